@@ -1,0 +1,1 @@
+"""What a learner acts in: mazes, other shipped problems and Gymnasium environments."""

@@ -1,0 +1,53 @@
+"""An environment as the rest of the library sees it."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Protocol
+
+from alcs_db.environments.model import Model
+from alcs_db.errors import InputError
+from alcs_db.rules.environment_spec import EnvironmentSpec
+from alcs_db.rules.population import Population
+
+Observation = tuple[int, ...]  # for each attribute, a position in its alphabet
+
+
+class Simulator(Protocol):
+    """An environment that is stepped from Python."""
+
+    def reset(self, seed: int) -> Observation: ...
+
+    def step(self, action: int) -> tuple[Observation, float, bool]:
+        """The next observation, the reward, and whether the trial is over."""
+
+
+@dataclass(frozen=True)
+class Environment:
+    spec: EnvironmentSpec
+    alphabets: Sequence[Sequence[str]]  # the symbols of each attribute
+    actions: int
+    max_steps: int
+    model: Model | None = None
+    simulator: Simulator | None = None  # without one, compiled code plays the model
+    attribute_names: Sequence[str] | None = None
+    action_names: Sequence[str] | None = None
+    symbol_names: Mapping[str, str] = field(default_factory=dict)
+    grid: Sequence[str] | None = None  # a maze's rows; the model's states are its open cells in reading order
+    coarse: bool = False  # a binned view of a continuous state
+
+    def check_fits(self, population: Population) -> None:
+        if not len(population):
+            return
+        if population.attributes != len(self.alphabets):
+            raise InputError(
+                f"The rules have {population.attributes} attributes, but {self.spec.id} has {len(self.alphabets)}."
+            )
+        if (highest := population.flat("actions").max(initial=0)) >= self.actions:
+            raise InputError(f"A rule takes action {highest}, but {self.spec.id} has actions 0 to {self.actions - 1}.")
+        used = set(population.conditions["symbol"].unique().to_pylist())
+        offered = {symbol for alphabet in self.alphabets for symbol in alphabet}
+        if len(used & offered) * 2 < len(used):
+            raise InputError(
+                f"The rules use symbols such as {min(used - offered)!r} that {self.spec.id} never shows "
+                f"(it shows {', '.join(sorted(offered)[:6])}), so they come from another environment."
+            )

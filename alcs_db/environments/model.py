@@ -1,0 +1,46 @@
+"""An environment's states and moves as tables, where they are known."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+Perception = tuple[str, ...]
+
+MOVE = np.dtype(
+    [("state", "i8"), ("action", "i8"), ("next", "i8"), ("chance", "f8"), ("reward", "f8"), ("ends", "?")],
+    align=True,
+)
+
+
+@dataclass(frozen=True)
+class Transitions:
+    """The perceptions and transitions that can occur."""
+
+    perceptions: Sequence[Perception]  # distinct
+    acting: NDArray[np.intp]  # the perceptions in which an action is chosen
+    triples: NDArray[Any]  # rows of (perception, action, next perception): what there is to know
+
+
+@dataclass(frozen=True)
+class Model:
+    seen: Sequence[Perception]  # what each state looks like
+    start: NDArray[np.float64]  # each state's chance of starting a trial
+    moves: NDArray[Any]  # MOVE records, sorted by state and action; none from a final state
+    knowable: NDArray[np.bool_]  # per move: whether the knowledge metric counts it
+
+    @cached_property
+    def perception_of(self) -> NDArray[np.intp]:
+        """For each state, the position of its perception in `transitions.perceptions`."""
+        numbers: dict[Perception, int] = {}
+        return np.array([numbers.setdefault(perception, len(numbers)) for perception in self.seen])
+
+    @cached_property
+    def transitions(self) -> Transitions:
+        looks, known = self.perception_of, self.moves[self.knowable]
+        triples = np.column_stack([looks[known["state"]], known["action"], looks[known["next"]]])
+        acting = np.unique(looks[self.moves["state"]])
+        return Transitions(list(dict.fromkeys(self.seen)), acting, np.unique(triples, axis=0))

@@ -1,0 +1,1 @@
+"""The learners. Only `agent` and `engine` import Numba."""

@@ -1,0 +1,221 @@
+"""A learner in an environment. It knows nothing of the store."""
+
+import logging
+from collections import Counter
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numba.core import event, types
+
+from alcs_db.environments.environment import Environment, Observation, Simulator
+from alcs_db.errors import InputError
+from alcs_db.learners import transfer
+from alcs_db.learners.engine import trial
+from alcs_db.learners.engine.memory import BEGIN, CONTINUE, END, FULL, NONE, SETTINGS, Memory
+from alcs_db.learners.presets import check_can_continue, mechanisms
+from alcs_db.rules.bits import Layout
+from alcs_db.rules.limits import MAX_REWARD
+from alcs_db.rules.parameters import Parameters, learner_named, parameters_for
+from alcs_db.rules.population import Population
+
+logger = logging.getLogger(__name__)
+
+MAX_SEEN = 200_000  # distinct transitions that an agent keeps count of
+
+
+class _CompilationNotice(event.Listener):  # type: ignore[misc]
+    given = False
+
+    def on_start(self, _: Any) -> None:
+        if not self.given:
+            logger.warning("Compiling the learners. This happens once and takes about a minute.")
+        self.given = True
+
+    def on_end(self, _: Any) -> None:
+        """Numba requires the method; there is nothing to say."""
+
+
+def _compile(memory: Memory) -> None:
+    kind = memory._numba_type_
+    entries: list[tuple[Any, tuple[Any, ...]]] = [
+        (trial.step, (kind, types.float64, types.int64)),
+        (trial.play, (kind,)),
+        (trial.admit, (kind, types.int64)),
+        (trial.count_known, (kind,)),
+    ]
+    with event.install_listener("numba:compile", _CompilationNotice()):
+        for function, signature in entries:
+            function.compile(signature)
+
+
+@dataclass(frozen=True)
+class Trials:
+    """Totals over some trials."""
+
+    trials: int
+    steps: int
+    reward: float
+
+
+class Agent:
+    """A learner with its rules. `explore` and `exploit` play whole trials; `begin` and `observe` one step."""
+
+    def __init__(
+        self,
+        learner: str,
+        environment: Environment,
+        *,
+        parameters: Mapping[str, Any] | None = None,
+        seed: int = 0,
+        population: Population | None = None,
+    ) -> None:
+        self.learner, self.environment, self.seed = learner_named(learner), environment, seed
+        inherited = {"consider_all": environment.coarse, **(population.parameters if population is not None else {})}
+        self.parameters = parameters_for(self.learner, parameters or {}, inherited)
+        self.trials = 0
+        self.seen: Counter[tuple[Observation, int, Observation]] = Counter()
+        self._start = population
+        self._records_seen = False
+        self._last: tuple[Observation, int] | None = None
+
+        settings = Parameters.checked(self.parameters).model_dump() | mechanisms(self.learner)
+        longest = settings["max_sequence"] if "max_sequence" in self.parameters else 1
+        distributions = settings["distributions"]
+        self._layout = Layout(environment.alphabets)
+        if population:
+            environment.check_fits(population)
+            self._layout = Layout.covering(population, environment.alphabets)
+            longest = max(longest, int(population.lengths("actions").max()))
+            distributions |= "distributions" in population.needs()
+        if (environment.actions + 1) ** longest >= 2**63:
+            raise InputError(f"Sequences of {longest} are too long for {environment.actions} actions.")
+        self._first_bits = np.searchsorted(self._layout.attribute_of, np.arange(self._layout.attributes)).tolist()
+
+        memory = self._memory = Memory(self._layout, environment.actions, longest, distributions)
+        settings |= {"actions": environment.actions, "max_steps": environment.max_steps, "exploring": False}
+        memory.settings[()] = tuple(settings[name] for name in SETTINGS.names or ())
+        memory.state["random"] = np.random.SeedSequence(seed).generate_state(1, np.uint64)[0]
+        memory.state["action"], memory.state["most_outcomes"] = NONE, 1
+        if environment.model:
+            transfer.write_model(memory, environment.model, self._layout, environment.actions)
+        if population:
+            transfer.write_rules(memory, population, self._layout)
+        memory.reserve(max(environment.actions, 8))
+        _compile(memory)
+        if population is not None:
+            trial.admit(memory, len(population))
+            last_times = (population.column(name).max(initial=0) for name in ("t_alp", "t_ga", "t_bseq"))
+            memory.state["time"] = max(population.time or 0, *last_times)
+            bridged = {tuple(state) for state in population.rules["pai_state"].drop_null().to_pylist()}
+            self._remember(sorted(bridged))
+
+    def _remember(self, perceptions: list[Any]) -> None:
+        self._memory.state["remembered"] = len(perceptions)
+        self._memory.reserve(0)
+        self._memory.remembered[: len(perceptions)] = self._layout.encode(perceptions)
+
+    def _grow(self) -> None:
+        self._memory.reserve(3 * int(self._memory.match_sizes.max()) + 8)
+
+    def _set_mode(self, exploring: bool, epsilon: float | None) -> None:
+        if exploring and self._start is not None:
+            check_can_continue(self.learner, self._start)
+            self._start = None
+        if epsilon is None:
+            epsilon = self.parameters["epsilon"] if exploring else 0
+        elif not 0 <= epsilon <= 1:
+            raise InputError(f"epsilon must be from 0 to 1, not {epsilon}.")
+        self._memory.settings["exploring"], self._memory.settings["epsilon"] = exploring, epsilon
+
+    def _step(self, observation: Observation, reward: float, phase: int) -> int:
+        if not abs(reward) <= MAX_REWARD:
+            raise InputError(f"The environment gave the reward {reward}; rewards must be finite.")
+        bits = sum([1 << (first + position) for first, position in zip(self._first_bits, observation, strict=True)])
+        self._memory.p1.data.cast("B")[:] = bits.to_bytes(8 * self._layout.words, "little")
+        while (action := trial.step(self._memory, reward, phase)) == FULL:
+            self._grow()
+        if self._last and phase != BEGIN and self._records_seen:
+            transition = (*self._last, observation)
+            if len(self.seen) < MAX_SEEN or transition in self.seen:
+                self.seen[transition] += 1
+        self._last = None if phase == END else (observation, action)
+        self.trials += phase == END
+        return action
+
+    def _simulate(self, simulator: Simulator, trials: int) -> Trials:
+        total_steps, total_reward = 0, 0.0
+        for _ in range(trials):
+            # A seed for each trial lets a checkpoint resume without holding the environment's own state.
+            action = self._step(simulator.reset((self.seed << 32) + self.trials), 0.0, BEGIN)
+            for steps in range(1, self.environment.max_steps + 1):
+                observation, reward, ended = simulator.step(action)
+                ended = ended or steps == self.environment.max_steps
+                action = self._step(observation, reward, END if ended else CONTINUE)
+                total_reward += reward
+                if ended:
+                    break
+            total_steps += steps
+        return Trials(trials, total_steps, total_reward)
+
+    def _play(self, trials: int, exploring: bool, epsilon: float | None) -> Trials:
+        if trials < 0:
+            raise InputError(f"The number of trials cannot be negative: {trials}.")
+        self._set_mode(exploring, epsilon)
+        self._records_seen = exploring and self.environment.model is None
+        if self.environment.simulator:
+            return self._simulate(self.environment.simulator, trials)
+        state = self._memory.state
+        state["trials"], state["total_steps"], state["total_reward"] = trials, 0, 0
+        while trial.play(self._memory) == FULL:
+            self._grow()
+        self.trials += trials
+        return Trials(trials, int(state["total_steps"]), float(state["total_reward"]))
+
+    def explore(self, trials: int) -> Trials:
+        """Learn rules and rewards."""
+        return self._play(trials, True, None)
+
+    def exploit(self, trials: int, epsilon: float = 0.0) -> Trials:
+        """Use the rules. Only their rewards are learned."""
+        return self._play(trials, False, epsilon)
+
+    def census(self) -> dict[str, float]:
+        """The figures of a learning curve, as the rules stand between two trials."""
+        memory = self._memory
+        slots = transfer.living(memory)
+        reliable = slots[memory.rules["quality"][slots] > memory.settings["theta_r"]]
+        figures = {"rules": float(len(slots)), "reliable": float(len(reliable))}
+        if len(reliable):
+            figures["specificity"] = float(memory.rules["symbols"][reliable].mean()) / self._layout.attributes
+        if len(memory.knowable):
+            figures["knowledge"] = 100 * trial.count_known(memory) / len(memory.knowable)
+        return figures
+
+    def population(self) -> Population:
+        """The rules as they stand."""
+        return Population(
+            attributes=self._layout.attributes,
+            **transfer.read_rules(self._memory, self._layout),
+            learner=self.learner,
+            environment=self.environment.spec,
+            parameters=self.parameters,
+            attribute_names=self.environment.attribute_names,
+            action_names=self.environment.action_names,
+            time=int(self._memory.state["time"]),
+        )
+
+    def checkpoint(self) -> dict[str, Any]:
+        """What `restore` needs, besides the rules, to go on exactly. Take it between trials."""
+        memory = self._memory
+        return {
+            "trials": self.trials,
+            "random": str(memory.state["random"]),
+            "aliased": sorted(self._layout.decode(memory.remembered[: memory.state["remembered"]]).to_pylist()),
+        }
+
+    def restore(self, checkpoint: Mapping[str, Any]) -> None:
+        self.trials = checkpoint["trials"]
+        self._memory.state["random"] = int(checkpoint["random"])
+        self._remember(checkpoint["aliased"])

@@ -1,0 +1,190 @@
+"""Everything the engine knows, as NumPy arrays that Python allocates and grows."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from alcs_db.learners.engine.native import Arrays
+from alcs_db.rules.bits import Layout
+
+Vector = NDArray[np.uint64]
+Slots = NDArray[np.uint32]
+
+NONE = -1  # no rule, or no action
+FULL = -2  # an entry point's answer when Python must grow the memory and call again
+BEGIN, CONTINUE, END = 0, 1, 2  # where in a trial a perception arrives
+
+KIN_LISTS = 251
+MATCH_LISTS = 512
+_FIRST_CAPACITY = 1000  # not a power of two, so that the rows of `matching` fall in different cache sets
+
+# The fields that scans of a match set read come first, to share a cache line.
+RULE = np.dtype(
+    [
+        ("quality", "f8"),
+        ("reward", "f8"),
+        ("reward_b", "f8"),
+        ("actions", "i8"),  # the sequence as digits of `place`, first action lowest, each plus one
+        ("t_alp", "i8"),
+        ("numerosity", "i8"),
+        ("first_action", "i2"),
+        ("length", "i2"),  # of the sequence
+        ("outcomes", "i2"),
+        ("symbols", "i2"),  # in the condition
+        ("expects_change", "?"),
+        ("marked", "?"),
+        ("enhanced", "?"),
+        ("enhanceable", "?"),
+        ("alive", "?"),
+        ("experience", "i8"),
+        ("signature", "u8"),  # a bit per outcome's hash; rules out most inclusions at a glance
+        ("immediate_reward", "f8"),
+        ("t_av", "f8"),
+        ("t_ga", "i8"),
+        ("t_bseq", "i8"),
+        ("_padding", "i8", 2),
+    ],
+    align=True,
+)
+
+SETTINGS = np.dtype(
+    [
+        *((name, "f8") for name in ("beta", "beta_rl", "gamma", "epsilon", "theta_i", "theta_r")),
+        *((name, "f8") for name in ("mu", "chi", "beta_pep")),
+        *((name, "i8") for name in ("theta_exp", "theta_ga", "theta_as", "max_sequence", "theta_bseq")),
+        *((name, "i8") for name in ("actions", "max_steps")),
+        *((name, "?") for name in ("consider_all", "exploring")),
+        *((name, "?") for name in ("bridges", "distributions", "outcome_lists")),  # BACS, PEPACS, BEACS
+    ],
+    align=True,
+)
+
+STATE = np.dtype(
+    [
+        ("random", "u8"),
+        ("time", "i8"),
+        # How much of each list is in use.
+        *((name, "i8") for name in ("by_age", "free", "action_set", "newborn", "witnesses", "remembered")),
+        ("match_lists", "i8"),
+        ("dead", "i8"),  # deleted rules still in `by_age`
+        ("lookups", "i8"),
+        ("most_outcomes", "i8"),
+        # The rule chosen at p0 and the one a decision earlier, with their match lists.
+        *((name, "i8") for name in ("chosen", "previous", "chosen_list", "previous_list")),
+        # The actions under way, and how many of them have been run.
+        *((name, "i8") for name in ("actions", "length", "ran")),
+        # The trial under way in a model.
+        *((name, "i8") for name in ("place", "action", "steps", "trials")),
+        ("reward", "f8"),
+        ("total_steps", "i8"),
+        ("total_reward", "f8"),
+    ],
+    align=True,
+)
+
+MOVE = np.dtype([("until", "f8"), ("next", "i8"), ("reward", "f8"), ("ends", "?")], align=True)
+
+
+class Memory(Arrays):
+    settings: Any  # a SETTINGS record
+    state: Any  # a STATE record
+
+    # The layout of bit vectors.
+    field: Vector  # [attribute]: all of its bits
+    attribute_of: NDArray[np.uint32]  # [bit]
+    place: NDArray[np.int64]  # [position in a sequence]: the value of its digit
+
+    # Rules, by slot.
+    rules: NDArray[Any]
+    condition: Vector
+    mark: Vector
+    outcomes: Vector  # [slot, outcome]
+    counts: NDArray[np.int64]  # [slot, outcome]
+    uncertain: Vector  # every bit of each attribute that is a distribution
+    chances: NDArray[np.float64]  # [slot, bit]
+    aliased_state: Vector  # empty when there is none
+    pai_state: Vector
+
+    # Lists of slots. All but `free` are in order of age, which is how the oldest rule wins a tie.
+    by_age: Slots
+    free: Slots
+    action_set: Slots
+    newborn: Slots  # made by this step's anticipatory learning
+    witnesses: Slots
+    picked: Slots  # scratch
+    partners: Slots  # scratch
+    kin: Slots  # [hash of the actions]: so that no search goes through the whole population
+    kin_sizes: NDArray[np.int64]
+    matching: Slots  # [match list]: kept up to date for the perceptions seen last
+    match_sizes: NDArray[np.int64]
+    matched: Vector  # [match list]: its perception
+    last_lookup: NDArray[np.int64]
+
+    # Perceptions.
+    p0: Vector
+    p1: Vector
+    change: Vector  # p1 & ~p0
+    passed: Vector  # [step of the sequence under way]
+    remembered: Vector  # those that BEACS found aliased
+    scratch: Vector  # [action], and one more
+    per_action: NDArray[np.float64]  # scratch
+    differing: NDArray[np.uint32]  # scratch, for attributes
+
+    # The environment, where it has a model.
+    looks: Vector  # [state]
+    start_until: NDArray[np.float64]  # [state]: cumulative chance of starting there
+    first_move: NDArray[np.int64]  # [state, action]
+    moves: NDArray[Any]
+    knowable: NDArray[np.int64]  # rows of (state, action, next state)
+
+    def __init__(self, layout: Layout, actions: int, longest: int, distributions: bool) -> None:
+        def vectors(*shape: int) -> Vector:
+            return np.zeros((*shape, layout.words), np.uint64)
+
+        self.settings, self.state = np.zeros((), SETTINGS), np.zeros((), STATE)
+        self.field, self.attribute_of = layout.fields, layout.attribute_of.astype(np.uint32)
+        self.place = (actions + 1) ** np.arange(longest + 1)
+        self.rules = np.zeros(0, RULE)
+        self.condition = self.mark = self.uncertain = self.aliased_state = self.pai_state = vectors(0)
+        self.outcomes, self.counts = vectors(0, 1), np.zeros((0, 1), np.int64)
+        self.chances = np.zeros((0, layout.size if distributions else 0))
+        self.by_age = self.free = self.action_set = np.zeros(0, np.uint32)
+        self.newborn = self.witnesses = self.picked = self.partners = np.zeros(0, np.uint32)
+        self.kin, self.kin_sizes = np.zeros((KIN_LISTS, 0), np.uint32), np.zeros(KIN_LISTS, np.int64)
+        self.matching, self.matched = np.zeros((MATCH_LISTS, 0), np.uint32), vectors(MATCH_LISTS)
+        self.match_sizes, self.last_lookup = np.zeros(MATCH_LISTS, np.int64), np.zeros(MATCH_LISTS, np.int64)
+        self.p0, self.p1, self.change = vectors(), vectors(), vectors()
+        self.passed, self.remembered, self.scratch = vectors(longest + 1), vectors(8), vectors(actions + 1)
+        self.per_action, self.differing = np.zeros((2, actions)), np.zeros(layout.attributes, np.uint32)
+        self.looks, self.start_until, self.moves = vectors(0), np.zeros(0), np.zeros(0, MOVE)
+        self.first_move, self.knowable = np.zeros((0, actions), np.int64), np.zeros((0, 3), np.int64)
+
+    def resize(self, name: str, *shape: int) -> None:
+        """Enlarge the leading dimensions of an array."""
+        old = getattr(self, name)
+        new = np.zeros((*shape, *old.shape[len(shape) :]), old.dtype)
+        new[tuple(map(slice, old.shape))] = old
+        setattr(self, name, new)
+
+    def reserve(self, slots: int) -> None:
+        """Have at least this many free slots, and room in every other list for one more step."""
+        old, free = len(self.rules), int(self.state["free"])
+        if free < slots:
+            capacity = max(_FIRST_CAPACITY, 2 * old, old + slots)
+            per_slot = ("rules", "condition", "mark", "outcomes", "counts", "uncertain", "chances")
+            lists = ("by_age", "free", "action_set", "newborn", "witnesses", "picked", "partners")
+            for name in (*per_slot, "aliased_state", "pai_state", *lists):
+                self.resize(name, capacity)
+            for name, sizes in (("kin", self.kin_sizes), ("matching", self.match_sizes)):
+                setattr(self, name, getattr(self, name)[:, : sizes.max()])  # pages never written cost nothing
+                self.resize(name, len(sizes), capacity)
+            self.free[free : free + capacity - old] = np.arange(capacity - 1, old - 1, -1)
+            self.state["free"] += capacity - old
+        most = int(self.state["most_outcomes"])
+        if self.counts.shape[1] < (2 * most if self.settings["outcome_lists"] else most):
+            self.resize("outcomes", len(self.rules), 2 * most)
+            self.resize("counts", len(self.rules), 2 * most)
+        if self.state["remembered"] >= len(self.remembered):
+            self.resize("remembered", 2 * int(self.state["remembered"]))
+        self.publish()

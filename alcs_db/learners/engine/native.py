@@ -1,0 +1,139 @@
+"""How Numba sees the engine's memory: as one pointer, without reference counting.
+
+Python owns every array and moves none while compiled code runs. So compiled code gets just the address of
+a table of (address, shape) rows, and `m.rules` builds a view from it that LLVM then optimises away.
+"""
+
+import hashlib
+from collections.abc import Callable
+from functools import cache
+from pathlib import Path
+from typing import Any, TypeVar, cast
+
+import numba
+import numpy as np
+from llvmlite import ir
+from numba.core import cgutils, types
+from numba.core.typing.templates import AttributeTemplate
+from numba.extending import (
+    NativeValue,
+    infer_getattr,
+    lower_getattr_generic,
+    models,
+    register_model,
+    unbox,
+)
+from numba.np.arrayobj import populate_array
+from numpy.typing import NDArray
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+_ROW = 4  # an address and up to three dimensions
+_OPTIONS = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
+
+
+def _compiled(function: Function, **options: bool) -> Function:
+    """Compile once for all callers: a slot from a list, a counter and a constant all arrive as int64."""
+    dispatcher = numba.njit(**_OPTIONS, **options)(function)
+    template_for = dispatcher.get_call_template
+
+    def widened(kind: Any) -> Any:
+        whole = isinstance(kind, types.Integer) and kind != types.uint64
+        return types.int64 if whole else types.unliteral(kind)
+
+    dispatcher.get_call_template = lambda kinds, named: template_for(tuple(map(widened, kinds)), named)
+    return cast(Function, dispatcher)
+
+
+def kernel(function: Function) -> Function:
+    """Compile a function that only compiled code calls."""
+    return _compiled(function, no_cpython_wrapper=True)
+
+
+def inlined(function: Function) -> Function:
+    """A kernel so small that a call would cost more than its body."""
+    return _compiled(function, no_cpython_wrapper=True, forceinline=True)
+
+
+def view(function: Function) -> Function:
+    """A function that gives part of an array. Without reference counting, Numba must paste it into its caller."""
+    return cast(Function, numba.njit(inline="always")(function))
+
+
+def entry(function: Function) -> Function:
+    """Compile a function that Python calls, and keep the result on disk."""
+    return _compiled(function, cache=True)
+
+
+@cache
+def _source_digest() -> str:
+    """Part of the type's name, because Numba's cache does not notice edits to a callee in another file."""
+    sources = b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py")))
+    return hashlib.sha256(sources + bytes([bool(numba.config.BOUNDSCHECK)])).hexdigest()[:12]
+
+
+class MemoryType(types.Type):  # type: ignore[misc]
+    def __init__(self, members: dict[str, Any], one_word: bool) -> None:
+        self.members = members
+        self.one_word = one_word
+        super().__init__(f"Memory_{_source_digest()}_{'narrow' if one_word else 'wide'}")
+
+
+register_model(MemoryType)(models.OpaqueModel)
+
+
+class Arrays:
+    """Named arrays that compiled code can reach. Those of dtype uint64 end in a bit vector's words."""
+
+    def publish(self) -> None:
+        """Call after replacing any array."""
+        arrays: dict[str, NDArray[Any]] = {name: getattr(self, name) for name in type(self).__annotations__}
+        rows = [(array.ctypes.data, *array.shape, 0, 0, 0)[:_ROW] for array in arrays.values()]
+        self._table = np.array(rows, np.intp)
+        self.address = self._table.ctypes.data
+        if not hasattr(self, "_numba_type_"):
+            members = {name: numba.typeof(array if array.ndim else array[()]) for name, array in arrays.items()}
+            one_word = all(array.shape[-1] == 1 for array in arrays.values() if array.dtype == np.uint64)
+            self._numba_type_ = MemoryType(members, one_word)
+
+
+@unbox(MemoryType)  # type: ignore[untyped-decorator]
+def _unbox(_: MemoryType, arrays: Any, c: Any) -> Any:
+    address = c.pyapi.object_getattr_string(arrays, "address")
+    pointer = c.pyapi.long_as_voidptr(address)
+    c.pyapi.decref(address)
+    return NativeValue(pointer)
+
+
+@infer_getattr
+class _Members(AttributeTemplate):  # type: ignore[misc]
+    key = MemoryType
+
+    def generic_resolve(self, memory: MemoryType, name: str) -> Any:
+        return memory.members.get(name)
+
+
+@lower_getattr_generic(MemoryType)  # type: ignore[untyped-decorator]
+def _member(context: Any, builder: Any, memory: MemoryType, pointer: Any, name: str) -> Any:
+    word, member = cgutils.intp_t, memory.members[name]
+    table = builder.bitcast(pointer, word.as_pointer())
+
+    def read(column: int) -> Any:
+        place = builder.gep(table, [word(list(memory.members).index(name) * _ROW + column)])
+        value = builder.load(place)
+        value.set_metadata("invariant.load", builder.module.add_metadata([]))
+        return value
+
+    if isinstance(member, types.Record):
+        return builder.inttoptr(read(0), context.get_value_type(member))
+    shape = [read(1 + axis) for axis in range(member.ndim)]
+    if memory.one_word and member.dtype == types.uint64:
+        shape[-1] = word(1)  # a constant, so that every loop over words folds away
+    item_type = context.get_data_type(member.dtype)
+    strides = [word(context.get_abi_sizeof(item_type))]
+    for length in shape[:0:-1]:
+        strides.insert(0, builder.mul(strides[0], length))
+    view = context.make_array(member)(context, builder)
+    data = builder.inttoptr(read(0), ir.PointerType(item_type))
+    populate_array(view, data=data, shape=shape, strides=strides, itemsize=strides[-1], meminfo=None)
+    return view._getvalue()

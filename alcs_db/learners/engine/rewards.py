@@ -1,0 +1,57 @@
+"""Fitness and reinforcement."""
+
+from typing import Any
+
+import numpy as np
+
+from alcs_db.learners.engine.chance import uniform
+from alcs_db.learners.engine.memory import Memory, Slots
+from alcs_db.learners.engine.native import inlined, kernel
+from alcs_db.learners.engine.rulebook import members
+
+# Added to a score, by whether the rule counts. A branch here is mispredicted half the time.
+BARRED = np.array([-np.inf, 0.0])
+
+
+@inlined
+def _weighed(quality: float, reward: float) -> float:
+    """Low quality must always count against a rule, so it divides a negative reward."""
+    return quality * reward if reward >= 0 else reward / max(quality, 1e-9)
+
+
+@inlined
+def fitness(m: Memory, rule: Any) -> float:
+    if not m.settings.outcome_lists:
+        return _weighed(rule.quality, rule.reward)
+    high, low = max(rule.reward, rule.reward_b), min(rule.reward, rule.reward_b)
+    if rule.length > 1:
+        high -= (high - low + 1e-6) * (rule.length - 1) / max(m.settings.max_sequence - 1, 1)
+    return _weighed(rule.quality, high)
+
+
+@kernel
+def bootstraps(m: Memory, matching: Slots) -> tuple[float, float]:
+    """The value of a perception by `reward` and by `reward_b`."""
+    best = best_b = -np.inf
+    everyone, double = m.settings.consider_all, m.settings.outcome_lists
+    for slot in matching:
+        rule = m.rules[slot]
+        barred = BARRED[int(rule.expects_change | everyone)]
+        best = max(best, _weighed(rule.quality, rule.reward) + barred)
+        if double:
+            best_b = max(best_b, _weighed(rule.quality, rule.reward_b) + barred)
+    return (0.0 if best == -np.inf else best), (0.0 if best_b == -np.inf else best_b)
+
+
+@kernel
+def reinforce(m: Memory, reward: float, value: float, value_b: float) -> None:
+    rate, gamma = m.settings.beta_rl, m.settings.gamma
+    for slot in members(m):
+        rule = m.rules[slot]
+        rule.immediate_reward += rate * (reward - rule.immediate_reward)
+        if not m.settings.outcome_lists:
+            rule.reward += rate * (reward + gamma * value - rule.reward)
+        elif uniform(m) < 0.5:
+            rule.reward += rate * (reward + gamma * value_b - rule.reward)
+        else:
+            rule.reward_b += rate * (reward + gamma * value - rule.reward_b)

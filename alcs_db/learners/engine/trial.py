@@ -1,0 +1,142 @@
+"""The one learning step, and the loop that plays trials in a model. Python enters here."""
+
+import numpy as np
+
+from alcs_db.learners.engine.anticipation import anticipate
+from alcs_db.learners.engine.bridges import punish_loop
+from alcs_db.learners.engine.chance import uniform
+from alcs_db.learners.engine.choice import bare, choose
+from alcs_db.learners.engine.effects import anticipated, summarise
+from alcs_db.learners.engine.genetic import evolve
+from alcs_db.learners.engine.memory import BEGIN, CONTINUE, END, FULL, NONE, Memory
+from alcs_db.learners.engine.native import entry, inlined
+from alcs_db.learners.engine.rewards import bootstraps, reinforce
+from alcs_db.learners.engine.rulebook import form_action_set, insert, look_up, match_set, sweep
+from alcs_db.learners.engine.vectors import assign, remove
+
+
+@inlined
+def _has_room(m: Memory) -> bool:
+    """Whether one step fits: each rule of A can yield a child, a merger and a sequence."""
+    state = m.state
+    if state.dead > 64 + state.by_age // 4:
+        sweep(m)
+    outcomes_fit = not m.settings.outcome_lists or 2 * state.most_outcomes <= m.counts.shape[1]
+    slots_fit = state.free >= 3 * m.match_sizes[state.chosen_list] + 8
+    return bool(slots_fit and outcomes_fit and state.remembered < len(m.remembered))
+
+
+@inlined
+def _note_change(m: Memory) -> None:
+    assign(m.change, m.p1)
+    remove(m.change, m.p0)
+
+
+@inlined
+def _next_action(m: Memory) -> int:
+    state = m.state
+    if state.length == 1:
+        return int(state.actions - 1)
+    return int(state.actions // m.place[state.ran] % m.place[1] - 1)
+
+
+@inlined
+def _decide(m: Memory, row: int) -> None:
+    state = m.state
+    choice = choose(m, match_set(m, row))
+    state.previous, state.previous_list = state.chosen, state.chosen_list
+    state.chosen, state.chosen_list, state.ran = max(choice, NONE), row, 0
+    if choice >= 0:
+        state.actions, state.length = m.rules[choice].actions, m.rules[choice].length
+    else:
+        state.actions, state.length = bare(choice) + 1, 1
+    assign(m.p0, m.p1)
+    form_action_set(m)
+
+
+@entry
+def step(m: Memory, reward: float, phase: int) -> int:
+    """Take in the perception in `m.p1` and give the next action: NONE at the END, FULL to ask for room."""
+    settings, state = m.settings, m.state
+    if not _has_room(m):
+        return FULL
+    if phase == BEGIN:
+        state.chosen = NONE
+    else:
+        state.time += 1
+        state.ran += 1
+        if settings.exploring and settings.bridges and state.length > 1:
+            punish_loop(m)
+        if state.ran < state.length:
+            if phase == CONTINUE:
+                return _next_action(m)
+            state.actions, state.length = state.actions % m.place[state.ran], state.ran
+            form_action_set(m)
+
+    row = NONE if phase == END else look_up(m, m.p1)
+    if phase != BEGIN:
+        value, value_b = (0.0, 0.0) if phase == END else bootstraps(m, match_set(m, row))
+        if settings.exploring:
+            _note_change(m)
+            anticipate(m)
+        reinforce(m, reward, value, value_b)
+        if settings.exploring and not (settings.bridges and state.length > 1):
+            evolve(m)
+    if phase == END:
+        return NONE
+    _decide(m, row)
+    return _next_action(m)
+
+
+@entry
+def play(m: Memory) -> int:
+    """Play the model until `state.trials` is used up. After FULL it goes on from where it stopped."""
+    state = m.state
+    while state.trials:
+        if not _has_room(m):
+            return FULL
+        drawn = uniform(m)
+        if state.action == NONE:
+            state.place = state.steps = 0
+            while m.start_until[state.place] <= drawn:
+                state.place += 1
+            reward, phase = 0.0, BEGIN
+        else:
+            at = m.first_move[state.place, state.action]
+            while m.moves[at].until <= drawn:
+                at += 1
+            move = m.moves[at]
+            state.place, reward = move.next, move.reward
+            state.steps += 1
+            state.total_steps += 1
+            state.total_reward += reward
+            phase = END if move.ends or state.steps >= m.settings.max_steps else CONTINUE
+        assign(m.p1, m.looks[state.place])
+        state.action = step(m, reward, phase)
+        state.trials -= phase == END
+    return NONE
+
+
+@entry
+def admit(m: Memory, rules: int) -> None:
+    """Take in the rules that Python wrote into the first slots."""
+    for slot in range(rules):
+        summarise(m, slot)
+        insert(m, slot)
+
+
+@entry
+def count_known(m: Memory) -> int:
+    """How many of the model's transitions a reliable single-action rule anticipates. Between trials only."""
+    known = 0
+    for at in range(len(m.knowable)):
+        assign(m.p0, m.looks[m.knowable[at, 0]])
+        assign(m.p1, m.looks[m.knowable[at, 2]])
+        _note_change(m)
+        for slot in match_set(m, look_up(m, m.p0)):
+            rule = m.rules[slot]
+            acts = rule.actions == m.knowable[at, 1] + 1
+            if acts and rule.quality > m.settings.theta_r and anticipated(m, slot) != NONE:
+                known += 1
+                break
+    return known

@@ -1,0 +1,100 @@
+"""Moving rules and models into the engine's memory, and rules out of it."""
+
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from alcs_db.environments.model import Model
+from alcs_db.learners.engine.memory import MOVE, Memory
+from alcs_db.rules.bits import BitRules, Layout, Vectors, expand, state_symbols, unpack
+from alcs_db.rules.population import NEW_RULE, SCHEMAS, STATES, Population, in_order
+
+
+def write_model(memory: Memory, model: Model, layout: Layout, actions: int) -> None:
+    moves = model.moves
+    keys = moves["state"] * actions + moves["action"]
+    first = np.searchsorted(keys, np.arange(len(model.seen) * actions))
+    running = np.cumsum(moves["chance"])
+    memory.moves = np.zeros(len(moves), MOVE)
+    memory.moves["until"] = running - (running - moves["chance"])[first[keys]]
+    memory.moves["until"][np.append(keys[1:] != keys[:-1], True)] = 1  # so that rounding cannot overrun
+    for name in ("next", "reward", "ends"):
+        memory.moves[name] = moves[name]
+    memory.first_move = first.reshape(-1, actions)
+    memory.looks = layout.encode(model.seen)
+    memory.start_until = np.cumsum(model.start)
+    memory.start_until[np.flatnonzero(model.start)[-1] :] = 1
+    _, a_state_of = np.unique(model.perception_of, return_index=True)
+    memory.knowable = model.transitions.triples.astype(np.int64, order="C")
+    memory.knowable[:, ::2] = a_state_of[memory.knowable[:, ::2]]
+
+
+def write_rules(memory: Memory, population: Population, layout: Layout) -> None:
+    """Fill the first slots of an empty memory."""
+    count, bits = len(population), BitRules.of(population, layout)
+    memory.state["most_outcomes"] = bits.outcome_total.max()
+    memory.reserve(count)
+    memory.state["free"] -= count
+    rules, lengths, actions = memory.rules[:count], population.lengths("actions"), population.flat("actions")
+    for name in NEW_RULE:
+        rules[name] = population.column(name)
+    starts = np.cumsum(lengths) - lengths
+    _, position = expand(np.zeros(count, np.intp), lengths)
+    rules["actions"] = np.add.reduceat((actions + 1) * memory.place[position], starts)
+    rules["first_action"], rules["length"], rules["outcomes"] = actions[starts], lengths, bits.outcome_total
+    memory.condition[:count], memory.uncertain[:count] = bits.condition, bits.uncertain
+    owner, outcome = expand(np.zeros(count, np.intp), bits.outcome_total)
+    memory.outcomes[owner, outcome], memory.counts[owner, outcome] = bits.outcome, bits.count
+    memory.chances[bits.chance_rule, bits.chance_bit] = bits.chance
+    for name, part in {"mark": population.marks, **{s: state_symbols(population, s) for s in STATES}}.items():
+        getattr(memory, name)[:count] = layout.pack(population.owners(part), layout.bits(part), count)
+    rules["marked"] = memory.mark[:count].any(axis=1)
+
+
+def living(memory: Memory) -> NDArray[np.uint32]:
+    """The slots of the population, oldest first."""
+    slots = memory.by_age[: memory.state["by_age"]]
+    return np.asarray(slots[memory.rules["alive"][slots]])
+
+
+def _lists(lengths: NDArray[Any], values: NDArray[Any]) -> pa.Array:
+    return pa.ListArray.from_arrays(np.append(0, np.cumsum(lengths)).astype(np.int32), values)
+
+
+def read_rules(memory: Memory, layout: Layout) -> dict[str, pa.Table]:
+    """The four tables of a Population."""
+    slots = living(memory)
+    rules, zeros = memory.rules[slots], np.zeros(len(slots), np.intp)
+    lengths, totals = rules["length"].astype(np.intp), rules["outcomes"].astype(np.intp)
+
+    def placed(vectors: Vectors) -> tuple[NDArray[np.intp], NDArray[np.intp], dict[str, Any]]:
+        rows, bits = unpack(vectors)
+        return rows, bits, {"attribute": layout.attribute_of[bits], "symbol": layout.symbol_of.take(bits)}
+
+    columns: dict[str, dict[str, Any]] = {}
+    for name, vectors in (("conditions", memory.condition), ("marks", memory.mark)):
+        rows, _, symbols = placed(vectors[slots])
+        columns[name] = {"rule_no": rows, **symbols}
+
+    owner, outcome = expand(zeros, totals)
+    rows, bits, symbols = placed(memory.outcomes[slots[owner], outcome])
+    holders = slots[owner[rows]]
+    drawn = (memory.uncertain[holders, bits // 64] >> (bits % 64).astype(np.uint64)) % 2 == 1
+    chances = np.zeros(len(rows))
+    chances[drawn] = memory.chances[holders[drawn], bits[drawn]]
+    probability = pa.array(chances, mask=~drawn)
+    columns["effects"] = {"rule_no": owner[rows], "outcome": outcome[rows], **symbols, "probability": probability}
+
+    actor, position = expand(zeros, lengths)
+    columns["rules"] = {
+        "rule_no": np.arange(len(slots)),
+        "actions": _lists(lengths, rules["actions"][actor] // memory.place[position] % memory.place[1] - 1),
+        "outcome_counts": _lists(totals, memory.counts[slots[owner], outcome]),
+        **{name: np.ascontiguousarray(rules[name]) for name in NEW_RULE},
+        **{name: layout.decode(getattr(memory, name)[slots]) for name in STATES},
+    }
+    if not memory.settings["outcome_lists"]:
+        columns["rules"]["t_bseq"] = zeros
+    return {name: in_order(pa.table(columns[name]).cast(schema)) for name, schema in SCHEMAS.items()}

@@ -1,0 +1,1 @@
+"""Rules as columns, and their forms as text, bits and files."""

@@ -1,0 +1,142 @@
+"""Rules as bit vectors: a bit for each symbol that each attribute can take.
+
+A perception sets one bit per attribute. A condition matches it when `condition & ~perception == 0`, and a
+plain effect anticipates p0 -> p1 when `effect == p1 & ~p0`.
+"""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from alcs_db.rules.population import STATES, Population
+
+Vectors = NDArray[np.uint64]  # shape (count, words)
+
+
+def pack(rows: NDArray[Any], bits: NDArray[Any], count: int, words: int) -> Vectors:
+    """`count` vectors, with bit `bits[i]` set in vector `rows[i]`."""
+    vectors = np.zeros(count * words, np.uint64)
+    np.bitwise_or.at(vectors, rows * words + bits // 64, np.uint64(1) << (bits % 64).astype(np.uint64))
+    return vectors.reshape(count, words)
+
+
+def unpack(vectors: Vectors) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
+    """The row and number of every set bit, in order."""
+    rows, bits = np.nonzero(np.unpackbits(np.ascontiguousarray(vectors).view(np.uint8), axis=1, bitorder="little"))
+    return rows, bits
+
+
+def within(inner: Vectors, outer: Vectors) -> NDArray[np.bool_]:
+    """Whether each inner vector has only bits of its outer one."""
+    return np.asarray(~(inner & ~outer).any(axis=-1))
+
+
+def expand(starts: NDArray[Any], lengths: NDArray[Any]) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
+    """For ranges given by start and length: the range that each member belongs to, and the member."""
+    owner = np.repeat(np.arange(len(starts)), lengths)
+    return owner, starts[owner] + np.arange(len(owner)) - (np.cumsum(lengths) - lengths)[owner]
+
+
+class Layout:
+    """Which bit stands for which symbol of which attribute."""
+
+    def __init__(self, alphabets: Iterable[Iterable[str]]) -> None:
+        self.alphabets = [list(alphabet) for alphabet in alphabets]
+        sizes = [len(alphabet) for alphabet in self.alphabets]
+        self.attributes = len(sizes)
+        self.size = sum(sizes)
+        self.words = max(1, -(-self.size // 64))
+        self.attribute_of = np.repeat(np.arange(self.attributes), sizes)
+        self.symbol_of = pa.array([symbol for alphabet in self.alphabets for symbol in alphabet], pa.string())
+        self.fields = self.pack(self.attribute_of, np.arange(self.size), self.attributes)
+        self._vocabulary = self.symbol_of.unique()
+        self._bit = np.full((self.attributes, len(self._vocabulary)), -1)
+        self._bit[self.attribute_of, self._codes(self.symbol_of)] = np.arange(self.size)
+
+    @classmethod
+    def covering(cls, population: Population, alphabets: Sequence[Sequence[str]] | None = None) -> Self:
+        """A layout with the given alphabets first, then whatever other symbols the rules use."""
+        found = [dict.fromkeys(alphabet) for alphabet in alphabets or [()] * population.attributes]
+        parts = [population.conditions, population.effects, population.marks]
+        parts += [state_symbols(population, name) for name in STATES]
+        placed = pa.concat_tables(part.select(["attribute", "symbol"]) for part in parts)
+        distinct = placed.group_by(["attribute", "symbol"], use_threads=False).aggregate([]).to_pydict()
+        for attribute, symbol in sorted(zip(distinct["attribute"], distinct["symbol"], strict=True)):
+            found[attribute].setdefault(symbol)
+        return cls(found)
+
+    def _codes(self, symbols: pa.Array) -> NDArray[Any]:
+        return np.asarray(pc.index_in(symbols, self._vocabulary).to_numpy())
+
+    def pack(self, rows: NDArray[Any], bits: NDArray[Any], count: int) -> Vectors:
+        return pack(rows, bits, count, self.words)
+
+    def bits(self, part: pa.Table) -> NDArray[Any]:
+        """The bit of each row of a table with `attribute` and `symbol`."""
+        return np.asarray(self._bit[part["attribute"].to_numpy(), self._codes(part["symbol"])])
+
+    def encode(self, perceptions: Sequence[Sequence[str]] | NDArray[Any]) -> Vectors:
+        symbols = pa.array([symbol for perception in perceptions for symbol in perception], pa.string())
+        rows, attributes = np.divmod(np.arange(len(symbols)), max(1, self.attributes))
+        return self.pack(rows, self._bit[attributes, self._codes(symbols)], len(perceptions))
+
+    def decode(self, vectors: Vectors) -> pa.Array:
+        """Perceptions as lists of symbols; null for an empty vector."""
+        rows, bits = unpack(vectors)
+        offsets = np.searchsorted(rows, np.arange(len(vectors) + 1)).astype(np.int32)
+        return pa.ListArray.from_arrays(offsets, self.symbol_of.take(bits), mask=pa.array(~vectors.any(axis=1)))
+
+
+def state_symbols(population: Population, name: str) -> pa.Table:
+    """A column of perceptions, in the shape of the conditions table."""
+    states = population.rules[name].combine_chunks()
+    symbols = states.flatten()
+    return pa.table(
+        {
+            "rule_no": population.rules["rule_no"].take(pc.list_parent_indices(states)),
+            "attribute": (np.arange(len(symbols)) % max(1, population.attributes)).astype(np.int16),
+            "symbol": symbols,
+        }
+    )
+
+
+@dataclass(frozen=True)
+class BitRules:
+    """The conditions and effects of a population under a layout. Rules are in the population's order."""
+
+    condition: Vectors  # per rule
+    uncertain: Vectors  # per rule: every bit of each attribute that is a distribution
+    first_outcome: NDArray[np.intp]  # per rule: where its outcomes start
+    outcome_total: NDArray[Any]  # per rule: how many outcomes it has
+    outcome: Vectors  # per outcome
+    count: NDArray[np.int64]  # per outcome
+    chance_rule: NDArray[np.intp]  # per symbol of a distribution: its rule,
+    chance_bit: NDArray[Any]  # its bit
+    chance: NDArray[np.float64]  # and its probability
+
+    @classmethod
+    def of(cls, population: Population, layout: Layout) -> Self:
+        conditions, effects = population.conditions, population.effects
+        totals, counts = population.lengths("outcome_counts"), population.flat("outcome_counts")
+        effect_bits = layout.bits(effects)
+        chances = np.asarray(effects["probability"].to_numpy())
+        drawn = ~np.isnan(chances)
+        chance_rule = population.owners(effects)[drawn]
+        uncertain = np.zeros((len(population), layout.words), np.uint64)
+        np.bitwise_or.at(uncertain, chance_rule, layout.fields[layout.attribute_of[effect_bits[drawn]]])
+        return cls(
+            condition=layout.pack(population.owners(conditions), layout.bits(conditions), len(population)),
+            uncertain=uncertain,
+            first_outcome=np.cumsum(totals) - totals,
+            outcome_total=totals,
+            outcome=layout.pack(population.outcome_rows(), effect_bits, len(counts)),
+            count=counts,
+            chance_rule=chance_rule,
+            chance_bit=effect_bits[drawn],
+            chance=chances[drawn],
+        )

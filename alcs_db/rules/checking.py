@@ -1,0 +1,42 @@
+"""Pydantic validation whose failures read as one sentence."""
+
+from collections.abc import Iterable
+from typing import Any, Self
+
+from pydantic import BaseModel, ConfigDict, ValidationError
+
+from alcs_db.errors import InputError, unknown
+
+STRICT_KEYS = ConfigDict(extra="forbid", allow_inf_nan=False)
+
+
+def explain(error: ValidationError, known_keys: Iterable[str], noun: str = "key") -> str:
+    """The first problem, by its place. A mistyped key comes first, as it causes the 'missing' ones."""
+    problem = min(error.errors(), key=lambda found: found["type"] != "extra_forbidden")
+    path = [part for part in problem["loc"] if isinstance(part, int) or not part.startswith("<")]
+    if problem["type"] == "extra_forbidden":
+        message = str(unknown(noun, str(path.pop()), known_keys))
+    elif problem["type"] == "missing":
+        message = f"{path.pop()} is missing."
+    elif problem["type"] == "value_error":
+        message = f"{problem['ctx']['error']}."
+    else:
+        message = f"{problem['msg'].replace('Input should', 'should')}, not {repr(problem['input'])[:60]}."
+    place = "".join(f"[{part}]" if isinstance(part, int) else f".{part}" for part in path).lstrip(".")
+    return f"{place}: {message}" if place else message
+
+
+class Checked(BaseModel):
+    """An immutable group of settings that refuses unknown keys, NaN and infinity."""
+
+    model_config = ConfigDict(**STRICT_KEYS, frozen=True)
+
+    @classmethod
+    def checked(cls, values: Any, noun: str = "key") -> Self:
+        try:
+            return cls.model_validate(values)
+        except ValidationError as error:
+            schema = cls.model_json_schema()
+            groups = [schema, *schema.get("$defs", {}).values()]
+            keys = [key for group in groups for key in group.get("properties", ())]
+            raise InputError(explain(error, keys, noun)) from None

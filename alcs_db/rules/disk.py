@@ -1,0 +1,57 @@
+"""Reading files within a size limit, and writing them whole or not at all."""
+
+import gzip
+import uuid
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from alcs_db.errors import AlcsError, InputError
+from alcs_db.rules.limits import MAX_FILE_BYTES
+
+
+@contextmanager
+def naming(source: object) -> Iterator[None]:
+    """Start the message of any error inside with the file that it is about."""
+    try:
+        yield
+    except AlcsError as error:
+        raise type(error)(f"{source}: {error}") from None
+    except OSError as error:
+        raise InputError(f"{source}: {error.strerror or error}.") from None
+
+
+def read_bytes(path: Path) -> bytes:
+    """A file's content, unpacked if its name ends in .gz."""
+    try:
+        with gzip.open(path) if path.suffix.lower() == ".gz" else path.open("rb") as file:
+            content = file.read(MAX_FILE_BYTES + 1)
+    except (EOFError, zlib.error, gzip.BadGzipFile) as error:
+        raise InputError(f"is not a whole gzip file ({error}).") from None
+    if len(content) > MAX_FILE_BYTES:
+        raise InputError(f"holds more than the limit of {MAX_FILE_BYTES // 2**20} MiB.")
+    return content
+
+
+def as_text(content: bytes) -> str:
+    try:
+        return content.decode("utf-8-sig")
+    except UnicodeDecodeError:
+        raise InputError("is not UTF-8 text. Save it as UTF-8.") from None
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[Path]:
+    """A scratch path that takes the place of `path` once it is written."""
+    scratch = path.with_name(f".{uuid.uuid4().hex[:8]}.{path.name}")
+    try:
+        if not path.parent.is_dir():
+            raise InputError(f"Cannot write {path}: there is no folder {path.parent}.")
+        yield scratch
+        scratch.replace(path)
+    except OSError as error:
+        raise InputError(f"Cannot write {path}: {error.strerror or error}.") from None
+    finally:
+        if scratch.exists():
+            scratch.unlink()

@@ -1,0 +1,12 @@
+"""Bounds on input, far above real use, so that a damaged file is refused quickly."""
+
+MAX_FILE_BYTES = 256 * 2**20  # after decompression
+MAX_NESTING = 64
+MAX_ATTRIBUTES = 256
+MAX_SYMBOLS = 16_384  # distinct (attribute, symbol) pairs
+MAX_ACTIONS = 4_096
+MAX_SEQUENCE = 16
+MAX_OUTCOMES = 4_096
+MAX_NAME_LENGTH = 200
+MAX_COUNT = 2**53  # of steps, experience and the like: the largest whole number that JSON readers keep exact
+MAX_REWARD = 1e100  # far enough from overflow that sums of rewards stay finite

@@ -1,0 +1,78 @@
+"""The learners and their parameters."""
+
+from collections.abc import Mapping
+from typing import Annotated, Any, Self
+
+from pydantic import Field, model_validator
+
+from alcs_db.errors import InputError, unknown
+from alcs_db.rules.checking import Checked
+from alcs_db.rules.limits import MAX_COUNT, MAX_SEQUENCE
+
+Share = Annotated[float, Field(ge=0, le=1)]
+Rate = Annotated[float, Field(gt=0, le=1)]
+Count = Annotated[int, Field(ge=0, le=MAX_COUNT)]
+
+
+class Parameters(Checked):
+    """Every parameter of every learner. `docs/algorithms.md` says what each means."""
+
+    beta: Rate = 0.05
+    beta_rl: Rate = 0.05
+    gamma: Share = 0.95
+    epsilon: Share = 0.8
+    theta_i: Share = 0.1
+    theta_r: Share = 0.9
+    theta_exp: Count = 20
+    theta_ga: Count = 100
+    theta_as: Annotated[Count, Field(ge=2)] = 20
+    mu: Share = 0.3
+    chi: Share = 0.8
+    consider_all: bool = False
+    max_sequence: Annotated[int, Field(ge=1, le=MAX_SEQUENCE)] = 3
+    beta_pep: Rate = 0.01
+    theta_bseq: Count = 1000
+
+    @model_validator(mode="after")
+    def _thresholds_in_order(self) -> Self:
+        if self.theta_i > self.theta_r:
+            raise ValueError(f"theta_i ({self.theta_i}) must not be above theta_r ({self.theta_r})")
+        return self
+
+    @classmethod
+    def recorded(cls, values: Mapping[str, Any]) -> Self:
+        """From a run's record, where `other` holds the settings of other libraries."""
+        return cls.checked({key: value for key, value in values.items() if key != "other"}, "parameter")
+
+
+_COMMON = (
+    *("beta", "beta_rl", "gamma", "epsilon", "theta_i", "theta_r", "theta_exp"),
+    *("theta_ga", "theta_as", "mu", "chi", "consider_all"),
+)
+LEARNERS: dict[str, tuple[str, ...]] = {
+    "acs2": _COMMON,
+    "bacs": (*_COMMON, "max_sequence"),
+    "pepacs": (*_COMMON, "beta_pep"),
+    "beacs": (*_COMMON, "max_sequence", "theta_bseq"),
+}
+
+
+def learner_named(name: str) -> str:
+    if name.lower() not in LEARNERS:
+        raise unknown("learner", name, LEARNERS)
+    return name.lower()
+
+
+def parameters_for(
+    learner: str, chosen: Mapping[str, Any], inherited: Mapping[str, Any] | None = None
+) -> dict[str, Any]:
+    """All of a learner's parameters: the chosen ones, then those it can use of the inherited, then defaults."""
+    names = LEARNERS[learner]
+    for name in chosen:
+        if name in Parameters.model_fields and name not in names:
+            users = " and ".join(other for other, used in LEARNERS.items() if name in used)
+            raise InputError(f"{name} is a parameter of {users}, not of {learner}.")
+        if name not in names:
+            raise unknown("parameter", name, names)
+    usable = {name: value for name, value in (inherited or {}).items() if name in names}
+    return Parameters.checked({**usable, **chosen}).model_dump(include=set(names))

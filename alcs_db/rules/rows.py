@@ -1,0 +1,106 @@
+"""A result with rows and columns, in whichever form the caller likes."""
+
+import html
+import json
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from typing import TYPE_CHECKING, Any, Self
+
+import pyarrow as pa
+
+if TYPE_CHECKING:
+    import pandas
+    import polars
+
+_SHOWN = 20
+
+
+def cell_text(value: Any) -> str:
+    """A value as a person would like to read it, with control characters made visible."""
+    if value is None:
+        return ""
+    if isinstance(value, bool):
+        return "yes" if value else "no"
+    if isinstance(value, float):
+        return f"{value:.0f}" if 1e4 <= abs(value) < 1e15 else f"{value:.4g}"
+    if isinstance(value, datetime):
+        return value.strftime("%Y-%m-%d %H:%M:%S")
+    if isinstance(value, list):
+        return ", ".join(map(cell_text, value))
+    text = json.dumps(value, default=str) if isinstance(value, dict) else str(value)
+    return text if text.isprintable() else "".join(c if c.isprintable() else repr(c)[1:-1] for c in text)
+
+
+@dataclass(frozen=True, repr=False)
+class Rows:
+    """Iterates and indexes as dictionaries; `rows["name"]` is a column."""
+
+    arrow: pa.Table
+
+    @classmethod
+    def of(cls, records: Sequence[Mapping[str, Any]], columns: Sequence[str] = ()) -> Self:
+        """From dictionaries. `columns` come first, and stand even when there are no records."""
+        names = dict.fromkeys([*columns, *(name for record in records for name in record)])
+        return cls(pa.table({name: [record.get(name) for record in records] for name in names}))
+
+    def __len__(self) -> int:
+        return int(self.arrow.num_rows)
+
+    def __iter__(self) -> Iterator[dict[str, Any]]:
+        return iter(self.to_dicts())
+
+    def __getitem__(self, key: int | str) -> Any:
+        if isinstance(key, str):
+            return self.arrow[key].to_pylist()
+        return self.arrow.slice(range(len(self))[key], 1).to_pylist()[0]
+
+    def select(self, *columns: str) -> "Rows":
+        return Rows(self.arrow.select(columns))
+
+    def to_dicts(self) -> list[dict[str, Any]]:
+        return list(self.arrow.to_pylist())
+
+    def to_arrow(self) -> pa.Table:
+        return self.arrow
+
+    def to_pandas(self) -> "pandas.DataFrame":
+        return self.arrow.to_pandas()
+
+    def to_polars(self) -> "polars.DataFrame":
+        import polars
+
+        return polars.DataFrame(self.arrow)
+
+    def texts(self, most: int | None = None) -> list[list[str]]:
+        """The header and the first rows, as text."""
+        columns = [map(cell_text, column.to_pylist()) for column in self.arrow.slice(0, most).columns]
+        return [list(map(cell_text, self.arrow.column_names)), *map(list, zip(*columns, strict=True))]
+
+    def aligned(self, most: int | None = None) -> list[str]:
+        """Lines of a plain-text table, header first. Nothing is wrapped or cut, so rules stay readable."""
+        lines = self.texts(most)
+        widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
+        numeric = [pa.types.is_integer(t) or pa.types.is_floating(t) for t in self.arrow.schema.types]
+        return [
+            "  ".join(
+                text.rjust(width) if right else text.ljust(width)
+                for text, width, right in zip(line, widths, numeric, strict=True)
+            ).rstrip()
+            for line in lines
+        ]
+
+    def _footer(self) -> str:
+        return f"first {_SHOWN} of {len(self):,} rows" if len(self) > _SHOWN else ""
+
+    def __repr__(self) -> str:
+        return "\n".join([*self.aligned(_SHOWN), self._footer()]).rstrip()
+
+    def _repr_html_(self) -> str:
+        header, *body = self.texts(_SHOWN)
+        head = "".join(f"<th>{html.escape(text)}</th>" for text in header)
+        lines = "".join(f"<tr>{''.join(f'<td>{html.escape(text)}</td>' for text in row)}</tr>" for row in body)
+        return (
+            f'<table style="font-family:monospace;white-space:pre"><thead><tr>{head}</tr></thead>'
+            f"<tbody>{lines}</tbody></table><p>{self._footer()}</p>"
+        )

@@ -1,0 +1,92 @@
+"""Conditions, actions, effects and marks as text, a whole population at a time.
+
+    ##9#####                        one-character symbols run together; longer ones have spaces between
+    ##0#####:77 | ########:13       BEACS outcomes, with counts
+    ####{0:0.35,1:0.65}###          a PEPACS distribution
+    1{0,1}9#1101                    a mark; # is an empty set
+
+A symbol that could be read as something else is quoted as in JSON.
+"""
+
+import json
+import re
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+if TYPE_CHECKING:
+    from alcs_db.rules.population import Population
+
+BARE_SYMBOL = re.compile(r'[^\s{}|:,"]+')
+
+
+def quoted(symbol: str) -> str:
+    return symbol if BARE_SYMBOL.fullmatch(symbol) and symbol.isprintable() else json.dumps(symbol)
+
+
+def _join(texts: pa.Array, groups: NDArray[Any], count: int, separator: str) -> pa.Array:
+    """One text per group, from texts sorted by group."""
+    offsets = np.searchsorted(groups, np.arange(count + 1)).astype(np.int32)
+    return pc.binary_join(pa.ListArray.from_arrays(offsets, texts), separator)
+
+
+def _concat(*parts: Any) -> pa.Array:
+    return pc.binary_join_element_wise(*parts, "")
+
+
+def _symbols(part: pa.Table) -> pa.Array:
+    coded = part["symbol"].combine_chunks().dictionary_encode()
+    return pa.array([quoted(symbol) for symbol in coded.dictionary.to_pylist()], pa.string()).take(coded.indices)
+
+
+def _lines(
+    symbols: pa.Array, cells: NDArray[Any], shape: tuple[int, int], separator: str, braced: NDArray[Any] | None = None
+) -> pa.Array:
+    """A line per row of `shape`. Symbols that share a cell, or are `braced`, stand in braces."""
+    lines, attributes = shape
+    filled, first, group, sizes = np.unique(cells, return_index=True, return_inverse=True, return_counts=True)
+    texts = _join(symbols, group, len(filled), ",")
+    in_braces = sizes > 1 if braced is None else braced[first]
+    texts = pa.concat_arrays([pc.if_else(in_braces, _concat("{", texts, "}"), texts), pa.array(["#"])])
+    chosen = np.full(lines * attributes, len(filled))
+    chosen[filled] = np.arange(len(filled))
+    return _join(texts.take(chosen), np.repeat(np.arange(lines), attributes), lines, separator)
+
+
+def _effects(population: "Population", symbols: pa.Array, separator: str, exact: bool) -> pa.Array:
+    effects, width = population.effects, population.attributes
+    probability = effects["probability"].combine_chunks()
+    shown = pc.cast(probability if exact else pc.round(probability, 2), pa.string())
+    entries = pc.coalesce(_concat(symbols, ":", shown), symbols)
+    counts, outcomes = population.flat("outcome_counts"), population.lengths("outcome_counts")
+    cells = population.outcome_rows() * width + effects["attribute"].to_numpy()
+    braced = probability.is_valid().to_numpy(zero_copy_only=False)
+    lines = _lines(entries, cells, (len(counts), width), separator, braced)
+    owner = np.repeat(np.arange(len(population)), outcomes)
+    counted = (outcomes[owner] > 1) | (exact & (counts != 1))
+    lines = pc.if_else(counted, _concat(lines, ":", pc.cast(pa.array(counts), pa.string())), lines)
+    return _join(lines, owner, len(population), " | ")
+
+
+def rule_texts(population: "Population", exact: bool = False) -> dict[str, pa.Array]:
+    """The columns condition, actions, effect and mark. `exact` text loses nothing and always has spaces."""
+    parts = (population.conditions, population.effects, population.marks)
+    condition, effect, mark = map(_symbols, parts)
+    longest = max(pc.max(pc.utf8_length(symbols)).as_py() or 1 for symbols in (condition, effect, mark))
+    separator = " " if exact or longest > 1 else ""
+    shape = (len(population), population.attributes)
+
+    def lines(symbols: pa.Array, part: pa.Table) -> pa.Array:
+        return _lines(symbols, population.owners(part) * shape[1] + part["attribute"].to_numpy(), shape, separator)
+
+    marked = np.isin(population.column("rule_no"), population.marks["rule_no"].to_numpy())
+    actions = population.rules["actions"].combine_chunks().cast(pa.list_(pa.string()))
+    return {
+        "condition": lines(condition, population.conditions),
+        "actions": pc.binary_join(actions, " "),
+        "effect": _effects(population, effect, separator, exact),
+        "mark": pc.if_else(marked, lines(mark, population.marks), None),
+    }
