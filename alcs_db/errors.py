@@ -24,6 +24,10 @@ class StoreError(AlcsError):
     """A store that cannot be opened, reached or written."""
 
 
+class StoreUnavailableError(StoreError):
+    """A store that is busy or out of reach now, but may not be later."""
+
+
 def unknown(kind: str, name: str, known: Iterable[str]) -> NotFoundError:
     """The error for a mistyped name, with the nearest valid ones."""
     by_folded = {option.casefold(): option for option in known}

@@ -1,0 +1,1 @@
+"""The `alcs` command. Each command parses, makes one library call, and prints."""

@@ -1,0 +1,1 @@
+"""Alembic revisions: the only code that creates or changes the schema."""

@@ -1,0 +1,1 @@
+"""Questions about stored populations: how good, how different, and why."""

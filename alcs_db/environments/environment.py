@@ -1,11 +1,13 @@
 """An environment as the rest of the library sees it."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Protocol
+from functools import cached_property
+from typing import Any, Protocol
 
 from alcs_db.environments.model import Model
 from alcs_db.errors import InputError
+from alcs_db.rules import limits
 from alcs_db.rules.environment_spec import EnvironmentSpec
 from alcs_db.rules.population import Population
 
@@ -34,6 +36,40 @@ class Environment:
     symbol_names: Mapping[str, str] = field(default_factory=dict)
     grid: Sequence[str] | None = None  # a maze's rows; the model's states are its open cells in reading order
     coarse: bool = False  # a binned view of a continuous state
+    reader: Callable[[Any], Observation] | None = None  # for observations that are not symbols yet
+
+    @cached_property
+    def _positions(self) -> list[dict[str, int]]:
+        return [{symbol: at for at, symbol in enumerate(alphabet)} for alphabet in self.alphabets]
+
+    @property
+    def playable(self) -> bool:
+        return self.model is not None or self.simulator is not None
+
+    def read(self, observation: Any) -> Observation:
+        """An observation as the environment gives it, in the form that learners take."""
+        return self.reader(observation) if self.reader else self.positions_of(observation)
+
+    def symbols_of(self, observation: Observation) -> list[str]:
+        return [alphabet[at] for alphabet, at in zip(self.alphabets, observation, strict=True)]
+
+    def positions_of(self, symbols: Sequence[object]) -> Observation:
+        try:
+            return tuple(at[str(value)] for at, value in zip(self._positions, symbols, strict=True))
+        except (KeyError, ValueError, TypeError):
+            raise InputError(f"{symbols!r} is not a perception of {self.spec.id}.") from None
+
+    def __post_init__(self) -> None:
+        sizes = {
+            "attributes": (len(self.alphabets), limits.MAX_ATTRIBUTES, self.attribute_names),
+            "actions": (self.actions, limits.MAX_ACTIONS, self.action_names),
+            "symbols": (sum(map(len, self.alphabets)), limits.MAX_SYMBOLS, None),
+        }
+        for noun, (size, most, names) in sizes.items():
+            if not 1 <= size <= most:
+                raise InputError(f"{self.spec.id} has {size:,} {noun}; alcs-db takes from 1 to {most:,}.")
+            if names is not None and len(names) != size:
+                raise InputError(f"{self.spec.id} has {size} {noun}, but {len(names)} names were given for them.")
 
     def check_fits(self, population: Population) -> None:
         if not len(population):

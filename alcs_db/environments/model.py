@@ -11,8 +11,7 @@ from numpy.typing import NDArray
 Perception = tuple[str, ...]
 
 MOVE = np.dtype(
-    [("state", "i8"), ("action", "i8"), ("next", "i8"), ("chance", "f8"), ("reward", "f8"), ("ends", "?")],
-    align=True,
+    [("state", "i8"), ("action", "i8"), ("next", "i8"), ("chance", "f8"), ("reward", "f8"), ("ends", "?")], align=True
 )
 
 

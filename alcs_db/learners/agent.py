@@ -17,7 +17,7 @@ from alcs_db.learners.engine.memory import BEGIN, CONTINUE, END, FULL, NONE, SET
 from alcs_db.learners.presets import check_can_continue, mechanisms
 from alcs_db.rules.bits import Layout
 from alcs_db.rules.limits import MAX_REWARD
-from alcs_db.rules.parameters import Parameters, learner_named, parameters_for
+from alcs_db.rules.parameters import Parameters, check_seed, learner_named, parameters_for
 from alcs_db.rules.population import Population
 
 logger = logging.getLogger(__name__)
@@ -30,7 +30,7 @@ class _CompilationNotice(event.Listener):  # type: ignore[misc]
 
     def on_start(self, _: Any) -> None:
         if not self.given:
-            logger.warning("Compiling the learners. This happens once and takes about a minute.")
+            logger.warning("Compiling the learners. This happens once and takes about half a minute.")
         self.given = True
 
     def on_end(self, _: Any) -> None:
@@ -96,7 +96,7 @@ class Agent:
         memory = self._memory = Memory(self._layout, environment.actions, longest, distributions)
         settings |= {"actions": environment.actions, "max_steps": environment.max_steps, "exploring": False}
         memory.settings[()] = tuple(settings[name] for name in SETTINGS.names or ())
-        memory.state["random"] = np.random.SeedSequence(seed).generate_state(1, np.uint64)[0]
+        memory.state["random"] = np.random.SeedSequence(check_seed(seed)).generate_state(1, np.uint64)[0]
         memory.state["action"], memory.state["most_outcomes"] = NONE, 1
         if environment.model:
             transfer.write_model(memory, environment.model, self._layout, environment.actions)
@@ -127,6 +127,7 @@ class Agent:
             epsilon = self.parameters["epsilon"] if exploring else 0
         elif not 0 <= epsilon <= 1:
             raise InputError(f"epsilon must be from 0 to 1, not {epsilon}.")
+        self._records_seen = exploring and self.environment.model is None
         self._memory.settings["exploring"], self._memory.settings["epsilon"] = exploring, epsilon
 
     def _step(self, observation: Observation, reward: float, phase: int) -> int:
@@ -162,8 +163,10 @@ class Agent:
     def _play(self, trials: int, exploring: bool, epsilon: float | None) -> Trials:
         if trials < 0:
             raise InputError(f"The number of trials cannot be negative: {trials}.")
+        if not self.environment.playable:
+            raise InputError(f"{self.environment.spec.id} is only an outline: step it with begin and observe.")
         self._set_mode(exploring, epsilon)
-        self._records_seen = exploring and self.environment.model is None
+        self._last = None
         if self.environment.simulator:
             return self._simulate(self.environment.simulator, trials)
         state = self._memory.state
@@ -181,6 +184,18 @@ class Agent:
         """Use the rules. Only their rewards are learned."""
         return self._play(trials, False, epsilon)
 
+    def begin(self, observation: Any, *, explore: bool = True, epsilon: float | None = None) -> int:
+        """Start a trial of your own loop, and give the first action."""
+        self._set_mode(explore, epsilon)
+        return self._step(self.environment.read(observation), 0.0, BEGIN)
+
+    def observe(self, observation: Any, reward: float, done: bool) -> int | None:
+        """Learn from what the last action led to, and give the next one; None when the trial is done."""
+        if self._last is None:
+            raise InputError("No trial is under way. Call begin first.")
+        action = self._step(self.environment.read(observation), float(reward), END if done else CONTINUE)
+        return None if done else action
+
     def census(self) -> dict[str, float]:
         """The figures of a learning curve, as the rules stand between two trials."""
         memory = self._memory
@@ -189,7 +204,7 @@ class Agent:
         figures = {"rules": float(len(slots)), "reliable": float(len(reliable))}
         if len(reliable):
             figures["specificity"] = float(memory.rules["symbols"][reliable].mean()) / self._layout.attributes
-        if len(memory.knowable):
+        if len(memory.knowable) and self._last is None:
             figures["knowledge"] = 100 * trial.count_known(memory) / len(memory.knowable)
         return figures
 

@@ -21,4 +21,6 @@ def check_can_continue(learner: str, population: Population) -> None:
     if lacking := needs - _ABILITIES[learner]:
         able = " or ".join(name for name, abilities in _ABILITIES.items() if needs <= abilities)
         advice = f" Use {able}." if able else ""
-        raise InputError(f"These rules have {' and '.join(sorted(lacking))}, which {learner} cannot learn from.{advice}")
+        raise InputError(
+            f"These rules have {' and '.join(sorted(lacking))}, which {learner} cannot learn from.{advice}"
+        )

@@ -41,6 +41,11 @@ def as_text(content: bytes) -> str:
         raise InputError("is not UTF-8 text. Save it as UTF-8.") from None
 
 
+def read_text(path: Path) -> str:
+    with naming(path):
+        return as_text(read_bytes(path))
+
+
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
     """A scratch path that takes the place of `path` once it is written."""

@@ -1,6 +1,6 @@
 """The record from which an environment can be made again."""
 
-from typing import Annotated, Any
+from typing import Annotated, Any, Self
 
 from pydantic import Field, JsonValue
 
@@ -17,6 +17,10 @@ class EnvironmentSpec(Checked):
     bins: list[list[float]] | None = None  # cut points, for each value of a Box observation
     max_steps: Annotated[int, Field(ge=1, le=MAX_COUNT)] | None = None
     live: bool = False  # given as an object that its id does not describe, so it cannot be made again
+
+    def distrusted(self) -> Self:
+        """For a record from someone's file. Gymnasium would import the module of a `module:Name` id."""
+        return self.model_copy(update={"live": True}) if ":" in self.id else self
 
     def document(self) -> dict[str, Any]:
         return {"id": self.id, "slip": self.slip, **self.model_dump(exclude_defaults=True)}

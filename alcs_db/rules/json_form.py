@@ -143,8 +143,7 @@ def _tables(rules: Sequence[_Rule]) -> dict[str, pa.Table]:
                 elif cell != WILDCARD:
                     effects.append((number, outcome, at, cell, None))
     whole = [
-        {**NEW_RULE, **rule, "outcome_counts": [effect.get("count", 1) for effect in rule["effects"]]}
-        for rule in rules
+        {**NEW_RULE, **rule, "outcome_counts": [effect.get("count", 1) for effect in rule["effects"]]} for rule in rules
     ]
     tables = {"rules": pa.Table.from_pylist(whole, SCHEMAS["rules"])}
     for name, rows in (("conditions", conditions), ("effects", effects), ("marks", marks)):
@@ -201,8 +200,7 @@ def rule_documents(population: Population) -> list[dict[str, Any]]:
             "condition": [WILDCARD] * width,
             "actions": rule["actions"],
             "effects": [
-                {"symbols": [WILDCARD] * width}
-                | ({"count": count} if beacs or rule["outcome_counts"] != [1] else {})
+                {"symbols": [WILDCARD] * width} | ({"count": count} if beacs or rule["outcome_counts"] != [1] else {})
                 for count in rule["outcome_counts"]
             ],
             "mark": None,

@@ -57,6 +57,12 @@ LEARNERS: dict[str, tuple[str, ...]] = {
 }
 
 
+def check_seed(seed: int) -> int:
+    if not 0 <= seed <= MAX_COUNT:
+        raise InputError(f"A seed is a whole number from 0 to 2^53, not {seed}.")
+    return seed
+
+
 def learner_named(name: str) -> str:
     if name.lower() not in LEARNERS:
         raise unknown("learner", name, LEARNERS)

@@ -1,7 +1,5 @@
 """BEACS: telling aliased perceptions from merely noisy ones, and building sequences across the former."""
 
-import numpy as np
-
 from alcs_db.learners.engine.bridges import can_follow_previous, new_sequence
 from alcs_db.learners.engine.effects import most_counted
 from alcs_db.learners.engine.memory import NONE, Memory, Slots, Vector
@@ -88,7 +86,7 @@ def bridge_if_aliased(m: Memory) -> None:
     for witness in m.witnesses[: state.witnesses]:
         if can_follow_previous(m, witness):
             child = new_sequence(m, witness)
-            m.rules[child].reward, m.rules[child].reward_b = m.rules[witness].reward, m.rules[witness].reward_b
+            m.rules[child].reward, m.rules[child].reward_b = (m.rules[witness].reward, m.rules[witness].reward_b)
             assign(m.pai_state[child], m.p0)
             _expect_changes_of(m, m.outcomes[child, 0], state.previous)
             _expect_changes_of(m, m.outcomes[child, 0], witness)

@@ -1,7 +1,5 @@
 """Anticipatory learning: each rule of A is checked against p0 -> p1, and improved on."""
 
-import numpy as np
-
 from alcs_db.learners.engine import aliasing, bridges, distributions, outcome_lists
 from alcs_db.learners.engine.chance import below
 from alcs_db.learners.engine.effects import anticipated, has_distribution

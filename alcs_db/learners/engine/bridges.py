@@ -1,7 +1,5 @@
 """Action sequences that carry a rule across an aliased perception, as BACS builds them."""
 
-import numpy as np
-
 from alcs_db.learners.engine.memory import NONE, Memory
 from alcs_db.learners.engine.native import inlined, kernel
 from alcs_db.learners.engine.offering import offer, punish_quality

@@ -1,7 +1,5 @@
 """PEPACS: effects that hold a probability for each symbol, attribute by attribute."""
 
-import numpy as np
-
 from alcs_db.learners.engine.chance import below
 from alcs_db.learners.engine.memory import Memory, Vector
 from alcs_db.learners.engine.native import inlined, kernel

@@ -1,7 +1,5 @@
 """BEACS: effects that list whole outcomes with their counts."""
 
-import numpy as np
-
 from alcs_db.learners.engine.effects import find_outcome, has_outcomes_of, most_counted
 from alcs_db.learners.engine.memory import NONE, Memory, Vector
 from alcs_db.learners.engine.native import inlined, kernel
@@ -57,7 +55,7 @@ def _offer_merger(m: Memory, first: int, second: int) -> None:
     slot = copy_rule(m, first)
     merger, other = m.rules[slot], m.rules[second]
     merger.quality = max((merger.quality + other.quality) / 2, 0.5)
-    merger.reward, merger.reward_b = (merger.reward + other.reward) / 2, (merger.reward_b + other.reward_b) / 2
+    merger.reward, merger.reward_b = ((merger.reward + other.reward) / 2, (merger.reward_b + other.reward_b) / 2)
     overlay(m, m.condition[slot], m.condition[second])
     for k in range(other.outcomes):
         _add_outcome(m, slot, m.outcomes[second, k], m.counts[second, k])

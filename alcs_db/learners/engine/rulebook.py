@@ -2,8 +2,6 @@
 
 from typing import Any
 
-import numpy as np
-
 from alcs_db.learners.engine.memory import KIN_LISTS, Memory, Slots, Vector
 from alcs_db.learners.engine.native import inlined, kernel, view
 from alcs_db.learners.engine.vectors import assign, clear, same, take, within

@@ -1,7 +1,5 @@
 """The one learning step, and the loop that plays trials in a model. Python enters here."""
 
-import numpy as np
-
 from alcs_db.learners.engine.anticipation import anticipate
 from alcs_db.learners.engine.bridges import punish_loop
 from alcs_db.learners.engine.chance import uniform

@@ -1,0 +1,44 @@
+"""A population's rules, sorted and cut for reading."""
+
+import numpy as np
+import pyarrow as pa
+
+from alcs_db.analysis.words import Words
+from alcs_db.errors import unknown
+from alcs_db.learners.reading import fitness_of
+from alcs_db.rules.json_form import rule_documents
+from alcs_db.rules.population import Population
+from alcs_db.rules.rows import Rows
+
+_STATISTICS = ("quality", "reward", "fitness", "experience", "numerosity")
+
+
+def list_rules(
+    population: Population,
+    *,
+    sort: str = "fitness",
+    reliable: bool = False,
+    words: bool = False,
+    limit: int | None = None,
+) -> Rows:
+    """Statistics sort from the highest down; rule numbers and texts from the lowest up."""
+    table = population.to_arrow().append_column("fitness", pa.array(fitness_of(population)))
+    if sort not in (sortable := [field.name for field in table.schema if not pa.types.is_list(field.type)]):
+        raise unknown("column", sort, sortable)
+    if reliable:
+        table = table.filter(population.column("quality") > population.settings.theta_r)
+    rising = sort == "rule_no" or pa.types.is_string(table[sort].type)
+    table = table.sort_by([(sort, "ascending" if rising else "descending")]).slice(0, limit)
+    numbers, speaker = table["rule_no"].to_numpy(), Words(population)
+    position = np.searchsorted(np.sort(numbers), numbers)
+    shown = population.keep(numbers)
+    if words:
+        sentences = pa.array([speaker.rule(rule) for rule in rule_documents(shown)], pa.string())
+        return Rows(table.select(["rule_no", *_STATISTICS]).append_column("rule", sentences.take(position)))
+    leading = ["rule_no", "condition", "actions"]
+    if population.action_names:
+        names = [", ".join(map(speaker.action, actions)) for actions in shown.rules["actions"].to_pylist()]
+        table = table.append_column("action_names", pa.array(names, pa.string()).take(position))
+        leading.append("action_names")
+    # The effect can be very long, so it comes last.
+    return Rows(table.select(list(dict.fromkeys([*leading, *_STATISTICS, sort, "mark", "effect"]))))

@@ -1,0 +1,65 @@
+"""Rules in words: "exit to the east; go east; then path to the east (86%) or no change (14%)"."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from alcs_db.environments.catalogue import environment, is_own
+from alcs_db.rules.json_form import WILDCARD
+from alcs_db.rules.population import Population
+
+_RARE = 0.005  # outcomes below this would read as 0%
+
+
+def _listing(items: Sequence[str], last: str = "and") -> str:
+    return items[0] if len(items) == 1 else f"{', '.join(items[:-1])} {last} {items[-1]}"
+
+
+class Words:
+    """The names that a population's environment gives to attributes, symbols and actions."""
+
+    def __init__(self, population: Population) -> None:
+        spec = population.environment
+        place = environment(spec) if spec and is_own(spec) else None
+        self.in_maze = bool(place and place.grid)
+        self.symbol_names = place.symbol_names if place else {}
+        self.attribute_names = population.attribute_names or [f"attribute {n}" for n in range(population.attributes)]
+        self.action_names = dict(enumerate(population.action_names or ()))
+
+    def action(self, action: int) -> str:
+        return self.action_names.get(action, str(action))
+
+    def actions(self, actions: Sequence[int]) -> str:
+        names = ", then ".join(map(self.action, actions))
+        return f"go {names}" if self.in_maze else names if self.action_names else f"action {names}"
+
+    def _symbol(self, cell: str | Mapping[str, float]) -> str:
+        if isinstance(cell, str):
+            return self.symbol_names.get(cell, cell)
+        likeliest = sorted(cell.items(), key=lambda entry: -entry[1])
+        return _listing([f"{self._symbol(symbol)} ({chance:.0%})" for symbol, chance in likeliest], "or")
+
+    def _cells(self, cells: Sequence[Any], nothing: str) -> str:
+        places: dict[str, list[str]] = {}
+        for name, cell in zip(self.attribute_names, cells, strict=True):
+            if cell != WILDCARD:
+                places.setdefault(self._symbol(cell), []).append(name)
+        if self.in_maze:
+            phrases = [f"{symbol} to the {_listing(names)}" for symbol, names in places.items()]
+        else:
+            phrases = [f"{_listing(names)} {'are' if names[1:] else 'is'} {symbol}" for symbol, names in places.items()]
+        return ", ".join(phrases) or nothing
+
+    def effects(self, effects: Sequence[Mapping[str, Any]]) -> str:
+        if len(effects) == 1:
+            return self._cells(effects[0]["symbols"], "no change")
+        total = sum(effect["count"] for effect in effects)
+        shares = [(effect["count"] / total, effect["symbols"]) for effect in effects]
+        return " or ".join(
+            f"{self._cells(symbols, 'no change')} ({f'{share:.0%}' if share >= _RARE else '<1%'})"
+            for share, symbols in sorted(shares, key=lambda entry: -entry[0])
+        )
+
+    def rule(self, rule: Mapping[str, Any]) -> str:
+        """From a rule in the JSON form."""
+        condition = self._cells(rule["condition"], "anywhere")
+        return f"{condition}; {self.actions(rule['actions'])}; then {self.effects(rule['effects'])}"

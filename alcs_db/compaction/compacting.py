@@ -1,0 +1,143 @@
+"""Compacting stored populations by any method, and storing the results beside them."""
+
+import json
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, Literal, Self
+
+import pyarrow as pa
+import pyarrow.compute as pc
+from pydantic import model_validator
+
+from alcs_db.compaction.cracs import cracs
+from alcs_db.errors import ConflictError
+from alcs_db.rules.checking import Checked
+from alcs_db.rules.parameters import Count, Share
+from alcs_db.rules.rows import Rows
+from alcs_db.store.base import Store, batches, listed
+from alcs_db.store.local import LocalStore
+from alcs_db.store.records import FINAL, Compaction, RunRecord, check_name
+
+Progress = Callable[[int, int], None]  # done, and in all
+Source = dict[str, Any]  # a row of the `populations` view
+
+_RULES_PER_BATCH = 250_000
+_COLUMNS = ("population", "source", "before", "after", "compression", "removed", "status")
+
+
+class Options(Checked):
+    """How to compact. Thresholds default to those that each population was trained with."""
+
+    method: Literal["cracs"] = "cracs"
+    label: str | None = None
+    theta_r: Share | None = None
+    theta_exp: Count | None = None
+    as_published: bool = False
+    transfer_rewards: bool = False
+    drop_unreliable: bool = False
+
+    @model_validator(mode="after")
+    def _usable(self) -> Self:
+        if self.label is not None:
+            check_name(self.label, "label")
+        return self
+
+    def label_for(self, source: str) -> str:
+        return self.label or (self.method if source == FINAL else f"{source}.{self.method}")
+
+    def settings_for(self, source: Source) -> dict[str, Any]:
+        settings = self.model_dump(exclude={"method", "label"})
+        return {name: source[name] if value is None else value for name, value in settings.items()}
+
+
+def _all_sources(store: Store) -> list[Source]:
+    """Every population that is neither a compaction nor a checkpoint."""
+    query = "FROM populations WHERE source IS NULL AND (trial IS NULL OR label = ?) ORDER BY population_id"
+    return store.sql(query, [FINAL]).to_dicts()
+
+
+def _already_made(store: Store, sources: Sequence[Source], options: Options) -> dict[int, Source]:
+    """The stored result of each source that has one. A label that means something else is refused."""
+    names = sorted({source["run"] for source in sources})
+    rows = store.sql("FROM populations WHERE run IN (SELECT unnest(?::VARCHAR[]))", [names])
+    stored = {(row["run"], row["label"]): row for row in rows}
+    targets = Counter((source["run"], options.label_for(source["label"])) for source in sources)
+    made = {}
+    for source in sources:
+        run, label = target = source["run"], options.label_for(source["label"])
+        if targets[target] > 1:
+            raise ConflictError(f"Several populations of {run} would get the label {label}. Compact them one by one.")
+        if row := stored.get(target):
+            old = {"source": row["source"], "method": row["method"], **json.loads(row["settings"] or "{}")}
+            new = {"source": source["label"], "method": options.method, **options.settings_for(source)}
+            if differing := next((name for name in new if old.get(name) != new[name]), None):
+                how = f"was made with {differing} = {old.get(differing)}" if row["source"] else "is not a compaction"
+                raise ConflictError(f"{run}:{label} exists and {how}. Give this one another label with --label.")
+            made[source["population_id"]] = row
+    return made
+
+
+def _judged(store: LocalStore, sources: Sequence[Source], options: Options) -> Iterator[dict[int, pa.Table]]:
+    """The verdicts of each source by population_id, a batch at a time."""
+    for batch in batches(sources, [source["rules"] + 50 for source in sources], _RULES_PER_BATCH):
+        with store.connection() as connection:
+            numbers = [source["population_id"] for source in batch]
+            verdicts = cracs(connection, numbers, options.model_dump(exclude={"method", "label"}))
+        yield verdicts
+
+
+def _stored_removals(store: Store, made: dict[int, Source]) -> dict[int, dict[str, int]]:
+    source_of = {row["population_id"]: source for source, row in made.items()}
+    removed: dict[int, dict[str, int]] = {source: {} for source in made}
+    query = (
+        "SELECT population_id, reason, count(*) AS rules FROM verdict "
+        "WHERE NOT kept AND population_id IN (SELECT unnest(?::INTEGER[])) GROUP BY ALL"
+    )
+    for row in store.sql(query, [list(source_of)]) if made else ():
+        removed[source_of[row["population_id"]]][row["reason"]] = row["rules"]
+    return removed
+
+
+def _summary(source: Source, label: str, removed: dict[str, int], status: str) -> dict[str, Any]:
+    before, after = source["rules"], source["rules"] - sum(removed.values())
+    reasons = ", ".join(f"{count} {reason}" for reason, count in Counter(dict(sorted(removed.items()))).most_common())
+    values = (f"{source['run']}:{label}", source["label"], before, after, 1 - after / before if before else 0.0)
+    return dict(zip(_COLUMNS, (*values, reasons, status), strict=True))
+
+
+def compact(
+    store: Store,
+    populations: str | Sequence[str] | None = None,
+    *,
+    dry_run: bool = False,
+    progress: Progress | None = None,
+    **options: Any,
+) -> Rows:
+    """Compact the populations, or all of them, and give a row about each. `options` are those of `Options`.
+
+    The originals stay as they are. Repeating a compaction changes nothing.
+    """
+    chosen = Options.checked(options, "option")
+    assert isinstance(store, LocalStore)
+    sources = _all_sources(store) if populations is None else store.resolve(listed(populations))
+    by_id = {source["population_id"]: source for source in sources}
+    made = _already_made(store, sources, chosen)
+    removed = _stored_removals(store, made)
+    waiting = [by_id[number] for number in sorted(by_id.keys() - made.keys())]
+    for verdicts in _judged(store, waiting, chosen):
+        results = []
+        for number, rows in verdicts.items():
+            counts = pc.value_counts(rows["reason"].filter(pc.invert(rows["kept"]))).to_pylist()
+            removed[number] = {count["values"]: count["counts"] for count in counts}
+            source = by_id[number]
+            results.append(
+                (source["run"], Compaction(source["label"], chosen.method, chosen.settings_for(source), rows))
+            )
+        if not dry_run:
+            runs = {record.run.name: record.run for record in store.read([name for name, _ in results], labels=[])}
+            store.write([RunRecord(runs[name], {chosen.label_for(result.source): result}) for name, result in results])
+        if progress:
+            progress(len(removed), len(sources))
+    status = dict.fromkeys(by_id, "dry run" if dry_run else "stored") | dict.fromkeys(made, "already stored")
+    rows = [_summary(source, chosen.label_for(source["label"]), removed[n], status[n]) for n, source in by_id.items()]
+    return Rows.of(rows, _COLUMNS)

@@ -1,0 +1,133 @@
+"""From what a user names or passes to an Environment."""
+
+from collections import Counter
+from collections.abc import Callable, Mapping, Sequence
+from copy import copy
+from dataclasses import replace
+from functools import cache, lru_cache
+from pathlib import Path
+from typing import Any
+
+from alcs_db.environments.bins import Bins
+from alcs_db.environments.environment import Environment
+from alcs_db.environments.maze import maze, parse_grid, shipped_mazes
+from alcs_db.environments.multiplexer import ADDRESS_BITS, multiplexer
+from alcs_db.errors import InputError, unknown
+from alcs_db.rules.disk import as_text, naming, read_bytes
+from alcs_db.rules.environment_spec import EnvironmentSpec
+from alcs_db.rules.rows import Rows
+
+GYMNASIUM_NAMESPACE = "alcs"
+
+
+@cache
+def shipped() -> dict[str, Callable[[EnvironmentSpec], Environment]]:
+    return {**dict.fromkeys(shipped_mazes(), maze), **dict.fromkeys(ADDRESS_BITS, multiplexer)}
+
+
+def is_own(spec: EnvironmentSpec) -> bool:
+    """Whether making it runs no code but ours."""
+    return not spec.live and (spec.grid is not None or spec.id in shipped())
+
+
+@lru_cache(maxsize=64)
+def _built(spec_json: str) -> Environment:
+    spec = EnvironmentSpec.model_validate_json(spec_json)
+    return (maze if spec.grid is not None else shipped()[spec.id])(spec)
+
+
+def _own(spec: EnvironmentSpec) -> Environment:
+    """Models are shared, but a simulator has state."""
+    built = _built(spec.model_dump_json())
+    return replace(built, simulator=copy(built.simulator))
+
+
+def _identify(name: str) -> dict[str, Any]:
+    """The id of a shipped environment, a maze file or a Gymnasium environment."""
+    bare = name.removeprefix(f"{GYMNASIUM_NAMESPACE}/").removesuffix("-v0") if "/" in name else name
+    for known in shipped():
+        if known.lower() == bare.lower():
+            return {"id": known}
+    path = Path(name)
+    if path.suffix.lower() in (".txt", ".csv", ".tsv", ".maze") or (len(name) < 256 and path.is_file()):
+        with naming(path):
+            return {"id": path.stem, "grid": "\n".join(parse_grid(as_text(read_bytes(path))))}
+    return {"id": name}
+
+
+def _made(spec: EnvironmentSpec, bins: Bins | None, given: Any = None) -> Environment:
+    if is_own(spec):
+        if spec.args or bins is not None:
+            raise InputError(f"{spec.id} takes no arguments or bins.")
+        made = _own(spec)
+    else:
+        import gymnasium
+
+        from alcs_db.environments import from_gymnasium
+
+        if given is None and spec.live:
+            raise InputError(f"The environment {spec.id} cannot be made from its record. Name it, or pass the object.")
+        if given is None and ":" not in spec.id and spec.id not in gymnasium.registry:
+            raise unknown("environment", spec.id, [*shipped(), *gymnasium.registry])
+        made = from_gymnasium.adapt(from_gymnasium.make(spec) if given is None else given, spec, bins)
+    if spec.slip and made.grid is None:
+        raise InputError(f"Only mazes have slip, and {spec.id} is not one.")
+    return made
+
+
+def environment(
+    source: Any,
+    *,
+    slip: float | None = None,
+    args: Mapping[str, Any] | None = None,
+    bins: Bins | None = None,
+    max_steps: int | None = None,
+    attribute_names: Sequence[str] | None = None,
+    action_names: Sequence[str] | None = None,
+) -> Environment:
+    """An environment from a shipped name, a maze file, a Gymnasium id or object, or a run's record."""
+    options = {"slip": slip, "args": args or None, "max_steps": max_steps}
+    changes = {key: value for key, value in options.items() if value is not None}
+    if isinstance(source, Environment):
+        if changes or bins is not None:
+            return environment(source.spec, **changes, bins=bins)  # type: ignore[arg-type]
+        made = source
+    elif isinstance(source, str | Path | EnvironmentSpec):
+        record = dict(source) if isinstance(source, EnvironmentSpec) else _identify(str(source))
+        made = _made(EnvironmentSpec.checked(record | changes), bins)
+    elif hasattr(source, "observation_space"):
+        from alcs_db.environments.from_gymnasium import describe
+
+        spec = describe(source)
+        if not spec.live and spec.id.startswith(f"{GYMNASIUM_NAMESPACE}/"):
+            own: dict[str, Any] = {"slip": spec.args.get("slip"), "max_steps": spec.max_steps, **changes}
+            made = environment(spec.id, **own)
+        else:
+            made = _made(EnvironmentSpec.checked(dict(spec) | changes), bins, source)
+    else:
+        raise InputError(f"An environment is a name, a maze file or a Gymnasium object, not {source!r}.")
+    return replace(
+        made, attribute_names=attribute_names or made.attribute_names, action_names=action_names or made.action_names
+    )
+
+
+def outline(name: str, symbols: Mapping[str, Sequence[object]], actions: Sequence[str]) -> Environment:
+    """An environment that only your own loop can step: each attribute's symbols, and the actions' names."""
+    alphabets = [list(dict.fromkeys(map(str, alphabet))) for alphabet in symbols.values()]
+    if any(not alphabet or {"", "#"} & set(alphabet) for alphabet in alphabets):
+        raise InputError("Each attribute needs symbols, and none can be empty or the wildcard #.")
+    spec = EnvironmentSpec.checked({"id": name, "live": True})
+    return Environment(spec, alphabets, len(actions), 1, attribute_names=list(symbols), action_names=list(actions))
+
+
+def shipped_environments() -> Rows:
+    """The shipped environments. `aliased` counts the perceptions that several states share."""
+    rows = []
+    for name in shipped():
+        made, counts = environment(name), {}
+        if model := made.model:
+            looks = [model.seen[state] for state in set(model.moves["state"].tolist())]
+            aliased = sum(cells > 1 for cells in Counter(looks).values())
+            counts = {"states": len(looks), "perceptions": len(set(looks)), "aliased": aliased}
+        rows.append({"name": name, "attributes": len(made.alphabets), "actions": made.actions, **counts})
+    return Rows.of(rows)

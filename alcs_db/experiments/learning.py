@@ -1,0 +1,70 @@
+"""A run in progress: an agent and its learning curve. It needs no store, so any worker can do it."""
+
+import time
+from collections.abc import Mapping
+from typing import Any
+
+import pyarrow as pa
+
+from alcs_db.environments.environment import Environment
+from alcs_db.learners.agent import Agent
+from alcs_db.store.records import METRICS, TRANSITIONS, Run, RunRecord, Snapshot, now
+
+_CURVE_POINTS = 100
+_MOST_TRIALS_AT_ONCE = 200  # so that Ctrl-C is soon noticed
+
+
+class Learning:
+    def __init__(self, run: Run, environment: Environment, start: Snapshot | None = None) -> None:
+        self.run, self.trials = run, run.trials or 0
+        self.agent = Agent(
+            str(run.learner),
+            environment,
+            parameters=run.parameters,
+            seed=run.seed or 0,
+            population=start.population if start else None,
+        )
+        self._every = max(1, self.trials // _CURVE_POINTS)
+        self._curve: list[dict[str, Any]] = []
+        self._window: list[float] = [0, 0, 0]  # trials, steps and reward since the curve's last point
+        self._seconds = run.seconds or 0.0
+        if start and start.checkpoint:
+            self.agent.restore(start.checkpoint)
+            self._window = list(start.checkpoint["window"])
+
+    def advance(self, until: int) -> None:
+        """Explore a little further, but not past trial `until`."""
+        agent, started = self.agent, time.perf_counter()
+        most = 1 if agent.environment.simulator else _MOST_TRIALS_AT_ONCE
+        played = agent.explore(min(most, until - agent.trials, self._every - agent.trials % self._every))
+        self._window = [a + b for a, b in zip(self._window, (played.trials, played.steps, played.reward), strict=True)]
+        if agent.trials % self._every == 0 or agent.trials == self.trials:
+            (trials, steps, reward), self._window = self._window, [0, 0, 0]
+            figures = {"steps": steps / trials, "reward": reward / trials, **agent.census()}
+            self._curve += [{"trial": agent.trials, "name": name, "value": value} for name, value in figures.items()]
+        self._seconds += time.perf_counter() - started
+
+    def snapshot(self) -> Snapshot:
+        checkpoint = self.agent.checkpoint() | {"window": self._window}
+        return Snapshot(self.agent.population(), self.agent.trials, checkpoint)
+
+    def recall(self, transitions: pa.Table) -> None:
+        """Count on from the transitions that the run saw before it stopped."""
+        positions = self.agent.environment.positions_of
+        for row in transitions.to_pylist():
+            self.agent.seen[positions(row["perception"]), row["action"], positions(row["next_perception"])] = row[
+                "count"
+            ]
+
+    def record(self, status: str, populations: Mapping[str, Snapshot]) -> RunRecord:
+        run = self.run.but(status=status, seconds=self._seconds, finished_at=now() if status == "finished" else None)
+        return RunRecord(run, populations, pa.Table.from_pylist(self._curve, METRICS), seen_transitions(self.agent))
+
+
+def seen_transitions(agent: Agent) -> pa.Table:
+    symbols = agent.environment.symbols_of
+    rows = [
+        {"perception": symbols(before), "action": action, "next_perception": symbols(after), "count": count}
+        for (before, action, after), count in agent.seen.items()
+    ]
+    return pa.Table.from_pylist(rows, TRANSITIONS)

@@ -1,0 +1,118 @@
+"""Running many tasks on this machine's cores or on a Dask cluster."""
+
+import multiprocessing
+import os
+import signal
+import threading
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import (
+    FIRST_COMPLETED,
+    BrokenExecutor,
+    Executor,
+    Future,
+    ProcessPoolExecutor,
+    ThreadPoolExecutor,
+    wait,
+)
+from itertools import islice
+from typing import Any, Self, TypeVar
+
+from alcs_db.errors import InputError
+
+Task = TypeVar("Task")
+Result = TypeVar("Result")
+
+_QUEUED_PER_WORKER = 8  # enough to keep workers busy while results are written
+
+
+def _serve_parent_only() -> None:
+    """Leave Ctrl-C to the parent, and do not outlive it."""
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+
+    def follow() -> None:
+        if parent := multiprocessing.parent_process():
+            parent.join()
+            os._exit(1)
+
+    threading.Thread(target=follow, daemon=True).start()
+
+
+def _cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def _dask_client(scheduler: str) -> Any:
+    try:
+        from distributed import Client
+    except ImportError:
+        raise InputError('A scheduler needs Dask. In the alcs-db checkout: pip install ".[cluster]"') from None
+    try:
+        return Client(scheduler, timeout=10, set_as_default=False)  # type: ignore[no-untyped-call]
+    except (OSError, ValueError) as error:
+        raise InputError(f"Cannot reach a Dask scheduler at {scheduler}: {error}") from None
+
+
+class Workers:
+    def __init__(self, count: int | None = None, scheduler: str | None = None) -> None:
+        if count is not None and (count < 1 or scheduler):
+            raise InputError("Give at least one worker, or a scheduler, but not both.")
+        self._client = _dask_client(scheduler) if scheduler else None
+        self._count = count or _cores()
+        self._executor = self._start()
+
+    def _start(self) -> Executor:
+        if self._client:
+            return self._client.get_executor(pure=False)  # type: ignore[no-any-return]
+        if self._count == 1:
+            return ThreadPoolExecutor(1)  # in this process, where the caller's own environments are registered
+        return ProcessPoolExecutor(self._count, multiprocessing.get_context("spawn"), _serve_parent_only)
+
+    def _capacity(self) -> int:
+        count = sum(self._client.nthreads().values()) if self._client else self._count
+        return _QUEUED_PER_WORKER * max(count, 1)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        if self._client:
+            self._client.close()
+            return
+        for process in (getattr(self._executor, "_processes", None) or {}).values():
+            process.kill()  # whatever is still running is no longer wanted
+        self._executor.shutdown(wait=self._count > 1, cancel_futures=True)
+
+    def _submit(self, work: Callable[[Task], Result], task: Task) -> Future[Result]:
+        try:
+            return self._executor.submit(work, task)
+        except BrokenExecutor:
+            self._executor = self._start()
+            return self._executor.submit(work, task)
+
+    def map(
+        self, work: Callable[[Task], Result], tasks: Iterable[Task], stop: threading.Event
+    ) -> Iterator[list[tuple[Task, Result | BaseException]]]:
+        """Tasks with their results or errors, as they finish. It yields at least twice a second."""
+        waiting = iter(tasks)
+        running: dict[Future[Result], tuple[Task, bool]] = {}
+        # A dying process takes every queued task with it. Those are tried again alone, to find the culprit.
+        suspects: deque[Task] = deque()
+        while not stop.is_set():
+            if suspects and not running:
+                running[self._submit(work, suspects[0])] = (suspects.popleft(), True)
+            if not suspects and not any(alone for _, alone in running.values()):
+                for task in islice(waiting, max(0, self._capacity() - len(running))):
+                    running[self._submit(work, task)] = (task, False)
+            if not running:
+                return
+            finished: list[tuple[Task, Result | BaseException]] = []
+            for future in wait(running, 0.5, FIRST_COMPLETED).done:
+                task, alone = running.pop(future)
+                if future.cancelled():
+                    raise InputError("The Dask scheduler went away. Run the experiment again to do what is missing.")
+                if isinstance(future.exception(), BrokenExecutor) and not alone:
+                    suspects.append(task)
+                else:
+                    finished.append((task, future.exception() or future.result()))
+            yield finished

@@ -1,0 +1,55 @@
+"""The metrics that need no play: counts, specificity, knowledge and EP error."""
+
+import numpy as np
+
+from alcs_db.environments.environment import Environment
+from alcs_db.environments.model import Model
+from alcs_db.learners.reading import NO_RULE, Reading
+from alcs_db.rules.bits import expand, unpack
+from alcs_db.rules.population import Population
+
+Metrics = dict[str, float | None]
+NAMES = ("rules", "reliable", "knowledge", "specificity", "ep_error", "steps", "reward")
+
+
+def specificity(population: Population) -> float | None:
+    reliable = population.column("quality") > population.settings.theta_r
+    symbols = int(reliable[population.owners(population.conditions)].sum())
+    return symbols / (int(reliable.sum()) * population.attributes) if reliable.any() else None
+
+
+def knowledge(reading: Reading, model: Model) -> float | None:
+    triples = model.transitions.triples
+    return 100 * len(np.unique(reading.knowers(triples)[0])) / len(triples) if len(triples) else None
+
+
+def ep_error(reading: Reading, model: Model) -> float:
+    moves, acting, layout = model.moves, model.transitions.acting, reading.layout
+    here = np.searchsorted(acting, model.perception_of[moves["state"]])
+    lookalikes = np.bincount(model.perception_of[np.unique(moves["state"])])[acting]
+    _, bit = unpack(reading.looks)
+    move, member = expand(
+        model.perception_of[moves["next"]] * layout.attributes, np.full(len(moves), layout.attributes)
+    )
+    true = np.zeros((len(acting), reading.actions, layout.size))
+    np.add.at(true, (here[move], moves["action"][move], bit[member]), (moves["chance"] / lookalikes[here])[move])
+
+    predictors = reading.predictors()[acting]
+    at, action = np.nonzero(predictors != NO_RULE)
+    believed = np.zeros_like(true)
+    believed[at, action] = reading.symbol_chances(acting[at], predictors[at, action])
+    possible = (true > 0).any(axis=1, keepdims=True)
+    return float(100 * (np.abs(true - believed) * possible).sum() / (len(acting) * reading.actions * layout.attributes))
+
+
+def measure(population: Population, environment: Environment | None) -> Metrics:
+    """Every metric by name. Those that need a model or play are None where there is none."""
+    reliable = int((population.column("quality") > population.settings.theta_r).sum())
+    found: Metrics = dict.fromkeys(NAMES)
+    found |= {"rules": len(population), "reliable": reliable, "specificity": specificity(population)}
+    if environment:
+        environment.check_fits(population)
+        if model := environment.model:
+            reading = Reading(population, model.transitions.perceptions, environment.actions)
+            found |= {"knowledge": knowledge(reading, model), "ep_error": ep_error(reading, model)}
+    return found

@@ -1,0 +1,120 @@
+"""What a population says about given perceptions, worked out in NumPy without learning anything."""
+
+from collections.abc import Sequence
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from alcs_db.environments.model import Perception
+from alcs_db.rules.bits import BitRules, Layout, expand, unpack, within
+from alcs_db.rules.population import Population
+
+NO_RULE = -1
+_WORDS_AT_ONCE = 4_000_000
+
+Indices = NDArray[np.intp]
+
+
+def _weighed(quality: NDArray[Any], reward: NDArray[Any]) -> NDArray[np.float64]:
+    return np.where(reward >= 0, quality * reward, reward / np.maximum(quality, 1e-9))
+
+
+def fitness_of(population: Population) -> NDArray[np.float64]:
+    reward = population.column("reward")
+    if population.acting_learner() == "beacs":
+        other = population.column("reward_b")
+        high, low = np.maximum(reward, other), np.minimum(reward, other)
+        longest = max(population.settings.max_sequence - 1, 1)
+        reward = high - (high - low + 1e-6) * (population.lengths("actions") - 1) / longest
+    return _weighed(population.column("quality"), reward)
+
+
+class Reading:
+    """Rules are known by their position in the population, and perceptions by theirs in the list."""
+
+    def __init__(self, population: Population, perceptions: Sequence[Perception], actions: int) -> None:
+        self.population, self.actions = population, actions
+        alphabets = [list(dict.fromkeys(column)) for column in zip(*perceptions, strict=True)]
+        self.layout = Layout.covering(population, alphabets)
+        self.bits = BitRules.of(population, self.layout)
+        self.looks = self.layout.encode(perceptions)
+        self.quality = population.column("quality")
+        self.reliable = self.quality > population.settings.theta_r
+        self.length = population.lengths("actions")
+        self.first_action = population.flat("actions")[np.cumsum(self.length) - self.length]
+
+    @cached_property
+    def matches(self) -> tuple[Indices, Indices]:
+        """Every (perception, rule) that match, sorted."""
+        conditions, found = self.bits.condition, []
+        stride = max(1, _WORDS_AT_ONCE // max(1, conditions.size))
+        for start in range(0, len(self.looks), stride):
+            at, rule = np.nonzero(within(conditions[None], self.looks[start : start + stride, None]))
+            found.append((at + start, rule))
+        return np.concatenate([at for at, _ in found]), np.concatenate([rule for _, rule in found])
+
+    @cached_property
+    def choosable(self) -> NDArray[np.bool_]:
+        """The rules that greedy choices and bootstraps consider: usually those that expect change."""
+        bits = self.bits
+        owner = np.repeat(np.arange(len(self.quality)), bits.outcome_total)
+        most_counted = np.lexsort((-bits.count, owner))[bits.first_outcome]
+        return np.asarray(bits.outcome[most_counted].any(axis=1) | self.population.settings.consider_all)
+
+    def best(self, eligible: NDArray[np.bool_], *scores: NDArray[Any], per_action: bool = False) -> Indices:
+        """For each perception, the eligible matching rule with the highest scores; the oldest on a tie."""
+        ranking = np.lexsort([-score.astype(float) for score in reversed(scores)])
+        rank = np.argsort(ranking)
+        at, rule = (side[eligible[self.matches[1]]] for side in self.matches)
+        shape = (len(self.looks), self.actions) if per_action else (len(self.looks),)
+        top = np.full(shape, len(ranking))
+        np.minimum.at(top, (at, self.first_action[rule]) if per_action else at, rank[rule])
+        return np.asarray(np.append(ranking, NO_RULE)[top])
+
+    def greedy(self) -> Indices:
+        return self.best(self.choosable, fitness_of(self.population))
+
+    def bootstraps(self) -> list[Indices]:
+        """The rules that give each perception its value, or both its values for BEACS."""
+        names = ("reward", "reward_b") if self.population.acting_learner() == "beacs" else ("reward",)
+        return [self.best(self.choosable, _weighed(self.quality, self.population.column(name))) for name in names]
+
+    def predictors(self) -> Indices:
+        """For each perception and action, the rule whose effect is the population's prediction."""
+        weight = self.population.column("experience") * self.quality**3
+        return self.best(self.length == 1, self.reliable, weight, per_action=True)
+
+    def knowers(self, triples: NDArray[Any]) -> tuple[Indices, Indices]:
+        """Every (transition, rule) in which a reliable single-action rule matches and anticipates."""
+        at, rule = (side[(self.reliable & (self.length == 1))[self.matches[1]]] for side in self.matches)
+        keys = at * self.actions + self.first_action[rule]
+        order = np.argsort(keys, kind="stable")
+        wanted = triples[:, 0] * self.actions + triples[:, 1]
+        starts, ends = (np.searchsorted(keys[order], wanted, side) for side in ("left", "right"))
+        transition, member = expand(starts, ends - starts)
+        rule = rule[order[member]]
+        pair, outcome = expand(self.bits.first_outcome[rule], self.bits.outcome_total[rule])
+        transition, rule = transition[pair], rule[pair]
+        before, after = self.looks[triples[transition, 0]], self.looks[triples[transition, 2]]
+        effect, uncertain = self.bits.outcome[outcome], self.bits.uncertain[rule]
+        right = within(effect ^ (after & ~before), uncertain) & within(after & uncertain, effect)
+        return transition[right], rule[right]
+
+    def symbol_chances(self, at: Indices, rule: Indices) -> NDArray[np.float64]:
+        """For pairs of perception and rule, the probability that each bit's symbol comes next."""
+        bits, layout = self.bits, self.layout
+        pair, outcome = expand(bits.first_outcome[rule], bits.outcome_total[rule])
+        share = bits.count[outcome] / np.bincount(pair, bits.count[outcome])[pair]
+        row, bit = unpack(bits.outcome[outcome])
+        changing = np.zeros((len(outcome), layout.attributes), bool)
+        changing[row, layout.attribute_of[bit]] = True
+        chances = np.zeros((len(rule), layout.size))
+        np.add.at(chances, (pair[row], bit), share[row])
+        row, bit = unpack(self.looks[at[pair]])
+        np.add.at(chances, (pair[row], bit), share[row] * ~changing[row, layout.attribute_of[bit]])
+        starts, ends = (np.searchsorted(bits.chance_rule, rule, side) for side in ("left", "right"))
+        pair, entry = expand(starts, ends - starts)
+        chances[pair, bits.chance_bit[entry]] = bits.chance[entry]
+        return chances

@@ -1,0 +1,90 @@
+"""What must hold of a population's tables. Tables from archives, uploads and old disks are held to it."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from alcs_db.rules import limits
+from alcs_db.rules.population import STATES, Population
+
+_COUNT, _REWARD = (0, limits.MAX_COUNT), (-limits.MAX_REWARD, limits.MAX_REWARD)
+RANGES: dict[str, tuple[float, float]] = {
+    "quality": (0, 1),
+    "numerosity": (1, 2**31),
+    **dict.fromkeys(("experience", "t_alp", "t_ga", "t_bseq"), _COUNT),
+    **dict.fromkeys(("reward", "immediate_reward", "reward_b", "t_av"), _REWARD),
+}
+_NULLABLE = {*STATES, "probability"}
+
+
+def between(values: NDArray[Any], low: float, high: float) -> bool:
+    """False for NaN too."""
+    return bool(((values >= low) & (values <= high)).all())
+
+
+def _distinct(table: pa.Table, *keys: str) -> int:
+    return int(table.group_by(list(keys), use_threads=False).aggregate([]).num_rows)
+
+
+def _rule_problems(population: Population) -> Iterator[str]:
+    numbers = population.column("rule_no")
+    if (numbers < 0).any() or (np.diff(numbers) <= 0).any():
+        yield "a rule number is negative or stands twice"
+    for name, (low, high) in RANGES.items():
+        if not between(population.column(name), low, high):
+            yield f"a rule's {name} is out of range"
+    if not between(population.lengths("actions"), 1, limits.MAX_SEQUENCE):
+        yield "a rule has no actions, or too many"
+    if not between(population.lengths("outcome_counts"), 1, limits.MAX_OUTCOMES):
+        yield "a rule has no outcomes, or too many"
+    if not between(population.flat("actions"), 0, limits.MAX_ACTIONS - 1):
+        yield "an action is out of range"
+    if not between(population.flat("outcome_counts"), 1, limits.MAX_COUNT):
+        yield "an outcome's count is out of range"
+    for name in STATES:
+        states = population.rules[name].drop_null()
+        lengths = pc.list_value_length(states).to_numpy()
+        if (lengths != population.attributes).any() or pc.list_flatten(states).null_count:
+            yield f"an {name} is not a whole perception"
+
+
+def _part_problems(population: Population) -> Iterator[str]:
+    for name, part in list(population.tables.items())[1:]:
+        if not np.isin(part["rule_no"].to_numpy(), population.column("rule_no")).all():
+            yield f"a row of {name} belongs to no rule"
+        if not between(part["attribute"].to_numpy(), 0, population.attributes - 1):
+            yield f"a row of {name} has an attribute out of range"
+        if {"", "#"} & set(part["symbol"].unique().to_pylist()):
+            yield f"a row of {name} has an empty symbol or the wildcard"
+        if _distinct(part, "attribute", "symbol") > limits.MAX_SYMBOLS:
+            yield f"the {name} use more than {limits.MAX_SYMBOLS:,} symbols"
+    conditions, effects, marks = population.conditions, population.effects, population.marks
+    if _distinct(conditions, "rule_no", "attribute") < conditions.num_rows:
+        yield "a condition has two symbols at one attribute"
+    if _distinct(marks, "rule_no", "attribute", "symbol") < marks.num_rows:
+        yield "a mark has a symbol twice"
+    outcomes = population.lengths("outcome_counts")[population.owners(effects)]
+    if not between(outcomes - effects["outcome"].to_numpy(), 1, np.inf) or (effects["outcome"].to_numpy() < 0).any():
+        yield "a row of effects belongs to no outcome"
+    drawn = effects["probability"].is_valid().to_numpy()
+    chances = effects["probability"].drop_null().to_numpy()
+    cell = ("rule_no", "outcome", "attribute")
+    if not between(chances, 0, 1) or (outcomes[drawn] > 1).any():
+        yield "a probability is out of range, or stands in an outcome list"
+    if _distinct(effects, *cell) != (~drawn).sum() + _distinct(effects.filter(drawn), *cell):
+        yield "an effect has two plain symbols at one attribute"
+
+
+def problem_of(population: Population) -> str | None:
+    """The first broken invariant. Each check may rely on those before it."""
+    if not bool(len(population)) <= population.attributes <= limits.MAX_ATTRIBUTES:
+        return f"it has {population.attributes} attributes"
+    for name, table in population.tables.items():
+        for column in set(table.column_names) - _NULLABLE:
+            if table[column].null_count:
+                return f"a value of {name}.{column} is missing"
+    return next(_rule_problems(population), None) or next(_part_problems(population), None)

@@ -1,0 +1,103 @@
+"""Opening a store's file.
+
+A DuckDB file has one writing process or many reading ones. So it is held for one operation at a time,
+and a busy file is waited for.
+"""
+
+import logging
+import os
+import random
+import re
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import duckdb
+
+from alcs_db.errors import InputError, StoreError, StoreUnavailableError
+
+logger = logging.getLogger(__name__)
+
+Connection = duckdb.DuckDBPyConnection
+
+# The storage version lets DuckDB 1.5 tools open the file.
+CONFIG: dict[str, Any] = {"storage_compatibility_version": "v1.5.0", "python_enable_replacements": False}
+_DEFAULT_WAIT = 60.0
+_locks: dict[Path, threading.RLock] = {}
+
+
+def turn(path: Path) -> threading.RLock:
+    """Threads take turns, because one process cannot hold a file for reading and writing at once."""
+    return _locks.setdefault(path, threading.RLock())
+
+
+def _patience() -> float:
+    try:
+        return float(os.environ.get("ALCS_WAIT", _DEFAULT_WAIT))
+    except ValueError:
+        raise InputError(f"ALCS_WAIT must be a number of seconds, not {os.environ['ALCS_WAIT']!r}.") from None
+
+
+def _holder(error: duckdb.Error) -> str:
+    found = re.search(r"held in (.+?\(PID \d+\))", str(error))
+    return found[1] if found else "another program"
+
+
+def failure(path: Path, error: Exception) -> StoreError:
+    """What DuckDB's or the system's complaint means to the user."""
+    said = str(error).splitlines()[0]
+    if "No space left" in said or "quota" in said or "File too large" in said:
+        return StoreError(f"The disk that holds {path} is full. What the store held before is safe.")
+    if "Permission denied" in said or "Read-only file system" in said:
+        return StoreError(f"No permission to use {path}: the file or its folder is read-only or not yours.")
+    if "not a valid DuckDB" in said or "Is a directory" in said:
+        return StoreError(f"{path} is not an alcs-db store. It was left untouched.")
+    if "Could not read enough bytes" in said or "Corrupt" in said or "checksum" in said:
+        return StoreError(f"{path} is cut short or damaged. Restore it from a backup. ({said})")
+    return StoreError(f"Cannot use the store {path}: {said}")
+
+
+def open_when_free(path: Path, writing: bool, config: dict[str, Any] = CONFIG) -> Connection:
+    started, told = time.monotonic(), False
+    while True:
+        try:
+            inode = path.stat().st_ino
+            # The prefix stops DuckDB from reading a CSV or SQLite file as if it were a database.
+            connection = duckdb.connect(f"duckdb:{path}", read_only=not writing, config=config)
+            if path.stat().st_ino == inode:
+                return connection
+            connection.close()  # a vacuum replaced the file while it was being opened
+            continue
+        except duckdb.ConnectionException:
+            raise StoreUnavailableError(
+                f"This program has {path} open through another DuckDB connection. Close that connection first."
+            ) from None
+        except (duckdb.Error, OSError) as error:
+            if not isinstance(error, duckdb.IOException) or not re.search("set lock|already open", str(error)):
+                raise failure(path, error) from None
+            holder, waited = _holder(error), time.monotonic() - started
+        if waited >= _patience():
+            raise StoreUnavailableError(
+                f"{path} is held by {holder}. Close its connection, or set ALCS_WAIT to wait longer "
+                f"than {_patience():g} seconds."
+            )
+        if waited > 2 and not told:
+            logger.warning("Waiting for %s, which is held by %s.", path, holder)
+            told = True
+        time.sleep(random.uniform(0.002, 0.03))
+
+
+@contextmanager
+def holding(path: Path, writing: bool) -> Iterator[Connection]:
+    with turn(path):
+        connection = open_when_free(path, writing)
+        try:
+            connection.execute("SET enable_progress_bar = false")
+            yield connection
+        except (duckdb.IOException, duckdb.FatalException, duckdb.TransactionException) as error:
+            raise failure(path, error) from None
+        finally:
+            connection.close()

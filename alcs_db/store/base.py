@@ -1,0 +1,165 @@
+"""What every kind of store offers. Five methods differ between kinds; the rest are built on them."""
+
+import json
+from abc import ABC, abstractmethod
+from collections.abc import Container, Iterator, Mapping, Sequence
+from fnmatch import fnmatchcase
+from itertools import count
+from pathlib import Path
+from typing import Any, TypeVar
+
+from alcs_db.errors import InputError, NotFoundError, unknown
+from alcs_db.rules.population import Population
+from alcs_db.rules.rows import Rows
+from alcs_db.sql import script
+from alcs_db.store.records import Run, RunRecord, split_reference
+
+Item = TypeVar("Item")
+Values = Mapping[str, Any] | Sequence[Any] | None
+_RULES_PER_READ = 50_000
+
+
+def run_of_row(row: Mapping[str, Any]) -> Run:
+    """From a row of the `run` table."""
+    values = {name: row[name] for name in Run.model_fields}
+    for name in ("environment", "parameters", "versions"):
+        values[name] = values[name] and json.loads(values[name])
+    return Run.checked(values)
+
+
+def free_name(wanted: str, taken: Container[str]) -> str:
+    """The name, or else the first free one of NAME-2, NAME-3 and so on."""
+    return next(name for n in count(1) if (name := wanted if n == 1 else f"{wanted}-{n}") not in taken)
+
+
+def batches(items: Sequence[Item], sizes: Sequence[int], most: int) -> Iterator[list[Item]]:
+    """Consecutive items whose sizes add up to at most `most`, or one that is larger by itself."""
+    batch: list[Item] = []
+    total = 0
+    for item, size in zip(items, sizes, strict=True):
+        if batch and total + size > most:
+            yield batch
+            batch, total = [], 0
+        batch.append(item)
+        total += size
+    if batch:
+        yield batch
+
+
+def listed(names: str | Sequence[str]) -> list[str]:
+    return [names] if isinstance(names, str) else list(dict.fromkeys(names))
+
+
+class Store(ABC):
+    @abstractmethod
+    def sql(self, query: str, parameters: Values = None) -> Rows:
+        """Run a read-only query. Pass values as `parameters`, for `?` or `$name`."""
+
+    @abstractmethod
+    def read(self, runs: Sequence[str], labels: Sequence[str] | None = None) -> list[RunRecord]:
+        """Whole runs; or, given labels, only those of their populations and the sources of these."""
+
+    @abstractmethod
+    def write(self, records: Sequence[RunRecord]) -> int:
+        """Store all of the records or none. What is there already is skipped. Gives the populations added."""
+
+    @abstractmethod
+    def delete(self, runs: str | Sequence[str]) -> None:
+        """Delete runs, with their populations and metrics."""
+
+    @abstractmethod
+    def annotate(
+        self,
+        runs: str | Sequence[str],
+        *,
+        add_tags: Sequence[str] = (),
+        remove_tags: Sequence[str] = (),
+        note: str | None = None,
+    ) -> None:
+        """Change tags, and replace the note if one is given."""
+
+    def output_path(self, path: str | Path) -> Path:
+        """A path to write a result to, which must not be a store."""
+        path = Path(path).expanduser()
+        if path.suffix == ".duckdb" or str(path.resolve()) == str(self):
+            raise InputError(f"{path} is the name of a store. Choose another for the output.")
+        return path
+
+    def names(self) -> set[str]:
+        """The names of all runs; none if the store has yet to be created."""
+        try:
+            return set(self.sql("SELECT name FROM run")["name"])
+        except NotFoundError:
+            return set()
+
+    def run(self, name: str) -> Run:
+        return self.read([name], labels=[])[0].run
+
+    def population(self, reference: str) -> Population:
+        """The population `RUN:LABEL`. `RUN` alone is `RUN:final`."""
+        name, label = split_reference(reference)
+        [record] = self.read([name], [label])
+        if label not in record.populations:
+            self.resolve([reference])
+        return record.population(label)
+
+    def stream(self, runs: Sequence[str], labels: Sequence[str] | None = None) -> Iterator[list[RunRecord]]:
+        """What `read` gives, a few runs at a time, so that memory stays small and others get the file."""
+        names = listed(runs)
+        rows = self.sql(
+            "SELECT run, sum(rules)::BIGINT AS rules FROM populations "
+            "WHERE source IS NULL AND run IN (SELECT unnest(?::VARCHAR[])) GROUP BY run",
+            [names],
+        )
+        rules = dict(zip(rows["run"], rows["rules"], strict=True))
+        for batch in batches(names, [rules.get(name, 0) + 100 for name in names], _RULES_PER_READ):
+            yield self.read(batch, labels)
+
+    def resolve(self, references: Sequence[str]) -> list[dict[str, Any]]:
+        """The row of the `populations` view for each reference."""
+        wanted = list(dict.fromkeys(map(split_reference, references)))
+        names = sorted({name for name, _ in wanted})
+        rows = self.sql("FROM populations WHERE run IN (SELECT unnest(?::VARCHAR[])) ORDER BY population_id", [names])
+        found = {(row["run"], row["label"]): row for row in rows}
+        for name, label in wanted:
+            if (name, label) not in found:
+                status = self.run(name).status
+                if labels := [f"{run}:{known}" for run, known in found if run == name]:
+                    raise unknown("population", f"{name}:{label}", labels)
+                raise NotFoundError(f"The run {name} is {status} and has no population yet.")
+        return [found[key] for key in wanted]
+
+    def select(
+        self, patterns: Sequence[str] = (), *, tags: Sequence[str] = (), experiment: str | None = None
+    ) -> list[str]:
+        """The names of the runs that fit any pattern and every filter. Choosing none is an error."""
+        if not (patterns or tags or experiment):
+            raise InputError("Choose runs by name, pattern, tag or experiment. '*' chooses all.")
+        names, chosen = self.runs(tags=tags, experiment=experiment)["run"], set()
+        for pattern in patterns or ["*"]:
+            fitting = [pattern] if pattern in names else [name for name in names if fnmatchcase(name, pattern)]
+            if not fitting and not (tags or experiment):
+                raise unknown("run", pattern, names)
+            chosen.update(fitting)
+        if not chosen:
+            raise NotFoundError("No run fits that choice. `alcs runs` shows their tags and experiments.")
+        return [name for name in names if name in chosen]
+
+    def runs(
+        self,
+        pattern: str | None = None,
+        *,
+        learner: str | None = None,
+        environment: str | None = None,
+        experiment: str | None = None,
+        tags: str | Sequence[str] = (),
+        parameters: Mapping[str, Any] | None = None,
+    ) -> Rows:
+        """The runs that pass every filter given. `pattern` is for names, with * and ?."""
+        try:
+            wanted = {name: float(value) for name, value in (parameters or {}).items()}
+        except (TypeError, ValueError) as error:
+            raise InputError(f"Runs are filtered by parameters that are numbers: {error}.") from None
+        filters = {"pattern": pattern, "learner": learner, "environment": environment, "experiment": experiment}
+        lists = {"tags": listed(tags), "names": list(wanted), "values": list(wanted.values())}
+        return self.sql(script("find_runs"), filters | lists)

@@ -1,0 +1,175 @@
+"""Runs as one ZIP file of tables: Parquet in an archive, Arrow on the way to and from a server.
+
+Each table is a folder of numbered parts, and each part holds whole runs, so any size can be streamed.
+"""
+
+import json
+import zipfile
+import zlib
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
+from typing import IO, Any, Literal
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from alcs_db.errors import InputError
+from alcs_db.rules.limits import MAX_FILE_BYTES
+from alcs_db.rules.parquet import parquet_table
+from alcs_db.rules.population import SCHEMAS, in_order
+from alcs_db.store.base import run_of_row
+from alcs_db.store.reading import snapshot_of, split_by
+from alcs_db.store.records import (
+    METRICS,
+    TRANSITIONS,
+    VERDICTS,
+    Compaction,
+    RunRecord,
+    Snapshot,
+    check_name,
+    conforming,
+)
+from alcs_db.store.soundness import hashes_of, problems_of
+from alcs_db.store.writing import keyed, run_row, snapshot_header
+
+FORMAT = "alcs-archive/1"
+SUFFIX = ".alcs"
+Encoding = Literal["parquet", "arrow"]
+
+_MANIFEST = "manifest.json"
+_POPULATIONS = pa.schema(
+    {
+        **dict.fromkeys(("population_id", "run_id", "attributes"), pa.int32()),
+        **dict.fromkeys(("label", "content_hash", "learner", "parameters", "checkpoint"), pa.string()),
+        **dict.fromkeys(("source", "method", "settings"), pa.string()),
+        **dict.fromkeys(("trial", "time"), pa.int64()),
+    }
+)
+_RUNS = pa.schema(
+    {
+        "run_id": pa.int32(),
+        **dict.fromkeys(("name", "uuid", "status", "learner", "environment", "parameters"), pa.string()),
+        **dict.fromkeys(("experiment", "origin", "note", "error", "versions"), pa.string()),
+        **dict.fromkeys(("seed", "trials", "checkpoint_every"), pa.int64()),
+        **dict.fromkeys(("attribute_names", "action_names", "tags"), pa.list_(pa.string())),
+        **dict.fromkeys(("started_at", "finished_at"), pa.timestamp("us")),
+        "seconds": pa.float64(),
+    }
+)
+_OF_POPULATIONS = {**SCHEMAS, "verdicts": VERDICTS}
+_OF_RUNS = {"metrics": METRICS, "transitions": TRANSITIONS}
+_TABLES = {
+    "runs": _RUNS,
+    "populations": _POPULATIONS,
+    **{name: schema.append(pa.field("population_id", pa.int32())) for name, schema in _OF_POPULATIONS.items()},
+    **{name: schema.append(pa.field("run_id", pa.int32())) for name, schema in _OF_RUNS.items()},
+}
+
+
+def _tables(records: Sequence[RunRecord], last_id: dict[str, int]) -> dict[str, pa.Table]:
+    runs, headers = [], []
+    rows: dict[str, list[pa.Table]] = defaultdict(list)
+    for record in records:
+        last_id["run"] += 1
+        runs.append(run_row(record.run) | {"run_id": last_id["run"]})
+        for name in _OF_RUNS:
+            rows[name].append(keyed(getattr(record, name), "run_id", last_id["run"]))
+        for label, digest in hashes_of(record).items():
+            last_id["population"] += 1
+            entry = record.populations[label]
+            if isinstance(entry, Snapshot):
+                header, tables = snapshot_header(entry), entry.population.tables
+            else:
+                header = {"source": entry.source, "method": entry.method, "settings": json.dumps(dict(entry.settings))}
+                tables = {"verdicts": entry.verdicts}
+            ids = {"population_id": last_id["population"], "run_id": last_id["run"]}
+            headers.append(header | ids | {"label": label, "content_hash": digest})
+            for name, table in tables.items():
+                rows[name].append(keyed(table, "population_id", last_id["population"]))
+    rows["runs"], rows["populations"] = (
+        [pa.Table.from_pylist(runs, _RUNS)],
+        [pa.Table.from_pylist(headers, _POPULATIONS)],
+    )
+    return {name: pa.concat_tables([schema.empty_table(), *rows[name]]) for name, schema in _TABLES.items()}
+
+
+def arrow_bytes(table: pa.Table) -> bytes:
+    sink = pa.BufferOutputStream()
+    with pa.ipc.new_stream(sink, table.schema) as writer:
+        writer.write_table(table)
+    return bytes(sink.getvalue())
+
+
+def _parquet_bytes(table: pa.Table) -> bytes:
+    sink = pa.BufferOutputStream()
+    pq.write_table(table, sink, compression="zstd")
+    return bytes(sink.getvalue())
+
+
+def write_bundle(target: Path | IO[bytes], parts: Iterable[Sequence[RunRecord]], encoding: Encoding) -> None:
+    last_id, count = {"run": 0, "population": 0}, 0
+    encode = _parquet_bytes if encoding == "parquet" else arrow_bytes
+    with zipfile.ZipFile(target, "w") as bundle:
+        for records in parts:
+            for name, table in _tables(records, last_id).items():
+                bundle.writestr(f"{name}/{count:04}.{encoding}", encode(table))
+            count += 1
+        bundle.writestr(_MANIFEST, json.dumps({"format": FORMAT, "encoding": encoding, "parts": count}))
+
+
+def _member(bundle: zipfile.ZipFile, name: str) -> bytes:
+    if name not in bundle.namelist():
+        raise InputError(f"is not a whole alcs-db archive: it has no {name}.")
+    with bundle.open(name) as member:
+        content = member.read(MAX_FILE_BYTES + 1)
+    if len(content) > MAX_FILE_BYTES:
+        raise InputError(f"{name} holds more than the limit of {MAX_FILE_BYTES // 2**20} MiB.")
+    return content
+
+
+def _table(content: bytes, encoding: Encoding, schema: pa.Schema) -> pa.Table:
+    table = parquet_table(content) if encoding == "parquet" else pa.ipc.open_stream(content).read_all()
+    table.validate(full=True)
+    return conforming(table, schema)  # a column that a later revision added is null in an older archive
+
+
+def _records(tables: dict[str, pa.Table]) -> Iterator[RunRecord]:
+    runs, headers = tables["runs"].to_pylist(), tables["populations"].to_pylist()
+    rows = {name: split_by(tables[name], "run_id", [row["run_id"] for row in runs]) for name in _OF_RUNS}
+    for name in _OF_POPULATIONS:
+        rows[name] = split_by(tables[name], "population_id", [row["population_id"] for row in headers])
+    for row in runs:
+        run, own = run_of_row(row), [header for header in headers if header["run_id"] == row["run_id"]]
+        entries: dict[str, Snapshot | Compaction] = {}
+        for header in own:
+            number, label = header["population_id"], check_name(header["label"], "label")
+            if header["source"] is None:
+                entries[label] = snapshot_of(run, header, {name: rows[name][number] for name in SCHEMAS})
+            else:
+                settings, verdicts = dict(json.loads(header["settings"])), in_order(rows["verdicts"][number])
+                entries[label] = Compaction(
+                    header["source"], check_name(header["method"], "method"), settings, verdicts
+                )
+        record = RunRecord(run, entries, *(rows[name][row["run_id"]] for name in _OF_RUNS))
+        for subject, problem in problems_of(record, {header["label"]: header["content_hash"] for header in own}):
+            raise InputError(f"{subject} is damaged: {problem}.")
+        yield record
+
+
+def read_bundle(source: Path | IO[bytes]) -> Iterator[list[RunRecord]]:
+    """The records of each part, checked."""
+    try:
+        with zipfile.ZipFile(source) as bundle:
+            manifest: dict[str, Any] = json.loads(_member(bundle, _MANIFEST))
+            if manifest["format"] != FORMAT:
+                raise InputError(f"has the format {manifest['format']!r}, not {FORMAT}. A newer alcs-db may read it.")
+            encoding = manifest["encoding"]
+            for part in range(manifest["parts"]):
+                contents = {name: _member(bundle, f"{name}/{part:04}.{encoding}") for name in _TABLES}
+                yield list(_records({name: _table(contents[name], encoding, _TABLES[name]) for name in _TABLES}))
+    except (
+        *(zipfile.BadZipFile, zlib.error, EOFError, NotImplementedError, RuntimeError, pa.ArrowException),
+        *(KeyError, TypeError, ValueError, OverflowError),  # the manifest and headers may hold anything
+    ) as error:
+        raise InputError(f"is not a whole alcs-db archive ({error}).") from None

@@ -1,0 +1,113 @@
+"""Bringing populations into a store from files and objects, and out again."""
+
+import hashlib
+import json
+import logging
+import re
+import uuid
+import zipfile
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from alcs_db.environments.catalogue import environment as make_environment
+from alcs_db.environments.catalogue import is_own
+from alcs_db.errors import InputError
+from alcs_db.rules.disk import naming
+from alcs_db.rules.files import read_populations, write_population
+from alcs_db.rules.parameters import learner_named
+from alcs_db.rules.population import Population
+from alcs_db.rules.rows import Rows
+from alcs_db.store.archives import archived_runs, restore
+from alcs_db.store.base import Store
+from alcs_db.store.bundle import SUFFIX
+from alcs_db.store.records import FINAL, Run, RunRecord, Snapshot, content_hash, now
+
+logger = logging.getLogger(__name__)
+
+_ENDINGS = re.compile(r"(\.(json|pkl|pickle|dill|p|txt|csv|tsv|parquet))?(\.gz)?$", re.IGNORECASE)
+
+
+def completed(population: Population, environment: Any, slip: float | None, learner: str | None) -> Population:
+    """The population with what the user says of it, which overrides what it says itself."""
+    if learner:
+        population = replace(population, learner=learner_named(learner))
+    own = population.environment and population.environment.distrusted()
+    if environment is None and not (own and is_own(own)):
+        if slip is not None:
+            raise InputError("has no maze for the slip to apply to. Name one with --env.")
+        return replace(population, environment=own)
+    place = make_environment(own if environment is None else environment, slip=slip)
+    place.check_fits(population)
+    return replace(
+        population,
+        attributes=len(place.alphabets),
+        environment=place.spec,
+        attribute_names=population.attribute_names or place.attribute_names,
+        action_names=population.action_names or place.action_names,
+    )
+
+
+def imported_run(name: str, populations: Mapping[str, Population], origin: str | None) -> RunRecord:
+    snapshots = {label or FINAL: Snapshot(population) for label, population in populations.items()}
+    first, *others = populations.values()
+    described = {
+        "learner": first.learner if all(other.learner == first.learner for other in others) else None,
+        "parameters": dict(first.parameters),
+        "attribute_names": first.attribute_names,
+        "action_names": first.action_names,
+        "environment": first.environment and first.environment.document(),
+    }
+    # The same import has the same identity, so doing it twice adds nothing.
+    identity = json.dumps([name, described, {label: content_hash(entry) for label, entry in snapshots.items()}])
+    same_import = str(uuid.UUID(bytes=hashlib.sha256(identity.encode()).digest()[:16]))
+    fields = {"name": name, "status": "imported", "uuid": same_import, "origin": origin, "finished_at": now()}
+    return RunRecord(Run.checked(fields | described), snapshots)
+
+
+def import_files(
+    store: Store,
+    files: str | Path | Sequence[str | Path],
+    *,
+    name: str | None = None,
+    environment: Any = None,
+    slip: float | None = None,
+    learner: str | None = None,
+) -> Rows:
+    """Store each file as a run named after it, or an archive as its runs. One bad file stores nothing.
+
+    `environment`, `slip` and `learner` say what a file does not.
+    """
+    paths = [Path(file) for file in ([files] if isinstance(files, str | Path) else files)]
+    archives = [path for path in paths if path.suffix.lower() == SUFFIX or zipfile.is_zipfile(path)]
+    runs = len(paths) - len(archives) + sum(len(archived_runs(path)) for path in archives)
+    if name is not None and runs != 1:
+        raise InputError(f"A name is for one run, but these files hold {runs}.")
+    if archives and (environment, slip, learner) != (None, None, None):
+        raise InputError(f"{archives[0]} is an archive, whose runs already say their environment and learner.")
+    records: dict[str, RunRecord] = {}
+    for path in (path for path in paths if path not in archives):
+        found = read_populations(path)
+        with naming(path):
+            populations = {label: completed(rules, environment, slip, learner) for label, rules in found.items()}
+            run_name = _ENDINGS.sub("", path.name, count=1).replace(":", "-").strip() if name is None else name
+            if run_name in records:
+                raise InputError(f"another file would be named {run_name} too. Import it apart, with --name.")
+            records[run_name] = imported_run(run_name, populations, path.name)
+    names, added = list(records), store.write(list(records.values())) if records else 0
+    for path in archives:
+        restored, more = restore(store, path, name)
+        names, added = names + restored, added + more
+    if not added:
+        logger.warning("The store has all of this already, so nothing was added.")
+    return store.sql(
+        "SELECT run || ':' || label AS population, learner, environment, rules FROM populations "
+        "WHERE run IN (SELECT unnest(?::VARCHAR[])) ORDER BY population_id",
+        [names],
+    )
+
+
+def export(store: Store, population: str, path: str | Path) -> None:
+    """Write a stored population to a file, in the form that its name ends in."""
+    write_population(store.population(population), store.output_path(path))

@@ -1,0 +1,34 @@
+"""Running a user's SQL."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import duckdb
+
+from alcs_db.errors import InputError
+from alcs_db.store.access import Connection
+
+_Kind = duckdb.StatementType
+ONE_SELECT = (_Kind.SELECT,)
+# On a read-only connection, CREATE can only make temporary things.
+LOCAL = (_Kind.SELECT, _Kind.EXPLAIN, _Kind.CREATE, _Kind.SET, _Kind.VARIABLE_SET)
+
+
+@contextmanager
+def blaming_the_query() -> Iterator[None]:
+    try:
+        yield
+    except duckdb.Error as error:
+        if "read-only mode" in str(error):
+            raise InputError("Queries are read-only, and this one would change the store.") from None
+        raise InputError(str(error).strip()) from None
+
+
+def statements(connection: Connection, query: str, allowed: tuple[_Kind, ...]) -> list[duckdb.Statement]:
+    found = connection.extract_statements(query)
+    if not found:
+        raise InputError("The query is empty.")
+    for statement in found:
+        if statement.type not in allowed:
+            raise InputError(f"Queries are read-only, so {statement.type.name} statements are refused.")
+    return found

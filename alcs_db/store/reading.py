@@ -1,0 +1,106 @@
+"""From rows to records."""
+
+import json
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from alcs_db.errors import unknown
+from alcs_db.rules.parameters import learner_named
+from alcs_db.rules.population import SCHEMAS, Population, in_order
+from alcs_db.store.access import Connection
+from alcs_db.store.base import run_of_row
+from alcs_db.store.records import METRICS, TRANSITIONS, VERDICTS, Compaction, Run, RunRecord, Snapshot
+
+TABLE_OF = {"rules": "rule", "conditions": "condition", "effects": "effect", "marks": "mark"}
+
+
+def dicts(connection: Connection, query: str, parameters: Sequence[Any] = ()) -> list[dict[str, Any]]:
+    return list(connection.sql(query, params=parameters).to_arrow_table().to_pylist())
+
+
+def split_by(table: pa.Table, key: str, ids: Sequence[int]) -> dict[int, pa.Table]:
+    """Each id's rows, without the key and in the order that they had."""
+    keys = table[key].to_numpy()
+    order = np.argsort(keys, kind="stable")
+    starts, ends = (np.searchsorted(keys[order], ids, side) for side in ("left", "right"))
+    rest = table.drop_columns(key).take(order)
+    return {one: rest.slice(start, end - start) for one, start, end in zip(ids, starts, ends, strict=True)}
+
+
+def _rows_of(connection: Connection, table: str, schema: pa.Schema, key: str, ids: list[int]) -> dict[int, pa.Table]:
+    if not ids:
+        return {}
+    # BETWEEN lets DuckDB skip the other row groups, which is what stands in for an index.
+    rows = connection.sql(
+        f"SELECT {key}, {', '.join(schema.names)} FROM {table} "
+        f"WHERE {key} BETWEEN ? AND ? AND {key} IN (SELECT unnest(?::INTEGER[]))",
+        params=[min(ids), max(ids), ids],
+    ).to_arrow_table()
+    return {one: part.cast(schema) for one, part in split_by(rows, key, ids).items()}
+
+
+def run_rows(connection: Connection, names: Sequence[str]) -> list[dict[str, Any]]:
+    rows = dicts(connection, "FROM run WHERE name IN (SELECT unnest(?::VARCHAR[]))", [list(names)])
+    found = {row["name"]: row for row in rows}
+    for name in names:
+        if name not in found:
+            raise unknown("run", name, (row[0] for row in connection.execute("SELECT name FROM run").fetchall()))
+    return [found[name] for name in names]
+
+
+def _with_sources(rows: list[dict[str, Any]], labels: Sequence[str]) -> list[dict[str, Any]]:
+    needed: set[int] = set()
+    for row in reversed(rows):
+        if row["label"] in labels or row["population_id"] in needed:
+            needed |= {row["population_id"], row["source_id"]}
+    return [row for row in rows if row["population_id"] in needed]
+
+
+def snapshot_of(run: Run, header: Mapping[str, Any], tables: Mapping[str, pa.Table]) -> Snapshot:
+    """From a row of the `population` table and the rows that belong to it."""
+    population = Population(
+        attributes=header["attributes"],
+        **{name: in_order(table) for name, table in tables.items()},
+        learner=header["learner"] and learner_named(header["learner"]),
+        environment=run.environment,
+        parameters=dict(json.loads(header["parameters"])),
+        attribute_names=run.attribute_names,
+        action_names=run.action_names,
+        time=header["time"],
+    )
+    return Snapshot(population, header["trial"], header["checkpoint"] and json.loads(header["checkpoint"]))
+
+
+def read_records(connection: Connection, names: Sequence[str], labels: Sequence[str] | None) -> list[RunRecord]:
+    runs = {row["run_id"]: run_of_row(row) for row in run_rows(connection, names)}
+    headers = dicts(
+        connection, "FROM population WHERE run_id IN (SELECT unnest(?::INTEGER[])) ORDER BY population_id", [list(runs)]
+    )
+    if labels is not None:
+        headers = _with_sources(headers, labels)
+    label_of = {row["population_id"]: row["label"] for row in headers}
+    originals = [row["population_id"] for row in headers if row["source_id"] is None]
+    compactions = [row["population_id"] for row in headers if row["source_id"] is not None]
+    parts = {
+        name: _rows_of(connection, table, SCHEMAS[name], "population_id", originals) for name, table in TABLE_OF.items()
+    }
+    verdicts = _rows_of(connection, "verdict", VERDICTS, "population_id", compactions)
+
+    entries: dict[int, dict[str, Snapshot | Compaction]] = {run_id: {} for run_id in runs}
+    for row in headers:
+        number, run_id = row["population_id"], row["run_id"]
+        entries[run_id][row["label"]] = (
+            snapshot_of(runs[run_id], row, {name: rows[number] for name, rows in parts.items()})
+            if row["source_id"] is None
+            else Compaction(
+                label_of[row["source_id"]], row["method"], json.loads(row["settings"]), in_order(verdicts[number])
+            )
+        )
+    if labels is not None:
+        return [RunRecord(run, entries[run_id]) for run_id, run in runs.items()]
+    metrics = _rows_of(connection, "metric", METRICS, "run_id", list(runs))
+    transitions = _rows_of(connection, "transition", TRANSITIONS, "run_id", list(runs))
+    return [RunRecord(run, entries[run_id], metrics[run_id], transitions[run_id]) for run_id, run in runs.items()]

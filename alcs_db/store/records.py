@@ -1,0 +1,178 @@
+"""What a store takes and gives: a run, with some or all of what belongs to it."""
+
+import hashlib
+import platform
+import uuid
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field, replace
+from datetime import UTC, datetime
+from functools import cache
+from importlib.metadata import version
+from typing import Annotated, Any, Literal
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from pydantic import AfterValidator, Field, JsonValue, NaiveDatetime
+
+from alcs_db.errors import InputError, unknown
+from alcs_db.rules.checking import Checked
+from alcs_db.rules.environment_spec import EnvironmentSpec
+from alcs_db.rules.limits import MAX_NAME_LENGTH
+from alcs_db.rules.parameters import Count
+from alcs_db.rules.population import Population
+
+FINAL = "final"
+CHANGEABLE = {"reward": pa.float64(), "immediate_reward": pa.float64(), "reward_b": pa.float64()}
+CHANGEABLE |= {"numerosity": pa.int64()}
+VERDICTS = pa.schema(
+    {"rule_no": pa.int32(), "kept": pa.bool_(), "reason": pa.string(), "subsumer": pa.int32(), **CHANGEABLE}
+)
+METRICS = pa.schema({"label": pa.string(), "trial": pa.int64(), "name": pa.string(), "value": pa.float64()})
+_PERCEPTION = pa.list_(pa.string())
+TRANSITIONS = pa.schema(
+    {"perception": _PERCEPTION, "action": pa.int32(), "next_perception": _PERCEPTION, "count": pa.int64()}
+)
+
+
+def check_name(name: str, kind: str = "run name") -> str:
+    if not name or name != name.strip() or not name.isprintable() or len(name) > MAX_NAME_LENGTH:
+        raise InputError(
+            f"A {kind} has 1 to {MAX_NAME_LENGTH} printable characters and no space at either end, not {name[:60]!r}."
+        )
+    if kind == "run name" and ":" in name:
+        raise InputError(f"A run name cannot have a colon, which starts the label in RUN:LABEL: {name!r}.")
+    return name
+
+
+def split_reference(reference: str) -> tuple[str, str]:
+    name, _, label = reference.partition(":")
+    return name, label or FINAL
+
+
+def now() -> datetime:
+    """In UTC, as every stored time is."""
+    return datetime.now(UTC).replace(tzinfo=None)
+
+
+@cache
+def _versions() -> dict[str, str]:
+    packages = ("alcs-db", "duckdb", "numpy", "numba", "gymnasium")
+    return {"python": platform.python_version(), **{name: version(name) for name in packages}}
+
+
+Tag = Annotated[str, AfterValidator(lambda tag: check_name(tag, "tag"))]
+
+
+class Run(Checked):
+    """One training or one import."""
+
+    name: Annotated[str, AfterValidator(check_name)]
+    status: Literal["running", "interrupted", "failed", "finished", "imported"]
+    uuid: str = Field(default_factory=lambda: str(uuid.uuid4()))  # the same in every store that holds the run
+    learner: str | None = None
+    environment: EnvironmentSpec | None = None
+    parameters: dict[str, JsonValue] = Field(default_factory=dict)
+    seed: Count | None = None
+    trials: Count | None = None
+    checkpoint_every: Count | None = None
+    experiment: str | None = None
+    origin: str | None = None  # the population or file that it came from
+    attribute_names: list[str] | None = None
+    action_names: list[str] | None = None
+    tags: list[Tag] = Field(default_factory=list)
+    note: str | None = None
+    error: str | None = None
+    versions: dict[str, str] = Field(default_factory=_versions)
+    started_at: NaiveDatetime = Field(default_factory=now)
+    finished_at: NaiveDatetime | None = None
+    seconds: float | None = None
+
+    def but(self, **changes: Any) -> "Run":
+        return Run.checked({**dict(self), **changes})
+
+
+@dataclass(frozen=True)
+class Snapshot:
+    """A population as a learner or a file gave it."""
+
+    population: Population
+    trial: int | None = None
+    checkpoint: Mapping[str, Any] | None = None  # what its learner needs to go on exactly
+
+
+@dataclass(frozen=True)
+class Compaction:
+    """A population made from another of the same run."""
+
+    source: str
+    method: str
+    settings: Mapping[str, Any]
+    verdicts: pa.Table  # VERDICTS, by rule number. A rule without one is kept as it is.
+
+    def apply(self, source: Population) -> Population:
+        numbers, judged = source.rules["rule_no"], self.verdicts["rule_no"]
+        verdicts = self.verdicts.take(pc.index_in(numbers, judged))
+        rules = source.rules
+        for name in CHANGEABLE:
+            rules = rules.set_column(rules.column_names.index(name), name, pc.coalesce(verdicts[name], rules[name]))
+        return replace(source, rules=rules).keep(numbers.filter(verdicts["kept"].fill_null(True)).to_numpy())
+
+
+@dataclass(frozen=True)
+class RunRecord:
+    run: Run
+    populations: Mapping[str, Snapshot | Compaction] = field(default_factory=dict)  # sources first
+    metrics: pa.Table = field(default_factory=METRICS.empty_table)
+    transitions: pa.Table = field(default_factory=TRANSITIONS.empty_table)  # seen in training
+
+    def population(self, label: str) -> Population:
+        if label not in self.populations:
+            raise unknown(f"population in {self.run.name} labelled", label, self.populations)
+        entry = self.populations[label]
+        return entry.population if isinstance(entry, Snapshot) else entry.apply(self.population(entry.source))
+
+
+def conforming(table: pa.Table, schema: pa.Schema) -> pa.Table:
+    """The table with exactly the schema's columns; null where it lacks one."""
+    columns = [table[f.name] if f.name in table.column_names else pa.nulls(len(table), f.type) for f in schema]
+    return pa.table(columns, names=schema.names).cast(schema)
+
+
+def metric_rows(values: Mapping[str, float | None], *, label: str | None = None, trial: int | None = None) -> pa.Table:
+    rows = [
+        {"label": label, "trial": trial, "name": name, "value": float(value)}
+        for name, value in values.items()
+        if value is not None
+    ]
+    return pa.Table.from_pylist(rows, METRICS)
+
+
+def _canonical_bytes(values: pa.Array) -> Iterable[bytes]:
+    """The same bytes for the same values, however Arrow holds them."""
+    yield np.packbits(values.is_valid().to_numpy(zero_copy_only=False)).tobytes()
+    values = values.drop_null()
+    if pa.types.is_list(values.type):
+        yield pc.list_value_length(values).to_numpy().tobytes()
+        yield from _canonical_bytes(values.flatten())
+    elif pa.types.is_string(values.type):
+        yield pc.binary_length(values).to_numpy().tobytes()
+        yield pc.binary_join(pa.ListArray.from_arrays([0, len(values)], values), "")[0].as_py().encode()
+    else:
+        yield (values.to_numpy(zero_copy_only=False) + 0).tobytes()  # + 0 turns -0.0 into 0.0
+
+
+def content_hash(entry: Snapshot | Compaction, source_hash: str = "") -> str:
+    """SHA-256 of a population's rules, or of a compaction's source and verdicts.
+
+    Columns that are all null do not count, so a revision can add one without changing any hash.
+    """
+    digest = hashlib.sha256(source_hash.encode())
+    tables = entry.population.tables if isinstance(entry, Snapshot) else {"verdicts": entry.verdicts}
+    for name, table in tables.items():
+        for column in sorted(table.column_names):
+            if table[column].null_count < table.num_rows:
+                digest.update(f"{name}.{column}:{table.num_rows}".encode())
+                for piece in _canonical_bytes(table[column].combine_chunks()):
+                    digest.update(piece)
+    return digest.hexdigest()

@@ -1,0 +1,62 @@
+"""Whether a record that comes from outside, or from an old disk, is whole."""
+
+from collections.abc import Iterator, Mapping
+
+import numpy as np
+
+from alcs_db.errors import AlcsError
+from alcs_db.rules.invariants import RANGES, between, problem_of
+from alcs_db.rules.population import Population
+from alcs_db.store.records import CHANGEABLE, Compaction, RunRecord, Snapshot, content_hash
+
+
+def hashes_of(record: RunRecord) -> dict[str, str]:
+    hashes: dict[str, str] = {}
+    for label, entry in record.populations.items():
+        hashes[label] = content_hash(entry, hashes.get(entry.source, "") if isinstance(entry, Compaction) else "")
+    return hashes
+
+
+def _snapshot_problem(snapshot: Snapshot) -> str | None:
+    try:
+        _ = snapshot.population.settings
+    except AlcsError as error:
+        return str(error).rstrip(".")
+    return problem_of(snapshot.population)
+
+
+def _compaction_problem(compaction: Compaction, source: Population) -> str | None:
+    verdicts, numbers = compaction.verdicts, source.column("rule_no")
+    if any(verdicts[name].null_count for name in ("rule_no", "kept", "reason")):
+        return "a verdict is incomplete"
+    if (np.diff(verdicts["rule_no"].to_numpy()) <= 0).any():
+        return "a rule has two verdicts"
+    if not all(np.isin(verdicts[name].drop_null().to_numpy(), numbers).all() for name in ("rule_no", "subsumer")):
+        return "a verdict names a rule that its source does not have"
+    if not all(between(verdicts[name].drop_null().to_numpy(), *RANGES[name]) for name in CHANGEABLE):
+        return "a verdict sets a value out of range"
+    return None
+
+
+def problems_of(record: RunRecord, recorded_hashes: Mapping[str, str]) -> Iterator[tuple[str, str]]:
+    """Each damaged population, as its RUN:LABEL and what is wrong."""
+    sound: set[str] = set()
+    hashes = hashes_of(record)
+    for label, entry in record.populations.items():
+        if isinstance(entry, Snapshot):
+            problem = _snapshot_problem(entry)
+        elif entry.source in sound:
+            problem = _compaction_problem(entry, record.population(entry.source))
+        else:
+            problem = f"its source, {entry.source}, is missing or damaged"
+        if problem is None and hashes[label] != recorded_hashes[label]:
+            problem = "its rules do not match their content hash"
+        if problem:
+            yield f"{record.run.name}:{label}", problem
+        else:
+            sound.add(label)
+    metrics, transitions = record.metrics, record.transitions
+    if metrics["name"].null_count or not np.isfinite(metrics["value"].to_numpy()).all():
+        yield record.run.name, "a metric has no name or no finite value"
+    if any(column.null_count for column in transitions.columns):
+        yield record.run.name, "a transition is incomplete"

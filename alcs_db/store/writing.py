@@ -1,0 +1,212 @@
+"""From records to rows, inside one transaction that the caller holds."""
+
+import json
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from alcs_db.errors import ConflictError, unknown
+from alcs_db.rules.population import Population
+from alcs_db.rules.text import rule_texts
+from alcs_db.sql import script
+from alcs_db.store.access import Connection
+from alcs_db.store.reading import TABLE_OF, dicts, run_rows
+from alcs_db.store.records import Compaction, Run, RunRecord, Snapshot, check_name, content_hash, now
+
+_INHERITED = ("learner", "parameters", "attributes", "theta_r", "theta_exp", "time", "parts_id")
+_OUTCOME = ("status", "error", "finished_at", "seconds")
+
+
+def run_row(run: Run) -> dict[str, Any]:
+    documents = {"environment": run.environment and run.environment.document()}
+    documents |= {"parameters": run.parameters, "versions": run.versions}
+    return dict(run) | {name: None if value is None else json.dumps(value) for name, value in documents.items()}
+
+
+def snapshot_header(snapshot: Snapshot) -> dict[str, Any]:
+    population = snapshot.population
+    return {
+        "learner": population.learner,
+        "parameters": json.dumps(dict(population.parameters)),
+        "attributes": population.attributes,
+        "time": population.time,
+        "trial": snapshot.trial,
+        "checkpoint": snapshot.checkpoint and json.dumps(snapshot.checkpoint),
+    }
+
+
+def keyed(rows: pa.Table, key: str, value: int) -> pa.Table:
+    return rows.append_column(key, pa.repeat(pa.scalar(value, pa.int32()), rows.num_rows))
+
+
+def rule_rows(population: Population) -> pa.Table:
+    """The rules, with the columns that spare queries a visit to their parts."""
+    rows, texts = population.rules, rule_texts(population)
+    for name in ("condition", "effect", "mark"):
+        rows = rows.append_column(f"{name}_text", texts[name])
+    symbols = np.bincount(population.owners(population.conditions), minlength=len(population))
+    return rows.append_column("condition_symbols", pa.array(symbols))
+
+
+@dataclass(frozen=True)
+class Prepared:
+    """The slow part of writing a snapshot, done before the file is locked."""
+
+    content_hash: str
+    tables: Mapping[str, pa.Table]
+
+
+def prepare(records: Sequence[RunRecord]) -> dict[int, Prepared]:
+    return {
+        id(entry): Prepared(content_hash(entry), entry.population.tables | {"rules": rule_rows(entry.population)})
+        for record in records
+        for entry in record.populations.values()
+        if isinstance(entry, Snapshot)
+    }
+
+
+class Writer:
+    """Gathers the rows of many records, so that each table gets one insert."""
+
+    def __init__(self, connection: Connection, prepared: Mapping[int, Prepared]) -> None:
+        self.connection, self.prepared = connection, prepared
+        self.headers: dict[str, list[dict[str, Any]]] = {"run": [], "population": []}
+        self.rows: dict[str, list[pa.Table]] = defaultdict(list)
+        self.waves: dict[int, list[int]] = defaultdict(list)  # a compaction's rules wait for its source's
+        self.last_id = {
+            table: connection.execute(f"SELECT coalesce(max({table}_id), 0) FROM {table}").fetchall()[0][0]
+            for table in self.headers
+        }
+
+    def write(self, records: Sequence[RunRecord]) -> int:
+        known = dicts(
+            self.connection,
+            "FROM run WHERE uuid IN (SELECT unnest(?::VARCHAR[])) OR name IN (SELECT unnest(?::VARCHAR[]))",
+            [[record.run.uuid for record in records], [record.run.name for record in records]],
+        )
+        stored: dict[int, dict[str, dict[str, Any]]] = defaultdict(dict)
+        for row in dicts(
+            self.connection,
+            "FROM population WHERE run_id IN (SELECT unnest(?::INTEGER[]))",
+            [[row["run_id"] for row in known]],
+        ):
+            stored[row["run_id"]][row["label"]] = row
+        for record in records:
+            run_id = self._run(record.run, known)
+            for label, entry in record.populations.items():
+                self._population(record.run.name, run_id, check_name(label, "label"), entry, stored[run_id])
+            self._add("metric", "run_id", run_id, record.metrics)
+            self._add("transition", "run_id", run_id, record.transitions)
+        self._flush()
+        return len(self.headers["population"])
+
+    def _new_id(self, table: str) -> int:
+        self.last_id[table] += 1
+        return int(self.last_id[table])
+
+    def _add(self, table: str, key: str, value: int, rows: pa.Table) -> None:
+        if rows.num_rows:
+            self.rows[table].append(keyed(rows, key, value))
+
+    def _run(self, run: Run, known: list[dict[str, Any]]) -> int:
+        row = next((row for row in known if row["uuid"] == run.uuid), None)
+        if row is None:
+            if any(other["name"] == run.name for other in known):
+                raise ConflictError(f"There is already a run named {run.name}. Choose another name, or delete it.")
+            row = run_row(run) | {"run_id": self._new_id("run")}
+            self.headers["run"].append(row)
+            known.append(row)
+        elif row["status"] not in ("finished", "imported"):
+            row |= {name: getattr(run, name) for name in _OUTCOME}
+            self.connection.execute(
+                "UPDATE run SET status = ?, error = ?, finished_at = ?, seconds = ? WHERE run_id = ?",
+                [row[name] for name in (*_OUTCOME, "run_id")],
+            )
+        return int(row["run_id"])
+
+    def _population(
+        self, name: str, run_id: int, label: str, entry: Snapshot | Compaction, stored: dict[str, dict[str, Any]]
+    ) -> None:
+        number = self._new_id("population")
+        if isinstance(entry, Snapshot):
+            prepared, settings = self.prepared[id(entry)], entry.population.settings
+            tables = {TABLE_OF[part]: rows for part, rows in prepared.tables.items()}
+            header = snapshot_header(entry) | {"theta_r": settings.theta_r, "theta_exp": settings.theta_exp}
+            header |= {"content_hash": prepared.content_hash, "rules": len(entry.population), "parts_id": number}
+        else:
+            if entry.source not in stored:
+                raise unknown(f"population in {name} labelled", entry.source, stored)
+            source, tables = stored[entry.source], {"verdict": entry.verdicts}
+            header = {key: source[key] for key in _INHERITED} | {
+                "source_id": source["population_id"],
+                "method": entry.method,
+                "settings": json.dumps(dict(entry.settings)),
+                "content_hash": content_hash(entry, source["content_hash"]),
+                "rules": source["rules"] - (pc.sum(pc.invert(entry.verdicts["kept"])).as_py() or 0),
+            }
+        if label in stored:
+            if stored[label]["content_hash"] != header["content_hash"]:
+                raise ConflictError(f"{name}:{label} exists with other rules, and a population never changes.")
+            return
+        header |= {"population_id": number, "run_id": run_id, "label": label, "created_at": now()}
+        self.headers["population"].append(header)
+        stored[label] = dict(header)
+        if isinstance(entry, Compaction):
+            stored[label]["wave"] = stored[entry.source].get("wave", 0) + 1
+            self.waves[stored[label]["wave"]].append(number)
+        for table, rows in tables.items():
+            self._add(table, "population_id", number, rows)
+
+    def _insert(self, table: str, rows: pa.Table) -> None:
+        self.connection.register("incoming", rows)
+        if table == "metric":  # a figure measured again replaces the old one
+            self.connection.execute(
+                "DELETE FROM metric USING incoming AS i WHERE metric.run_id = i.run_id AND metric.name = i.name "
+                "AND metric.label IS NOT DISTINCT FROM i.label AND metric.trial IS NOT DISTINCT FROM i.trial"
+            )
+        elif table == "transition":  # a run's counts come whole
+            self.connection.execute("DELETE FROM transition WHERE run_id IN (SELECT run_id FROM incoming)")
+        self.connection.execute(f"INSERT INTO {table} BY NAME FROM incoming")
+        self.connection.unregister("incoming")
+
+    def _flush(self) -> None:
+        for table, headers in self.headers.items():
+            if headers:
+                columns = dict.fromkeys(name for header in headers for name in header)
+                self._insert(table, pa.table({name: [header.get(name) for header in headers] for name in columns}))
+        for table, parts in self.rows.items():
+            self._insert(table, pa.concat_tables(parts))
+        for _, numbers in sorted(self.waves.items()):
+            self.connection.execute(f"INSERT INTO rule BY NAME {script('apply_verdicts')}", {"compactions": numbers})
+
+
+def delete_runs(connection: Connection, names: Sequence[str]) -> None:
+    ids = [row["run_id"] for row in run_rows(connection, names)]
+    of_runs = "run_id IN (SELECT unnest(?::INTEGER[]))"
+    for table in (*TABLE_OF.values(), "verdict"):
+        connection.execute(
+            f"DELETE FROM {table} WHERE population_id IN (SELECT population_id FROM population WHERE {of_runs})", [ids]
+        )
+    for table in ("metric", "transition", "population", "run"):
+        connection.execute(f"DELETE FROM {table} WHERE {of_runs}", [ids])
+
+
+def annotate_runs(
+    connection: Connection, names: Sequence[str], add: Sequence[str], remove: Sequence[str], note: str | None
+) -> None:
+    connection.execute(
+        "UPDATE run SET note = nullif(coalesce($note, note), ''), "
+        "tags = list_sort([tag FOR tag IN list_distinct(tags || $add::VARCHAR[]) IF tag NOT IN $remove::VARCHAR[]]) "
+        "WHERE run_id IN (SELECT unnest($ids::INTEGER[]))",
+        {
+            "ids": [row["run_id"] for row in run_rows(connection, names)],
+            "add": [check_name(tag, "tag") for tag in add],
+            "remove": list(remove),
+            "note": note,
+        },
+    )

@@ -1,0 +1,50 @@
+"""The command that compacts."""
+
+from typing import Annotated
+
+import typer
+
+import alcs_db as alcs
+from alcs_db.errors import InputError
+
+from . import options as opt
+from .output import progress_bar, show
+
+app = typer.Typer()
+
+
+@app.command()
+def compact(
+    populations: Annotated[list[str] | None, typer.Argument(metavar="POP...", help="Each RUN:LABEL, or RUN.")] = None,
+    every: Annotated[bool, typer.Option("--all", help="Every population but checkpoints and compactions.")] = False,
+    method: Annotated[str, typer.Option(help="cracs, or cover for the fewest rules that act the same.")] = "cracs",
+    label: Annotated[str | None, typer.Option(help="The result's label. Default: the method.")] = None,
+    theta_r: Annotated[float | None, typer.Option(help="Reliability threshold. Default: as trained.")] = None,
+    theta_exp: Annotated[int | None, typer.Option(help="Experience threshold. Default: as trained.")] = None,
+    as_published: Annotated[bool, typer.Option("--as-published", help="Give the authors' exact result.")] = False,
+    transfer_rewards: Annotated[
+        bool, typer.Option("--transfer-rewards", help="Average each kept rule's rewards with those it subsumes.")
+    ] = False,
+    drop_unreliable: Annotated[bool, typer.Option("--drop-unreliable", help="Remove unreliable rules too.")] = False,
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="Show the result, but store nothing.")] = False,
+    form: opt.FormatOption = None,
+    store: opt.StoreOption = None,
+) -> None:
+    """Compact populations into new ones. The originals stay, and each removal is recorded."""
+    if bool(populations) == every:
+        raise InputError("Name the populations to compact, or give --all, but not both.")
+    with progress_bar("Compacting") as progress:
+        rows = alcs.compact(
+            opt.store_at(store),
+            populations or None,
+            method=method,
+            label=label,
+            theta_r=theta_r,
+            theta_exp=theta_exp,
+            as_published=as_published,
+            transfer_rewards=transfer_rewards,
+            drop_unreliable=drop_unreliable,
+            dry_run=dry_run,
+            progress=progress,
+        )
+    show(rows, form)

@@ -1,0 +1,53 @@
+"""The `alcs` command, and the one place where errors become messages."""
+
+import logging
+import sys
+from typing import Annotated
+
+import typer
+
+from alcs_db.errors import AlcsError
+
+from . import browsing, compacting, exchanging, experiments, explaining, training
+from .options import StoreOption, choose_store
+from .output import say
+
+app = typer.Typer(
+    help="A rule store for anticipatory learning classifier systems: train, store, compact in SQL, query.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+)
+for group in (training, compacting, browsing, explaining, exchanging, experiments):
+    app.add_typer(group.app)
+
+
+class _Messages(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        say(record.getMessage())
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        from importlib.metadata import version
+
+        print(f"alcs-db {version('alcs-db')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _before_any_command(
+    store: StoreOption = None,
+    _: Annotated[bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Show it.")] = False,
+) -> None:
+    choose_store(store)
+
+
+def main(arguments: list[str] | None = None) -> None:
+    library = logging.getLogger("alcs_db")
+    library.handlers, library.propagate = [_Messages()], False
+    try:
+        app(arguments, prog_name="alcs")
+    except AlcsError as error:
+        say(f"Error: {error}")
+        sys.exit(1)

@@ -1,0 +1,78 @@
+"""Options and arguments that several commands share."""
+
+import json
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+import alcs_db as alcs
+from alcs_db.errors import InputError
+
+
+class Format(StrEnum):
+    TABLE = "table"
+    CSV = "csv"
+    JSON = "json"
+
+
+STORE_HELP = "The store's file or URL. Default: $ALCS_STORE, else ./alcs.duckdb."
+_ENVIRONMENT = "Environment"
+
+StoreOption = Annotated[str | None, typer.Option("--store", metavar="PATH|URL", help=STORE_HELP)]
+FormatOption = Annotated[Format | None, typer.Option("--format", case_sensitive=False, help="Default: table.")]
+Output = Annotated[Path | None, typer.Option("--output", "-o", help="Write to this .csv, .json or .parquet file.")]
+Reference = Annotated[str, typer.Argument(metavar="POP", help="RUN:LABEL, or RUN for RUN:final.")]
+References = Annotated[list[str], typer.Argument(metavar="POP...", help="Each RUN:LABEL, or RUN for RUN:final.")]
+Tags = Annotated[list[str] | None, typer.Option("--tag", help="Only runs with this tag.")]
+Experiment = Annotated[str | None, typer.Option("--experiment", help="Only the runs of this experiment.")]
+Env = Annotated[
+    str | None, typer.Option("--env", help="A shipped name, maze file or Gymnasium id.", rich_help_panel=_ENVIRONMENT)
+]
+Slip = Annotated[
+    float | None,
+    typer.Option(help="A maze's chance of a random move in place of the chosen one.", rich_help_panel=_ENVIRONMENT),
+]
+EnvArgs = Annotated[
+    list[str] | None,
+    typer.Option("--env-arg", metavar="KEY=VALUE", help="An argument for Gymnasium.", rich_help_panel=_ENVIRONMENT),
+]
+Bins = Annotated[
+    str | None,
+    typer.Option(
+        help="How to cut continuous observations: 6, or for each value 1,3:-1:1,6,-0.5/0/0.5.",
+        rich_help_panel=_ENVIRONMENT,
+    ),
+]
+
+_chosen_before_command: list[str] = []
+
+
+def choose_store(location: str | None) -> None:
+    """Take note of a --store that stands before the command's name."""
+    _chosen_before_command[:] = [location] if location else []
+
+
+def store_at(location: str | None) -> "alcs.Store":
+    return alcs.open_store(location or next(iter(_chosen_before_command), None))
+
+
+def assignments(texts: list[str] | None) -> dict[str, Any]:
+    """KEY=VALUE texts. A value is read as JSON where it can be, with True and False in any case."""
+    values: dict[str, Any] = {}
+    for text in texts or ():
+        key, equals, value = (part.strip() for part in text.partition("="))
+        if not (key and equals):
+            raise InputError(f"Expected KEY=VALUE, not {text!r}.")
+        try:
+            values[key] = json.loads(value.lower() if value.lower() in ("true", "false") else value)
+        except ValueError:
+            values[key] = value
+    return values
+
+
+def environment_from(name: str | None, slip: float | None, args: list[str] | None, bins: str | None) -> Any:
+    if name is None and (args or bins):
+        raise InputError("--env-arg and --bins need an environment to apply to.")
+    return name and alcs.environment(name, slip=slip, args=assignments(args), bins=bins)

@@ -1,0 +1,64 @@
+"""Data goes to standard output; messages and progress go to standard error."""
+
+import sys
+import time
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from datetime import timedelta
+from pathlib import Path
+
+import alcs_db as alcs
+
+from .options import Format
+
+_SECONDS_BETWEEN_LINES = 30
+
+
+def say(message: str) -> None:
+    """Control characters in users' text are shown, not obeyed."""
+    print("".join(c if c.isprintable() or c == "\n" else repr(c)[1:-1] for c in message), file=sys.stderr)
+
+
+def show(rows: "alcs.Rows", form: Format | None, path: Path | None = None) -> None:
+    from alcs_db.rules import row_files
+
+    if path is not None:
+        row_files.write_rows(rows, path, form)
+        say(f"Wrote {len(rows):,} row{'s' * (len(rows) != 1)} to {path}.")
+    else:
+        sys.stdout.write(row_files.rows_text(rows, form or Format.TABLE))
+
+
+@contextmanager
+def progress_bar(what: str) -> Iterator[Callable[..., None]]:
+    """A function of (done, total, what). A terminal gets a bar, and a log gets a line now and then."""
+    from rich import progress
+    from rich.console import Console
+
+    console = Console(stderr=True)
+    columns = (progress.BarColumn(), progress.MofNCompleteColumn(), progress.TimeRemainingColumn())
+    bar = progress.Progress(
+        progress.TextColumn("{task.description}", markup=False), *columns, console=console, transient=True
+    )
+    tasks: dict[str, progress.TaskID] = {}
+    began: dict[str, tuple[int, float]] = {}
+    last_line = time.monotonic()
+
+    with ExitStack() as stack:
+
+        def update(done: int, total: int, what: str = what) -> None:
+            nonlocal last_line
+            if not console.is_terminal:
+                first_done, since = began.setdefault(what, (done, time.monotonic()))
+                if time.monotonic() - last_line > _SECONDS_BETWEEN_LINES and done > first_done:
+                    last_line = time.monotonic()
+                    left = (last_line - since) * (total - done) / (done - first_done)
+                    say(f"{what}: {done:,} of {total:,}, about {timedelta(seconds=round(left))} left")
+                return
+            if not tasks:
+                stack.enter_context(bar)
+            if what not in tasks:
+                tasks[what] = bar.add_task(what, total=total, completed=done)
+            bar.update(tasks[what], completed=done, total=total)
+
+        yield update

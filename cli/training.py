@@ -1,0 +1,110 @@
+"""Commands that learn or measure."""
+
+from typing import Annotated
+
+import typer
+
+import alcs_db as alcs
+from alcs_db.errors import InputError
+
+from . import options as opt
+from .output import progress_bar, say, show
+
+app = typer.Typer()
+
+
+def _names(text: str | None) -> list[str] | None:
+    return [name.strip() for name in text.split(",")] if text else None
+
+
+@app.command()
+def train(
+    learner: Annotated[str | None, typer.Argument(help="acs2, bacs, pepacs or beacs.")] = None,
+    env: Annotated[str | None, typer.Argument(help="A name from `alcs envs`, a maze file or a Gymnasium id.")] = None,
+    name: Annotated[str | None, typer.Option(help="The run's name. Default: LEARNER-ENV, numbered if taken.")] = None,
+    trials: Annotated[int | None, typer.Option(min=0, help="Exploring trials. Default: 5000.")] = None,
+    seed: Annotated[int | None, typer.Option(help="Default: drawn, and recorded.")] = None,
+    set_: Annotated[list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="Set a parameter.")] = None,
+    compact: Annotated[bool, typer.Option("--compact", help="Compact the result too.")] = False,
+    start: Annotated[str | None, typer.Option("--from", metavar="POP", help="Start from stored rules.")] = None,
+    checkpoint_every: Annotated[int | None, typer.Option(min=1, metavar="N", help="Store every Nth trial.")] = None,
+    resume: Annotated[str | None, typer.Option(metavar="RUN", help="Finish an interrupted run.")] = None,
+    tag: Annotated[list[str] | None, typer.Option(help="Tag the run.")] = None,
+    slip: opt.Slip = None,
+    env_arg: opt.EnvArgs = None,
+    bins: opt.Bins = None,
+    max_steps: Annotated[int | None, typer.Option(help="End a trial here.", rich_help_panel="Environment")] = None,
+    attribute_names: Annotated[str | None, typer.Option(metavar="A,B,...", rich_help_panel="Environment")] = None,
+    action_names: Annotated[str | None, typer.Option(metavar="A,B,...", rich_help_panel="Environment")] = None,
+    form: opt.FormatOption = None,
+    store: opt.StoreOption = None,
+) -> None:
+    """Train a learner and store its rules. Ctrl-C stores a checkpoint."""
+    target = opt.store_at(store)
+    shaping = (env_arg, bins, max_steps, attribute_names, action_names)
+    with progress_bar("Training") as progress:
+        if resume is not None:
+            fixed = (name, trials, seed, set_, start, checkpoint_every, tag, slip, learner, env, *shaping)
+            if any(value is not None for value in fixed):
+                raise InputError("A resumed run keeps its own settings. Give just: alcs train --resume RUN")
+            run = alcs.resume(target, resume, progress=progress)
+        elif learner is None or (env is None and (start is None or any(shaping))):
+            raise InputError("Name a learner and an environment, such as: alcs train beacs Woods101")
+        else:
+            place = env and alcs.environment(
+                env,
+                slip=slip,
+                args=opt.assignments(env_arg),
+                bins=bins,
+                max_steps=max_steps,
+                attribute_names=_names(attribute_names),
+                action_names=_names(action_names),
+            )
+            run = alcs.train(
+                target,
+                learner,
+                place,
+                name=name,
+                trials=5000 if trials is None else trials,
+                slip=None if env else slip,
+                seed=seed,
+                parameters=opt.assignments(set_),
+                start=start,
+                checkpoint_every=checkpoint_every,
+                tags=tag or (),
+                progress=progress,
+            )
+    say(f"Stored {run.name} in {target}: {run.trials:,} trials in {run.seconds:.1f} s, seed {run.seed}.")
+    references = [run.name]
+    if compact:
+        result = alcs.compact(target, run.name)[0]
+        references.append(result["population"])
+        say(f"Compaction removed {result['compression']:.0%} of the rules: {result['removed'] or 'none'}.")
+    show(alcs.evaluate(target, references, trials=None, save=compact), form)
+
+
+@app.command()
+def evaluate(
+    populations: opt.References,
+    trials: Annotated[int, typer.Option(min=0, help="Trials in each round of play; 0 skips steps and reward.")] = 500,
+    seed: Annotated[int | None, typer.Option(help="Default: the run's own.")] = None,
+    save: Annotated[bool, typer.Option("--save", help="Keep the figures in the store's metrics.")] = False,
+    env: opt.Env = None,
+    slip: opt.Slip = None,
+    env_arg: opt.EnvArgs = None,
+    bins: opt.Bins = None,
+    form: opt.FormatOption = None,
+    store: opt.StoreOption = None,
+) -> None:
+    """Measure populations: knowledge, specificity, EP error and steps. The rules are left alone."""
+    place = opt.environment_from(env, slip, env_arg, bins)
+    rows = alcs.evaluate(
+        opt.store_at(store), populations, environment=place, slip=slip, trials=trials, seed=seed, save=save
+    )
+    show(rows, form)
+
+
+@app.command()
+def envs(form: opt.FormatOption = None) -> None:
+    """List the shipped environments."""
+    show(alcs.shipped_environments(), form)

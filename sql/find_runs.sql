@@ -1,0 +1,19 @@
+-- The runs that pass every filter that is not null. $names and $values pair parameters with their values.
+SELECT
+    runs.run, runs.learner, runs.environment, slip, seed, trials, status, final.rules, final.knowledge,
+    final.steps, coalesce(held.labels, []) AS populations, tags, runs.experiment, note, started_at
+FROM runs
+LEFT JOIN populations AS final ON final.run = runs.run AND final.label = 'final'
+LEFT JOIN (
+    SELECT run_id, list(label ORDER BY population_id) AS labels FROM population GROUP BY run_id
+) AS held USING (run_id)
+WHERE ($pattern::VARCHAR IS NULL OR runs.run = $pattern OR runs.run GLOB $pattern)
+    AND ($learner::VARCHAR IS NULL OR runs.learner = lower($learner))
+    AND ($environment::VARCHAR IS NULL OR lower(runs.environment) = lower($environment))
+    AND ($experiment::VARCHAR IS NULL OR runs.experiment = $experiment)
+    AND list_has_all(tags, $tags::VARCHAR[])
+    AND $values::DOUBLE[] = [
+        coalesce(try_cast(json_extract(parameters, '/' || name) AS DOUBLE), if(name = 'slip', slip, NULL))
+        FOR name IN $names::VARCHAR[]
+    ]
+ORDER BY run_id

@@ -1,0 +1,156 @@
+-- The views and macros that live in every store. They are made again after each upgrade,
+-- so a change here needs a new revision, even an empty one.
+
+CREATE OR REPLACE VIEW runs AS
+SELECT
+    name AS run,
+    learner,
+    environment ->> 'id' AS environment,
+    (environment ->> 'slip')::DOUBLE AS slip,
+    seed, trials, status, experiment, tags, note, origin, parameters,
+    environment AS environment_spec,
+    attribute_names, action_names, versions, started_at, finished_at, seconds, error, run_id
+FROM run;
+
+-- The metrics are those that training, an experiment or `alcs evaluate --save` stored.
+CREATE OR REPLACE VIEW populations AS
+SELECT
+    runs.run, p.label, p.learner, runs.environment, runs.experiment, p.rules,
+    m.reliable::BIGINT AS reliable, m.knowledge, m.specificity, m.ep_error, m.steps, m.reward,
+    source.label AS source, p.method, p.settings, p.trial, p.time, p.attributes, p.theta_r, p.theta_exp,
+    p.content_hash, p.created_at, p.population_id, p.parts_id
+FROM population AS p
+JOIN runs USING (run_id)
+LEFT JOIN population AS source ON source.population_id = p.source_id
+LEFT JOIN (
+    SELECT
+        run_id, label,
+        max(value) FILTER (name = 'reliable') AS reliable,
+        max(value) FILTER (name = 'knowledge') AS knowledge,
+        max(value) FILTER (name = 'specificity') AS specificity,
+        max(value) FILTER (name = 'ep_error') AS ep_error,
+        max(value) FILTER (name = 'steps') AS steps,
+        max(value) FILTER (name = 'reward') AS reward
+    FROM metric
+    WHERE label IS NOT NULL
+    GROUP BY ALL
+) AS m ON m.run_id = p.run_id AND m.label = p.label;
+
+CREATE OR REPLACE VIEW rules AS
+SELECT
+    run.name AS run, p.label, r.rule_no,
+    r.condition_text AS condition,
+    array_to_string(r.actions, ' ') AS actions,
+    r.effect_text AS effect,
+    r.mark_text AS mark,
+    r.quality, r.reward, r.immediate_reward, r.numerosity, r.experience,
+    r.quality > p.theta_r AS reliable,
+    r.condition_symbols / p.attributes AS specificity,
+    len(r.actions) AS sequence_length,
+    len(r.outcome_counts) AS outcomes,
+    array_to_string([coalesce(run.action_names[a + 1], a::VARCHAR) FOR a IN r.actions], ', ') AS action_names,
+    r.t_alp, r.t_ga, r.t_av, r.enhanceable, r.reward_b, r.t_bseq, r.aliased_state, r.pai_state,
+    r.population_id
+FROM rule AS r
+JOIN population AS p USING (population_id)
+JOIN run USING (run_id);
+
+-- A compaction shares the condition, effect and mark rows of the population that `parts_id` names.
+CREATE OR REPLACE VIEW conditions AS
+SELECT
+    run.name AS run, p.label, c.rule_no, c.attribute,
+    run.attribute_names[c.attribute + 1] AS attribute_name, c.symbol, p.population_id
+FROM population AS p
+JOIN run USING (run_id)
+JOIN condition AS c ON c.population_id = p.parts_id
+SEMI JOIN rule AS r ON r.population_id = p.population_id AND r.rule_no = c.rule_no;
+
+CREATE OR REPLACE VIEW effects AS
+SELECT
+    run.name AS run, p.label, e.rule_no, e.outcome, e.attribute,
+    run.attribute_names[e.attribute + 1] AS attribute_name, e.symbol,
+    coalesce(e.probability, r.outcome_counts[e.outcome + 1] / list_sum(r.outcome_counts)) AS probability,
+    p.population_id
+FROM population AS p
+JOIN run USING (run_id)
+JOIN effect AS e ON e.population_id = p.parts_id
+JOIN rule AS r ON r.population_id = p.population_id AND r.rule_no = e.rule_no;
+
+CREATE OR REPLACE VIEW marks AS
+SELECT
+    run.name AS run, p.label, m.rule_no, m.attribute,
+    run.attribute_names[m.attribute + 1] AS attribute_name, m.symbol, p.population_id
+FROM population AS p
+JOIN run USING (run_id)
+JOIN mark AS m ON m.population_id = p.parts_id
+SEMI JOIN rule AS r ON r.population_id = p.population_id AND r.rule_no = m.rule_no;
+
+CREATE OR REPLACE VIEW removals AS
+SELECT
+    run.name AS run, p.label, v.rule_no, v.reason, v.subsumer,
+    r.condition_text AS condition,
+    array_to_string(r.actions, ' ') AS actions,
+    r.effect_text AS effect,
+    r.quality, r.experience, p.population_id
+FROM verdict AS v
+JOIN population AS p USING (population_id)
+JOIN run USING (run_id)
+JOIN rule AS r ON r.population_id = p.source_id AND r.rule_no = v.rule_no
+WHERE NOT v.kept;
+
+-- Why a rule stayed, for the methods that say.
+CREATE OR REPLACE VIEW retentions AS
+SELECT run.name AS run, p.label, v.rule_no, v.reason, p.population_id
+FROM verdict AS v
+JOIN population AS p USING (population_id)
+JOIN run USING (run_id)
+WHERE v.kept;
+
+-- A row with a label is about that population. A row with a trial is a point of the learning curve.
+CREATE OR REPLACE VIEW metrics AS
+SELECT run.name AS run, m.label, m.trial, m.name, m.value
+FROM metric AS m
+JOIN run USING (run_id);
+
+CREATE OR REPLACE VIEW curves AS
+SELECT
+    run, trial,
+    max(value) FILTER (name = 'steps') AS steps,
+    max(value) FILTER (name = 'reward') AS reward,
+    max(value) FILTER (name = 'rules') AS rules,
+    max(value) FILTER (name = 'reliable') AS reliable,
+    max(value) FILTER (name = 'knowledge') AS knowledge,
+    max(value) FILTER (name = 'specificity') AS specificity
+FROM metrics
+WHERE label IS NULL
+GROUP BY run, trial;
+
+CREATE OR REPLACE VIEW transitions AS
+SELECT run.name AS run, t.perception, t.action, t.next_perception, t.count
+FROM transition AS t
+JOIN run USING (run_id);
+
+-- The symbols of a condition or perception, written run together ('01#') or with spaces ('10 # 3').
+CREATE OR REPLACE MACRO symbols(text) AS
+    CASE WHEN contains(text, ' ') OR contains(text, '"')
+        THEN regexp_extract_all(text, '"(?:[^"\\]|\\.)*"|\S+')
+        ELSE regexp_extract_all(text, '.')
+    END;
+
+-- Whether a condition matches a perception. Given two conditions: whether the first includes the second.
+CREATE OR REPLACE MACRO matches(condition, perception) AS
+    condition = '#' OR list_bool_and([
+        pair[1] IS NOT NULL AND pair[2] IS NOT NULL AND pair[1] IN ('#', pair[2])
+        FOR pair IN list_zip(symbols(condition), symbols(perception))
+    ]);
+
+-- The rules of one population: FROM rules_of('RUN:LABEL')
+CREATE OR REPLACE MACRO rules_of(reference) AS TABLE
+    FROM rules
+    WHERE run = split_part(reference, ':', 1)
+        AND label = CASE WHEN contains(reference, ':')
+            THEN substr(reference, strpos(reference, ':') + 1) ELSE 'final' END;
+
+-- Its rules that match a perception: FROM match_set('RUN:LABEL', '01110111')
+CREATE OR REPLACE MACRO match_set(reference, perception) AS TABLE
+    FROM rules_of(reference) WHERE matches(condition, perception);
