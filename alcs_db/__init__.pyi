@@ -6,6 +6,8 @@ from .environments.catalogue import outline as outline
 from .environments.catalogue import shipped_environments as shipped_environments
 from .environments.environment import Environment as Environment
 from .errors import AlcsError as AlcsError
+from .experiments.logbook import Logbook as Logbook
+from .experiments.logbook import save as save
 from .experiments.report import write_report as write_report
 from .experiments.running import run_experiment as run_experiment
 from .experiments.training import resume as resume
@@ -15,6 +17,8 @@ from .rules.files import read_populations as read_populations
 from .rules.files import write_population as write_population
 from .rules.json_form import from_document as from_document
 from .rules.json_form import to_document as to_document
+from .rules.peer_export import to_peer as to_peer
+from .rules.peer_objects import from_peer as from_peer
 from .rules.population import Population as Population
 from .rules.rows import Rows as Rows
 from .store.archives import archive as archive

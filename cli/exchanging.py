@@ -18,6 +18,7 @@ def import_(
     files: Annotated[list[Path], typer.Argument(metavar="FILE...")],
     name: Annotated[str | None, typer.Option(help="The run's name. Default: the file's.")] = None,
     learner: Annotated[str | None, typer.Option(help="The learner that made the rules.")] = None,
+    attributes: Annotated[int | None, typer.Option(min=1, help="How many a printout's rules have.")] = None,
     env: opt.Env = None,
     slip: opt.Slip = None,
     env_arg: opt.EnvArgs = None,
@@ -27,7 +28,10 @@ def import_(
 ) -> None:
     """Store populations from JSON, pickles, printouts, CSV, Parquet or archives. No code in a file is run."""
     place = opt.environment_from(env, slip, env_arg, bins)
-    show(alcs.import_files(opt.store_at(store), files, name=name, environment=place, slip=slip, learner=learner), form)
+    rows = alcs.import_files(
+        opt.store_at(store), files, name=name, environment=place, slip=slip, learner=learner, attributes=attributes
+    )
+    show(rows, form)
 
 
 @app.command()

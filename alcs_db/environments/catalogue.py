@@ -89,9 +89,9 @@ def environment(
     options = {"slip": slip, "args": args or None, "max_steps": max_steps}
     changes = {key: value for key, value in options.items() if value is not None}
     if isinstance(source, Environment):
-        if changes or bins is not None:
-            return environment(source.spec, **changes, bins=bins)  # type: ignore[arg-type]
-        made = source
+        spec = EnvironmentSpec.checked(dict(source.spec) | changes)
+        made = source if spec == source.spec and bins is None else _made(spec, bins)
+        made = replace(made, attribute_names=source.attribute_names, action_names=source.action_names)
     elif isinstance(source, str | Path | EnvironmentSpec):
         record = dict(source) if isinstance(source, EnvironmentSpec) else _identify(str(source))
         made = _made(EnvironmentSpec.checked(record | changes), bins)

@@ -1,6 +1,7 @@
 """Grid mazes in which the agent sees its eight neighbours."""
 
 import re
+from collections.abc import Sequence
 from importlib.resources import files
 
 import numpy as np
@@ -58,7 +59,7 @@ def parse_grid(text: str) -> list[str]:
     return rows
 
 
-def open_cells(grid: list[str]) -> list[tuple[int, int]]:
+def open_cells(grid: Sequence[str]) -> list[tuple[int, int]]:
     """The (row, column) of each state."""
     return [(y, x) for y, row in enumerate(grid) for x, cell in enumerate(row) if cell != WALL]
 

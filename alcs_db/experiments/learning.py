@@ -58,13 +58,5 @@ class Learning:
 
     def record(self, status: str, populations: Mapping[str, Snapshot]) -> RunRecord:
         run = self.run.but(status=status, seconds=self._seconds, finished_at=now() if status == "finished" else None)
-        return RunRecord(run, populations, pa.Table.from_pylist(self._curve, METRICS), seen_transitions(self.agent))
-
-
-def seen_transitions(agent: Agent) -> pa.Table:
-    symbols = agent.environment.symbols_of
-    rows = [
-        {"perception": symbols(before), "action": action, "next_perception": symbols(after), "count": count}
-        for (before, action, after), count in agent.seen.items()
-    ]
-    return pa.Table.from_pylist(rows, TRANSITIONS)
+        seen = pa.Table.from_pylist(self.agent.seen_transitions(), TRANSITIONS)
+        return RunRecord(run, populations, pa.Table.from_pylist(self._curve, METRICS), seen)

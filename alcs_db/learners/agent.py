@@ -9,7 +9,8 @@ from typing import Any
 import numpy as np
 from numba.core import event, types
 
-from alcs_db.environments.environment import Environment, Observation, Simulator
+from alcs_db.environments.catalogue import environment as make_environment
+from alcs_db.environments.environment import Observation, Simulator
 from alcs_db.errors import InputError
 from alcs_db.learners import transfer
 from alcs_db.learners.engine import trial
@@ -65,12 +66,13 @@ class Agent:
     def __init__(
         self,
         learner: str,
-        environment: Environment,
+        environment: Any,
         *,
         parameters: Mapping[str, Any] | None = None,
         seed: int = 0,
         population: Population | None = None,
     ) -> None:
+        environment = make_environment(environment)
         self.learner, self.environment, self.seed = learner_named(learner), environment, seed
         inherited = {"consider_all": environment.coarse, **(population.parameters if population is not None else {})}
         self.parameters = parameters_for(self.learner, parameters or {}, inherited)
@@ -220,6 +222,14 @@ class Agent:
             action_names=self.environment.action_names,
             time=int(self._memory.state["time"]),
         )
+
+    def seen_transitions(self) -> list[dict[str, Any]]:
+        """What exploring met, in an environment that has no model to say so."""
+        symbols = self.environment.symbols_of
+        return [
+            {"perception": symbols(before), "action": action, "next_perception": symbols(after), "count": count}
+            for (before, action, after), count in self.seen.items()
+        ]
 
     def checkpoint(self) -> dict[str, Any]:
         """What `restore` needs, besides the rules, to go on exactly. Take it between trials."""

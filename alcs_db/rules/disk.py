@@ -1,11 +1,14 @@
 """Reading files within a size limit, and writing them whole or not at all."""
 
 import gzip
+import json
 import uuid
 import zlib
+from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 from alcs_db.errors import AlcsError, InputError
 from alcs_db.rules.limits import MAX_FILE_BYTES
@@ -39,6 +42,23 @@ def as_text(content: bytes) -> str:
         return content.decode("utf-8-sig")
     except UnicodeDecodeError:
         raise InputError("is not UTF-8 text. Save it as UTF-8.") from None
+
+
+def _unique_keys(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    found = dict(pairs)
+    if len(found) < len(pairs):
+        [(repeated, _)] = Counter(key for key, _ in pairs).most_common(1)
+        raise InputError(f"the key {repeated!r} stands twice in one object.")
+    return found
+
+
+def parse_json(text: str) -> Any:
+    try:
+        return json.loads(text, object_pairs_hook=_unique_keys)
+    except ValueError as error:
+        raise InputError(f"is not valid JSON: {error}.") from None
+    except RecursionError:
+        raise InputError("is nested too deeply to be a population.") from None
 
 
 def read_text(path: Path) -> str:

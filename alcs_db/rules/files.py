@@ -2,58 +2,80 @@
 
 import gzip
 import json
+import logging
 import re
+from collections.abc import Callable
 from pathlib import Path
-from typing import Any
 
 from alcs_db.errors import InputError
-from alcs_db.rules.disk import as_text, naming, read_bytes, replacing
+from alcs_db.rules import printouts, table_form
+from alcs_db.rules.disk import as_text, naming, parse_json, read_bytes, replacing
 from alcs_db.rules.json_form import from_document, to_document
+from alcs_db.rules.parquet import parquet_table
+from alcs_db.rules.peer_objects import populations_in
 from alcs_db.rules.population import Population
+from alcs_db.rules.row_files import write_rows
+from alcs_db.rules.unpickling import plain_data
 
-UNLABELLED = ""  # the key of a file's only population
+logger = logging.getLogger(__name__)
 
-
-def _unique_keys(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-    found = dict(pairs)
-    if len(found) < len(pairs):
-        keys = [key for key, _ in pairs]
-        raise InputError(f"the key {max(keys, key=keys.count)!r} stands twice in one object.")
-    return found
+_PICKLE_ENDINGS = {".pkl", ".pickle", ".dill", ".p"}
 
 
-def parse_json(text: str) -> Any:
-    try:
-        return json.loads(text, object_pairs_hook=_unique_keys)
-    except ValueError as error:
-        raise InputError(f"is not valid JSON: {error}.") from None
-    except RecursionError:
-        raise InputError("is nested too deeply to be a population.") from None
+def _parse(
+    content: bytes, path: Path, attributes: int | None, notice: Callable[[str], object]
+) -> dict[str, Population]:
+    endings = {suffix.lower() for suffix in path.suffixes[-2:]}
+    if not content.strip():
+        raise InputError("is empty.")
+    if content.startswith(b"PAR1"):
+        return table_form.from_table(parquet_table(content))
+    if content.startswith(b"\x80") or path.suffix.lower() in _PICKLE_ENDINGS:
+        dumped = plain_data(content)
+        return populations_in(dumped[0] if len(dumped) == 1 else dumped)
+    text = as_text(content)
+    if ".json" in endings or re.match(r'\s*\{\s*["}]', text):
+        return {"": from_document(parse_json(text))}
+    if table_form.looks_tabular(text):
+        return table_form.from_csv(text)
+    if printouts.looks_printed(text):
+        population = printouts.from_printout(text, attributes)
+        notice(printouts.LOSSES)
+        return {"": population}
+    raise InputError(
+        "is not a form that alcs-db reads: its JSON, a pickle or printout of pyalcs or the CRACS authors' library, "
+        "or a table with the columns condition, actions and effect."
+    )
 
 
-def read_populations(path: str | Path) -> dict[str, Population]:
-    """The populations in a file, by where they lay in it."""
+def read_populations(
+    path: str | Path, *, attributes: int | None = None, notice: Callable[[str], object] = logger.warning
+) -> dict[str, Population]:
+    """The populations in a file, by where they lay in it; a lone one is `final`. No code in the file is run."""
     with naming(path):
-        content = read_bytes(Path(path))
-        return {UNLABELLED: from_document(parse_json(as_text(content)))}
+        found = _parse(read_bytes(Path(path)), Path(path), attributes, notice)
+    return found if len(found) > 1 else {"final": found.popitem()[1]}
 
 
 def _json_text(population: Population) -> str:
     """A rule to a line, so that the file can be read, searched and compared."""
     document = to_document(population)
     rules = ",\n".join(f"  {json.dumps(rule, ensure_ascii=False)}" for rule in document.pop("rules"))
-    header = "".join(
-        f" {json.dumps(key)}: {json.dumps(value, ensure_ascii=False)},\n" for key, value in document.items()
-    )
+    header = "".join(f' "{key}": {json.dumps(value, ensure_ascii=False)},\n' for key, value in document.items())
     return f'{{\n{header} "rules": [\n{rules}\n ]\n}}\n'
 
 
 def write_population(population: Population, path: str | Path) -> None:
-    """Write the form that the name ends in: .json or .json.gz."""
+    """Write the form that the name ends in: .json, .json.gz, .csv or .parquet."""
     path = Path(path)
-    form = re.search(r"\.(json|json\.gz)$", path.name.lower())
-    if form is None:
-        raise InputError(f"Cannot tell what to write from the name {path.name}. End it in .json or .json.gz.")
-    content = _json_text(population).encode()
-    with replacing(path) as scratch:
-        scratch.write_bytes(gzip.compress(content, mtime=0) if form[1].endswith(".gz") else content)
+    name = path.name.lower()
+    if name.endswith((".csv", ".parquet")):
+        write_rows(table_form.to_rows(population), path)
+    elif name.endswith((".json", ".json.gz")):
+        content = _json_text(population).encode()
+        with replacing(path) as scratch:
+            scratch.write_bytes(gzip.compress(content, mtime=0) if name.endswith(".gz") else content)
+    else:
+        raise InputError(
+            f"Cannot tell what to write from the name {path.name}. End it in .json, .json.gz, .csv or .parquet."
+        )

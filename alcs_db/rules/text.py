@@ -23,8 +23,9 @@ if TYPE_CHECKING:
 BARE_SYMBOL = re.compile(r'[^\s{}|:,"]+')
 
 
-def quoted(symbol: str) -> str:
-    return symbol if BARE_SYMBOL.fullmatch(symbol) and symbol.isprintable() else json.dumps(symbol)
+def quoted(symbol: str, always: bool = False) -> str:
+    bare = BARE_SYMBOL.fullmatch(symbol) and symbol.isprintable() and not always
+    return symbol if bare else json.dumps(symbol)
 
 
 def _join(texts: pa.Array, groups: NDArray[Any], count: int, separator: str) -> pa.Array:
@@ -37,9 +38,11 @@ def _concat(*parts: Any) -> pa.Array:
     return pc.binary_join_element_wise(*parts, "")
 
 
-def _symbols(part: pa.Table) -> pa.Array:
+def _symbols(part: pa.Table, always_quoted: bool) -> pa.Array:
     coded = part["symbol"].combine_chunks().dictionary_encode()
-    return pa.array([quoted(symbol) for symbol in coded.dictionary.to_pylist()], pa.string()).take(coded.indices)
+    return pa.array([quoted(symbol, always_quoted) for symbol in coded.dictionary.to_pylist()], pa.string()).take(
+        coded.indices
+    )
 
 
 def _lines(
@@ -74,7 +77,8 @@ def _effects(population: "Population", symbols: pa.Array, separator: str, exact:
 def rule_texts(population: "Population", exact: bool = False) -> dict[str, pa.Array]:
     """The columns condition, actions, effect and mark. `exact` text loses nothing and always has spaces."""
     parts = (population.conditions, population.effects, population.marks)
-    condition, effect, mark = map(_symbols, parts)
+    alone = exact and population.attributes == 1  # a spreadsheet would take a lone 007 for a number
+    condition, effect, mark = (_symbols(part, alone) for part in parts)
     longest = max(pc.max(pc.utf8_length(symbols)).as_py() or 1 for symbols in (condition, effect, mark))
     separator = " " if exact or longest > 1 else ""
     shape = (len(population), population.attributes)

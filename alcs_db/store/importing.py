@@ -22,7 +22,7 @@ from alcs_db.rules.rows import Rows
 from alcs_db.store.archives import archived_runs, restore
 from alcs_db.store.base import Store
 from alcs_db.store.bundle import SUFFIX
-from alcs_db.store.records import FINAL, Run, RunRecord, Snapshot, content_hash, now
+from alcs_db.store.records import Run, RunRecord, Snapshot, content_hash, now
 
 logger = logging.getLogger(__name__)
 
@@ -50,7 +50,7 @@ def completed(population: Population, environment: Any, slip: float | None, lear
 
 
 def imported_run(name: str, populations: Mapping[str, Population], origin: str | None) -> RunRecord:
-    snapshots = {label or FINAL: Snapshot(population) for label, population in populations.items()}
+    snapshots = {label: Snapshot(population) for label, population in populations.items()}
     first, *others = populations.values()
     described = {
         "learner": first.learner if all(other.learner == first.learner for other in others) else None,
@@ -74,10 +74,11 @@ def import_files(
     environment: Any = None,
     slip: float | None = None,
     learner: str | None = None,
+    attributes: int | None = None,
 ) -> Rows:
     """Store each file as a run named after it, or an archive as its runs. One bad file stores nothing.
 
-    `environment`, `slip` and `learner` say what a file does not.
+    `environment`, `slip`, `learner` and the number of `attributes` say what a file does not.
     """
     paths = [Path(file) for file in ([files] if isinstance(files, str | Path) else files)]
     archives = [path for path in paths if path.suffix.lower() == SUFFIX or zipfile.is_zipfile(path)]
@@ -86,9 +87,13 @@ def import_files(
         raise InputError(f"A name is for one run, but these files hold {runs}.")
     if archives and (environment, slip, learner) != (None, None, None):
         raise InputError(f"{archives[0]} is an archive, whose runs already say their environment and learner.")
+    if environment is not None:
+        environment = make_environment(environment, slip=slip)
+        attributes = attributes or len(environment.alphabets)
     records: dict[str, RunRecord] = {}
+    notices: set[str] = set()
     for path in (path for path in paths if path not in archives):
-        found = read_populations(path)
+        found = read_populations(path, attributes=attributes, notice=notices.add)
         with naming(path):
             populations = {label: completed(rules, environment, slip, learner) for label, rules in found.items()}
             run_name = _ENDINGS.sub("", path.name, count=1).replace(":", "-").strip() if name is None else name
@@ -99,6 +104,8 @@ def import_files(
     for path in archives:
         restored, more = restore(store, path, name)
         names, added = names + restored, added + more
+    for notice in notices:
+        logger.warning(notice)
     if not added:
         logger.warning("The store has all of this already, so nothing was added.")
     return store.sql(

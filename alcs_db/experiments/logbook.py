@@ -1,0 +1,114 @@
+"""Storing what your own code learned: a population in one call, or a whole run as it goes."""
+
+import math
+import time
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from types import TracebackType
+from typing import Any, Self
+
+import pyarrow as pa
+
+from alcs_db.environments.catalogue import environment as make_environment
+from alcs_db.errors import InputError, StoreError
+from alcs_db.rules.parameters import learner_named
+from alcs_db.rules.peer_objects import from_peer
+from alcs_db.rules.population import Population
+from alcs_db.store.archives import rescue
+from alcs_db.store.base import Store, listed
+from alcs_db.store.importing import completed, imported_run
+from alcs_db.store.records import FINAL, METRICS, TRANSITIONS, Run, RunRecord, Snapshot, check_name, now
+
+_SECONDS_BETWEEN_WRITES = 10
+
+
+def _rules_of(source: Any) -> tuple[Population, pa.Table]:
+    """The population of anything that has one, and the transitions that it saw if it is our agent."""
+    if hasattr(source, "seen_transitions"):
+        return source.population(), pa.Table.from_pylist(source.seen_transitions(), TRANSITIONS)
+    return source if isinstance(source, Population) else from_peer(source), TRANSITIONS.empty_table()
+
+
+def save(
+    store: Store,
+    name: str,
+    rules: Any,
+    *,
+    environment: Any = None,
+    slip: float | None = None,
+    learner: str | None = None,
+) -> Run:
+    """Store a Population, an Agent, or a live agent or population of pyalcs or the CRACS authors' library."""
+    population, transitions = _rules_of(rules)
+    record = imported_run(name, {FINAL: completed(population, environment, slip, learner)}, origin=None)
+    store.write([replace(record, transitions=transitions)])
+    return record.run
+
+
+class Logbook:
+    """A run that your own training loop writes. Use it in a `with` block, which records how the run ended."""
+
+    def __init__(
+        self,
+        store: Store,
+        name: str,
+        *,
+        learner: str | None = None,
+        environment: Any = None,
+        slip: float | None = None,
+        parameters: Mapping[str, Any] | None = None,
+        seed: int | None = None,
+        tags: str | Sequence[str] = (),
+    ) -> None:
+        self._store, self._rows = store, dict[tuple[int, str], float]()
+        self._place = None if environment is None else make_environment(environment, slip=slip)
+        fields: dict[str, Any] = {
+            "name": name,
+            "status": "running",
+            "learner": learner and learner_named(learner),
+            "seed": seed,
+        }
+        fields |= {"parameters": dict(parameters or {}), "tags": sorted(listed(tags))}
+        if place := self._place:
+            fields |= {
+                "environment": place.spec,
+                "attribute_names": place.attribute_names,
+                "action_names": place.action_names,
+            }
+        self.run = Run.checked(fields)
+        self._started = self._written = time.monotonic()
+        store.write([RunRecord(self.run)])
+
+    def _write(self, record: RunRecord) -> None:
+        rows = [{"trial": trial, "name": name, "value": value} for (trial, name), value in self._rows.items()]
+        record = replace(record, metrics=pa.Table.from_pylist(rows, METRICS))
+        try:
+            self._store.write([record])
+        except StoreError as error:
+            raise rescue([record], error) from None
+        self._rows, self._written = {}, time.monotonic()
+
+    def log_metrics(self, trial: int, **values: float) -> None:
+        """Add a point to the learning curve. Points are written every few seconds."""
+        for name, value in values.items():
+            if not math.isfinite(value):
+                raise InputError(f"The metric {name} must be finite, not {value}.")
+            self._rows[int(trial), name] = float(value)
+        if time.monotonic() - self._written > _SECONDS_BETWEEN_WRITES:
+            self._write(RunRecord(self.run))
+
+    def log_population(self, rules: Any, *, trial: int | None = None, label: str | None = None) -> None:
+        """Store anything that `save` takes. The label defaults to `trial-N` if a trial is given, else `final`."""
+        population, transitions = _rules_of(rules)
+        label = check_name(label or (FINAL if trial is None else f"trial-{trial}"), "label")
+        snapshot = Snapshot(completed(population, self._place, None, self.run.learner), trial)
+        self._write(RunRecord(self.run, {label: snapshot}, transitions=transitions))
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, _: object, error: BaseException | None, __: TracebackType | None) -> None:
+        status = "finished" if error is None else "interrupted" if isinstance(error, KeyboardInterrupt) else "failed"
+        ending = {"error": repr(error) if status == "failed" else None, "seconds": time.monotonic() - self._started}
+        self.run = self.run.but(status=status, finished_at=now(), **ending)
+        self._write(RunRecord(self.run))

@@ -1,0 +1,144 @@
+"""An experiment's report: one HTML page, with each table and figure as files too."""
+
+import base64
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from importlib.resources import files
+from pathlib import Path
+
+import jinja2
+import pyarrow as pa
+from matplotlib.figure import Figure
+
+from alcs_db.analysis.drawing import TITLES, save_figure, styled
+from alcs_db.environments.maze import shipped_mazes
+from alcs_db.experiments import figures
+from alcs_db.experiments.published import Agreement
+from alcs_db.experiments.results import Results, grouped
+from alcs_db.rules.disk import naming
+from alcs_db.rules.row_files import write_rows
+from alcs_db.rules.rows import Rows
+from alcs_db.store.base import Store
+from alcs_db.store.records import FINAL
+
+_BARS = "Marks are means over the seeds, and bars their 95% confidence intervals."
+_MEANINGS = {
+    "compression": "The share of rules that compaction removes.",
+    "generalisation": "How far compaction lowers the specificity of the reliable rules.",
+    "steps": "The mean length of a greedy trial; in a maze, the steps to the exit.",
+    "knowledge": "The share of the environment's transitions that a reliable rule anticipates.",
+    "ep_error": "The distance between the predicted and the true probabilities of the next perception.",
+    "reward": "The mean total reward of a greedy trial.",
+}
+_TEX = {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}"}
+_TEX |= {"<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}", "[": "{[}"}
+
+
+@dataclass(frozen=True)
+class Section:
+    name: str  # of its files
+    title: str
+    text: str
+    content: Rows | Figure | None
+    folded: bool = False
+
+
+def _numeric(rows: Rows) -> list[bool]:
+    return [not pa.types.is_string(kind) for kind in rows.arrow.schema.types]
+
+
+def latex(rows: Rows) -> str:
+    """A tabular for the booktabs package."""
+    header, *body = (
+        " & ".join(re.sub(r"[\\~^<>|&%$#_{}\[]", lambda c: _TEX.get(c[0], f"\\{c[0]}"), text) for text in line) + r" \\"
+        for line in rows.texts()
+    )
+    columns = "".join("r" if numeric else "l" for numeric in _numeric(rows))
+    lines = [rf"\begin{{tabular}}{{{columns}}}", r"\toprule", header, r"\midrule", *body, r"\bottomrule"]
+    return "\n".join([*lines, r"\end{tabular}", ""])
+
+
+def _knowledge_note(results: Results) -> str:
+    compacted = [row for row in results.rows if row["label"] != FINAL and row["knowledge"] is not None]
+    counts = [
+        f"{sum(row['same_knowledge'] for row in rows):,} of {len(rows):,} runs ({label})"
+        for (label,), rows in grouped(compacted, "label").items()
+    ]
+    return f" Knowledge is identical before and after compaction in {', '.join(counts)}." if counts else ""
+
+
+def _sections(store: Store, results: Results) -> Iterator[Section]:
+    text = "Means over the environments. The population final is the one before compaction."
+    yield Section("summary", "Summary", text + _knowledge_note(results), results.by_learner())
+    only_mazes = set(results.distinct("environment")) <= set(shipped_mazes())  # where steps say it all
+    for metric, meaning in _MEANINGS.items():
+        if results.has(metric) and not (metric == "reward" and only_mazes):
+            yield Section(metric, TITLES[metric], f"{meaning} {_BARS}", figures.by_environment(results, metric))
+    for metric in ("steps", "diversity"):
+        text = "Lines are means over the seeds, and bands their 95% confidence intervals. These trials explore."
+        title = f"{TITLES[metric]}, while learning"
+        yield Section(f"learning_{metric}", title, text, figures.learning_curves(store, results, metric))
+
+    tests = results.tests()
+    text = (
+        "Welch's two-sided t-test of each compaction against the original, over the seeds. p_holm corrects for "
+        "all tests of one compaction and metric."
+    )
+    if len(tests):
+        changed = Rows.of(sorted((row for row in tests if row["p"] < 0.05), key=lambda row: row["p_holm"]))
+        survive = sum(row["p_holm"] < 0.05 for row in changed)
+        text += f" Of {len(tests):,} tests, {len(changed)} have p below 0.05, and {survive} do after correction."
+    yield Section("changes", "Does compaction change behaviour?", text, changed if len(tests) else None)
+    yield Section("tests", "Every test of a compaction", "", tests, folded=True)
+    text = "Welch's t-test on steps before compaction. p_holm corrects for the whole table."
+    yield Section("learner_tests", "Do the learners differ?", text, results.learner_tests(), folded=True)
+
+    agreement = Agreement.of(results)
+    if agreement.cells:
+        text = (
+            "The published figures are means over 30 runs by Orhand, Collet, Parrend and Jeannin-Girardon (CRACS, "
+            "GECCO 2023 Companion). As-published compaction is their algorithm; the default keeps more BEACS rules, "
+            "since it lets no filtered rule subsume. Their BACS and BEACS step counts miss one step when a trial "
+            "ends inside a sequence."
+        )
+        yield Section("agreement", "Beside the published results", text, figures.against_published(agreement))
+        yield Section("published", "Published and ours, by learner", "Means over the mazes.", agreement.by_learner())
+        yield Section("published_by_maze", "Published and ours, by maze", "", Rows.of(agreement.cells), folded=True)
+    yield Section("cells", "Every learner and environment", "Means and standard deviations.", results.by_cell(), True)
+
+
+def _written(section: Section, folder: Path) -> dict[str, object]:
+    """Write a section's files, and give what the page shows of it."""
+    content, stem = section.content, folder / section.name
+    if isinstance(content, Rows):
+        write_rows(content, stem.with_suffix(".csv"))
+        stem.with_suffix(".tex").write_text(latex(content), encoding="utf-8")
+        return {"lines": content.texts(), "numeric": _numeric(content), "files": ("csv", "tex")}
+    assert content is not None
+    for suffix in (".svg", ".pdf"):
+        save_figure(content, stem.with_suffix(suffix))
+    return {"image": base64.b64encode(stem.with_suffix(".svg").read_bytes()).decode(), "files": ("svg", "pdf")}
+
+
+def write_report(store: Store, experiment: str, folder: str | Path) -> Path:
+    """Write index.html, which needs no other file, and give its path."""
+    results, folder = Results.of(store, experiment), Path(folder)
+    with naming(folder), styled():
+        folder.mkdir(parents=True, exist_ok=True)
+        shown = [
+            {"section": section} | (_written(section, folder) if section.content else {})
+            for section in _sections(store, results)
+            if section.content or (section.name == "changes" and section.content is not None)
+        ]
+        source = files("alcs_db.experiments").joinpath("report.html").read_text(encoding="utf-8")
+        page = jinja2.Template(source, autoescape=True, trim_blocks=True).render(
+            name=experiment,
+            runs=len(results.distinct("run")),
+            unfinished=sum(status != "finished" for status in store.runs(experiment=experiment)["status"]),
+            learners=results.distinct("variant"),
+            environments=len(results.distinct("place")),
+            parts=shown,
+        )
+        (folder / "index.html").write_text(page, encoding="utf-8")
+    return folder / "index.html"

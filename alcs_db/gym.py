@@ -1,0 +1,9 @@
+"""The shipped environments for Gymnasium. Importing this module registers them.
+
+import alcs_db.gym
+env = gymnasium.make("alcs/Maze4-v0", slip=0.25)
+"""
+
+from alcs_db.environments.to_gymnasium import register
+
+register()

@@ -1,0 +1,12 @@
+-- A row for each population of each finished run of $experiment, with its rates against the run's final one.
+SELECT
+    p.run, runs.learner, runs.seed, runs.trials, runs.parameters, runs.environment_spec, p.label, p.method,
+    p.settings, p.rules, p.reliable, p.knowledge, p.specificity, p.ep_error, p.steps, p.reward,
+    if(p.source IS NULL, NULL, 100 * (1 - p.rules / nullif(final.rules, 0))) AS compression,
+    if(p.source IS NULL, NULL, 100 * (1 - p.specificity / nullif(final.specificity, 0))) AS generalisation,
+    p.knowledge IS NOT DISTINCT FROM final.knowledge AS same_knowledge
+FROM populations AS p
+JOIN runs USING (run)
+JOIN populations AS final ON final.run = p.run AND final.label = 'final'
+WHERE runs.experiment = $experiment AND (p.label = 'final' OR (p.source = 'final' AND p.reliable IS NOT NULL))
+ORDER BY p.source NULLS FIRST, p.population_id
