@@ -1,0 +1,43 @@
+"""Write the current revision's sample store. Run it once when adding a revision; never change an old one.
+
+python tests/make_revision_store.py
+"""
+
+import gzip
+import json
+import tempfile
+from pathlib import Path
+
+import alcs_db as alcs
+from alcs_db.rules.parameters import LEARNERS
+from alcs_db.store.revisions import HEAD
+
+TARGET = Path(__file__).parent / "data" / "stores"
+
+
+def contents(store):
+    """Everything that a store holds, as JSON can."""
+    return {
+        record.run.name: {
+            "run": record.run.model_dump(mode="json", exclude_defaults=True),
+            "populations": {label: alcs.to_document(record.population(label)) for label in record.populations},
+            "metrics": sorted(map(json.dumps, record.metrics.to_pylist())),
+            "transitions": sorted(map(json.dumps, record.transitions.to_pylist())),
+        }
+        for record in store.read(sorted(store.names()))
+    }
+
+
+if __name__ == "__main__":
+    with tempfile.TemporaryDirectory() as folder:
+        store = alcs.open_store(Path(folder) / "sample.duckdb")
+        for learner in LEARNERS:
+            alcs.train(store, learner, "Woods100", name=learner, slip=0.25, trials=120, seed=1, checkpoint_every=100)
+        alcs.train(store, "acs2", "Multiplexer20", name="wide", trials=10, seed=1, tags=["sample"])
+        alcs.import_files(store, TARGET.parent / "peers" / "pyalcs3-grid20.tuple.pkl", name="imported")
+        alcs.compact(store)
+        alcs.compact(store, "beacs", label="transfer", transfer_rewards=True)
+        store.annotate("beacs", note="A note.")
+        alcs.archive(store, sorted(store.names()), TARGET / f"{HEAD}.alcs")
+        (TARGET / f"{HEAD}.json.gz").write_bytes(gzip.compress(json.dumps(contents(store)).encode(), mtime=0))
+        (TARGET / f"{HEAD}.duckdb.gz").write_bytes(gzip.compress(store.path.read_bytes(), mtime=0))
