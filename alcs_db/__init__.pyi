@@ -15,6 +15,8 @@ from .experiments.training import train as train
 from .learners.agent import Agent as Agent
 from .rules.files import read_populations as read_populations
 from .rules.files import write_population as write_population
+from .rules.genotypes import Genotype as Genotype
+from .rules.genotypes import phenotypes as phenotypes
 from .rules.json_form import from_document as from_document
 from .rules.json_form import to_document as to_document
 from .rules.peer_export import to_peer as to_peer

@@ -19,10 +19,12 @@ def _names(text: str | None) -> list[str] | None:
 
 @app.command()
 def train(
-    learner: Annotated[str | None, typer.Argument(help="acs2, bacs, pepacs or beacs.")] = None,
+    learner: Annotated[str | None, typer.Argument(help="acs2, bacs, pepacs, beacs or paired.")] = None,
     env: Annotated[str | None, typer.Argument(help="A name from `alcs envs`, a maze file or a Gymnasium id.")] = None,
     name: Annotated[str | None, typer.Option(help="The run's name. Default: LEARNER-ENV, numbered if taken.")] = None,
-    trials: Annotated[int | None, typer.Option(min=0, help="Exploring trials. Default: 5000.")] = None,
+    trials: Annotated[
+        int | None, typer.Option(min=0, help="Exploring trials. Default: 5,000; 200,000 for paired.")
+    ] = None,
     seed: Annotated[int | None, typer.Option(help="Default: drawn, and recorded.")] = None,
     set_: Annotated[list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="Set a parameter.")] = None,
     compact: Annotated[bool, typer.Option("--compact", help="Compact the result too.")] = False,
@@ -34,6 +36,13 @@ def train(
     env_arg: opt.EnvArgs = None,
     bins: opt.Bins = None,
     max_steps: Annotated[int | None, typer.Option(help="End a trial here.", rich_help_panel="Environment")] = None,
+    phenotypes: Annotated[
+        int | None,
+        typer.Option(metavar="GENES", help="Act through paired-effector phenotypes.", rich_help_panel="Environment"),
+    ] = None,
+    resolution: Annotated[
+        str | None, typer.Option(help="Of their votes: random, majority or blend.", rich_help_panel="Environment")
+    ] = None,
     attribute_names: Annotated[str | None, typer.Option(metavar="A,B,...", rich_help_panel="Environment")] = None,
     action_names: Annotated[str | None, typer.Option(metavar="A,B,...", rich_help_panel="Environment")] = None,
     form: opt.FormatOption = None,
@@ -41,7 +50,7 @@ def train(
 ) -> None:
     """Train a learner and store its rules. Ctrl-C stores a checkpoint."""
     target = opt.store_at(store)
-    shaping = (env_arg, bins, max_steps, attribute_names, action_names)
+    shaping = (env_arg, bins, max_steps, phenotypes, resolution, attribute_names, action_names)
     with progress_bar("Training") as progress:
         if resume is not None:
             fixed = (name, trials, seed, set_, start, checkpoint_every, tag, slip, learner, env, *shaping)
@@ -57,6 +66,8 @@ def train(
                 args=opt.assignments(env_arg),
                 bins=bins,
                 max_steps=max_steps,
+                phenotypes=phenotypes,
+                resolution=resolution,
                 attribute_names=_names(attribute_names),
                 action_names=_names(action_names),
             )
@@ -65,7 +76,7 @@ def train(
                 learner,
                 place,
                 name=name,
-                trials=5000 if trials is None else trials,
+                trials=trials,
                 slip=None if env else slip,
                 seed=seed,
                 parameters=opt.assignments(set_),

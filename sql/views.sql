@@ -1,6 +1,27 @@
 -- The views and macros that live in every store. They are made again after each upgrade,
 -- so a change here needs a new revision, even an empty one.
 
+-- Each channel's share of votes for 1.
+CREATE OR REPLACE MACRO phenotype(genotype) AS [
+    CASE WHEN starts_with(channel, 'b')
+        THEN ('0' || channel)::UBIGINT / (2 ** (length(channel) - 1) - 1)
+        ELSE (length(replace(channel, '0', '')) + length(replace(replace(channel, '0', ''), '?', '')))
+            / (2 * length(channel))
+    END
+    FOR channel IN string_split(genotype, ' ')
+];
+
+CREATE OR REPLACE MACRO action_probabilities(genotype, actions, resolution := 'random') AS [
+    [if(list_sum(weights) = 0, 1 / len(weights), weight / list_sum(weights)) FOR weight IN weights]
+    FOR weights IN [[
+        list_product(list_transform(
+            [if(resolution = 'majority', (sign(share - 0.5) + 1) / 2, share) FOR share IN list_reverse(phenotype(genotype))],
+            lambda share, place: if((code >> (place - 1)) & 1 = 1, share, 1 - share)
+        ))
+        FOR code IN range(actions)
+    ]]
+][1];
+
 CREATE OR REPLACE VIEW runs AS
 SELECT
     name AS run,
@@ -17,7 +38,7 @@ CREATE OR REPLACE VIEW populations AS
 SELECT
     runs.run, p.label, p.learner, runs.environment, runs.experiment, p.rules,
     m.reliable::BIGINT AS reliable, m.knowledge, m.specificity, m.ep_error, m.steps, m.reward,
-    source.label AS source, p.method, p.settings, p.trial, p.time, p.attributes, p.theta_r, p.theta_exp,
+    source.label AS source, p.method, p.settings, p.trial, p.time, p.attributes, p.action_count, p.theta_r, p.theta_exp,
     p.content_hash, p.created_at, p.population_id, p.parts_id
 FROM population AS p
 JOIN runs USING (run_id)
@@ -50,6 +71,11 @@ SELECT
     len(r.outcome_counts) AS outcomes,
     array_to_string([coalesce(run.action_names[a + 1], a::VARCHAR) FOR a IN r.actions], ', ') AS action_names,
     r.t_alp, r.t_ga, r.t_av, r.enhanceable, r.reward_b, r.t_bseq, r.aliased_state, r.pai_state,
+    r.genotype, r.advantage,
+    phenotype(r.genotype) AS phenotype,
+    if(r.genotype IS NULL, NULL, action_probabilities(
+        r.genotype, coalesce(p.action_count, 2), resolution := p.parameters ->> 'resolution'
+    )) AS action_probabilities,
     r.population_id
 FROM rule AS r
 JOIN population AS p USING (population_id)

@@ -6,10 +6,11 @@ from typing import Any
 import pyarrow as pa
 
 from alcs_db.compaction.inclusion import not_included
+from alcs_db.rules.population import conforming
 from alcs_db.sql import script
 from alcs_db.store.access import Connection
 from alcs_db.store.reading import split_by
-from alcs_db.store.records import VERDICTS, conforming
+from alcs_db.store.records import VERDICTS
 
 _STEPS = ("1_batch", "2_masks", "3_filter", "4_candidates", "5_wide", "6_enhanced")
 

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from alcs_db.environments.bins import Bins
+from alcs_db.environments.corridor import short_corridor
 from alcs_db.environments.environment import Environment
 from alcs_db.environments.maze import maze, parse_grid, shipped_mazes
 from alcs_db.environments.multiplexer import ADDRESS_BITS, multiplexer
@@ -22,7 +23,11 @@ GYMNASIUM_NAMESPACE = "alcs"
 
 @cache
 def shipped() -> dict[str, Callable[[EnvironmentSpec], Environment]]:
-    return {**dict.fromkeys(shipped_mazes(), maze), **dict.fromkeys(ADDRESS_BITS, multiplexer)}
+    return {
+        **dict.fromkeys(shipped_mazes(), maze),
+        **dict.fromkeys(ADDRESS_BITS, multiplexer),
+        "ShortCorridor": short_corridor,
+    }
 
 
 def is_own(spec: EnvironmentSpec) -> bool:
@@ -56,10 +61,16 @@ def _identify(name: str) -> dict[str, Any]:
 
 
 def _made(spec: EnvironmentSpec, bins: Bins | None, given: Any = None) -> Environment:
+    if spec.resolution and not spec.phenotypes:
+        raise InputError("A resolution applies to phenotype actions. Say how many genes they have, with --phenotypes.")
     if is_own(spec):
         if spec.args or bins is not None:
             raise InputError(f"{spec.id} takes no arguments or bins.")
         made = _own(spec)
+        if spec.phenotypes:
+            from alcs_db.environments.from_gymnasium import with_phenotypes
+
+            return with_phenotypes(made)
     else:
         import gymnasium
 
@@ -82,11 +93,17 @@ def environment(
     args: Mapping[str, Any] | None = None,
     bins: Bins | None = None,
     max_steps: int | None = None,
+    phenotypes: int | None = None,
+    resolution: str | None = None,
     attribute_names: Sequence[str] | None = None,
     action_names: Sequence[str] | None = None,
 ) -> Environment:
-    """An environment from a shipped name, a maze file, a Gymnasium id or object, or a run's record."""
-    options = {"slip": slip, "args": args or None, "max_steps": max_steps}
+    """An environment from a shipped name, a maze file, a Gymnasium id or object, or a run's record.
+
+    With `phenotypes`, its actions become the paired-effector phenotypes of so many genes.
+    """
+    options: dict[str, Any] = {"slip": slip, "args": args or None, "max_steps": max_steps}
+    options |= {"phenotypes": phenotypes, "resolution": resolution}
     changes = {key: value for key, value in options.items() if value is not None}
     if isinstance(source, Environment):
         spec = EnvironmentSpec.checked(dict(source.spec) | changes)

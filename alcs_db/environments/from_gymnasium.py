@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Callable
+from dataclasses import replace
 from functools import cache
 from typing import Any
 
@@ -12,6 +13,7 @@ from numpy.typing import NDArray
 from alcs_db.environments.bins import Bins, cut_points
 from alcs_db.environments.environment import Environment, Observation
 from alcs_db.environments.model import MOVE, Model
+from alcs_db.environments.phenotype_actions import PhenotypeActions
 from alcs_db.environments.spaces import Symbols, extents, flattener
 from alcs_db.errors import InputError
 from alcs_db.rules.environment_spec import EnvironmentSpec
@@ -114,9 +116,11 @@ def _model(env: Env) -> Model | None:
 
 
 def adapt(env: Env, spec: EnvironmentSpec, bins: Bins | None = None) -> Environment:
+    if spec.phenotypes:
+        env = PhenotypeActions(env, spec.phenotypes, spec.resolution)
     actions = env.action_space
     if not isinstance(actions, gymnasium.spaces.Discrete):
-        raise InputError(f"{spec.id} has the actions {actions}, but the learners need Discrete ones.")
+        raise InputError(f"{spec.id} has the actions {actions}, but the learners need Discrete ones. See --phenotypes.")
     continuous = sum(not isinstance(extent, range) for extent in extents(env.observation_space))
     if bins is not None and not continuous:
         raise InputError(f"{spec.id} has no continuous observations, so it takes no bins.")
@@ -126,6 +130,8 @@ def adapt(env: Env, spec: EnvironmentSpec, bins: Bins | None = None) -> Environm
         raise InputError(f"{spec.id} has {continuous} continuous values. Say how to cut them, such as --bins 6.")
     symbols = Symbols(env.observation_space, spec.bins or ())
     attribute_names, action_names = (None, None) if spec.live else _NAMES.get(spec.id.split("-")[0], (None, None))
+    if isinstance(env, PhenotypeActions):
+        action_names = env.action_names
     return Environment(
         spec=spec,
         alphabets=symbols.alphabets,
@@ -137,4 +143,16 @@ def adapt(env: Env, spec: EnvironmentSpec, bins: Bins | None = None) -> Environm
         action_names=action_names,
         coarse=bool(continuous),
         reader=symbols.read,
+    )
+
+
+def with_phenotypes(own: Environment) -> Environment:
+    """One of our own environments, stepped through the wrapper."""
+    from alcs_db.environments.to_gymnasium import ShippedEnv
+
+    plain = replace(own, spec=own.spec.model_copy(update={"phenotypes": None, "resolution": None}))
+    env = PhenotypeActions(ShippedEnv(plain), own.spec.phenotypes or 1, own.spec.resolution)
+    simulator = _Simulator(env, own.positions_of, 0)
+    return replace(
+        own, actions=len(env.phenotypes), action_names=env.action_names, model=None, simulator=simulator, grid=None
     )

@@ -18,7 +18,7 @@ class ShippedEnv(gymnasium.Env[Seen, int]):
 
     metadata = {"render_modes": ["ansi"], "render_fps": 4}  # noqa: RUF012
 
-    def __init__(self, name: str, slip: float | None = None, render_mode: str | None = None) -> None:
+    def __init__(self, name: Any, slip: float | None = None, render_mode: str | None = None) -> None:
         self.environment, self.render_mode = environment(name, slip=slip), render_mode
         highest = [max(map(int, alphabet)) for alphabet in self.environment.alphabets]
         self.observation_space = gymnasium.spaces.MultiDiscrete(np.array(highest) + 1)

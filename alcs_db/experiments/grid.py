@@ -15,7 +15,7 @@ from alcs_db.compaction.compacting import Options
 from alcs_db.environments.catalogue import environment as make_environment
 from alcs_db.environments.environment import Environment
 from alcs_db.errors import InputError, unknown
-from alcs_db.experiments.training import DEFAULT_TRIALS, planned_run
+from alcs_db.experiments.training import planned_run
 from alcs_db.learners.protocol import EXPLOIT_TRIALS
 from alcs_db.rules.checking import Checked
 from alcs_db.rules.disk import naming, read_text
@@ -44,6 +44,8 @@ class Place(Checked):
     args: dict[str, JsonValue] | None = None
     bins: Any = None
     max_steps: Count | None = None
+    phenotypes: Count | None = None
+    resolution: str | None = None
     attribute_names: list[str] | None = None
     action_names: list[str] | None = None
 
@@ -57,7 +59,7 @@ class Grid(Checked):
     learners: Annotated[list[str], Field(min_length=1), _Some]
     environments: Annotated[list[Annotated[Place, _Named]], Field(min_length=1), _Some]
     slip: Annotated[list[Share], Field(min_length=1), _Some] = Field([0.0])  # of the mazes
-    trials: Count = DEFAULT_TRIALS
+    trials: Count | None = None
     seeds: Annotated[list[Count], Field(min_length=1), BeforeValidator(_seed_list)] = Field([1])
     parameters: dict[str, Annotated[list[JsonValue], Field(min_length=1), _Some]] = Field(default_factory=dict)
     compactions: list[Options] = Field(default_factory=lambda: [Options()])

@@ -15,18 +15,17 @@ from alcs_db.errors import AlcsError, ConflictError, InputError, StoreUnavailabl
 from alcs_db.experiments.interrupts import deferring_interrupts
 from alcs_db.learners.presets import check_can_continue
 from alcs_db.learners.protocol import assess, quick_trials
-from alcs_db.rules.parameters import learner_named, parameters_for
+from alcs_db.rules.parameters import default_trials, learner_named, parameters_for
 from alcs_db.rules.population import Population
 from alcs_db.store.archives import rescue
 from alcs_db.store.base import Store, free_name, listed
-from alcs_db.store.records import FINAL, Run, RunRecord, Snapshot, metric_rows
+from alcs_db.store.records import FINAL, Run, RunRecord, Snapshot, metric_rows, split_reference
 
 if TYPE_CHECKING:
     from alcs_db.experiments.learning import Learning
 
 logger = logging.getLogger(__name__)
 
-DEFAULT_TRIALS = 5000
 Progress = Callable[[int, int], None]  # done, and in all
 
 
@@ -47,6 +46,7 @@ def planned_run(
             "learner": learner,
             "environment": environment.spec,
             "parameters": parameters_for(learner, parameters or {}, inherited),
+            "trials": default_trials(learner),
             "seed": secrets.randbelow(2**31),
             "attribute_names": environment.attribute_names,
             "action_names": environment.action_names,
@@ -55,13 +55,13 @@ def planned_run(
     )
 
 
-def _reserve(store: Store, run: Run, populations: Mapping[str, Snapshot], rename: bool) -> Run:
+def _reserve(store: Store, record: RunRecord, rename: bool) -> Run:
     """Take the name before any time is spent, and find out whether the store can be written."""
-    wanted = run.name
+    run, wanted = record.run, record.run.name
     while True:
         try:
             run = run.but(name=free_name(wanted, store.names())) if rename else run
-            store.write([RunRecord(run, populations)])
+            store.write([replace(record, run=run)])
         except ConflictError:
             if rename:
                 continue
@@ -110,7 +110,7 @@ def train(
     environment: Any = None,
     *,
     name: str | None = None,
-    trials: int = DEFAULT_TRIALS,
+    trials: int | None = None,
     slip: float | None = None,
     seed: int | None = None,
     parameters: Mapping[str, Any] | None = None,
@@ -141,7 +141,10 @@ def train(
     learning = Learning(run, place, None if population is None else Snapshot(population))
     # The run keeps its own copy of where it started, so deleting the other run cannot break it.
     first = {"trial-0": learning.snapshot()} if start else {}
-    learning.run = _reserve(store, run, first, rename=name is None)
+    if start and population is not None and population.environment == place.spec:
+        seen = "SELECT * EXCLUDE (run) FROM transitions WHERE run = ?"
+        learning.recall(store.sql(seen, [split_reference(start)[0]]).to_arrow())
+    learning.run = _reserve(store, learning.record("running", first), rename=name is None)
     return _learn(store, learning, first, progress)
 
 
@@ -154,7 +157,7 @@ def resume(store: Store, name: str, *, environment: Any = None, progress: Progre
         raise InputError(f"{name} {reason}. To train its rules further in a new run, use --from {shlex.quote(name)}.")
     place = make_environment(
         run.environment if environment is None else environment,
-        bins=run.environment.bins,
+        bins=None if environment is None else run.environment.bins,
         attribute_names=run.attribute_names,
         action_names=run.action_names,
     )

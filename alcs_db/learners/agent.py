@@ -14,8 +14,8 @@ from alcs_db.environments.environment import Observation, Simulator
 from alcs_db.errors import InputError
 from alcs_db.learners import transfer
 from alcs_db.learners.engine import trial
-from alcs_db.learners.engine.memory import BEGIN, CONTINUE, END, FULL, NONE, SETTINGS, Memory
-from alcs_db.learners.presets import check_can_continue, mechanisms
+from alcs_db.learners.engine.memory import BEGIN, CONTINUE, ENCODINGS, END, FULL, NONE, SETTINGS, Memory
+from alcs_db.learners.presets import check_can_continue, genome_of, mechanisms
 from alcs_db.rules.bits import Layout
 from alcs_db.rules.limits import MAX_REWARD
 from alcs_db.rules.parameters import Parameters, check_seed, learner_named, parameters_for
@@ -95,7 +95,9 @@ class Agent:
             raise InputError(f"Sequences of {longest} are too long for {environment.actions} actions.")
         self._first_bits = np.searchsorted(self._layout.attribute_of, np.arange(self._layout.attributes)).tolist()
 
-        memory = self._memory = Memory(self._layout, environment.actions, longest, distributions)
+        genome = genome_of(self.learner, self.parameters, environment.actions, population)
+        memory = self._memory = Memory(self._layout, environment.actions, longest, distributions, genome)
+        settings |= {"encoding": ENCODINGS[settings["encoding"]], "majority": settings["resolution"] == "majority"}
         settings |= {"actions": environment.actions, "max_steps": environment.max_steps, "exploring": False}
         memory.settings[()] = tuple(settings[name] for name in SETTINGS.names or ())
         memory.state["random"] = np.random.SeedSequence(check_seed(seed)).generate_state(1, np.uint64)[0]
@@ -119,7 +121,7 @@ class Agent:
         self._memory.remembered[: len(perceptions)] = self._layout.encode(perceptions)
 
     def _grow(self) -> None:
-        self._memory.reserve(3 * int(self._memory.match_sizes.max()) + 8)
+        self._memory.reserve(3 * int(self._memory.match_sizes.max()) + self.environment.actions + 8)
 
     def _set_mode(self, exploring: bool, epsilon: float | None) -> None:
         if exploring and self._start is not None:
@@ -129,7 +131,7 @@ class Agent:
             epsilon = self.parameters["epsilon"] if exploring else 0
         elif not 0 <= epsilon <= 1:
             raise InputError(f"epsilon must be from 0 to 1, not {epsilon}.")
-        self._records_seen = exploring and self.environment.model is None
+        self._records_seen = exploring
         self._memory.settings["exploring"], self._memory.settings["epsilon"] = exploring, epsilon
 
     def _step(self, observation: Observation, reward: float, phase: int) -> int:
@@ -202,6 +204,8 @@ class Agent:
         """The figures of a learning curve, as the rules stand between two trials."""
         memory = self._memory
         slots = transfer.living(memory)
+        if self.learner == "paired":
+            return {"rules": float(len(slots)), "diversity": transfer.diversity(memory, slots)}
         reliable = slots[memory.rules["quality"][slots] > memory.settings["theta_r"]]
         figures = {"rules": float(len(slots)), "reliable": float(len(reliable))}
         if len(reliable):
@@ -221,10 +225,11 @@ class Agent:
             attribute_names=self.environment.attribute_names,
             action_names=self.environment.action_names,
             time=int(self._memory.state["time"]),
+            action_count=self.environment.actions if self.learner == "paired" else None,
         )
 
     def seen_transitions(self) -> list[dict[str, Any]]:
-        """What exploring met, in an environment that has no model to say so."""
+        """What exploring met, where Python steps the environment."""
         symbols = self.environment.symbols_of
         return [
             {"perception": symbols(before), "action": action, "next_perception": symbols(after), "count": count}
@@ -236,6 +241,7 @@ class Agent:
         memory = self._memory
         return {
             "trials": self.trials,
+            "visits": int(memory.state["visits"]),
             "random": str(memory.state["random"]),
             "aliased": sorted(self._layout.decode(memory.remembered[: memory.state["remembered"]]).to_pylist()),
         }
@@ -243,4 +249,5 @@ class Agent:
     def restore(self, checkpoint: Mapping[str, Any]) -> None:
         self.trials = checkpoint["trials"]
         self._memory.state["random"] = int(checkpoint["random"])
+        self._memory.state["visits"] = checkpoint.get("visits", 0)
         self._remember(checkpoint["aliased"])

@@ -49,7 +49,7 @@ def measure(population: Population, environment: Environment | None) -> Metrics:
     found |= {"rules": len(population), "reliable": reliable, "specificity": specificity(population)}
     if environment:
         environment.check_fits(population)
-        if model := environment.model:
+        if (model := environment.model) and not population.paired:
             reading = Reading(population, model.transitions.perceptions, environment.actions)
             found |= {"knowledge": knowledge(reading, model), "ep_error": ep_error(reading, model)}
     return found

@@ -1,8 +1,9 @@
 """What a population says about given perceptions, worked out in NumPy without learning anything."""
 
 from collections.abc import Sequence
+from copy import copy
 from functools import cached_property
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -23,6 +24,8 @@ def _weighed(quality: NDArray[Any], reward: NDArray[Any]) -> NDArray[np.float64]
 
 def fitness_of(population: Population) -> NDArray[np.float64]:
     reward = population.column("reward")
+    if population.paired:
+        return reward
     if population.acting_learner() == "beacs":
         other = population.column("reward_b")
         high, low = np.maximum(reward, other), np.minimum(reward, other)
@@ -43,7 +46,14 @@ class Reading:
         self.quality = population.column("quality")
         self.reliable = self.quality > population.settings.theta_r
         self.length = population.lengths("actions")
-        self.first_action = population.flat("actions")[np.cumsum(self.length) - self.length]
+        self.first_action = np.append(population.flat("actions"), 0)[np.cumsum(self.length) - self.length]
+
+    def elsewhere(self, perceptions: Sequence[Perception]) -> Self:
+        """The same rules at other perceptions, made of symbols that the rules or the first perceptions have."""
+        moved = copy(self)
+        moved.looks = self.layout.encode(perceptions)
+        vars(moved).pop("matches", None)
+        return moved
 
     @cached_property
     def matches(self) -> tuple[Indices, Indices]:
@@ -59,6 +69,8 @@ class Reading:
     def choosable(self) -> NDArray[np.bool_]:
         """The rules that greedy choices and bootstraps consider: usually those that expect change."""
         bits = self.bits
+        if self.population.paired:
+            return np.ones(len(self.quality), bool)
         owner = np.repeat(np.arange(len(self.quality)), bits.outcome_total)
         most_counted = np.lexsort((-bits.count, owner))[bits.first_outcome]
         return np.asarray(bits.outcome[most_counted].any(axis=1) | self.population.settings.consider_all)

@@ -7,9 +7,10 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from alcs_db.environments.model import Model
-from alcs_db.learners.engine.memory import MOVE, Memory
+from alcs_db.learners.engine.memory import ENCODINGS, MOVE, Memory
 from alcs_db.rules.bits import BitRules, Layout, Vectors, expand, state_symbols, unpack
-from alcs_db.rules.population import NEW_RULE, SCHEMAS, STATES, Population, in_order
+from alcs_db.rules.genotypes import BINARY, GENES
+from alcs_db.rules.population import ESTIMATES, NEW_RULE, SCHEMAS, STATES, Population, conforming, in_order
 
 
 def write_model(memory: Memory, model: Model, layout: Layout, actions: int) -> None:
@@ -34,17 +35,23 @@ def write_model(memory: Memory, model: Model, layout: Layout, actions: int) -> N
 def write_rules(memory: Memory, population: Population, layout: Layout) -> None:
     """Fill the first slots of an empty memory."""
     count, bits = len(population), BitRules.of(population, layout)
-    memory.state["most_outcomes"] = bits.outcome_total.max()
+    memory.state["most_outcomes"] = bits.outcome_total.max(initial=1)
     memory.reserve(count)
     memory.state["free"] -= count
     rules, lengths, actions = memory.rules[:count], population.lengths("actions"), population.flat("actions")
     for name in NEW_RULE:
         rules[name] = population.column(name)
+    memory.condition[:count], memory.uncertain[:count] = bits.condition, bits.uncertain
+    if population.paired:
+        for name in ESTIMATES:
+            rules[name] = population.column(name)
+        texts = [genotype.text.replace(BINARY, "").split() for genotype in population.genotypes()]
+        memory.genes[:count] = [[list(map(GENES.index, channel)) for channel in channels] for channels in texts]
+        return
     starts = np.cumsum(lengths) - lengths
     _, position = expand(np.zeros(count, np.intp), lengths)
     rules["actions"] = np.add.reduceat((actions + 1) * memory.place[position], starts)
     rules["first_action"], rules["length"], rules["outcomes"] = actions[starts], lengths, bits.outcome_total
-    memory.condition[:count], memory.uncertain[:count] = bits.condition, bits.uncertain
     owner, outcome = expand(np.zeros(count, np.intp), bits.outcome_total)
     memory.outcomes[owner, outcome], memory.counts[owner, outcome] = bits.outcome, bits.count
     memory.chances[bits.chance_rule, bits.chance_bit] = bits.chance
@@ -57,6 +64,19 @@ def living(memory: Memory) -> NDArray[np.uint32]:
     """The slots of the population, oldest first."""
     slots = memory.by_age[: memory.state["by_age"]]
     return np.asarray(slots[memory.rules["alive"][slots]])
+
+
+def diversity(memory: Memory, slots: NDArray[np.uint32]) -> float:
+    """The mean entropy of a gene, in bits, among the fully specific rules of a niche."""
+    anchors = slots[memory.rules["symbols"][slots] == len(memory.field)]
+    if not len(anchors):
+        return 0.0
+    _, niche = np.unique(memory.condition[anchors], axis=0, return_inverse=True)
+    genes = memory.genes[anchors].reshape(len(anchors), -1)
+    counts = np.zeros((niche.max() + 1, genes.shape[1], len(GENES)))
+    np.add.at(counts, (niche.reshape(-1, 1), np.arange(genes.shape[1]), genes), 1)
+    shares = counts / counts.sum(axis=2, keepdims=True)
+    return float(-(shares * np.log2(np.maximum(shares, 1e-300))).sum(axis=2).mean())
 
 
 def _lists(lengths: NDArray[Any], values: NDArray[Any]) -> pa.Array:
@@ -97,4 +117,10 @@ def read_rules(memory: Memory, layout: Layout) -> dict[str, pa.Table]:
     }
     if not memory.settings["outcome_lists"]:
         columns["rules"]["t_bseq"] = zeros
-    return {name: in_order(pa.table(columns[name]).cast(schema)) for name, schema in SCHEMAS.items()}
+    if memory.settings["paired"]:
+        lead = BINARY * bool(memory.settings["encoding"] == ENCODINGS["binary"])
+        texts = [
+            " ".join(lead + "".join(GENES[g] for g in channel) for channel in rule) for rule in memory.genes[slots]
+        ]
+        columns["rules"] |= {"genotype": texts, **{name: np.ascontiguousarray(rules[name]) for name in ESTIMATES}}
+    return {name: in_order(conforming(pa.table(columns[name]), schema)) for name, schema in SCHEMAS.items()}

@@ -5,6 +5,7 @@ from typing import Annotated, Any, Self
 from pydantic import Field, JsonValue
 
 from alcs_db.rules.checking import Checked
+from alcs_db.rules.genotypes import MAX_GENES, Resolution
 from alcs_db.rules.limits import MAX_COUNT
 from alcs_db.rules.parameters import Share
 
@@ -16,6 +17,8 @@ class EnvironmentSpec(Checked):
     args: dict[str, JsonValue] = Field(default_factory=dict)  # for gymnasium.make
     bins: list[list[float]] | None = None  # cut points, for each value of a Box observation
     max_steps: Annotated[int, Field(ge=1, le=MAX_COUNT)] | None = None
+    phenotypes: Annotated[int, Field(ge=1, le=MAX_GENES)] | None = None  # genes, if the actions are phenotypes
+    resolution: Resolution | None = None  # of their votes
     live: bool = False  # given as an object that its id does not describe, so it cannot be made again
 
     def distrusted(self) -> Self:

@@ -8,8 +8,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
+from alcs_db.errors import InputError
 from alcs_db.rules import limits
-from alcs_db.rules.population import STATES, Population
+from alcs_db.rules.genotypes import channels_for
+from alcs_db.rules.population import ESTIMATES, STATES, Population
 
 _COUNT, _REWARD = (0, limits.MAX_COUNT), (-limits.MAX_REWARD, limits.MAX_REWARD)
 RANGES: dict[str, tuple[float, float]] = {
@@ -18,7 +20,7 @@ RANGES: dict[str, tuple[float, float]] = {
     **dict.fromkeys(("experience", "t_alp", "t_ga", "t_bseq"), _COUNT),
     **dict.fromkeys(("reward", "immediate_reward", "reward_b", "t_av"), _REWARD),
 }
-_NULLABLE = {*STATES, "probability"}
+_NULLABLE = {*STATES, "probability", "genotype", *ESTIMATES}
 
 
 def between(values: NDArray[Any], low: float, high: float) -> bool:
@@ -30,6 +32,24 @@ def _distinct(table: pa.Table, *keys: str) -> int:
     return int(table.group_by(list(keys), use_threads=False).aggregate([]).num_rows)
 
 
+def genotype_problem(population: Population) -> str | None:
+    if not population.paired or not len(population):
+        return None
+    if population.rules["genotype"].null_count or population.learner not in (None, "paired"):
+        return "the paired learner's rules have a genotype, and no other learner's do"
+    if not all(between(population.column(name), *_REWARD) for name in ESTIMATES):
+        return "a rule's estimates are missing or out of range"
+    try:
+        shapes = {genotype.shape for genotype in population.genotypes()}
+    except InputError as error:
+        return str(error).rstrip(".")
+    if len(shapes) > 1:
+        return "the genotypes differ in length; a spreadsheet may have dropped leading zeros"
+    if (channels := shapes.pop()[0]) != channels_for(population.action_count or 2):
+        return f"genotypes of {channels} channels need an action_count from {2 ** (channels - 1) + 1} to {2**channels}"
+    return None
+
+
 def _rule_problems(population: Population) -> Iterator[str]:
     numbers = population.column("rule_no")
     if (numbers < 0).any() or (np.diff(numbers) <= 0).any():
@@ -37,9 +57,12 @@ def _rule_problems(population: Population) -> Iterator[str]:
     for name, (low, high) in RANGES.items():
         if not between(population.column(name), low, high):
             yield f"a rule's {name} is out of range"
-    if not between(population.lengths("actions"), 1, limits.MAX_SEQUENCE):
+    if problem := genotype_problem(population):
+        yield problem
+    ordinary = not population.paired
+    if not between(population.lengths("actions"), ordinary, ordinary * limits.MAX_SEQUENCE):
         yield "a rule has no actions, or too many"
-    if not between(population.lengths("outcome_counts"), 1, limits.MAX_OUTCOMES):
+    if not between(population.lengths("outcome_counts"), ordinary, ordinary * limits.MAX_OUTCOMES):
         yield "a rule has no outcomes, or too many"
     if not between(population.flat("actions"), 0, limits.MAX_ACTIONS - 1):
         yield "an action is out of range"

@@ -1,7 +1,7 @@
 """The JSON form of a population. Every other reader builds this form, so all input is checked here."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from typing import Annotated, Any, Literal, NotRequired
+from typing import Annotated, Any, Literal, NotRequired, Required
 
 import pyarrow as pa
 from pydantic import (
@@ -21,8 +21,9 @@ from alcs_db.errors import AlcsError, InputError
 from alcs_db.rules import limits
 from alcs_db.rules.checking import STRICT_KEYS, Checked, explain
 from alcs_db.rules.environment_spec import EnvironmentSpec
+from alcs_db.rules.invariants import genotype_problem
 from alcs_db.rules.parameters import Parameters, learner_named
-from alcs_db.rules.population import BEACS_ONLY, NEW_RULE, SCHEMAS, STATES, Population, in_order
+from alcs_db.rules.population import BEACS_ONLY, ESTIMATES, NEW_RULE, SCHEMAS, STATES, Population, in_order
 
 FORMAT = "alcs-population/1"
 WILDCARD = "#"
@@ -48,16 +49,17 @@ class _Outcome(TypedDict):
     count: NotRequired[Annotated[Count, Field(ge=1)]]
 
 
-class _Shape(TypedDict):
-    condition: Annotated[list[Symbol], Field(min_length=1, max_length=limits.MAX_ATTRIBUTES)]
+@with_config(STRICT_KEYS)
+class _Rule(TypedDict, total=False):
+    condition: Required[Annotated[list[Symbol], Field(min_length=1, max_length=limits.MAX_ATTRIBUTES)]]
     actions: Annotated[
         list[Annotated[Count, Field(lt=limits.MAX_ACTIONS)]], Field(min_length=1, max_length=limits.MAX_SEQUENCE)
     ]
     effects: Annotated[list[_Outcome], Field(min_length=1, max_length=limits.MAX_OUTCOMES)]
-
-
-@with_config(STRICT_KEYS)
-class _Rule(_Shape, total=False):
+    genotype: str
+    advantage: Number
+    baseline: Number
+    noise: Annotated[Number, Field(ge=0)]
     rule_no: Annotated[Count, Field(lt=2**31)]
     mark: list[list[Symbol]] | None
     quality: Chance
@@ -88,12 +90,19 @@ class _Document(Checked):
     attribute_names: list[str] | None = None
     action_names: list[str] | None = None
     time: Count | None = None
+    action_count: Annotated[Count, Field(ge=1, le=limits.MAX_ACTIONS)] | None = None
     rules: list[Any]
 
 
 def _shape_problems(rule: _Rule, attributes: int) -> Iterator[str]:
     """What the types alone cannot say."""
-    effects = [outcome["symbols"] for outcome in rule["effects"]]
+    if "genotype" in rule:
+        if foreign := [key for key in ("actions", "effects", "mark", *STATES) if rule.get(key)]:
+            yield f"{foreign[0]}: a rule with a genotype has none."
+    else:
+        yield from (f"{key} is missing." for key in ("actions", "effects") if key not in rule)
+        yield from (f"{key}: only a rule with a genotype has one." for key in ESTIMATES if key in rule)
+    effects = [outcome["symbols"] for outcome in rule.get("effects", ())]
     optional: dict[str, Any] = {name: rule.get(name) for name in ("mark", *STATES)}
     lines = [("condition", rule["condition"]), *(("effects", effect) for effect in effects), *optional.items()]
     for name, line in lines:
@@ -136,14 +145,16 @@ def _tables(rules: Sequence[_Rule]) -> dict[str, pa.Table]:
         number = rule["rule_no"]
         conditions += [(number, at, symbol) for at, symbol in enumerate(rule["condition"]) if symbol != WILDCARD]
         marks += [(number, at, symbol) for at, seen in enumerate(rule.get("mark") or ()) for symbol in set(seen)]
-        for outcome, effect in enumerate(rule["effects"]):
+        for outcome, effect in enumerate(rule.get("effects", ())):
             for at, cell in enumerate(effect["symbols"]):
                 if isinstance(cell, dict):
                     effects += [(number, outcome, at, symbol, chance) for symbol, chance in cell.items()]
                 elif cell != WILDCARD:
                     effects.append((number, outcome, at, cell, None))
     whole = [
-        {**NEW_RULE, **rule, "outcome_counts": [effect.get("count", 1) for effect in rule["effects"]]} for rule in rules
+        {**NEW_RULE, "actions": [], **dict.fromkeys(ESTIMATES if "genotype" in rule else (), 0.0), **rule}
+        | {"outcome_counts": [effect.get("count", 1) for effect in rule.get("effects", ())]}
+        for rule in rules
     ]
     tables = {"rules": pa.Table.from_pylist(whole, SCHEMAS["rules"])}
     for name, rows in (("conditions", conditions), ("effects", effects), ("marks", marks)):
@@ -174,7 +185,7 @@ def from_document(document: Any) -> Population:
     placed = pa.concat_tables(tables[name].select(["attribute", "symbol"]) for name in list(tables)[1:])
     if placed.group_by(["attribute", "symbol"]).aggregate([]).num_rows > limits.MAX_SYMBOLS:
         raise InputError(f"the rules use more than {limits.MAX_SYMBOLS:,} symbols, counted over all attributes.")
-    return Population(
+    population = Population(
         attributes=attributes,
         **tables,
         learner=learner_named(header.learner) if header.learner else None,
@@ -183,7 +194,11 @@ def from_document(document: Any) -> Population:
         attribute_names=names,
         action_names=header.action_names,
         time=header.time,
+        action_count=header.action_count,
     )
+    if problem := genotype_problem(population):
+        raise InputError(f"{problem}.")
+    return population
 
 
 def _rows(part: pa.Table) -> Iterator[tuple[Any, ...]]:
@@ -208,6 +223,11 @@ def rule_documents(population: Population) -> list[dict[str, Any]]:
         }
         for rule in stored
     }
+    for rule in stored if population.paired else ():
+        kept = {
+            key: value for key, value in rules[rule["rule_no"]].items() if key not in ("actions", "effects", "mark")
+        }
+        rules[rule["rule_no"]] = kept | {key: rule[key] for key in ("genotype", *ESTIMATES)}
     for number, attribute, symbol in _rows(population.conditions):
         rules[number]["condition"][attribute] = symbol
     for number, outcome, attribute, symbol, chance in _rows(population.effects):
@@ -232,6 +252,7 @@ def document_header(population: Population) -> dict[str, Any]:
         "attribute_names": population.attribute_names and list(population.attribute_names),
         "action_names": population.action_names and list(population.action_names),
         "time": population.time,
+        "action_count": population.action_count,
     }
     return {"format": FORMAT, **{key: value for key, value in optional.items() if value is not None}}
 

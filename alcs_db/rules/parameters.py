@@ -1,12 +1,13 @@
 """The learners and their parameters."""
 
 from collections.abc import Mapping
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, model_validator
 
 from alcs_db.errors import InputError, unknown
 from alcs_db.rules.checking import Checked
+from alcs_db.rules.genotypes import MAX_GENES
 from alcs_db.rules.limits import MAX_COUNT, MAX_SEQUENCE
 
 Share = Annotated[float, Field(ge=0, le=1)]
@@ -32,6 +33,12 @@ class Parameters(Checked):
     max_sequence: Annotated[int, Field(ge=1, le=MAX_SEQUENCE)] = 3
     beta_pep: Rate = 0.01
     theta_bseq: Count = 1000
+    genes: Annotated[int, Field(ge=1, le=MAX_GENES)] = 6
+    encoding: Literal["paired", "binary", "symbol"] = "paired"
+    resolution: Literal["random", "majority"] = "random"
+    mutations: Annotated[float, Field(ge=0, le=MAX_GENES)] = 1.0
+    ga_rate: Share = 0.05
+    window: Annotated[Count, Field(ge=1)] = 200
 
     @model_validator(mode="after")
     def _thresholds_in_order(self) -> Self:
@@ -54,7 +61,16 @@ LEARNERS: dict[str, tuple[str, ...]] = {
     "bacs": (*_COMMON, "max_sequence"),
     "pepacs": (*_COMMON, "beta_pep"),
     "beacs": (*_COMMON, "max_sequence", "theta_bseq"),
+    "paired": (
+        *("beta_rl", "gamma", "epsilon", "theta_as", "mu", "chi"),
+        *("genes", "encoding", "resolution", "mutations", "ga_rate", "window"),
+    ),
 }
+
+
+def default_trials(learner: str) -> int:
+    """The paired learner gets one figure from a trial where the others get one from each step."""
+    return 200_000 if learner == "paired" else 5000
 
 
 def check_seed(seed: int) -> int:

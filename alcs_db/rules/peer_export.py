@@ -45,7 +45,12 @@ def to_peer(population: Population, configuration: Any) -> Any:
     if package is None:
         raise InputError("Expected a configuration of pyalcs's ACS2 or of the CRACS authors' library.")
     container, classifier_class, distribution = (_load(package, name) for name in _CLASSES[package])
-    able = {"action sequences": package in _SEQUENCES, "outcome lists": package == "agents.beacs"}
+    able = {
+        "effects": True,
+        "genotypes": False,
+        "action sequences": package in _SEQUENCES,
+        "outcome lists": package == "agents.beacs",
+    }
     if lacking := sorted(need for need in population.needs() if not able.get(need, distribution)):
         raise InputError(f"These rules have {' and '.join(lacking)}, which {package} cannot hold.")
     if len(population) and population.attributes != configuration.classifier_length:

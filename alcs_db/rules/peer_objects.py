@@ -17,9 +17,19 @@ from alcs_db.rules.unpickling import Thing
 
 # Their field for each of our keys. Where two give one key, the first is the newer.
 STATISTICS = {
-    "q": "quality", "r": "reward", "ra": "reward", "r_bis": "reward_b", "rb": "reward_b",
-    "ir": "immediate_reward", "num": "numerosity", "exp": "experience", "ee": "enhanceable",
-    "talp": "t_alp", "tga": "t_ga", "tav": "t_av", "tbseq": "t_bseq",
+    "q": "quality",
+    "r": "reward",
+    "ra": "reward",
+    "r_bis": "reward_b",
+    "rb": "reward_b",
+    "ir": "immediate_reward",
+    "num": "numerosity",
+    "exp": "experience",
+    "ee": "enhanceable",
+    "talp": "t_alp",
+    "tga": "t_ga",
+    "tav": "t_av",
+    "tbseq": "t_bseq",
 }
 _FOREIGN = {
     "XCS classifiers, which predict a reward but no effect": ("prediction", "error"),

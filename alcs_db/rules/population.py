@@ -10,6 +10,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from alcs_db.rules.environment_spec import EnvironmentSpec
+from alcs_db.rules.genotypes import Genotype
 from alcs_db.rules.parameters import Parameters
 from alcs_db.rules.rows import Rows
 from alcs_db.rules.text import rule_texts
@@ -39,6 +40,11 @@ RULES = pa.schema(
         ("t_bseq", pa.int64()),
         ("aliased_state", pa.list_(pa.string())),
         ("pai_state", pa.list_(pa.string())),
+        # A paired-effector rule has these in place of actions and outcomes. They are null in any other.
+        ("genotype", pa.string()),
+        ("advantage", pa.float64()),
+        ("baseline", pa.float64()),
+        ("noise", pa.float64()),
     ]
 )
 # A wildcard has no row. A probability is null unless the attribute is a PEPACS distribution.
@@ -61,7 +67,14 @@ NEW_RULE: dict[str, Any] = {
     "t_bseq": 0,
 }
 STATES = ("aliased_state", "pai_state")
+ESTIMATES = ("advantage", "baseline", "noise")
 BEACS_ONLY = ("reward_b", "t_bseq", *STATES)
+
+
+def conforming(table: pa.Table, schema: pa.Schema) -> pa.Table:
+    """The table with exactly the schema's columns; null where it lacks one."""
+    columns = [table[f.name] if f.name in table.column_names else pa.nulls(len(table), f.type) for f in schema]
+    return pa.table(columns, names=schema.names).cast(schema)
 
 
 def in_order(table: pa.Table) -> pa.Table:
@@ -89,6 +102,7 @@ class Population:
     attribute_names: Sequence[str] | None = None
     action_names: Sequence[str] | None = None
     time: int | None = None  # the learner's step count
+    action_count: int | None = None  # which paired-effector rules need, to turn votes into probabilities
 
     def __len__(self) -> int:
         return int(self.rules.num_rows)
@@ -101,6 +115,20 @@ class Population:
     def settings(self) -> Parameters:
         """The recorded parameters, with defaults for the rest."""
         return Parameters.recorded(self.parameters)
+
+    @property
+    def paired(self) -> bool:
+        """Whether the rules have genotypes. All have, or none."""
+        return self.rules["genotype"].null_count < len(self) or self.learner == "paired"
+
+    def genotypes(self) -> list[Genotype]:
+        return [Genotype(text) for text in self.rules["genotype"].drop_null().to_pylist()]
+
+    def action_probabilities(self) -> NDArray[np.float64]:
+        """For paired-effector rules: [rule, action]."""
+        actions, resolution = self.action_count or 2, self.settings.resolution
+        chances = [genotype.probabilities(actions, resolution) for genotype in self.genotypes()]
+        return np.reshape(chances, (len(chances), actions))
 
     def column(self, name: str) -> NDArray[Any]:
         """A numeric column of `rules`."""
@@ -130,11 +158,20 @@ class Population:
         kept = {name: table.filter(pc.is_in(table["rule_no"], wanted)) for name, table in self.tables.items()}
         return replace(self, **kept)
 
+    def renumbered(self, first: int) -> Self:
+        """The same rules, numbered from `first` without gaps."""
+        numbers = {name: pa.array(self.owners(table) + first, pa.int32()) for name, table in self.tables.items()}
+        return replace(
+            self, **{name: table.set_column(0, "rule_no", numbers[name]) for name, table in self.tables.items()}
+        )
+
     def needs(self) -> set[str]:
         """The abilities that a learner must have to go on from these rules."""
         found = {
             "action sequences": (self.lengths("actions") > 1).any(),
             "outcome lists": (self.lengths("outcome_counts") > 1).any(),
+            "genotypes": self.paired and len(self),
+            "effects": not self.paired and len(self),
             "distributions": self.effects["probability"].null_count < self.effects.num_rows,
         }
         return {ability for ability, needed in found.items() if needed}
@@ -143,13 +180,19 @@ class Population:
         """The recorded learner, or else the simplest that makes rules of this shape."""
         if self.learner:
             return self.learner
-        needs = self.needs()
+        needs = self.needs() - {"effects"}
+        if self.paired:
+            return "paired"
         if "outcome lists" in needs or self.column("reward_b").any():
             return "beacs"
         return "pepacs" if "distributions" in needs else "bacs" if needs else "acs2"
 
     def to_arrow(self) -> pa.Table:
         """A row per rule, with condition, actions, effect and mark as readable text."""
+        if self.paired:
+            texts = {"condition": rule_texts(self)["condition"], "genotype": self.rules["genotype"]}
+            figures = {name: self.rules[name] for name in (*NEW_RULE, *ESTIMATES) if name not in BEACS_ONLY}
+            return pa.table({"rule_no": self.rules["rule_no"], **texts, **figures})
         hidden = () if self.acting_learner() == "beacs" else BEACS_ONLY
         statistics = {name: self.rules[name] for name in (*NEW_RULE, *STATES) if name not in hidden}
         return pa.table({"rule_no": self.rules["rule_no"], **rule_texts(self), **statistics})

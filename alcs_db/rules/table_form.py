@@ -7,7 +7,7 @@ import json
 import logging
 import re
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Container, Iterator, Mapping, Sequence
 from typing import Any
 
 import pyarrow as pa
@@ -15,7 +15,7 @@ import pyarrow as pa
 from alcs_db.errors import InputError
 from alcs_db.rules.disk import naming, parse_json
 from alcs_db.rules.json_form import FORMAT, document_header, from_document
-from alcs_db.rules.population import NEW_RULE, STATES, Population
+from alcs_db.rules.population import ESTIMATES, NEW_RULE, STATES, Population
 from alcs_db.rules.row_files import FORMULA_START
 from alcs_db.rules.rows import Rows
 from alcs_db.rules.text import quoted, rule_texts
@@ -26,9 +26,18 @@ logger = logging.getLogger(__name__)
 Record = dict[str, Any]
 
 _REQUIRED = ("condition", "actions", "effect")
-_OF_POPULATION = ("attributes", "learner", "environment", "slip", "theta_r", "theta_exp", "about")
-_READ = (*_REQUIRED, "rule_no", "mark", *NEW_RULE, *STATES, *_OF_POPULATION, "run", "label")
-_DERIVED = ("reliable", "specificity", "sequence_length", "outcomes", "action_names", "population_id", "fitness")
+_OF_POPULATION = ("attributes", "action_count", "learner", "environment", "slip", "theta_r", "theta_exp", "about")
+_READ = (*_REQUIRED, "rule_no", "mark", *NEW_RULE, *STATES, "genotype", *ESTIMATES, *_OF_POPULATION, "run", "label")
+_DERIVED: tuple[str, ...] = (
+    "reliable",
+    "specificity",
+    "sequence_length",
+    "outcomes",
+    "action_names",
+    "population_id",
+    "fitness",
+)
+_DERIVED += ("phenotype", "action_probabilities")
 _SPELLINGS = {"action": "actions", "effects": "effect"}
 _WHOLE = {"rule_no", "attributes", "theta_exp", *(name for name, value in NEW_RULE.items() if type(value) is int)}
 _TRUTHS = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False}
@@ -38,13 +47,20 @@ _NOTHING = {"", "nan", "na", "n/a", "null", "none", "<na>"}
 def to_rows(population: Population) -> Rows:
     """Lossless. What is not about one rule stands in every row, or as JSON in the first row's `about`."""
     table, header, count = population.to_arrow(), document_header(population), len(population)
-    columns = {name: table[name] for name in table.column_names} | rule_texts(population, exact=True)
+    columns = {name: table[name] for name in table.column_names}
+    columns |= {name: texts for name, texts in rule_texts(population, exact=True).items() if name in columns}
+    if population.paired:  # in quotes, or a spreadsheet would take 001101 for a number
+        columns["genotype"] = pa.array([f'"{genotype}"' for genotype in population.genotypes()], pa.string())
     for name in set(STATES) & set(columns):
         alone = population.attributes == 1
         texts = [state and " ".join(quoted(symbol, alone) for symbol in state) for state in table[name].to_pylist()]
         columns[name] = pa.array(texts, pa.string())
     environment, settings = population.environment, population.parameters
-    shared = {"attributes": population.attributes, "learner": population.learner}
+    shared = {
+        "attributes": population.attributes,
+        "action_count": population.action_count,
+        "learner": population.learner,
+    }
     shared |= {"environment": environment and environment.id, "slip": environment and environment.slip}
     shared |= {name: settings.get(name) for name in ("theta_r", "theta_exp")}
     columns |= {name: [value] * count for name, value in shared.items() if value is not None}
@@ -57,6 +73,10 @@ def _column_name(text: str) -> str:
     return _SPELLINGS.get(name, name)
 
 
+def _required(present: Container[str]) -> tuple[str, ...]:
+    return ("condition",) if "genotype" in present else _REQUIRED
+
+
 def _used_columns(header: Sequence[str]) -> list[str | None]:
     names = [_column_name(text) for text in header]
     for name in set(names) - {*_READ, *_DERIVED}:
@@ -66,7 +86,7 @@ def _used_columns(header: Sequence[str]) -> list[str | None]:
         if name and not re.match(r"unnamed|index$|__index", name):
             logger.warning("The column %r is not part of a rule, and was left out.", name)
     for name in _READ:
-        if names.count(name) > 1 or (name in _REQUIRED and name not in names):
+        if names.count(name) > 1 or (name in _required(names) and name not in names):
             raise InputError(f"needs one column named {name}, and has {names.count(name)}.")
     return [name if name in _READ else None for name in names]
 
@@ -125,7 +145,7 @@ def _state(value: Any, attributes: int | None) -> Any:
 
 
 def _rule(record: Record, attributes: int | None, decimal_comma: bool) -> Record:
-    if missing := [name for name in _REQUIRED if name not in record]:
+    if missing := [name for name in _required(record) if name not in record]:
         raise InputError(f"has no {missing[0]}.")
     rule: Record = {}
     for name, key, parse in (
@@ -138,7 +158,7 @@ def _rule(record: Record, attributes: int | None, decimal_comma: bool) -> Record
             with naming(name):
                 rule[key] = parse(record[name] if name in STATES else str(record[name]), attributes)
     lines = {name: rule[name] for name in ("condition", "mark", *STATES) if name in rule}
-    lines["effect"] = rule["effects"][0]["symbols"]
+    lines |= {"effect": effect["symbols"] for effect in rule.get("effects", ())}
     width = attributes or max(len(line) for line in lines.values() if isinstance(line, list))
     for name, line in lines.items():
         if str(record[name]).isdigit() and len(line) < width:
@@ -146,10 +166,15 @@ def _rule(record: Record, attributes: int | None, decimal_comma: bool) -> Record
                 f"{name}: {record[name]} has {len(line)} symbols, not {width}. A spreadsheet or pandas has probably "
                 "mangled it by dropping leading zeros. Read that column as text, or export the rules again."
             )
-    actions = re.split(r"[\s,]+", str(record["actions"]).strip("[] ").removesuffix(".0"))
-    rule["actions"] = [int(action) if re.fullmatch(r"\d{1,9}", action, re.ASCII) else action for action in actions]
+    if "actions" in record:
+        actions = re.split(r"[\s,]+", str(record["actions"]).strip("[] ").removesuffix(".0"))
+        rule["actions"] = [int(action) if re.fullmatch(r"\d{1,9}", action, re.ASCII) else action for action in actions]
+    if "genotype" in record:
+        rule["genotype"] = str(record["genotype"]).strip('"')
     return rule | {
-        name: _number(name, record[name], decimal_comma) for name in ("rule_no", *NEW_RULE) if name in record
+        name: _number(name, record[name], decimal_comma)
+        for name in ("rule_no", *NEW_RULE, *ESTIMATES)
+        if name in record
     }
 
 
@@ -169,7 +194,9 @@ def _header(records: Sequence[Record], decimal_comma: bool) -> Record:
             isinstance(header.get(k, {}), dict) for k in ("environment", "parameters")
         ):
             raise InputError("is not as alcs export wrote it.")
-    header |= {"format": FORMAT} | {name: shared[name] for name in ("attributes", "learner") if name in shared}
+    header |= {"format": FORMAT} | {
+        name: shared[name] for name in ("attributes", "action_count", "learner") if name in shared
+    }
     if "environment" in shared:
         header["environment"] = header.get("environment", {}) | {
             "id": shared["environment"],

@@ -17,7 +17,7 @@ import pyarrow.parquet as pq
 from alcs_db.errors import InputError
 from alcs_db.rules.limits import MAX_FILE_BYTES
 from alcs_db.rules.parquet import parquet_table
-from alcs_db.rules.population import SCHEMAS, in_order
+from alcs_db.rules.population import SCHEMAS, conforming, in_order
 from alcs_db.store.base import run_of_row
 from alcs_db.store.reading import snapshot_of, split_by
 from alcs_db.store.records import (
@@ -28,7 +28,6 @@ from alcs_db.store.records import (
     RunRecord,
     Snapshot,
     check_name,
-    conforming,
 )
 from alcs_db.store.soundness import hashes_of, problems_of
 from alcs_db.store.writing import keyed, run_row, snapshot_header
@@ -40,7 +39,7 @@ Encoding = Literal["parquet", "arrow"]
 _MANIFEST = "manifest.json"
 _POPULATIONS = pa.schema(
     {
-        **dict.fromkeys(("population_id", "run_id", "attributes"), pa.int32()),
+        **dict.fromkeys(("population_id", "run_id", "attributes", "action_count"), pa.int32()),
         **dict.fromkeys(("label", "content_hash", "learner", "parameters", "checkpoint"), pa.string()),
         **dict.fromkeys(("source", "method", "settings"), pa.string()),
         **dict.fromkeys(("trial", "time"), pa.int64()),

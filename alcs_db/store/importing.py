@@ -32,6 +32,8 @@ _ENDINGS = re.compile(r"(\.(json|pkl|pickle|dill|p|txt|csv|tsv|parquet))?(\.gz)?
 def completed(population: Population, environment: Any, slip: float | None, learner: str | None) -> Population:
     """The population with what the user says of it, which overrides what it says itself."""
     if learner:
+        if len(population) and (learner_named(learner) == "paired") != population.paired:
+            raise InputError(f"these rules have {'genotypes' if population.paired else 'effects'}, unlike {learner}'s.")
         population = replace(population, learner=learner_named(learner))
     own = population.environment and population.environment.distrusted()
     if environment is None and not (own and is_own(own)):

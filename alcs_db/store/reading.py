@@ -70,6 +70,7 @@ def snapshot_of(run: Run, header: Mapping[str, Any], tables: Mapping[str, pa.Tab
         attribute_names=run.attribute_names,
         action_names=run.action_names,
         time=header["time"],
+        action_count=header["action_count"],
     )
     return Snapshot(population, header["trial"], header["checkpoint"] and json.loads(header["checkpoint"]))
 

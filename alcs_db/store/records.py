@@ -133,12 +133,6 @@ class RunRecord:
         return entry.population if isinstance(entry, Snapshot) else entry.apply(self.population(entry.source))
 
 
-def conforming(table: pa.Table, schema: pa.Schema) -> pa.Table:
-    """The table with exactly the schema's columns; null where it lacks one."""
-    columns = [table[f.name] if f.name in table.column_names else pa.nulls(len(table), f.type) for f in schema]
-    return pa.table(columns, names=schema.names).cast(schema)
-
-
 def metric_rows(values: Mapping[str, float | None], *, label: str | None = None, trial: int | None = None) -> pa.Table:
     rows = [
         {"label": label, "trial": trial, "name": name, "value": float(value)}

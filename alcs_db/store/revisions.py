@@ -14,7 +14,7 @@ from alcs_db.store.access import CONFIG, Connection, failure
 if TYPE_CHECKING:
     from alembic.config import Config
 
-HEAD = "alcs0001"
+HEAD = "alcs0002"
 _PREFIX = "alcs"
 
 

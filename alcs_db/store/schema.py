@@ -60,6 +60,7 @@ population = sa.Table(
     *_required(BigInteger, "theta_exp"),
     *_optional(BigInteger, "trial", "time"),
     *_required(DateTime, "created_at"),
+    *_optional(Integer, "action_count"),
     sa.UniqueConstraint("run_id", "label"),
 )
 
@@ -75,7 +76,8 @@ rule = sa.Table(
     *_optional(ARRAY(String), "aliased_state", "pai_state"),
     *_required(SmallInteger, "condition_symbols"),
     *_required(String, "condition_text"),
-    *_optional(String, "effect_text", "mark_text"),
+    *_optional(String, "effect_text", "mark_text", "genotype"),
+    *_optional(Double, "advantage", "baseline", "noise"),
 )
 
 condition = sa.Table("condition", metadata, *_rule_key(), *_placed_symbol())

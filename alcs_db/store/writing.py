@@ -18,7 +18,7 @@ from alcs_db.store.access import Connection
 from alcs_db.store.reading import TABLE_OF, dicts, run_rows
 from alcs_db.store.records import Compaction, Run, RunRecord, Snapshot, check_name, content_hash, now
 
-_INHERITED = ("learner", "parameters", "attributes", "theta_r", "theta_exp", "time", "parts_id")
+_INHERITED = ("learner", "parameters", "attributes", "theta_r", "theta_exp", "time", "parts_id", "action_count")
 _OUTCOME = ("status", "error", "finished_at", "seconds")
 
 
@@ -35,6 +35,7 @@ def snapshot_header(snapshot: Snapshot) -> dict[str, Any]:
         "parameters": json.dumps(dict(population.parameters)),
         "attributes": population.attributes,
         "time": population.time,
+        "action_count": population.action_count,
         "trial": snapshot.trial,
         "checkpoint": snapshot.checkpoint and json.dumps(snapshot.checkpoint),
     }

@@ -15,6 +15,9 @@ NONE = -1  # no rule, or no action
 FULL = -2  # an entry point's answer when Python must grow the memory and call again
 BEGIN, CONTINUE, END = 0, 1, 2  # where in a trial a perception arrives
 
+PAIRED, BINARY, SYMBOL = 0, 1, 2
+ENCODINGS = {"paired": PAIRED, "binary": BINARY, "symbol": SYMBOL}  # of action genes
+
 KIN_LISTS = 251
 MATCH_LISTS = 512
 _FIRST_CAPACITY = 1000  # not a power of two, so that the rows of `matching` fall in different cache sets
@@ -43,7 +46,8 @@ RULE = np.dtype(
         ("t_av", "f8"),
         ("t_ga", "i8"),
         ("t_bseq", "i8"),
-        ("_padding", "i8", 2),
+        *((name, "f8") for name in ("advantage", "baseline", "noise")),
+        ("_padding", "i8", 7),  # to a whole number of cache lines
     ],
     align=True,
 )
@@ -56,6 +60,9 @@ SETTINGS = np.dtype(
         *((name, "i8") for name in ("actions", "max_steps")),
         *((name, "?") for name in ("consider_all", "exploring")),
         *((name, "?") for name in ("bridges", "distributions", "outcome_lists")),  # BACS, PEPACS, BEACS
+        *((name, "?") for name in ("paired", "majority")),
+        *((name, "f8") for name in ("ga_rate", "mutations")),
+        *((name, "i8") for name in ("encoding", "window")),
     ],
     align=True,
 )
@@ -74,6 +81,8 @@ STATE = np.dtype(
         *((name, "i8") for name in ("chosen", "previous", "chosen_list", "previous_list")),
         # The actions under way, and how many of them have been run.
         *((name, "i8") for name in ("actions", "length", "ran")),
+        # The paired learner's perceptions in this trial, and which of them tests a challenger.
+        *((name, "i8") for name in ("visits", "tested")),
         # The trial under way in a model.
         *((name, "i8") for name in ("place", "action", "steps", "trials")),
         ("reward", "f8"),
@@ -83,6 +92,7 @@ STATE = np.dtype(
     align=True,
 )
 
+VISIT = np.dtype([("slot", "i8"), ("outcome", "f8"), ("discount", "f8")])
 MOVE = np.dtype([("until", "f8"), ("next", "i8"), ("reward", "f8"), ("ends", "?")], align=True)
 
 
@@ -105,6 +115,8 @@ class Memory(Arrays):
     chances: NDArray[np.float64]  # [slot, bit]
     aliased_state: Vector  # empty when there is none
     pai_state: Vector
+    genes: NDArray[np.int8]  # [slot, channel, gene]
+    shares: NDArray[np.float64]  # [slot, channel]
 
     # Lists of slots. All but `free` are in order of age, which is how the oldest rule wins a tie.
     by_age: Slots
@@ -127,6 +139,8 @@ class Memory(Arrays):
     change: Vector  # p1 & ~p0
     passed: Vector  # [step of the sequence under way]
     remembered: Vector  # those that BEACS found aliased
+    visited: Vector  # [visit]: those that the paired learner has met in this trial
+    visits: NDArray[Any]  # [visit]: the rule held there, and the return since
     scratch: Vector  # [action], and one more
     per_action: NDArray[np.float64]  # scratch
     differing: NDArray[np.uint32]  # scratch, for attributes
@@ -138,7 +152,9 @@ class Memory(Arrays):
     moves: NDArray[Any]
     knowable: NDArray[np.int64]  # rows of (state, action, next state)
 
-    def __init__(self, layout: Layout, actions: int, longest: int, distributions: bool) -> None:
+    def __init__(
+        self, layout: Layout, actions: int, longest: int, distributions: bool, genome: tuple[int, int]
+    ) -> None:
         def vectors(*shape: int) -> Vector:
             return np.zeros((*shape, layout.words), np.uint64)
 
@@ -149,6 +165,8 @@ class Memory(Arrays):
         self.condition = self.mark = self.uncertain = self.aliased_state = self.pai_state = vectors(0)
         self.outcomes, self.counts = vectors(0, 1), np.zeros((0, 1), np.int64)
         self.chances = np.zeros((0, layout.size if distributions else 0))
+        self.genes, self.shares = np.zeros((0, *genome), np.int8), np.zeros((0, genome[0]))
+        self.visited, self.visits = vectors(16), np.zeros(16, VISIT)
         self.by_age = self.free = self.action_set = np.zeros(0, np.uint32)
         self.newborn = self.witnesses = self.picked = self.partners = np.zeros(0, np.uint32)
         self.kin, self.kin_sizes = np.zeros((KIN_LISTS, 0), np.uint32), np.zeros(KIN_LISTS, np.int64)
@@ -174,7 +192,7 @@ class Memory(Arrays):
             capacity = max(_FIRST_CAPACITY, 2 * old, old + slots)
             per_slot = ("rules", "condition", "mark", "outcomes", "counts", "uncertain", "chances")
             lists = ("by_age", "free", "action_set", "newborn", "witnesses", "picked", "partners")
-            for name in (*per_slot, "aliased_state", "pai_state", *lists):
+            for name in (*per_slot, "aliased_state", "pai_state", "genes", "shares", *lists):
                 self.resize(name, capacity)
             for name, sizes in (("kin", self.kin_sizes), ("matching", self.match_sizes)):
                 setattr(self, name, getattr(self, name)[:, : sizes.max()])  # pages never written cost nothing
@@ -187,4 +205,7 @@ class Memory(Arrays):
             self.resize("counts", len(self.rules), 2 * most)
         if self.state["remembered"] >= len(self.remembered):
             self.resize("remembered", 2 * int(self.state["remembered"]))
+        if self.state["visits"] >= len(self.visits):
+            for name in ("visits", "visited"):
+                self.resize(name, 2 * int(self.state["visits"]))
         self.publish()

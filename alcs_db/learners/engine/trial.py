@@ -1,10 +1,12 @@
 """The one learning step, and the loop that plays trials in a model. Python enters here."""
 
+from alcs_db.learners.engine import paired
 from alcs_db.learners.engine.anticipation import anticipate
 from alcs_db.learners.engine.bridges import punish_loop
 from alcs_db.learners.engine.chance import uniform
 from alcs_db.learners.engine.choice import bare, choose
 from alcs_db.learners.engine.effects import anticipated, summarise
+from alcs_db.learners.engine.genes import express
 from alcs_db.learners.engine.genetic import evolve
 from alcs_db.learners.engine.memory import BEGIN, CONTINUE, END, FULL, NONE, Memory
 from alcs_db.learners.engine.native import entry, inlined
@@ -19,6 +21,8 @@ def _has_room(m: Memory) -> bool:
     state = m.state
     if state.dead > 64 + state.by_age // 4:
         sweep(m)
+    if m.settings.paired:
+        return bool(state.free >= m.settings.actions + 8 and state.visits < len(m.visits))
     outcomes_fit = not m.settings.outcome_lists or 2 * state.most_outcomes <= m.counts.shape[1]
     slots_fit = state.free >= 3 * m.match_sizes[state.chosen_list] + 8
     return bool(slots_fit and outcomes_fit and state.remembered < len(m.remembered))
@@ -58,6 +62,8 @@ def step(m: Memory, reward: float, phase: int) -> int:
     settings, state = m.settings, m.state
     if not _has_room(m):
         return FULL
+    if settings.paired:
+        return paired.step(m, reward, phase)
     if phase == BEGIN:
         state.chosen = NONE
     else:
@@ -120,6 +126,7 @@ def admit(m: Memory, rules: int) -> None:
     """Take in the rules that Python wrote into the first slots."""
     for slot in range(rules):
         summarise(m, slot)
+        express(m, slot)
         insert(m, slot)
 
 
