@@ -23,7 +23,7 @@ def train(
     env: Annotated[str | None, typer.Argument(help="A name from `alcs envs`, a maze file or a Gymnasium id.")] = None,
     name: Annotated[str | None, typer.Option(help="The run's name. Default: LEARNER-ENV, numbered if taken.")] = None,
     trials: Annotated[
-        int | None, typer.Option(min=0, help="Exploring trials. Default: 5,000; 200,000 for paired.")
+        int | None, typer.Option(min=0, help="Exploring trials. Default: 5,000; 1,000,000 for paired.")
     ] = None,
     seed: Annotated[int | None, typer.Option(help="Default: drawn, and recorded.")] = None,
     set_: Annotated[list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="Set a parameter.")] = None,

@@ -16,6 +16,7 @@ from alcs_db.rules.disk import replacing
 COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#444444")
 TITLES = {
     "steps": "Steps per trial",
+    "greedy_steps": "Steps per greedy trial",
     "reward": "Reward per trial",
     "rules": "Rules",
     "reliable": "Reliable rules",

@@ -24,6 +24,7 @@ from alcs_db.rules.population import Population
 logger = logging.getLogger(__name__)
 
 MAX_SEEN = 200_000  # distinct transitions that an agent keeps count of
+_PROBE_TRIALS = 500
 
 
 class _CompilationNotice(event.Listener):  # type: ignore[misc]
@@ -128,7 +129,7 @@ class Agent:
             check_can_continue(self.learner, self._start)
             self._start = None
         if epsilon is None:
-            epsilon = self.parameters["epsilon"] if exploring else 0
+            epsilon = self.parameters.get("epsilon", 0) if exploring else 0
         elif not 0 <= epsilon <= 1:
             raise InputError(f"epsilon must be from 0 to 1, not {epsilon}.")
         self._records_seen = exploring
@@ -200,12 +201,24 @@ class Agent:
         action = self._step(self.environment.read(observation), float(reward), END if done else CONTINUE)
         return None if done else action
 
+    def _probe(self) -> dict[str, float]:
+        """Greedy play that leaves no trace, since half of the paired learner's exploring trials try a bad rule."""
+        if self.environment.simulator or self._last is not None or not self.environment.playable:
+            return {}
+        state, trials = self._memory.state, self.trials
+        before = {name: state[name].copy() for name in ("random", "time", "visits")}
+        played = self.exploit(_PROBE_TRIALS)
+        self.trials = trials
+        for name, value in before.items():
+            state[name] = value
+        return {"greedy_steps": played.steps / played.trials}
+
     def census(self) -> dict[str, float]:
         """The figures of a learning curve, as the rules stand between two trials."""
         memory = self._memory
         slots = transfer.living(memory)
         if self.learner == "paired":
-            return {"rules": float(len(slots)), "diversity": transfer.diversity(memory, slots)}
+            return {"rules": float(len(slots)), "diversity": transfer.diversity(memory, slots), **self._probe()}
         reliable = slots[memory.rules["quality"][slots] > memory.settings["theta_r"]]
         figures = {"rules": float(len(slots)), "reliable": float(len(reliable))}
         if len(reliable):
@@ -249,5 +262,5 @@ class Agent:
     def restore(self, checkpoint: Mapping[str, Any]) -> None:
         self.trials = checkpoint["trials"]
         self._memory.state["random"] = int(checkpoint["random"])
-        self._memory.state["visits"] = checkpoint.get("visits", 0)
+        self._memory.state["visits"] = checkpoint.get("visits", 0)  # absent before revision alcs0002
         self._remember(checkpoint["aliased"])

@@ -37,8 +37,7 @@ class Parameters(Checked):
     encoding: Literal["paired", "binary", "symbol"] = "paired"
     resolution: Literal["random", "majority"] = "random"
     mutations: Annotated[float, Field(ge=0, le=MAX_GENES)] = 1.0
-    ga_rate: Share = 0.05
-    window: Annotated[Count, Field(ge=1)] = 200
+    ga_rate: Share = 0.002
 
     @model_validator(mode="after")
     def _thresholds_in_order(self) -> Self:
@@ -62,15 +61,15 @@ LEARNERS: dict[str, tuple[str, ...]] = {
     "pepacs": (*_COMMON, "beta_pep"),
     "beacs": (*_COMMON, "max_sequence", "theta_bseq"),
     "paired": (
-        *("beta_rl", "gamma", "epsilon", "theta_as", "mu", "chi"),
-        *("genes", "encoding", "resolution", "mutations", "ga_rate", "window"),
+        *("beta_rl", "gamma", "theta_exp", "theta_as", "mu", "chi"),
+        *("genes", "encoding", "resolution", "mutations", "ga_rate"),
     ),
 }
 
 
 def default_trials(learner: str) -> int:
     """The paired learner gets one figure from a trial where the others get one from each step."""
-    return 200_000 if learner == "paired" else 5000
+    return 1_000_000 if learner == "paired" else 5000
 
 
 def check_seed(seed: int) -> int:

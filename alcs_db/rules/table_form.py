@@ -158,7 +158,8 @@ def _rule(record: Record, attributes: int | None, decimal_comma: bool) -> Record
             with naming(name):
                 rule[key] = parse(record[name] if name in STATES else str(record[name]), attributes)
     lines = {name: rule[name] for name in ("condition", "mark", *STATES) if name in rule}
-    lines |= {"effect": effect["symbols"] for effect in rule.get("effects", ())}
+    if "effects" in rule:
+        lines["effect"] = rule["effects"][0]["symbols"]
     width = attributes or max(len(line) for line in lines.values() if isinstance(line, list))
     for name, line in lines.items():
         if str(record[name]).isdigit() and len(line) < width:

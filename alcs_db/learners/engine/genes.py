@@ -25,6 +25,15 @@ def same_phenotype(m: Memory, a: int, b: int) -> bool:
 
 
 @kernel
+def randomness(m: Memory, slot: int) -> float:
+    """0 for a deterministic rule, and highest at even votes."""
+    total = 0.0
+    for share in m.shares[slot]:
+        total += share * (1 - share)
+    return total
+
+
+@kernel
 def same_genotype(m: Memory, a: int, b: int) -> bool:
     for channel in range(m.genes.shape[1]):
         for gene in range(m.genes.shape[2]):

@@ -62,7 +62,7 @@ SETTINGS = np.dtype(
         *((name, "?") for name in ("bridges", "distributions", "outcome_lists")),  # BACS, PEPACS, BEACS
         *((name, "?") for name in ("paired", "majority")),
         *((name, "f8") for name in ("ga_rate", "mutations")),
-        *((name, "i8") for name in ("encoding", "window")),
+        ("encoding", "i8"),
     ],
     align=True,
 )

@@ -1,7 +1,8 @@
-"""The paired learner's niches: the rules that match one perception compete, breed and are replaced.
+"""The paired learner's niches: the rules that match one perception race against its incumbent.
 
-A rule's `advantage` is how much better than the perception's `baseline` its trials turn out. The baseline and
-its `noise` are kept by the niche's fully specific rules, its anchors, of which there is always one.
+The incumbent is fully specific. It keeps the `baseline`, which is its mean return, and that return's `noise`.
+Every other rule's `advantage` is how much better its trials turn out. `reward` ranks the rules: it is 0 for
+the incumbent, and otherwise negative, by as much as the rule falls short of a proven lead.
 """
 
 from typing import Any
@@ -10,38 +11,44 @@ import numpy as np
 
 from alcs_db.learners.engine import genes
 from alcs_db.learners.engine.chance import below, uniform
-from alcs_db.learners.engine.genetic import swap_conditions
-from alcs_db.learners.engine.memory import NONE, Memory, Vector
+from alcs_db.learners.engine.memory import NONE, Memory
 from alcs_db.learners.engine.native import inlined, kernel
-from alcs_db.learners.engine.rulebook import delete, insert, match_set, new_rule, release
-from alcs_db.learners.engine.vectors import assign, meet, remove, same, size, take
+from alcs_db.learners.engine.rulebook import match_set
+from alcs_db.learners.engine.vectors import same
 
-_NEWCOMERS = 0.2  # the share of children that are fresh deterministic rules, so that no action is lost for good
-_LEAST_NOISE = 0.01  # as a share of the baseline: even a noiseless niche asks a young rule for some evidence
-
-
-@inlined
-def tolerance(anchor: Any) -> float:
-    return float(anchor.noise + _LEAST_NOISE * abs(anchor.baseline))
+_PROOF = 4.0  # times noise / sqrt(experience): about two standard errors of a difference between two rules
+_TIE = 1e-6  # returns that differ by less than this share are equal
+_RETESTS = 0.1  # the share of tests that go to any rule, since old estimates go stale
 
 
 @inlined
-def margin(m: Memory, rule: Any, anchor: Any) -> float:
-    """About two standard errors of a rule's advantage."""
-    return 2 * tolerance(anchor) / float(np.sqrt(min(max(rule.experience, 1), m.settings.window)))
+def specific(m: Memory, slot: int) -> bool:
+    return bool(m.rules[slot].symbols == len(m.field))
 
 
-@kernel
-def anchor_of(m: Memory, row: int) -> int:
-    for slot in match_set(m, row):
-        if m.rules[slot].symbols == len(m.field):
-            return int(slot)
-    return NONE
+@inlined
+def shares_estimate(m: Memory, a: int, b: int) -> bool:
+    return same(m.condition[a], m.condition[b]) and genes.same_phenotype(m, a, b)
+
+
+@inlined
+def _margin(rule: Any, holder: Any) -> float:
+    return float(_PROOF * holder.noise / np.sqrt(max(rule.experience, 1)))
+
+
+@inlined
+def _tie(holder: Any) -> float:
+    return float(_TIE * (abs(holder.baseline) + _TIE))
+
+
+@inlined
+def rank(rule: Any, holder: Any) -> None:
+    rule.reward = min(rule.advantage - _margin(rule, holder), 0.0) - _tie(holder)
 
 
 @kernel
 def incumbent(m: Memory, row: int) -> int:
-    """The rule with the highest `reward`, which here is its advantage less its margin."""
+    """Where no niche has formed, the best general rule stands in."""
     best = NONE
     for slot in match_set(m, row):
         if best == NONE or m.rules[slot].reward > m.rules[best].reward:
@@ -50,111 +57,58 @@ def incumbent(m: Memory, row: int) -> int:
 
 
 @kernel
-def challenger(m: Memory, row: int) -> int:
-    """A rule to test: an untried one; else, by a coin, a random one or the one that could be best."""
-    rules, anchor, holder = match_set(m, row), m.rules[anchor_of(m, row)], incumbent(m, row)
+def challenger(m: Memory, row: int, holder: int) -> int:
+    """A rule to test: an untried one, or else the one that could be best."""
+    rules = match_set(m, row)
+    if uniform(m) < _RETESTS:
+        return int(rules[below(m, len(rules))])
     best, highest = holder, -np.inf
     for slot in rules:
         rule = m.rules[slot]
-        if rule.experience == 0:
-            return int(slot)
-        hope = rule.advantage + margin(m, rule, anchor)
-        if hope > highest and not genes.same_phenotype(m, slot, holder):
-            best, highest = slot, hope
-    return best if uniform(m) < 0.5 else int(rules[below(m, len(rules))])
+        if not genes.same_phenotype(m, slot, holder):
+            if rule.experience == 0:
+                return int(slot)
+            hope = rule.advantage + _margin(rule, m.rules[holder]) / 2
+            if hope > highest:
+                best, highest = slot, hope
+    return best
 
 
 @kernel
-def _fresh(m: Memory, perception: Vector, action: int) -> int:
-    slot = new_rule(m, 0, 0, 0)
-    rule = m.rules[slot]
-    rule.outcomes = rule.experience = 0
-    rule.advantage = rule.baseline = rule.noise = 0.0
-    assign(m.condition[slot], perception)
-    genes.set_action(m, slot, action)
-    return slot
-
-
-@inlined
-def shares_estimate(m: Memory, a: int, b: int) -> bool:
-    return same(m.condition[a], m.condition[b]) and genes.same_phenotype(m, a, b)
-
-
-@kernel
-def _settle(m: Memory, child: int, row: int) -> None:
-    """Add a child to its niche, unless it is there. It takes over the estimate of any rule that acts the same."""
-    rule, anchor = m.rules[child], anchor_of(m, row)
-    rule.symbols = size(m.condition[child])
-    genes.express(m, child)
-    if anchor != NONE:
-        rule.baseline, rule.noise = m.rules[anchor].baseline, m.rules[anchor].noise
-        rule.reward = -margin(m, rule, rule)
+def credit(m: Memory, row: int, held: int, outcome: float) -> bool:
+    """Take in one trial's return, and say whether the held rule has now beaten the incumbent."""
+    holder = incumbent(m, row)
+    leader, control = m.rules[holder], genes.same_phenotype(m, held, holder)
+    surprise = outcome - leader.baseline
+    if control:
+        leader.experience += 1
+        rate = max(m.settings.beta_rl, 1 / leader.experience)
+        leader.baseline += rate * surprise
+        leader.noise += rate * (abs(surprise) - leader.noise)
     for slot in match_set(m, row):
-        if shares_estimate(m, slot, child):
-            if genes.same_genotype(m, slot, child):
-                release(m, child)
-                return
-            twin = m.rules[slot]
-            rule.advantage, rule.reward, rule.experience = twin.advantage, twin.reward, twin.experience
-    insert(m, child)
+        acted = genes.same_phenotype(m, slot, held) if control else shares_estimate(m, slot, held)
+        if acted and slot != holder:
+            rule = m.rules[slot]
+            rule.experience += 1
+            rule.advantage += ((0.0 if control else surprise) - rule.advantage) / rule.experience
+            rank(rule, leader)
+    rule = m.rules[held]
+    if control or min(rule.experience, leader.experience) < m.settings.theta_exp:
+        return False
+    # Where two rules do equally well, the one that leaves less to chance wins.
+    surer = genes.randomness(m, held) < genes.randomness(m, holder)
+    return bool(rule.advantage - _margin(rule, leader) > (-_tie(leader) if surer else _tie(leader)))
 
 
 @kernel
-def cover(m: Memory, row: int) -> None:
-    """Start a niche with a deterministic rule for each action, or for as many as it has room for."""
-    actions = m.settings.actions
-    first = below(m, actions)
-    for offset in range(min(actions, m.settings.theta_as)):
-        _settle(m, _fresh(m, m.matched[row], (first + offset) % actions), row)
-
-
-@kernel
-def _child(m: Memory, row: int) -> int:
-    """A copy of the better of two random rules."""
-    rules = match_set(m, row)
-    a, b = rules[below(m, len(rules))], rules[below(m, len(rules))]
-    parent = a if m.rules[a].reward >= m.rules[b].reward else b
-    child = _fresh(m, m.condition[parent], 0)
-    genes.copy_genes(m, child, parent)
-    return child
-
-
-@kernel
-def _mutate(m: Memory, child: int, row: int) -> None:
-    if uniform(m) < _NEWCOMERS:
-        assign(m.condition[child], m.matched[row])
-        genes.set_action(m, child, below(m, m.settings.actions))
-        return
-    genes.mutate_genes(m, child)
-    if uniform(m) < m.settings.mu:
-        field = m.field[below(m, len(m.field))]
-        if meet(m.condition[child], field):
-            remove(m.condition[child], field)
-        else:
-            take(m.condition[child], m.matched[row], field)
-
-
-@kernel
-def _make_room(m: Memory, row: int) -> None:
-    """Delete the rule with the least hope; the youngest on a tie."""
-    anchor, holder = anchor_of(m, row), incumbent(m, row)
-    victim, lowest = NONE, np.inf
+def promote(m: Memory, row: int, winner: int) -> None:
+    """Make a rule the incumbent. The other estimates were against the old one, so they start again."""
+    old, new = m.rules[incumbent(m, row)], m.rules[winner]
+    new.baseline, new.noise = old.baseline + new.advantage, old.noise
     for slot in match_set(m, row):
-        hope = m.rules[slot].advantage + margin(m, m.rules[slot], m.rules[anchor])
-        if hope <= lowest and slot != anchor and slot != holder:
-            victim, lowest = slot, hope
-    if victim != NONE:
-        delete(m, victim)
-
-
-@kernel
-def breed(m: Memory, row: int) -> None:
-    a, b = _child(m, row), _child(m, row)
-    if uniform(m) < m.settings.chi:
-        swap_conditions(m, a, b)
-        genes.swap_genes(m, a, b)
-    for _ in range(m.match_sizes[row] + 2 - m.settings.theta_as):
-        _make_room(m, row)
-    for child in (a, b):
-        _mutate(m, child, row)
-        _settle(m, child, row)
+        if specific(m, slot) and slot != winner:
+            rule = m.rules[slot]
+            rule.advantage = rule.baseline = rule.noise = 0.0
+            rule.experience = 0
+            rank(rule, new)
+    new.advantage = new.reward = 0.0
