@@ -1,5 +1,15 @@
+from .analysis.agreeing import consensus as consensus
+from .analysis.comparison import compare as compare
+from .analysis.drawing import save_figure as save_figure
 from .analysis.evaluation import evaluate as evaluate
+from .analysis.explanation import why as why
+from .analysis.groups import compare_groups as compare_groups
 from .analysis.listing import list_rules as list_rules
+from .analysis.planning import plan as plan
+from .analysis.plots import plot_curves as plot_curves
+from .analysis.plots import plot_removals as plot_removals
+from .analysis.policy_plot import plot_policy as plot_policy
+from .analysis.prediction import predict as predict
 from .compaction.compacting import compact as compact
 from .environments.catalogue import environment as environment
 from .environments.catalogue import outline as outline

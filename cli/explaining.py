@@ -5,13 +5,16 @@ from typing import Annotated
 import typer
 
 import alcs_db as alcs
+from alcs_db.errors import NotFoundError
 
 from . import options as opt
-from .output import say, show
+from .output import headline, say, show
 
 app = typer.Typer()
 
 _SHOWN_IN_A_TABLE = 30
+_MATCHES_SHOWN = 10
+_PERCEPTION = "Symbols, such as 01110111 or '3 12'; or a maze's cell as ROW,COLUMN."
 
 
 @app.command("show")
@@ -32,3 +35,51 @@ def show_(
     show(rows, form)
     if len(rows) == limit and limit < len(rules):
         say(f"The first {limit} of {len(rules):,} rules. --limit 0 shows all.")
+
+
+@app.command()
+def why(
+    population: Annotated[str, typer.Argument(metavar="POP", help="A compaction, such as RUN:cracs.")],
+    rule: Annotated[int, typer.Argument(min=0, max=2**31, help="The rule's number.")],
+    form: opt.FormatOption = None,
+    store: opt.StoreOption = None,
+) -> None:
+    """Say why a rule was removed and by which, or what a kept rule absorbed."""
+    explanation = alcs.why(opt.store_at(store), population, rule)
+    headline(explanation.summary, form)
+    show(explanation.rules, form)
+
+
+@app.command()
+def predict(
+    population: opt.Reference,
+    perception: Annotated[str, typer.Argument(help=_PERCEPTION)],
+    rules: Annotated[bool, typer.Option("--rules", help="List all the matching rules instead.")] = False,
+    form: opt.FormatOption = None,
+    store: opt.StoreOption = None,
+) -> None:
+    """Show the greedy choice at a perception, each action's expected outcomes, and the matching rules."""
+    prediction = alcs.predict(opt.store_at(store).population(population), perception)
+    headline(prediction.summary, form)
+    show(prediction.rules if rules else prediction.outcomes, form)
+    if not rules and form in (None, opt.Format.TABLE):
+        fittest = prediction.rules.head(_MATCHES_SHOWN)
+        headline(f"\nThe {len(fittest)} fittest of {len(prediction.rules):,} matching rules (--rules lists all):", form)
+        show(fittest, form)
+
+
+@app.command()
+def plan(
+    population: opt.Reference,
+    start: Annotated[str, typer.Argument(metavar="FROM", help=_PERCEPTION)],
+    goal: Annotated[str, typer.Argument(metavar="TO", help="The same, with # for any symbol; or exit, in a maze.")],
+    form: opt.FormatOption = None,
+    store: opt.StoreOption = None,
+) -> None:
+    """Find the most probable action sequence through the learned model."""
+    steps = alcs.plan(opt.store_at(store).population(population), start, goal)
+    if steps is None:
+        raise NotFoundError(f"There is no plan: these rules know no way from {start} to {goal}.")
+    if not len(steps):
+        headline("The start is the goal already.", form)
+    show(steps, form)

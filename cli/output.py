@@ -14,9 +14,18 @@ from .options import Format
 _SECONDS_BETWEEN_LINES = 30
 
 
-def say(message: str) -> None:
+def _harmless(text: str) -> str:
     """Control characters in users' text are shown, not obeyed."""
-    print("".join(c if c.isprintable() or c == "\n" else repr(c)[1:-1] for c in message), file=sys.stderr)
+    return "".join(c if c.isprintable() or c == "\n" else repr(c)[1:-1] for c in text)
+
+
+def say(message: str) -> None:
+    print(_harmless(message), file=sys.stderr)
+
+
+def headline(text: str, form: Format | None) -> None:
+    """Part of a table's answer, but kept out of CSV and JSON."""
+    print(_harmless(text), file=sys.stdout if form in (None, Format.TABLE) else sys.stderr)
 
 
 def show(rows: "alcs.Rows", form: Format | None, path: Path | None = None) -> None:

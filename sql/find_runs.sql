@@ -12,8 +12,16 @@ WHERE ($pattern::VARCHAR IS NULL OR runs.run = $pattern OR runs.run GLOB $patter
     AND ($environment::VARCHAR IS NULL OR lower(runs.environment) = lower($environment))
     AND ($experiment::VARCHAR IS NULL OR runs.experiment = $experiment)
     AND list_has_all(tags, $tags::VARCHAR[])
-    AND $values::DOUBLE[] = [
-        coalesce(try_cast(json_extract(parameters, '/' || name) AS DOUBLE), if(name = 'slip', slip, NULL))
-        FOR name IN $names::VARCHAR[]
-    ]
+    AND list_bool_and([true] || [
+        coalesce(pair[1] = pair[2] OR try_cast(pair[1] AS DOUBLE) = try_cast(pair[2] AS DOUBLE), false)
+        FOR pair IN list_zip($values::VARCHAR[], [
+            CASE name
+                WHEN 'slip' THEN slip::VARCHAR
+                WHEN 'seed' THEN seed::VARCHAR
+                WHEN 'trials' THEN trials::VARCHAR
+                ELSE json_extract_string(parameters, '/' || name)
+            END
+            FOR name IN $names::VARCHAR[]
+        ])
+    ])
 ORDER BY run_id

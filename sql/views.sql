@@ -180,3 +180,45 @@ CREATE OR REPLACE MACRO rules_of(reference) AS TABLE
 -- Its rules that match a perception: FROM match_set('RUN:LABEL', '01110111')
 CREATE OR REPLACE MACRO match_set(reference, perception) AS TABLE
     FROM rules_of(reference) WHERE matches(condition, perception);
+
+-- What makes two rules the same rule, whatever learned them: FROM rule_shapes([population_id, ...])
+-- Statistics, marks, counts and probabilities are left out. The hashed bits let joins skip most pairs.
+CREATE OR REPLACE MACRO rule_shapes(ids) AS TABLE
+    WITH
+        chosen AS (SELECT population_id, parts_id, run_id FROM population WHERE list_contains(ids, population_id)),
+        conditions AS (
+            SELECT
+                population_id AS parts_id, rule_no,
+                list_sort(list(attribute || ':' || symbol)) AS cells,
+                bit_or(1::UBIGINT << hash(attribute, symbol) % 64) AS bits
+            FROM condition WHERE population_id IN (SELECT parts_id FROM chosen)
+            GROUP BY ALL
+        ),
+        outcomes AS (
+            SELECT
+                population_id AS parts_id, rule_no, outcome,
+                list_sort(list(attribute || ':' || symbol)) AS cells,
+                list_sort(list_distinct(list(attribute))) AS attributes,
+                bit_or(1::UBIGINT << hash(attribute, symbol) % 64) AS bits
+            FROM effect WHERE population_id IN (SELECT parts_id FROM chosen)
+            GROUP BY ALL
+        ),
+        effects AS (
+            SELECT
+                parts_id, rule_no, list_sort(list(cells)) AS outcomes,
+                list_distinct(list(attributes)) AS changes, bit_or(bits) AS bits
+            FROM outcomes GROUP BY ALL
+        )
+    SELECT
+        run_id, r.*,
+        coalesce(c.cells, []) AS shape_condition,
+        coalesce(phenotype(genotype)::VARCHAR, actions::VARCHAR) AS shape_actions,
+        -- An outcome in which nothing changes has no rows.
+        if(len(outcome_counts) > coalesce(len(e.outcomes), 0), [[]], []) || coalesce(e.outcomes, []) AS shape_outcomes,
+        e.changes AS changed_attributes,
+        coalesce(c.bits, 0) AS condition_bits,
+        coalesce(e.bits, 0) AS effect_bits
+    FROM rule AS r
+    JOIN chosen USING (population_id)
+    LEFT JOIN conditions AS c USING (parts_id, rule_no)
+    LEFT JOIN effects AS e USING (parts_id, rule_no);

@@ -4,34 +4,17 @@ import logging
 from collections.abc import Sequence
 from typing import Any
 
-from alcs_db.environments.catalogue import environment as make_environment
-from alcs_db.environments.environment import Environment
-from alcs_db.errors import AlcsError, InputError
+from alcs_db.errors import InputError
 from alcs_db.learners.metrics import NAMES
 from alcs_db.learners.protocol import EXPLOIT_TRIALS, assess, quick_trials
 from alcs_db.rules.disk import naming
 from alcs_db.rules.parameters import check_seed
-from alcs_db.rules.population import Population
 from alcs_db.rules.rows import Rows
 from alcs_db.store.base import Store, listed
 from alcs_db.store.records import RunRecord, metric_rows
+from alcs_db.store.worlds import environment_of
 
 logger = logging.getLogger(__name__)
-
-
-def environment_of(population: Population, given: Any = None, slip: float | None = None) -> Environment | None:
-    """The environment given, or else the population's own if it has one that can be made."""
-    if given is not None:
-        return make_environment(given, slip=slip)
-    if population.environment is None:
-        return None
-    try:
-        return make_environment(population.environment, slip=slip)
-    except AlcsError as error:
-        if slip is not None:
-            raise
-        logger.warning("%s", error)
-        return None
 
 
 def evaluate(

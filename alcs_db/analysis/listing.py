@@ -11,6 +11,7 @@ from alcs_db.rules.population import Population
 from alcs_db.rules.rows import Rows
 
 _STATISTICS = ("quality", "reward", "fitness", "experience", "numerosity")
+_PAIRED_STATISTICS = ("reward", "advantage", "experience", "numerosity")
 
 
 def list_rules(
@@ -32,9 +33,15 @@ def list_rules(
     numbers, speaker = table["rule_no"].to_numpy(), Words(population)
     position = np.searchsorted(np.sort(numbers), numbers)
     shown = population.keep(numbers)
+    statistics = _PAIRED_STATISTICS if population.paired else _STATISTICS
     if words:
         sentences = pa.array([speaker.rule(rule) for rule in rule_documents(shown)], pa.string())
-        return Rows(table.select(["rule_no", *_STATISTICS]).append_column("rule", sentences.take(position)))
+        return Rows(table.select(["rule_no", *statistics]).append_column("rule", sentences.take(position)))
+    if population.paired:
+        mixtures = pa.array(
+            [speaker.mixture(speaker.chances(text)) for text in table["genotype"].to_pylist()], pa.string()
+        )
+        return Rows(table.select(["rule_no", "condition", "genotype", *statistics]).append_column("choice", mixtures))
     leading = ["rule_no", "condition", "actions"]
     if population.action_names:
         names = [", ".join(map(speaker.action, actions)) for actions in shown.rules["actions"].to_pylist()]

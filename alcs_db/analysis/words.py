@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from alcs_db.environments.catalogue import environment, is_own
+from alcs_db.rules.genotypes import Genotype
 from alcs_db.rules.json_form import WILDCARD
 from alcs_db.rules.population import Population
 
@@ -12,6 +13,10 @@ _RARE = 0.005  # outcomes below this would read as 0%
 
 def _listing(items: Sequence[str], last: str = "and") -> str:
     return items[0] if len(items) == 1 else f"{', '.join(items[:-1])} {last} {items[-1]}"
+
+
+def _percent(share: float) -> str:
+    return f"{share:.0%}" if share >= _RARE else "<1%"
 
 
 class Words:
@@ -24,12 +29,25 @@ class Words:
         self.symbol_names = place.symbol_names if place else {}
         self.attribute_names = population.attribute_names or [f"attribute {n}" for n in range(population.attributes)]
         self.action_names = dict(enumerate(population.action_names or ()))
+        self._voting = population.action_span, population.settings.resolution
 
     def action(self, action: int) -> str:
         return self.action_names.get(action, str(action))
 
-    def actions(self, actions: Sequence[int]) -> str:
-        names = ", then ".join(map(self.action, actions))
+    def sequence(self, actions: Sequence[int]) -> str:
+        return ", then ".join(map(self.action, actions))
+
+    def chances(self, genotype: str) -> dict[int, float]:
+        """The probability of each action that a genotype can give."""
+        found = Genotype(genotype).probabilities(*self._voting)
+        return {action: float(chance) for action, chance in enumerate(found) if chance}
+
+    def mixture(self, chances: Mapping[int, float]) -> str:
+        likeliest = sorted(chances, key=lambda action: -chances[action])
+        shares = [f"{self.action(action)} ({_percent(chances[action])})" for action in likeliest]
+        return _listing(shares, "or") if shares[1:] else self.action(likeliest[0])
+
+    def _doing(self, names: str) -> str:
         return f"go {names}" if self.in_maze else names if self.action_names else f"action {names}"
 
     def _symbol(self, cell: str | Mapping[str, float]) -> str:
@@ -38,7 +56,7 @@ class Words:
         likeliest = sorted(cell.items(), key=lambda entry: -entry[1])
         return _listing([f"{self._symbol(symbol)} ({chance:.0%})" for symbol, chance in likeliest], "or")
 
-    def _cells(self, cells: Sequence[Any], nothing: str) -> str:
+    def cells(self, cells: Sequence[Any], nothing: str) -> str:
         places: dict[str, list[str]] = {}
         for name, cell in zip(self.attribute_names, cells, strict=True):
             if cell != WILDCARD:
@@ -51,15 +69,17 @@ class Words:
 
     def effects(self, effects: Sequence[Mapping[str, Any]]) -> str:
         if len(effects) == 1:
-            return self._cells(effects[0]["symbols"], "no change")
+            return self.cells(effects[0]["symbols"], "no change")
         total = sum(effect["count"] for effect in effects)
         shares = [(effect["count"] / total, effect["symbols"]) for effect in effects]
         return " or ".join(
-            f"{self._cells(symbols, 'no change')} ({f'{share:.0%}' if share >= _RARE else '<1%'})"
+            f"{self.cells(symbols, 'no change')} ({_percent(share)})"
             for share, symbols in sorted(shares, key=lambda entry: -entry[0])
         )
 
     def rule(self, rule: Mapping[str, Any]) -> str:
         """From a rule in the JSON form."""
-        condition = self._cells(rule["condition"], "anywhere")
-        return f"{condition}; {self.actions(rule['actions'])}; then {self.effects(rule['effects'])}"
+        condition = self.cells(rule["condition"], "anywhere")
+        if "genotype" in rule:
+            return f"{condition}; {self._doing(self.mixture(self.chances(rule['genotype'])))}"
+        return f"{condition}; {self._doing(self.sequence(rule['actions']))}; then {self.effects(rule['effects'])}"

@@ -1,59 +1,36 @@
 """Compacting stored populations by any method, and storing the results beside them."""
 
 import json
+import logging
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
-from typing import Any, Literal, Self
+from typing import TYPE_CHECKING, Any, cast
 
-import pyarrow as pa
 import pyarrow.compute as pc
-from pydantic import model_validator
 
-from alcs_db.compaction.cracs import cracs
+from alcs_db.compaction.methods import METHODS, Verdicts
+from alcs_db.compaction.options import MERGE, Options, Source
 from alcs_db.errors import ConflictError
-from alcs_db.rules.checking import Checked
-from alcs_db.rules.parameters import Count, Share
 from alcs_db.rules.rows import Rows
 from alcs_db.store.base import Store, batches, listed
 from alcs_db.store.local import LocalStore
-from alcs_db.store.records import FINAL, Compaction, RunRecord, check_name
+from alcs_db.store.records import FINAL, Compaction, RunRecord
+
+if TYPE_CHECKING:
+    from alcs_db.store.remote import RemoteStore
+
+logger = logging.getLogger(__name__)
 
 Progress = Callable[[int, int], None]  # done, and in all
-Source = dict[str, Any]  # a row of the `populations` view
 
 _RULES_PER_BATCH = 250_000
 _COLUMNS = ("population", "source", "before", "after", "compression", "removed", "status")
 
 
-class Options(Checked):
-    """How to compact. Thresholds default to those that each population was trained with."""
-
-    method: Literal["cracs"] = "cracs"
-    label: str | None = None
-    theta_r: Share | None = None
-    theta_exp: Count | None = None
-    as_published: bool = False
-    transfer_rewards: bool = False
-    drop_unreliable: bool = False
-
-    @model_validator(mode="after")
-    def _usable(self) -> Self:
-        if self.label is not None:
-            check_name(self.label, "label")
-        return self
-
-    def label_for(self, source: str) -> str:
-        return self.label or (self.method if source == FINAL else f"{source}.{self.method}")
-
-    def settings_for(self, source: Source) -> dict[str, Any]:
-        settings = self.model_dump(exclude={"method", "label"})
-        return {name: source[name] if value is None else value for name, value in settings.items()}
-
-
 def _all_sources(store: Store) -> list[Source]:
     """Every population that is neither a compaction nor a checkpoint."""
     query = "FROM populations WHERE source IS NULL AND (trial IS NULL OR label = ?) ORDER BY population_id"
-    return store.sql(query, [FINAL]).to_dicts()
+    return list(store.sql(query, [FINAL]))
 
 
 def _already_made(store: Store, sources: Sequence[Source], options: Options) -> dict[int, Source]:
@@ -61,15 +38,15 @@ def _already_made(store: Store, sources: Sequence[Source], options: Options) -> 
     names = sorted({source["run"] for source in sources})
     rows = store.sql("FROM populations WHERE run IN (SELECT unnest(?::VARCHAR[]))", [names])
     stored = {(row["run"], row["label"]): row for row in rows}
-    targets = Counter((source["run"], options.label_for(source["label"])) for source in sources)
-    made = {}
+    targets = Counter((source["run"], options.label_for(source)) for source in sources)
+    made: dict[int, Source] = {}
     for source in sources:
-        run, label = target = source["run"], options.label_for(source["label"])
+        run, label = target = source["run"], options.label_for(source)
         if targets[target] > 1:
             raise ConflictError(f"Several populations of {run} would get the label {label}. Compact them one by one.")
         if row := stored.get(target):
             old = {"source": row["source"], "method": row["method"], **json.loads(row["settings"] or "{}")}
-            new = {"source": source["label"], "method": options.method, **options.settings_for(source)}
+            new = {"source": source["label"], "method": options.method_for(source), **options.settings_for(source)}
             if differing := next((name for name in new if old.get(name) != new[name]), None):
                 how = f"was made with {differing} = {old.get(differing)}" if row["source"] else "is not a compaction"
                 raise ConflictError(f"{run}:{label} exists and {how}. Give this one another label with --label.")
@@ -77,13 +54,16 @@ def _already_made(store: Store, sources: Sequence[Source], options: Options) -> 
     return made
 
 
-def _judged(store: LocalStore, sources: Sequence[Source], options: Options) -> Iterator[dict[int, pa.Table]]:
-    """The verdicts of each source by population_id, a batch at a time."""
-    for batch in batches(sources, [source["rules"] + 50 for source in sources], _RULES_PER_BATCH):
-        with store.connection() as connection:
-            numbers = [source["population_id"] for source in batch]
-            verdicts = cracs(connection, numbers, options.model_dump(exclude={"method", "label"}))
-        yield verdicts
+def _judged(store: LocalStore, sources: Sequence[Source], options: Options) -> Iterator[Verdicts]:
+    for name, method in METHODS.items():
+        own = [source for source in sources if options.method_for(source) == name]
+        if own and name == MERGE:
+            logger.warning(
+                "Paired-effector rules have no effects to compare, so those with the same condition and phenotype "
+                "are merged instead. The policy stays the same."
+            )
+        for batch in batches(own, [source["rules"] + 50 for source in own], _RULES_PER_BATCH):
+            yield method(store, batch, options)
 
 
 def _stored_removals(store: Store, made: dict[int, Source]) -> dict[int, dict[str, int]]:
@@ -118,7 +98,8 @@ def compact(
     The originals stay as they are. Repeating a compaction changes nothing.
     """
     chosen = Options.checked(options, "option")
-    assert isinstance(store, LocalStore)
+    if not isinstance(store, LocalStore):
+        return cast("RemoteStore", store).compact(populations and listed(populations), dry_run, chosen.model_dump())
     sources = _all_sources(store) if populations is None else store.resolve(listed(populations))
     by_id = {source["population_id"]: source for source in sources}
     made = _already_made(store, sources, chosen)
@@ -130,14 +111,13 @@ def compact(
             counts = pc.value_counts(rows["reason"].filter(pc.invert(rows["kept"]))).to_pylist()
             removed[number] = {count["values"]: count["counts"] for count in counts}
             source = by_id[number]
-            results.append(
-                (source["run"], Compaction(source["label"], chosen.method, chosen.settings_for(source), rows))
-            )
+            result = Compaction(source["label"], chosen.method_for(source), chosen.settings_for(source), rows)
+            results.append((source["run"], {chosen.label_for(source): result}))
         if not dry_run:
             runs = {record.run.name: record.run for record in store.read([name for name, _ in results], labels=[])}
-            store.write([RunRecord(runs[name], {chosen.label_for(result.source): result}) for name, result in results])
+            store.write([RunRecord(runs[name], entry) for name, entry in results])
         if progress:
             progress(len(removed), len(sources))
     status = dict.fromkeys(by_id, "dry run" if dry_run else "stored") | dict.fromkeys(made, "already stored")
-    rows = [_summary(source, chosen.label_for(source["label"]), removed[n], status[n]) for n, source in by_id.items()]
+    rows = [_summary(source, chosen.label_for(source), removed[n], status[n]) for n, source in by_id.items()]
     return Rows.of(rows, _COLUMNS)

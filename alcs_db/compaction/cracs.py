@@ -6,17 +6,14 @@ from typing import Any
 import pyarrow as pa
 
 from alcs_db.compaction.inclusion import not_included
-from alcs_db.rules.population import conforming
 from alcs_db.sql import script
 from alcs_db.store.access import Connection
-from alcs_db.store.reading import split_by
-from alcs_db.store.records import VERDICTS
 
 _STEPS = ("1_batch", "2_masks", "3_filter", "4_candidates", "5_wide", "6_enhanced")
 
 
-def cracs(connection: Connection, populations: Sequence[int], variables: Mapping[str, Any]) -> dict[int, pa.Table]:
-    """The verdicts of each population. It makes only temporary tables, so the file can be read-only."""
+def cracs(connection: Connection, populations: Sequence[int], variables: Mapping[str, Any]) -> pa.Table:
+    """The verdicts of all the populations. It makes only temporary tables, so the file can be read-only."""
     for name, value in {**variables, "populations": list(populations)}.items():
         if value is not None:
             connection.execute(f"SET VARIABLE {name} = ?", [value])
@@ -24,5 +21,4 @@ def cracs(connection: Connection, populations: Sequence[int], variables: Mapping
         connection.execute(script(f"cracs/{step}"))
     enhanced = (connection.table(f"enhanced_{name}").to_arrow_table() for name in ("pair", "rule", "symbol"))
     connection.register("not_included", not_included(*enhanced))
-    verdicts = connection.sql(script("cracs/7_verdicts")).to_arrow_table()
-    return {one: conforming(rows, VERDICTS) for one, rows in split_by(verdicts, "population_id", populations).items()}
+    return connection.sql(script("cracs/7_verdicts")).to_arrow_table()

@@ -11,7 +11,7 @@ from typing import Annotated, Any
 
 from pydantic import BeforeValidator, Field, JsonValue
 
-from alcs_db.compaction.compacting import Options
+from alcs_db.compaction.options import Options
 from alcs_db.environments.catalogue import environment as make_environment
 from alcs_db.environments.environment import Environment
 from alcs_db.errors import InputError, unknown
@@ -68,7 +68,7 @@ class Grid(Checked):
 
     @property
     def labels(self) -> list[str]:
-        return [FINAL, *(options.label_for(FINAL) for options in self.compactions)]
+        return [FINAL, *(options.label or options.method for options in self.compactions)]
 
     def _places(self) -> Iterator[tuple[str, Environment]]:
         for place in self.environments:

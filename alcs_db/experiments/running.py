@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from alcs_db.compaction.compacting import compact
+from alcs_db.compaction.options import MERGE
 from alcs_db.environments.catalogue import environment as make_environment
 from alcs_db.errors import AlcsError, ConflictError
 from alcs_db.experiments.grid import Grid, load_grid
@@ -122,7 +123,7 @@ class _Stages:
     def evaluate(self, names: Sequence[str]) -> None:
         from alcs_db.experiments import tasks
 
-        trials, labels = self.grid.evaluation_trials, self.grid.labels
+        trials, labels = self.grid.evaluation_trials, [*self.grid.labels, MERGE]
         rows = self.store.sql(
             "SELECT run, list(label ORDER BY population_id) AS labels FROM populations "
             "WHERE run IN (SELECT unnest($names::VARCHAR[])) AND list_contains($labels, label) "

@@ -121,12 +121,19 @@ class Population:
         """Whether the rules have genotypes. All have, or none."""
         return self.rules["genotype"].null_count < len(self) or self.learner == "paired"
 
+    @property
+    def action_span(self) -> int:
+        """How many actions the rules know of."""
+        if self.paired:
+            return self.action_count or 2
+        return max(len(self.action_names or ()), int(self.flat("actions").max(initial=0)) + 1)
+
     def genotypes(self) -> list[Genotype]:
         return [Genotype(text) for text in self.rules["genotype"].drop_null().to_pylist()]
 
     def action_probabilities(self) -> NDArray[np.float64]:
         """For paired-effector rules: [rule, action]."""
-        actions, resolution = self.action_count or 2, self.settings.resolution
+        actions, resolution = self.action_span, self.settings.resolution
         chances = [genotype.probabilities(actions, resolution) for genotype in self.genotypes()]
         return np.reshape(chances, (len(chances), actions))
 

@@ -44,6 +44,10 @@ class Rows:
         names = dict.fromkeys([*columns, *(name for record in records for name in record)])
         return cls(pa.table({name: [record.get(name) for record in records] for name in names}))
 
+    @classmethod
+    def of_tuples(cls, rows: Sequence[Sequence[Any]], columns: Sequence[str]) -> Self:
+        return cls.of([dict(zip(columns, row, strict=True)) for row in rows], columns)
+
     def __len__(self) -> int:
         return int(self.arrow.num_rows)
 
@@ -57,6 +61,9 @@ class Rows:
 
     def select(self, *columns: str) -> "Rows":
         return Rows(self.arrow.select(columns))
+
+    def head(self, count: int) -> "Rows":
+        return Rows(self.arrow.slice(0, count))
 
     def to_dicts(self) -> list[dict[str, Any]]:
         return list(self.arrow.to_pylist())

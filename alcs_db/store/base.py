@@ -1,6 +1,7 @@
 """What every kind of store offers. Five methods differ between kinds; the rest are built on them."""
 
 import json
+import re
 from abc import ABC, abstractmethod
 from collections.abc import Container, Iterator, Mapping, Sequence
 from fnmatch import fnmatchcase
@@ -9,6 +10,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from alcs_db.errors import InputError, NotFoundError, unknown
+from alcs_db.rules.parameters import Parameters
 from alcs_db.rules.population import Population
 from alcs_db.rules.rows import Rows
 from alcs_db.sql import script
@@ -16,7 +18,10 @@ from alcs_db.store.records import Run, RunRecord, split_reference
 
 Item = TypeVar("Item")
 Values = Mapping[str, Any] | Sequence[Any] | None
+_FILTERABLE = (*Parameters.model_fields, "slip", "seed", "trials")
 _RULES_PER_READ = 50_000
+_FILTER = re.compile(r"^\w+=")
+_GROUP = re.compile(rf"{_FILTER.pattern}|[*?]")
 
 
 def run_of_row(row: Mapping[str, Any]) -> Run:
@@ -116,8 +121,9 @@ class Store(ABC):
             yield self.read(batch, labels)
 
     def resolve(self, references: Sequence[str]) -> list[dict[str, Any]]:
-        """The row of the `populations` view for each reference."""
-        wanted = list(dict.fromkeys(map(split_reference, references)))
+        """The row of the `populations` view for each reference, or for each run of a group."""
+        split = map(split_reference, references)
+        wanted = list(dict.fromkeys((name, label) for runs, label in split for name in self.group(runs)))
         names = sorted({name for name, _ in wanted})
         rows = self.sql("FROM populations WHERE run IN (SELECT unnest(?::VARCHAR[])) ORDER BY population_id", [names])
         found = {(row["run"], row["label"]): row for row in rows}
@@ -128,6 +134,37 @@ class Store(ABC):
                     raise unknown("population", f"{name}:{label}", labels)
                 raise NotFoundError(f"The run {name} is {status} and has no population yet.")
         return [found[key] for key in wanted]
+
+    def one(self, reference: str) -> dict[str, Any]:
+        """The row of the `populations` view for a reference that must mean one population."""
+        rows = self.resolve([reference])
+        if len(rows) > 1:
+            raise InputError(f"{reference} stands for {len(rows):,} populations. Name one.")
+        return rows[0]
+
+    def is_group(self, reference: str) -> bool:
+        name, _ = split_reference(reference)
+        return bool(_GROUP.search(name)) and name not in self.names()
+
+    def group(self, selector: str) -> list[str]:
+        """The runs that fit a name, a pattern, or filters such as `experiment=x,learner=bacs,beta=0.1`."""
+        if not self.is_group(selector):
+            return [selector]
+        if not _FILTER.match(selector):
+            return self.select([selector])
+        filters = [
+            (key.strip(), value.strip()) for key, _, value in (part.partition("=") for part in selector.split(","))
+        ]
+        given: dict[str, Any] = {
+            "environment" if key == "env" else key: value for key, value in filters if key != "tag"
+        }
+        named = {key: given.pop(key, None) for key in ("learner", "environment", "experiment")}
+        names: list[str] = self.runs(**named, tags=[value for key, value in filters if key == "tag"], parameters=given)[
+            "run"
+        ]
+        if not names:
+            raise NotFoundError(f"No run fits {selector}. `alcs runs` shows their tags and experiments.")
+        return names
 
     def select(
         self, patterns: Sequence[str] = (), *, tags: Sequence[str] = (), experiment: str | None = None
@@ -156,10 +193,9 @@ class Store(ABC):
         parameters: Mapping[str, Any] | None = None,
     ) -> Rows:
         """The runs that pass every filter given. `pattern` is for names, with * and ?."""
-        try:
-            wanted = {name: float(value) for name, value in (parameters or {}).items()}
-        except (TypeError, ValueError) as error:
-            raise InputError(f"Runs are filtered by parameters that are numbers: {error}.") from None
+        wanted = {name: str(value).lower() for name, value in (parameters or {}).items()}
+        for name in wanted.keys() - set(_FILTERABLE):
+            raise unknown("parameter", name, _FILTERABLE)
         filters = {"pattern": pattern, "learner": learner, "environment": environment, "experiment": experiment}
         lists = {"tags": listed(tags), "names": list(wanted), "values": list(wanted.values())}
         return self.sql(script("find_runs"), filters | lists)

@@ -31,7 +31,7 @@ def run_row(run: Run) -> dict[str, Any]:
 def snapshot_header(snapshot: Snapshot) -> dict[str, Any]:
     population = snapshot.population
     return {
-        "learner": population.learner,
+        "learner": "paired" if population.paired else population.learner,
         "parameters": json.dumps(dict(population.parameters)),
         "attributes": population.attributes,
         "time": population.time,

@@ -1,0 +1,119 @@
+"""Two populations side by side."""
+
+from collections import Counter
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from alcs_db.analysis.perceptions import perception_text
+from alcs_db.analysis.policy import greedy_choices
+from alcs_db.analysis.words import Words
+from alcs_db.environments.model import Transitions
+from alcs_db.errors import InputError
+from alcs_db.learners.metrics import NAMES, measure
+from alcs_db.learners.reading import Reading
+from alcs_db.rules.population import Population
+from alcs_db.rules.rows import Rows, cell_text
+from alcs_db.sql import script
+from alcs_db.store.base import Store
+from alcs_db.store.worlds import environment_of, transitions_of
+
+PARTS = ("overview", "parameters", "metrics", "rules", "transitions", "policy")
+_TRANSITIONS = ("known_by", "perception", "action", "name", "next")
+_POLICY = ("perception", "choice_a", "choice_b", "rule_a", "rule_b", "value_a", "value_b")
+
+
+@dataclass(frozen=True, repr=False)
+class Comparison:
+    parameters: Rows  # those that differ
+    metrics: Rows
+    rules: Rows
+    transitions: Rows  # those that only one knows
+    policy: Rows  # the perceptions where their first actions differ
+    perceptions: int | None  # how many were compared; None without a common environment
+
+    @property
+    def overview(self) -> Rows:
+        """Every part in one table, with counts in place of the long ones."""
+        rules, known = Counter(self.rules["relation"]), Counter(self.transitions["known_by"])
+        rows = [
+            *(("parameters", *row.values()) for row in self.parameters),
+            *(("metrics", *row.values()) for row in self.metrics),
+            ("rules", "in both", rules["in both"], rules["in both"]),
+            ("rules", "generalised by the other", rules["in A, generalised in B"], rules["in B, generalised in A"]),
+            ("rules", "only in this one", rules["only in A"], rules["only in B"]),
+        ]
+        if self.perceptions is not None:
+            rows.append(("transitions", "known only by this one", known["A"], known["B"]))
+            rows.append(("policy", f"differs, of {self.perceptions:,} perceptions", *[len(self.policy)] * 2))
+        return Rows.of_tuples([tuple(map(cell_text, row)) for row in rows], ("part", "item", "a", "b"))
+
+    def __repr__(self) -> str:
+        return "\n".join(self.overview.aligned())
+
+
+def _settings(store: Store, row: dict[str, Any], population: Population) -> dict[str, Any]:
+    run = store.run(row["run"])
+    spec = population.environment.document() if population.environment else {}
+    found = {"learner": population.learner, "environment": spec.pop("id", None), **spec, "seed": run.seed}
+    found |= {"trials": run.trials if row["trial"] is None else row["trial"], "compaction": row["method"]}
+    return found | dict(population.parameters)
+
+
+def _only_one_knows(pair: list[Population], transitions: Transitions) -> Rows:
+    triples, seen = transitions.triples, transitions.perceptions
+    actions = max(int(triples[:, 1].max(initial=0)) + 1, *(population.action_span for population in pair))
+    a, b = (Reading(population, seen, actions).knowers(triples)[0] for population in pair)
+    words = Words(pair[0])
+    rows = [
+        (side, perception_text(seen[before]), action, words.action(action), perception_text(seen[after]))
+        for side, only in (("A", np.setdiff1d(a, b)), ("B", np.setdiff1d(b, a)))
+        for before, action, after in triples[only].tolist()
+    ]
+    return Rows.of_tuples(rows, _TRANSITIONS)
+
+
+def _disagreements(pair: list[Population], transitions: Transitions) -> Rows:
+    seen = [transitions.perceptions[at] for at in transitions.acting]
+    rows = [
+        (perception_text(perception), a.text, b.text, a.rule, b.rule, a.value, b.value)
+        for perception, a, b in zip(seen, *(greedy_choices(population, seen) for population in pair), strict=True)
+        if a.chances != b.chances
+    ]
+    return Rows.of_tuples(rows, _POLICY)
+
+
+def _same_world(a: Population, b: Population) -> bool:
+    """Slip changes how often a transition occurs, but not what there is to know."""
+    specs = [one.environment.model_dump(exclude={"slip", "max_steps"}) for one in (a, b) if one.environment]
+    return len(specs) < 2 or specs[0] == specs[1]
+
+
+def compare(store: Store, a: str, b: str, *, environment: Any = None, slip: float | None = None) -> Comparison:
+    """`environment` defaults to the one that both have. Steps and reward are the stored ones, if any."""
+    rows = [store.one(reference) for reference in (a, b)]
+    pair = [store.population(f"{row['run']}:{row['label']}") for row in rows]
+    if all(pair) and pair[0].attributes != pair[1].attributes:
+        raise InputError(f"{a} has {pair[0].attributes} attributes and {b} has {pair[1].attributes}.")
+    places = [environment_of(population, environment, slip) for population in pair]
+    common = places[0] or places[1] if environment is not None or _same_world(*pair) else None
+
+    first, second = (_settings(store, row, population) for row, population in zip(rows, pair, strict=True))
+    differing = [(name, first.get(name), second.get(name)) for name in first | second]
+    parameters = [(name, cell_text(x), cell_text(y)) for name, x, y in differing if x != y]
+
+    found = [measure(population, place or common) for population, place in zip(pair, places, strict=True)]
+    if environment is None and slip is None:
+        found = [own | {"steps": row["steps"], "reward": row["reward"]} for own, row in zip(found, rows, strict=True)]
+    metrics = [(name, *(own[name] for own in found)) for name in NAMES if any(own[name] is not None for own in found)]
+
+    transitions = transitions_of(store, rows[0]["run"], common) if common else None
+    return Comparison(
+        Rows.of_tuples(parameters, ("parameter", "a", "b")),
+        Rows.of_tuples(metrics, ("metric", "a", "b")),
+        store.sql(script("compare_rules"), {"a": rows[0]["population_id"], "b": rows[1]["population_id"]}),
+        _only_one_knows(pair, transitions) if transitions else Rows.of([], _TRANSITIONS),
+        _disagreements(pair, transitions) if transitions else Rows.of([], _POLICY),
+        len(transitions.acting) if transitions else None,
+    )

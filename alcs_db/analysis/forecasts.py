@@ -1,0 +1,56 @@
+"""A population as a model: what it expects each action to lead to."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from alcs_db.environments.model import Perception
+from alcs_db.learners.reading import NO_RULE, Reading
+from alcs_db.rules.json_form import WILDCARD, rule_documents
+from alcs_db.rules.population import Population
+
+_MOST_COMBINATIONS = 256  # of a rule's distributions; the likeliest are kept
+
+
+@dataclass(frozen=True)
+class Forecast:
+    action: int
+    perception: Perception
+    probability: float  # as the rule has it
+    rule: int
+    quality: float
+    reliable: bool
+
+
+def _outcomes(rule: Mapping[str, Any], perception: Perception) -> list[tuple[Perception, float]]:
+    total = sum(effect.get("count", 1) for effect in rule["effects"])
+    found: dict[Perception, float] = {}
+    for effect in rule["effects"]:
+        partial: list[tuple[Perception, float]] = [((), effect.get("count", 1) / total)]
+        for now, cell in zip(perception, effect["symbols"], strict=True):
+            options = cell if isinstance(cell, dict) else {now if cell == WILDCARD else cell: 1.0}
+            longer = [((*start, symbol), p * chance) for start, p in partial for symbol, chance in options.items()]
+            partial = sorted(longer, key=lambda entry: -entry[1])[:_MOST_COMBINATIONS]
+        for following, chance in partial:
+            found[following] = found.get(following, 0) + chance
+    return sorted(found.items(), key=lambda entry: -entry[1])
+
+
+class Forecaster:
+    """Each action's forecast comes from the rule that EP error reads."""
+
+    def __init__(self, population: Population, first: Perception) -> None:
+        self.reading = Reading(population, [first], population.action_span)
+        self._numbers = population.column("rule_no")
+        self._documents: dict[int, dict[str, Any]] = {}
+
+    def at(self, perception: Perception) -> Iterator[Forecast]:
+        """At the first perception, or at any that the rules expect to follow from it."""
+        reading = self.reading.elsewhere([perception])
+        predictors = {action: at for action, at in enumerate(reading.predictors()[0].tolist()) if at != NO_RULE}
+        if new := sorted(set(predictors.values()) - self._documents.keys()):
+            self._documents |= zip(new, rule_documents(reading.population.keep(self._numbers[new])), strict=True)
+        for action, at in predictors.items():
+            rule = self._documents[at]
+            for following, chance in _outcomes(rule, perception):
+                yield Forecast(action, following, chance, rule["rule_no"], rule["quality"], bool(reading.reliable[at]))

@@ -1,0 +1,32 @@
+"""A maze as a population sees it, cell by cell."""
+
+from collections import Counter
+from dataclasses import dataclass
+
+from alcs_db.analysis.policy import Choice, greedy_choices
+from alcs_db.environments.environment import Environment
+from alcs_db.environments.maze import EXIT, open_cells
+from alcs_db.rules.population import Population
+
+
+@dataclass(frozen=True)
+class Cell:
+    row: int
+    column: int
+    choice: Choice | None  # None at an exit
+    alias: int | None  # cells that look alike share a number, from 1
+
+
+def maze_cells(population: Population, place: Environment) -> list[Cell]:
+    """The open cells; none if the environment is not a maze."""
+    if place.grid is None or place.model is None:
+        return []
+    seen_from = dict(zip(open_cells(place.grid), place.model.seen, strict=True))
+    paths = {(y, x): seen for (y, x), seen in seen_from.items() if place.grid[y][x] != EXIT}
+    counts = Counter(paths.values())
+    aliases = {seen: number for number, seen in enumerate((seen for seen in counts if counts[seen] > 1), 1)}
+    choices = dict(zip(counts, greedy_choices(population, list(counts)), strict=True))
+    return [
+        Cell(*at, choices[seen], aliases.get(seen)) if at in paths else Cell(*at, None, None)
+        for at, seen in seen_from.items()
+    ]

@@ -1,0 +1,70 @@
+"""Perceptions as people type and read them."""
+
+import re
+from collections.abc import Sequence
+
+import numpy as np
+
+from alcs_db.environments.environment import Environment
+from alcs_db.environments.maze import EXIT, open_cells
+from alcs_db.environments.model import Perception
+from alcs_db.errors import InputError
+from alcs_db.rules.json_form import WILDCARD
+from alcs_db.rules.population import Population
+from alcs_db.rules.text import quoted
+from alcs_db.rules.text_parsing import parse_perception
+
+Typed = str | Sequence[object]
+
+
+def perception_text(symbols: Sequence[str]) -> str:
+    texts = [quoted(symbol) for symbol in symbols]
+    return ("" if all(len(text) == 1 for text in texts) else " ").join(texts)
+
+
+def _in_maze(text: str, place: Environment | None) -> list[Perception]:
+    """What is seen from the cell ROW,COLUMN, or from each exit."""
+    cell = re.fullmatch(r"(\d{1,9}) *, *(\d{1,9})", text)
+    if not (place and place.grid and place.model and (cell or text.lower() == "exit")):
+        return []
+    seen_from = dict(zip(open_cells(place.grid), place.model.seen, strict=True))
+    if cell is None:
+        return [seen for (y, x), seen in seen_from.items() if place.grid[y][x] == EXIT]
+    if (at := (int(cell[1]), int(cell[2]))) not in seen_from:
+        raise InputError(f"{text} is not an open cell of {place.spec.id}. Rows and columns count from 0, walls too.")
+    return [seen_from[at]]
+
+
+def _binned(symbols: list[str], place: Environment) -> list[str]:
+    """Continuous values may be given in the environment's own units."""
+    try:
+        return place.symbols_of(place.read(np.array(symbols, float)))
+    except ValueError:
+        return symbols
+
+
+def read_perceptions(
+    typed: Typed, population: Population, place: Environment | None, wildcards: bool = False
+) -> list[Perception]:
+    """One perception, or several for the `exit` of a maze that has several."""
+    if isinstance(typed, str):
+        if cells := _in_maze(typed.strip(), place):
+            return cells
+        symbols = parse_perception(typed if '"' in typed else typed.replace(",", " "), population.attributes)
+    else:
+        symbols = [str(symbol) for symbol in typed]
+    if len(symbols) != population.attributes:
+        raise InputError(
+            f"A perception of these rules has {population.attributes} symbols, but {typed!r} has {len(symbols)}. "
+            "Put spaces between symbols that are longer than one character."
+        )
+    if WILDCARD in symbols and not wildcards:
+        raise InputError(f"{typed!r} has a wildcard, but a perception gives every symbol.")
+    if place:
+        symbols = _binned(symbols, place) if place.coarse else symbols
+        for number, (symbol, alphabet) in enumerate(zip(symbols, place.alphabets, strict=True)):
+            if symbol not in (WILDCARD, *alphabet):
+                raise InputError(
+                    f"Attribute {number} of {place.spec.id} is never {symbol!r}; it can be {', '.join(alphabet[:12])}."
+                )
+    return [tuple(symbols)]

@@ -1,0 +1,81 @@
+"""The most probable way from one perception to another, through the learned model."""
+
+import heapq
+import math
+from collections.abc import Sequence
+
+from alcs_db.analysis.forecasts import Forecast, Forecaster
+from alcs_db.analysis.perceptions import Typed, perception_text, read_perceptions
+from alcs_db.analysis.words import Words
+from alcs_db.environments.maze import EXIT, SYMBOLS
+from alcs_db.environments.model import Perception
+from alcs_db.errors import InputError
+from alcs_db.rules.json_form import WILDCARD
+from alcs_db.rules.population import Population
+from alcs_db.rules.rows import Rows
+from alcs_db.store.worlds import environment_of
+
+COLUMNS = ("step", "perception", "action", "name", "next", "probability", "so_far", "rule")
+_MOST_PERCEPTIONS = 20_000
+
+Way = tuple[Forecast, ...]
+
+
+def _chance(step: Forecast) -> float:
+    """A reliable rule is believed. Any other is right about as often as its quality says."""
+    return step.probability * (1 if step.reliable else step.quality)
+
+
+def _fits(perception: Perception, goals: Sequence[Perception]) -> bool:
+    return any(all(wanted in (WILDCARD, got) for wanted, got in zip(goal, perception, strict=True)) for goal in goals)
+
+
+def _enters_exit(way: Way, first: Perception) -> bool:
+    """A dead end can look just like the exit, so the last move must also head for an exit in sight."""
+    before = way[-2].perception if way[1:] else first
+    return before[way[-1].action] == SYMBOLS[EXIT]
+
+
+def _rows(population: Population, here: Perception, way: Way) -> Rows:
+    words, rows, so_far = Words(population), [], 1.0
+    for number, step in enumerate(way, 1):
+        so_far *= _chance(step)
+        move = (perception_text(here), step.action, words.action(step.action), perception_text(step.perception))
+        rows.append((number, *move, _chance(step), so_far, step.rule))
+        here = step.perception
+    return Rows.of_tuples(rows, COLUMNS)
+
+
+def plan(population: Population, start: Typed, goal: Typed) -> Rows | None:
+    """A row per step, or None if the rules know no way. The shortest of equally probable ways wins.
+
+    `goal` may have wildcards, or be "exit" in a maze. Where the environment lists its perceptions, a way goes
+    only through those.
+    """
+    if population.paired:
+        raise InputError("Paired-effector rules have no effects, so there is no model to plan through.")
+    place = environment_of(population)
+    first = read_perceptions(start, population, place)[0]
+    goals = read_perceptions(goal, population, place, wildcards=True)
+    to_exit = isinstance(goal, str) and goal.strip().lower() == "exit" and bool(place and place.grid)
+    known = place.model.transitions if place and place.model else None
+    real = known and set(known.perceptions)
+    passable = known and {first, *(known.perceptions[at] for at in known.acting)}
+    forecaster, settled = Forecaster(population, first), set[Perception]()
+    ways: list[Way] = [()]
+    queue = [(0.0, 0, 0, first)]
+    while queue:
+        cost, steps, number, here = heapq.heappop(queue)
+        if _fits(here, goals) and (not to_exit or (steps and _enters_exit(ways[number], first))):
+            return _rows(population, first, ways[number])
+        if here in settled or (passable and here not in passable):
+            continue
+        settled.add(here)
+        if len(settled) > _MOST_PERCEPTIONS:
+            raise InputError(f"No way was found among the {_MOST_PERCEPTIONS:,} likeliest perceptions.")
+        for step in forecaster.at(here):
+            new = step.perception not in settled or _fits(step.perception, goals)
+            if _chance(step) > 0 and new and (not real or step.perception in real):
+                ways.append((*ways[number], step))
+                heapq.heappush(queue, (cost - math.log(_chance(step)), steps + 1, len(ways) - 1, step.perception))
+    return None

@@ -1,0 +1,56 @@
+"""What a population expects at one perception, and what it would do."""
+
+from dataclasses import dataclass
+
+from alcs_db.analysis.forecasts import Forecaster
+from alcs_db.analysis.listing import list_rules
+from alcs_db.analysis.perceptions import Typed, perception_text, read_perceptions
+from alcs_db.analysis.policy import Choice, greedy_choices
+from alcs_db.analysis.words import Words
+from alcs_db.environments.model import Perception
+from alcs_db.learners.reading import Reading
+from alcs_db.rules.json_form import WILDCARD
+from alcs_db.rules.population import Population
+from alcs_db.rules.rows import Rows
+from alcs_db.store.worlds import environment_of
+
+_COLUMNS = ("action", "name", "greedy", "probability", "next", "rule", "quality", "change")
+
+
+@dataclass(frozen=True, repr=False)
+class Prediction:
+    perception: Perception
+    choice: Choice
+    outcomes: Rows  # of each action; for paired-effector rules, each action's probability
+    rules: Rows  # those that match, fittest first
+
+    @property
+    def summary(self) -> str:
+        why = "no matching rule can be chosen" if self.choice.rule is None else f"rule {self.choice.rule}"
+        return f"At {perception_text(self.perception)} the greedy choice is {self.choice.text} ({why})."
+
+    def __repr__(self) -> str:
+        return f"{self.summary}\n{self.outcomes!r}"
+
+
+def _outcomes(population: Population, perception: Perception, choice: Choice) -> Rows:
+    words = Words(population)
+    if population.paired:
+        chances = [(action, words.action(action), chance, choice.rule) for action, chance in choice.chances.items()]
+        return Rows.of_tuples(chances, ("action", "name", "probability", "rule"))
+    rows = []
+    for one in Forecaster(population, perception).at(perception):
+        change = [WILDCARD if old == new else new for old, new in zip(perception, one.perception, strict=True)]
+        outcome = (one.probability, perception_text(one.perception), one.rule, one.quality)
+        greedy = one.action in choice.chances
+        rows.append((one.action, words.action(one.action), greedy, *outcome, words.cells(change, "no change")))
+    return Rows.of_tuples(rows, _COLUMNS)
+
+
+def predict(population: Population, perception: Typed) -> Prediction:
+    """`perception` is its symbols; or a maze's cell as "ROW,COLUMN"; or values that the run's bins cut."""
+    seen = read_perceptions(perception, population, environment_of(population))[0]
+    _, matching = Reading(population, [seen], population.action_span).matches
+    relevant = population.keep(population.column("rule_no")[matching])
+    [choice] = greedy_choices(population, [seen])
+    return Prediction(seen, choice, _outcomes(population, seen, choice), list_rules(relevant))

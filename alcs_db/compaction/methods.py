@@ -1,0 +1,57 @@
+"""Each method, as a function from a batch of stored populations to their verdicts."""
+
+from collections.abc import Callable, Sequence
+
+import pyarrow as pa
+
+from alcs_db.compaction.cover import cover
+from alcs_db.compaction.cracs import cracs
+from alcs_db.compaction.options import MERGE, Options, Source
+from alcs_db.errors import InputError
+from alcs_db.rules.population import conforming
+from alcs_db.sql import script
+from alcs_db.store.local import LocalStore
+from alcs_db.store.reading import split_by
+from alcs_db.store.records import VERDICTS
+from alcs_db.store.worlds import environment_of, transitions_of
+
+Verdicts = dict[int, pa.Table]  # by the source's population_id
+
+
+def _ids(sources: Sequence[Source]) -> list[int]:
+    return [source["population_id"] for source in sources]
+
+
+def _split(verdicts: pa.Table, sources: Sequence[Source]) -> Verdicts:
+    return {one: conforming(rows, VERDICTS) for one, rows in split_by(verdicts, "population_id", _ids(sources)).items()}
+
+
+def _by_cracs(store: LocalStore, sources: Sequence[Source], options: Options) -> Verdicts:
+    with store.connection() as connection:
+        return _split(cracs(connection, _ids(sources), options.cracs_variables), sources)
+
+
+def _by_merge(store: LocalStore, sources: Sequence[Source], _: Options) -> Verdicts:
+    return _split(store.sql(script("merge"), {"populations": _ids(sources)}).arrow, sources)
+
+
+def _by_cover(store: LocalStore, sources: Sequence[Source], _: Options) -> Verdicts:
+    records = store.read([source["run"] for source in sources], sorted({source["label"] for source in sources}))
+    record_of, verdicts = {record.run.name: record for record in records}, {}
+    for source in sources:
+        population = record_of[source["run"]].population(source["label"])
+        place = environment_of(population)
+        if (transitions := transitions_of(store, source["run"], place)) is None:
+            raise InputError(
+                f"cover needs the transitions that can occur, and {source['run']} has neither an environment that "
+                "lists them nor any seen in training. Import it with --env, or use --method cracs."
+            )
+        verdicts[source["population_id"]] = cover(population, transitions)
+    return verdicts
+
+
+METHODS: dict[str, Callable[[LocalStore, Sequence[Source], Options], Verdicts]] = {
+    "cracs": _by_cracs,
+    "cover": _by_cover,
+    MERGE: _by_merge,
+}

@@ -1,0 +1,70 @@
+-- The rules of populations $a and $b: in both, generalised by a rule of the other, or only in one.
+WITH
+    shapes AS MATERIALIZED (
+        SELECT
+            *,
+            row_number() OVER (
+                PARTITION BY population_id, shape_condition, shape_actions, shape_outcomes ORDER BY rule_no
+            ) AS copy
+        FROM rule_shapes([$a, $b])
+    ),
+    shared AS MATERIALIZED (
+        SELECT a.rule_no AS rule_a, b.rule_no AS rule_b
+        FROM shapes AS a JOIN shapes AS b USING (shape_condition, shape_actions, shape_outcomes, copy)
+        WHERE a.population_id = $a AND b.population_id = $b
+    ),
+    alone AS MATERIALIZED (
+        FROM shapes
+        WHERE (population_id = $a AND rule_no NOT IN (SELECT rule_a FROM shared))
+            OR (population_id = $b AND rule_no NOT IN (SELECT rule_b FROM shared))
+    ),
+    near AS MATERIALIZED (
+        SELECT s.population_id, s.rule_no, g.population_id AS other_id, g.rule_no AS general
+        FROM (SELECT population_id, rule_no, hash(shape_actions) AS act, condition_bits, effect_bits FROM alone) AS s
+        JOIN (SELECT population_id, rule_no, hash(shape_actions) AS act, condition_bits, effect_bits FROM shapes) AS g
+            ON g.act = s.act AND g.population_id = $a + $b - s.population_id
+        WHERE g.condition_bits & s.condition_bits = g.condition_bits AND g.effect_bits & s.effect_bits = s.effect_bits
+    ),
+    generalised AS (
+        SELECT near.population_id, near.rule_no, arg_min(general, (g.condition_symbols, -g.quality, general)) AS general
+        FROM near
+        JOIN alone AS s USING (population_id, rule_no)
+        JOIN shapes AS g ON g.population_id = other_id AND g.rule_no = general
+        WHERE g.shape_actions = s.shape_actions
+            AND list_has_all(s.shape_condition, g.shape_condition)
+            AND (
+                list_has_all(g.shape_outcomes, s.shape_outcomes)
+                -- A distribution includes every outcome that changes the same attributes to symbols that it has.
+                OR (
+                    len(g.shape_outcomes) = 1 AND g.changed_attributes = s.changed_attributes
+                    AND s.shape_outcomes[1] <> [] AND list_has_all(g.shape_outcomes[1], flatten(s.shape_outcomes))
+                )
+            )
+        GROUP BY ALL
+    ),
+    pairs AS (
+        SELECT 'in both' AS relation, true AS shows_a, rule_a, rule_b FROM shared
+        UNION ALL
+        SELECT
+            CASE
+                WHEN general IS NULL THEN if(population_id = $a, 'only in A', 'only in B')
+                ELSE if(population_id = $a, 'in A, generalised in B', 'in B, generalised in A')
+            END,
+            population_id = $a,
+            if(population_id = $a, rule_no, general),
+            if(population_id = $a, general, rule_no)
+        FROM alone LEFT JOIN generalised USING (population_id, rule_no)
+    )
+SELECT
+    relation, rule_a, rule_b,
+    if(shows_a, a.condition_text, b.condition_text) AS condition,
+    if(shows_a, coalesce(a.genotype, array_to_string(a.actions, ' ')), coalesce(b.genotype, array_to_string(b.actions, ' ')))
+        AS actions,
+    a.quality AS quality_a, b.quality AS quality_b,
+    a.reward AS reward_a, b.reward AS reward_b,
+    a.experience AS experience_a, b.experience AS experience_b,
+    if(shows_a, a.effect_text, b.effect_text) AS effect
+FROM pairs
+LEFT JOIN (FROM shapes WHERE population_id = $a) AS a ON a.rule_no = rule_a
+LEFT JOIN (FROM shapes WHERE population_id = $b) AS b ON b.rule_no = rule_b
+ORDER BY relation <> 'in both', relation, if(shows_a, rule_a, rule_b)
