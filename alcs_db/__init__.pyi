@@ -33,9 +33,13 @@ from .rules.peer_export import to_peer as to_peer
 from .rules.peer_objects import from_peer as from_peer
 from .rules.population import Population as Population
 from .rules.rows import Rows as Rows
+from .service.server import serve as serve
 from .store.archives import archive as archive
+from .store.auditing import check as check
 from .store.base import Store as Store
 from .store.importing import export as export
 from .store.importing import import_files as import_files
 from .store.opening import open_store as open_store
 from .store.records import Run as Run
+from .store.upkeep import backup as backup
+from .store.upkeep import vacuum as vacuum

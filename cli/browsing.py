@@ -50,7 +50,10 @@ def sql(
     if (query is None) == (file is None):
         raise InputError("Give a query or -f FILE, but not both.")
     source = opt.store_at(store)
-    show(source.sql(read_text(file) if file else str(query)), form, output and source.output_path(output))
+    rows = source.sql(read_text(file) if file else str(query), allow_cut=True)
+    show(rows, form, output and source.output_path(output))
+    if rows.cut:
+        say(rows.cut)
 
 
 @app.command()

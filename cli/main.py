@@ -8,7 +8,7 @@ import typer
 
 from alcs_db.errors import AlcsError
 
-from . import browsing, compacting, comparing, exchanging, experiments, explaining, plotting, training
+from . import browsing, compacting, comparing, exchanging, experiments, explaining, plotting, serving, training, upkeep
 from .options import StoreOption, choose_store
 from .output import say
 
@@ -18,7 +18,18 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
-for group in (training, compacting, browsing, explaining, comparing, exchanging, experiments, plotting):
+for group in (
+    training,
+    compacting,
+    browsing,
+    explaining,
+    comparing,
+    exchanging,
+    experiments,
+    plotting,
+    serving,
+    upkeep,
+):
     app.add_typer(group.app)
 
 

@@ -15,6 +15,7 @@ class Choice:
     chances: dict[int, float]  # of each first action that can be taken
     text: str
     value: float | None  # the rule's fitness; for a paired-effector rule, its mean return
+    further: int = 0  # actions that follow the first, in a sequence
 
 
 def greedy_choices(population: Population, perceptions: Sequence[Perception]) -> list[Choice]:
@@ -31,5 +32,5 @@ def greedy_choices(population: Population, perceptions: Sequence[Perception]) ->
             text = words.mixture(chances)
         else:
             chances, text = {rule["actions"][0]: 1.0}, words.sequence(rule["actions"])
-        choices.append(Choice(rule["rule_no"], chances, text, float(values[at])))
+        choices.append(Choice(rule["rule_no"], chances, text, float(values[at]), len(rule["actions"][1:])))
     return choices

@@ -54,6 +54,8 @@ def _draw_cell(axes: Axes, cell: Cell, shades: ScalarMappable, size: float) -> N
     if choice and len(choice.chances) > 1:
         shares = "/".join(f"{100 * chance:.0f}" for chance in sorted(choice.chances.values(), reverse=True)[:2])
         axes.text(x, y + 0.33, f"{shares}%", **text | {"fontsize": 11 * size})
+    if choice and choice.further:
+        axes.text(x + 0.28, y - 0.32, f"+{choice.further}", **text | {"fontsize": 11 * size})
     if cell.alias:
         axes.add_patch(Rectangle((x - 0.46, y - 0.46), 0.92, 0.92, fill=False, edgecolor=colour(1), linewidth=1.2))
         axes.text(x - 0.31, y - 0.29, str(cell.alias), color=colour(1), weight="bold", **text | {"fontsize": 11 * size})
@@ -64,7 +66,10 @@ def _mazes(panels: dict[str, Population], place: Environment, grid: Sequence[str
     values = [c.choice.value for own in cells.values() for c in own if c.choice and c.choice.value is not None] or [0]
     shades = ScalarMappable(Normalize(min(values), max(values)), _SHADES)
     height, width = len(grid), len(grid[0])
-    size, columns = min(0.6, 7 / max(height, width)), min(len(panels), 1 if width > 2 * height else 2)
+    size, columns = (
+        min(0.6, 7 / max(height, width)),
+        min(len(panels), 1 if width > 2 * height else 3 if len(panels) % 3 == 0 else 2),
+    )
     rows = -(-len(panels) // columns)
     figure = Figure(figsize=(max(6.5, columns * width * size + 1.2), rows * (height * size + 0.5) + 0.5))
     for number, (title, own) in enumerate(cells.items(), 1):
@@ -75,7 +80,10 @@ def _mazes(panels: dict[str, Population], place: Environment, grid: Sequence[str
         axes.set(xticks=range(0, width, 1 + width // 25), yticks=range(0, height, 1 + height // 25))
         axes.tick_params(length=0, labelsize=7, colors="#666666")
     figure.colorbar(shades, ax=figure.axes, label="Value of the greedy choice", shrink=0.8)
-    figure.supxlabel("Arrows are the first greedy action. Outlined cells with the same number look alike.", fontsize=9)
+    figure.supxlabel(
+        "Arrows show the first greedy action; +N marks a sequence with N more.\nOutlined cells with one number look alike.",
+        fontsize=9,
+    )
     return figure
 
 

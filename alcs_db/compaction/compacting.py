@@ -99,7 +99,8 @@ def compact(
     """
     chosen = Options.checked(options, "option")
     if not isinstance(store, LocalStore):
-        return cast("RemoteStore", store).compact(populations and listed(populations), dry_run, chosen.model_dump())
+        named = None if populations is None else listed(populations)
+        return cast("RemoteStore", store).compact(named, dry_run, chosen.model_dump())
     sources = _all_sources(store) if populations is None else store.resolve(listed(populations))
     by_id = {source["population_id"]: source for source in sources}
     made = _already_made(store, sources, chosen)

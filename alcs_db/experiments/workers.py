@@ -26,7 +26,7 @@ Result = TypeVar("Result")
 _QUEUED_PER_WORKER = 8  # enough to keep workers busy while results are written
 
 
-def _serve_parent_only() -> None:
+def serve_parent_only() -> None:
     """Leave Ctrl-C to the parent, and do not outlive it."""
     signal.signal(signal.SIGINT, signal.SIG_IGN)
 
@@ -66,7 +66,7 @@ class Workers:
             return self._client.get_executor(pure=False)  # type: ignore[no-any-return]
         if self._count == 1:
             return ThreadPoolExecutor(1)  # in this process, where the caller's own environments are registered
-        return ProcessPoolExecutor(self._count, multiprocessing.get_context("spawn"), _serve_parent_only)
+        return ProcessPoolExecutor(self._count, multiprocessing.get_context("spawn"), serve_parent_only)
 
     def _capacity(self) -> int:
         count = sum(self._client.nthreads().values()) if self._client else self._count

@@ -12,6 +12,7 @@ import threading
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -26,12 +27,43 @@ Connection = duckdb.DuckDBPyConnection
 # The storage version lets DuckDB 1.5 tools open the file.
 CONFIG: dict[str, Any] = {"storage_compatibility_version": "v1.5.0", "python_enable_replacements": False}
 _DEFAULT_WAIT = 60.0
-_locks: dict[Path, threading.RLock] = {}
+_LONGEST_POLL = 0.03
+_LONGEST_STRETCH = 2.0
 
 
-def turn(path: Path) -> threading.RLock:
+@dataclass
+class _Turns:
+    lock: threading.RLock = field(default_factory=threading.RLock)
+    depth: int = 0
+    busy_since: float = 0.0
+    released: float = 0.0
+
+
+_turns: dict[Path, _Turns] = {}
+
+
+@contextmanager
+def turn(path: Path) -> Iterator[None]:
     """Threads take turns, because one process cannot hold a file for reading and writing at once."""
-    return _locks.setdefault(path, threading.RLock())
+    turns = _turns.setdefault(path, _Turns())
+    with turns.lock:
+        if not turns.depth:
+            if (now := time.monotonic()) - turns.released > _LONGEST_POLL:
+                turns.busy_since = now
+            elif now - turns.busy_since > _LONGEST_STRETCH:
+                time.sleep(1.5 * _LONGEST_POLL)  # a busy process leaves a gap that a waiting one is sure to find
+                turns.busy_since = time.monotonic()
+        turns.depth += 1
+        try:
+            yield
+        finally:
+            turns.depth -= 1
+            turns.released = time.monotonic()
+
+
+def log_of(path: Path) -> Path:
+    """DuckDB's write-ahead log, which is there only during a write or after a crash."""
+    return Path(f"{path}.wal")
 
 
 def _patience() -> float:
@@ -46,6 +78,10 @@ def _holder(error: duckdb.Error) -> str:
     return found[1] if found else "another program"
 
 
+def damaged(path: Path) -> StoreError:
+    return StoreError(f"{path} is cut short or damaged. It was left untouched; restore it from a backup.")
+
+
 def failure(path: Path, error: Exception) -> StoreError:
     """What DuckDB's or the system's complaint means to the user."""
     said = str(error).splitlines()[0]
@@ -56,7 +92,7 @@ def failure(path: Path, error: Exception) -> StoreError:
     if "not a valid DuckDB" in said or "Is a directory" in said:
         return StoreError(f"{path} is not an alcs-db store. It was left untouched.")
     if "Could not read enough bytes" in said or "Corrupt" in said or "checksum" in said:
-        return StoreError(f"{path} is cut short or damaged. Restore it from a backup. ({said})")
+        return damaged(path)
     return StoreError(f"Cannot use the store {path}: {said}")
 
 
@@ -87,7 +123,7 @@ def open_when_free(path: Path, writing: bool, config: dict[str, Any] = CONFIG) -
         if waited > 2 and not told:
             logger.warning("Waiting for %s, which is held by %s.", path, holder)
             told = True
-        time.sleep(random.uniform(0.002, 0.03))
+        time.sleep(random.uniform(0.002, _LONGEST_POLL))
 
 
 @contextmanager

@@ -41,8 +41,7 @@ def restore(store: Store, path: Path, name: str | None = None) -> tuple[list[str
             taken.add(stored_as[-1])
             if stored_as[-1] != record.run.name and not name:
                 logger.warning("The archive's %s is named %s in this store.", record.run.name, stored_as[-1])
-            environment = record.run.environment and record.run.environment.distrusted()
-            records.append(replace(record, run=record.run.but(name=stored_as[-1], environment=environment)))
+            records.append(replace(record, run=record.run.but(name=stored_as[-1]).distrusted()))
         added += store.write(records)
     return stored_as, added
 

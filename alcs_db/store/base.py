@@ -57,8 +57,11 @@ def listed(names: str | Sequence[str]) -> list[str]:
 
 class Store(ABC):
     @abstractmethod
-    def sql(self, query: str, parameters: Values = None) -> Rows:
-        """Run a read-only query. Pass values as `parameters`, for `?` or `$name`."""
+    def sql(self, query: str, parameters: Values = None, *, allow_cut: bool = False) -> Rows:
+        """Run a read-only query. Pass values as `parameters`, for `?` or `$name`.
+
+        A result past a server's row limit is an error, unless `allow_cut` takes its first rows.
+        """
 
     @abstractmethod
     def read(self, runs: Sequence[str], labels: Sequence[str] | None = None) -> list[RunRecord]:
@@ -82,6 +85,9 @@ class Store(ABC):
         note: str | None = None,
     ) -> None:
         """Change tags, and replace the note if one is given."""
+
+    def __repr__(self) -> str:
+        return f"<Store {self}>"
 
     def output_path(self, path: str | Path) -> Path:
         """A path to write a result to, which must not be a store."""

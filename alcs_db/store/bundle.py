@@ -3,7 +3,9 @@
 Each table is a folder of numbered parts, and each part holds whole runs, so any size can be streamed.
 """
 
+import io
 import json
+import struct
 import zipfile
 import zlib
 from collections import defaultdict
@@ -15,6 +17,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from alcs_db.errors import InputError
+from alcs_db.rules.arrow_stream import arrow_bytes, arrow_table
 from alcs_db.rules.limits import MAX_FILE_BYTES
 from alcs_db.rules.parquet import parquet_table
 from alcs_db.rules.population import SCHEMAS, conforming, in_order
@@ -93,13 +96,6 @@ def _tables(records: Sequence[RunRecord], last_id: dict[str, int]) -> dict[str, 
     return {name: pa.concat_tables([schema.empty_table(), *rows[name]]) for name, schema in _TABLES.items()}
 
 
-def arrow_bytes(table: pa.Table) -> bytes:
-    sink = pa.BufferOutputStream()
-    with pa.ipc.new_stream(sink, table.schema) as writer:
-        writer.write_table(table)
-    return bytes(sink.getvalue())
-
-
 def _parquet_bytes(table: pa.Table) -> bytes:
     sink = pa.BufferOutputStream()
     pq.write_table(table, sink, compression="zstd")
@@ -117,6 +113,13 @@ def write_bundle(target: Path | IO[bytes], parts: Iterable[Sequence[RunRecord]],
         bundle.writestr(_MANIFEST, json.dumps({"format": FORMAT, "encoding": encoding, "parts": count}))
 
 
+def bundle_bytes(records: Sequence[RunRecord]) -> bytes:
+    """Records as they travel to and from a server."""
+    buffer = io.BytesIO()
+    write_bundle(buffer, [records], "arrow")
+    return buffer.getvalue()
+
+
 def _member(bundle: zipfile.ZipFile, name: str) -> bytes:
     if name not in bundle.namelist():
         raise InputError(f"is not a whole alcs-db archive: it has no {name}.")
@@ -128,7 +131,7 @@ def _member(bundle: zipfile.ZipFile, name: str) -> bytes:
 
 
 def _table(content: bytes, encoding: Encoding, schema: pa.Schema) -> pa.Table:
-    table = parquet_table(content) if encoding == "parquet" else pa.ipc.open_stream(content).read_all()
+    table = parquet_table(content) if encoding == "parquet" else arrow_table(content, schema)
     table.validate(full=True)
     return conforming(table, schema)  # a column that a later revision added is null in an older archive
 
@@ -156,19 +159,23 @@ def _records(tables: dict[str, pa.Table]) -> Iterator[RunRecord]:
         yield record
 
 
-def read_bundle(source: Path | IO[bytes]) -> Iterator[list[RunRecord]]:
-    """The records of each part, checked."""
+def read_bundle(source: Path | IO[bytes], upload: bool = False) -> Iterator[list[RunRecord]]:
+    """The records of each part, checked. An `upload` must not unpack to more than it is."""
     try:
         with zipfile.ZipFile(source) as bundle:
             manifest: dict[str, Any] = json.loads(_member(bundle, _MANIFEST))
             if manifest["format"] != FORMAT:
                 raise InputError(f"has the format {manifest['format']!r}, not {FORMAT}. A newer alcs-db may read it.")
             encoding = manifest["encoding"]
+            packed = encoding != "arrow" or any(member.compress_type for member in bundle.infolist())
+            if upload and (packed or manifest["parts"] != 1):
+                raise InputError("must be one part of uncompressed Arrow tables. Send archives with `alcs import`.")
             for part in range(manifest["parts"]):
                 contents = {name: _member(bundle, f"{name}/{part:04}.{encoding}") for name in _TABLES}
                 yield list(_records({name: _table(contents[name], encoding, _TABLES[name]) for name in _TABLES}))
     except (
         *(zipfile.BadZipFile, zlib.error, EOFError, NotImplementedError, RuntimeError, pa.ArrowException),
+        *(struct.error, OSError, AttributeError),
         *(KeyError, TypeError, ValueError, OverflowError),  # the manifest and headers may hold anything
     ) as error:
         raise InputError(f"is not a whole alcs-db archive ({error}).") from None

@@ -3,10 +3,21 @@
 import os
 from pathlib import Path
 
+from alcs_db.errors import InputError
 from alcs_db.store.base import Store
 from alcs_db.store.local import LocalStore
 
 
-def open_store(location: str | Path | None = None) -> Store:
-    """The store at `location`, else at ALCS_STORE, else ./alcs.duckdb. The first write creates the file."""
-    return LocalStore(location or os.environ.get("ALCS_STORE") or "alcs.duckdb")
+def open_store(location: str | Path | None = None, *, token: str | None = None) -> Store:
+    """The store at a path or URL; else at ALCS_STORE; else ./alcs.duckdb. The first write creates a file.
+
+    `token` is a server's, and defaults to ALCS_TOKEN.
+    """
+    chosen = str(location or os.environ.get("ALCS_STORE") or "alcs.duckdb")
+    if chosen.lower().startswith(("http://", "https://")):
+        from alcs_db.store.remote import RemoteStore
+
+        return RemoteStore(chosen, token or os.environ.get("ALCS_TOKEN"))
+    if "://" in chosen:
+        raise InputError(f"A store is a file or an http(s):// URL, not {chosen.partition('://')[0]}://.")
+    return LocalStore(chosen)

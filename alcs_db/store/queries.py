@@ -4,9 +4,11 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 import duckdb
+import pyarrow as pa
 
 from alcs_db.errors import InputError
 from alcs_db.store.access import Connection
+from alcs_db.store.base import free_name
 
 _Kind = duckdb.StatementType
 ONE_SELECT = (_Kind.SELECT,)
@@ -32,3 +34,11 @@ def statements(connection: Connection, query: str, allowed: tuple[_Kind, ...]) -
         if statement.type not in allowed:
             raise InputError(f"Queries are read-only, so {statement.type.name} statements are refused.")
     return found
+
+
+def with_distinct_names(table: pa.Table) -> pa.Table:
+    """A join can give two columns one name, and a row as a dictionary would keep only one of them."""
+    names: list[str] = []
+    for name in table.column_names:
+        names.append(free_name(name, names))
+    return table.rename_columns(names)

@@ -30,7 +30,7 @@ def split_by(table: pa.Table, key: str, ids: Sequence[int]) -> dict[int, pa.Tabl
     return {one: rest.slice(start, end - start) for one, start, end in zip(ids, starts, ends, strict=True)}
 
 
-def _rows_of(connection: Connection, table: str, schema: pa.Schema, key: str, ids: list[int]) -> dict[int, pa.Table]:
+def rows_of(connection: Connection, table: str, schema: pa.Schema, key: str, ids: list[int]) -> dict[int, pa.Table]:
     if not ids:
         return {}
     # BETWEEN lets DuckDB skip the other row groups, which is what stands in for an index.
@@ -86,9 +86,9 @@ def read_records(connection: Connection, names: Sequence[str], labels: Sequence[
     originals = [row["population_id"] for row in headers if row["source_id"] is None]
     compactions = [row["population_id"] for row in headers if row["source_id"] is not None]
     parts = {
-        name: _rows_of(connection, table, SCHEMAS[name], "population_id", originals) for name, table in TABLE_OF.items()
+        name: rows_of(connection, table, SCHEMAS[name], "population_id", originals) for name, table in TABLE_OF.items()
     }
-    verdicts = _rows_of(connection, "verdict", VERDICTS, "population_id", compactions)
+    verdicts = rows_of(connection, "verdict", VERDICTS, "population_id", compactions)
 
     entries: dict[int, dict[str, Snapshot | Compaction]] = {run_id: {} for run_id in runs}
     for row in headers:
@@ -102,6 +102,6 @@ def read_records(connection: Connection, names: Sequence[str], labels: Sequence[
         )
     if labels is not None:
         return [RunRecord(run, entries[run_id]) for run_id, run in runs.items()]
-    metrics = _rows_of(connection, "metric", METRICS, "run_id", list(runs))
-    transitions = _rows_of(connection, "transition", TRANSITIONS, "run_id", list(runs))
+    metrics = rows_of(connection, "metric", METRICS, "run_id", list(runs))
+    transitions = rows_of(connection, "transition", TRANSITIONS, "run_id", list(runs))
     return [RunRecord(run, entries[run_id], metrics[run_id], transitions[run_id]) for run_id, run in runs.items()]

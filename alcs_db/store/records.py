@@ -91,6 +91,10 @@ class Run(Checked):
     def but(self, **changes: Any) -> "Run":
         return Run.checked({**dict(self), **changes})
 
+    def distrusted(self) -> "Run":
+        """For a record from outside, whose environment must not make us import anything."""
+        return self.but(environment=self.environment and self.environment.distrusted())
+
 
 @dataclass(frozen=True)
 class Snapshot:

@@ -1,4 +1,4 @@
-"""Creating a store, telling its revision, and upgrading it. Alembic is imported only when there is work."""
+"""Creating a store, and telling whether a file is one and of which revision. Alembic is imported only when there is work."""
 
 import os
 import uuid
@@ -9,13 +9,15 @@ import duckdb
 
 from alcs_db.errors import StoreError
 from alcs_db.sql import script
-from alcs_db.store.access import CONFIG, Connection, failure
+from alcs_db.store.access import CONFIG, Connection, damaged, failure, log_of
 
 if TYPE_CHECKING:
     from alembic.config import Config
 
 HEAD = "alcs0002"
 _PREFIX = "alcs"
+_FILE_HEADER = 3 * 4096
+_TABLES = ("run", "population", "rule", "condition", "effect", "mark", "verdict", "metric", "transition")
 
 
 def alembic_config() -> "Config":
@@ -43,6 +45,20 @@ def revision_of(connection: Connection, path: Path) -> str:
     return revision
 
 
+def check_whole(connection: Connection, path: Path) -> None:
+    """DuckDB opens a file that has lost its end, and would write to it."""
+    [(size, blocks)] = connection.execute("SELECT block_size, total_blocks FROM pragma_database_size()").fetchall()[:1]
+    present = (path.stat().st_size - _FILE_HEADER) // size
+    if present >= blocks:
+        return
+    # Free blocks at the end are given back, so a short file is whole if it has every block in use.
+    used = " UNION ALL ".join(
+        f"SELECT unnest([block_id] || additional_block_ids) FROM pragma_storage_info('{table}')" for table in _TABLES
+    )
+    if connection.execute(f"SELECT 1 FROM ({used}) AS used(block) WHERE block >= ?", [present]).fetchone():
+        raise damaged(path)
+
+
 def migrate(path: Path) -> None:
     """Bring a file that nobody else knows of to the newest revision."""
     import sqlalchemy as sa
@@ -56,6 +72,8 @@ def migrate(path: Path) -> None:
             config.attributes["connection"] = connection
             command.upgrade(config, "head")
             connection.exec_driver_sql(script("views"))
+        with engine.begin() as connection:
+            connection.exec_driver_sql("CHECKPOINT")  # closing would do it too, but hides a full disk
     except sa.exc.DBAPIError as error:
         raise error.orig or error from None
 
@@ -65,7 +83,7 @@ def scratch_beside(path: Path) -> Path:
 
 
 def discard(scratch: Path) -> None:
-    for leftover in (scratch, Path(f"{scratch}.wal")):
+    for leftover in (scratch, log_of(scratch)):
         if leftover.exists():
             leftover.unlink()
 
@@ -74,7 +92,7 @@ def create(path: Path) -> None:
     """Make an empty store. It appears whole or not at all, and never replaces one made meanwhile."""
     scratch = scratch_beside(path)
     try:
-        if Path(f"{path}.wal").exists() and not path.exists():
+        if log_of(path).exists() and not path.exists():
             raise StoreError(f"{path}.wal belongs to a store that is gone. Move it to that store, or delete it.")
         path.parent.mkdir(parents=True, exist_ok=True)
         migrate(scratch)

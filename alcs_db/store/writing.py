@@ -18,6 +18,10 @@ from alcs_db.store.access import Connection
 from alcs_db.store.reading import TABLE_OF, dicts, run_rows
 from alcs_db.store.records import Compaction, Run, RunRecord, Snapshot, check_name, content_hash, now
 
+DERIVED = pa.schema(
+    {"rule_no": pa.int32(), "condition_symbols": pa.int16()}
+    | dict.fromkeys(("condition_text", "effect_text", "mark_text"), pa.string())
+)
 _INHERITED = ("learner", "parameters", "attributes", "theta_r", "theta_exp", "time", "parts_id", "action_count")
 _OUTCOME = ("status", "error", "finished_at", "seconds")
 

@@ -1,0 +1,35 @@
+"""The rules that a compaction removed, or would remove, each beside its subsumer."""
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from alcs_db.compaction.methods import METHODS
+from alcs_db.compaction.options import Options, Source
+from alcs_db.errors import InputError
+from alcs_db.rules.rows import Rows
+from alcs_db.store.local import LocalStore
+
+
+def removals(store: LocalStore, population: Source, options: Options | None) -> tuple[int, Rows]:
+    """How many rules there were, and a row for each removed one. Without options, of a stored compaction."""
+    if options:
+        source = population
+        [verdicts] = METHODS[options.method_for(source)](store, [source], options).values()
+    elif population["source"]:
+        source = store.one(f"{population['run']}:{population['source']}")
+        verdicts = store.sql(
+            "FROM verdict WHERE population_id = ? ORDER BY rule_no", [population["population_id"]]
+        ).arrow
+    else:
+        raise InputError(f"{population['run']}:{population['label']} is not a compaction.")
+    rules = store.sql(
+        "SELECT rule_no, condition_text AS condition, coalesce(genotype, array_to_string(actions, ' ')) AS actions, "
+        "quality, experience, effect_text AS effect FROM rule WHERE population_id = ?",
+        [source["population_id"]],
+    ).arrow
+    gone = verdicts.filter(pc.invert(verdicts["kept"]))
+    own, subsumer = (rules.take(pc.index_in(gone[name], rules["rule_no"])) for name in ("rule_no", "subsumer"))
+    columns = {"rule_no": gone["rule_no"], "reason": gone["reason"], "condition": own["condition"]}
+    columns |= {"subsumer": gone["subsumer"], "subsumer_condition": subsumer["condition"]}
+    columns |= {name: own[name] for name in ("actions", "quality", "experience", "effect")}
+    return rules.num_rows, Rows(pa.table(columns))

@@ -1,0 +1,1 @@
+"""The store over HTTP, and the page that browses it."""

@@ -1,0 +1,80 @@
+"""Putting the routes, the guard and the page together, and running them."""
+
+import logging
+import socket
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from importlib.metadata import version
+from typing import Any
+
+import uvicorn
+from fastapi import FastAPI, Request, Response
+from fastapi.exceptions import RequestValidationError
+from fastapi.staticfiles import StaticFiles
+from pydantic import ValidationError
+from starlette.exceptions import HTTPException
+
+from alcs_db.errors import AlcsError, InputError, StoreError
+from alcs_db.service import page_api, store_api
+from alcs_db.service.context import Context
+from alcs_db.service.guard import Guard
+from alcs_db.service.replies import error_reply
+from alcs_db.service.sandbox import Sandbox
+from alcs_db.service.settings import Settings
+from alcs_db.store.base import Store
+from alcs_db.store.local import LocalStore, as_local
+
+logger = logging.getLogger(__name__)
+
+
+async def _on_error(_: Request, error: Exception) -> Response:
+    if isinstance(error, HTTPException):
+        return error_reply(StoreError(error.detail), error.status_code)
+    if isinstance(error, RequestValidationError | ValidationError):
+        problem = error.errors()[0]
+        said = problem["msg"].removeprefix("Value error, ")
+        return error_reply(InputError(f"{problem['loc'][-1]}: {said}." if problem["loc"] else f"{said}."))
+    assert isinstance(error, AlcsError)
+    return error_reply(error)
+
+
+def create_app(store: LocalStore, settings: Settings) -> FastAPI:
+    @asynccontextmanager
+    async def lifespan(app: FastAPI) -> AsyncIterator[None]:
+        app.state.context = Context(store, Sandbox(store.path, settings), settings)
+        yield
+        app.state.context.sandbox.close()
+
+    # The interactive documentation pages load scripts from the internet, so only /openapi.json is served.
+    app = FastAPI(title="alcs-db", version=version("alcs-db"), docs_url=None, redoc_url=None, lifespan=lifespan)
+    app.include_router(store_api.router)
+    app.include_router(page_api.router)
+    app.mount("/", StaticFiles(packages=[("alcs_db.service", "static")], html=True))
+    app.add_middleware(Guard, settings=settings)
+    for kind in (AlcsError, HTTPException, RequestValidationError, ValidationError):
+        app.add_exception_handler(kind, _on_error)
+    return app
+
+
+def serve(store: Store, **options: Any) -> None:
+    """Serve a store until interrupted. `options` are those of `Settings`.
+
+    A script must call this under `if __name__ == "__main__":`.
+    """
+    settings, local = Settings.checked(options, "option"), as_local(store)
+    six = ":" in settings.host
+    try:
+        listener = socket.create_server(
+            (settings.host, settings.port), family=socket.AF_INET6 if six else socket.AF_INET
+        )
+    except OSError as error:
+        raise InputError(f"Cannot listen on {settings.host} port {settings.port}: {error.strerror}.") from None
+    with listener:
+        listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        if not settings.read_only and not local.path.exists():
+            local.write([])
+        with local.connection():  # so that a file that is no store is refused now
+            address = f"http://{f'[{settings.host}]' if six else settings.host}:{listener.getsockname()[1]}"
+        logger.warning("Serving %s%s at %s", local, ", read-only," * settings.read_only, address)
+        config = uvicorn.Config(create_app(local, settings), log_level="warning", ws="none", timeout_keep_alive=30)
+        uvicorn.Server(config).run([listener])
