@@ -11,10 +11,10 @@ import pyarrow.compute as pc
 from alcs_db.errors import InputError
 from alcs_db.rules.invariants import problem_of
 from alcs_db.rules.population import SCHEMAS, Population
-from alcs_db.sql import script
 from alcs_db.store.base import Store, free_name, listed
 from alcs_db.store.importing import imported_run
 from alcs_db.store.records import FINAL, Run
+from alcs_db.store.scripts import script
 
 _AVERAGED = ("quality", "reward", "immediate_reward", "reward_b")
 

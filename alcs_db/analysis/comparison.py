@@ -15,8 +15,8 @@ from alcs_db.learners.metrics import NAMES, measure
 from alcs_db.learners.reading import Reading
 from alcs_db.rules.population import Population
 from alcs_db.rules.rows import Rows, cell_text
-from alcs_db.sql import script
 from alcs_db.store.base import Store
+from alcs_db.store.scripts import script
 from alcs_db.store.worlds import environment_of, transitions_of
 
 PARTS = ("overview", "parameters", "metrics", "rules", "transitions", "policy")

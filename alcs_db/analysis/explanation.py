@@ -18,6 +18,7 @@ _REASONS = {
     "greedy choice": "it is the greedy choice at some perception",
     "bootstrap": "it gives some perception its value",
     "prediction": "it predicts what an action does at some perception",
+    "fallback": "it is one of the next best choices at some perception",
     "knowledge": "it anticipates a transition that the other kept rules would leave unknown",
 }
 _SHOWN = ("rule_no", "condition", "actions", "genotype", "quality", "experience", "mark", "effect")

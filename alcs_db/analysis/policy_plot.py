@@ -4,6 +4,7 @@ import math
 from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.cm import ScalarMappable
 from matplotlib.colors import LinearSegmentedColormap, Normalize
@@ -32,8 +33,9 @@ _MOST_BARS = 64
 def _draw_cell(axes: Axes, cell: Cell, shades: ScalarMappable, size: float) -> None:
     x, y, choice = cell.column, cell.row, cell.choice
     text: dict[str, Any] = {"ha": "center", "va": "center", "fontsize": 14 * size}
+    small: dict[str, Any] = text | {"fontsize": 11 * size}
     fill: Any = (
-        "#7fd3b4" if choice is None else "white" if choice.value is None else shades.cmap(shades.norm(choice.value))
+        "#7fd3b4" if choice is None else "white" if choice.value is None else shades.to_rgba(np.array(choice.value))
     )
     axes.add_patch(Rectangle((x - 0.5, y - 0.5), 1, 1, facecolor=fill, edgecolor="white", linewidth=0.5))
     if choice is None or not choice.chances:
@@ -53,12 +55,12 @@ def _draw_cell(axes: Axes, cell: Cell, shades: ScalarMappable, size: float) -> N
         )
     if choice and len(choice.chances) > 1:
         shares = "/".join(f"{100 * chance:.0f}" for chance in sorted(choice.chances.values(), reverse=True)[:2])
-        axes.text(x, y + 0.33, f"{shares}%", **text | {"fontsize": 11 * size})
+        axes.text(x, y + 0.33, f"{shares}%", **small)
     if choice and choice.further:
-        axes.text(x + 0.28, y - 0.32, f"+{choice.further}", **text | {"fontsize": 11 * size})
+        axes.text(x + 0.28, y - 0.32, f"+{choice.further}", **small)
     if cell.alias:
         axes.add_patch(Rectangle((x - 0.46, y - 0.46), 0.92, 0.92, fill=False, edgecolor=colour(1), linewidth=1.2))
-        axes.text(x - 0.31, y - 0.29, str(cell.alias), color=colour(1), weight="bold", **text | {"fontsize": 11 * size})
+        axes.text(x - 0.31, y - 0.29, str(cell.alias), color=colour(1), weight="bold", **small)
 
 
 def _mazes(panels: dict[str, Population], place: Environment, grid: Sequence[str]) -> Figure:
@@ -81,7 +83,8 @@ def _mazes(panels: dict[str, Population], place: Environment, grid: Sequence[str
         axes.tick_params(length=0, labelsize=7, colors="#666666")
     figure.colorbar(shades, ax=figure.axes, label="Value of the greedy choice", shrink=0.8)
     figure.supxlabel(
-        "Arrows show the first greedy action; +N marks a sequence with N more.\nOutlined cells with one number look alike.",
+        "Arrows show the first greedy action; +N marks a sequence with N more.\n"
+        "Outlined cells with one number look alike.",
         fontsize=9,
     )
     return figure

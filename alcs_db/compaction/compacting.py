@@ -23,7 +23,8 @@ logger = logging.getLogger(__name__)
 
 Progress = Callable[[int, int], None]  # done, and in all
 
-_RULES_PER_BATCH = 250_000
+_RULES_PER_BATCH = 250_000  # bounds the memory of judging
+_RULES_PER_WRITE = 750_000
 _COLUMNS = ("population", "source", "before", "after", "compression", "removed", "status")
 
 
@@ -57,11 +58,6 @@ def _already_made(store: Store, sources: Sequence[Source], options: Options) -> 
 def _judged(store: LocalStore, sources: Sequence[Source], options: Options) -> Iterator[Verdicts]:
     for name, method in METHODS.items():
         own = [source for source in sources if options.method_for(source) == name]
-        if own and name == MERGE:
-            logger.warning(
-                "Paired-effector rules have no effects to compare, so those with the same condition and phenotype "
-                "are merged instead. The policy stays the same."
-            )
         for batch in batches(own, [source["rules"] + 50 for source in own], _RULES_PER_BATCH):
             yield method(store, batch, options)
 
@@ -106,19 +102,25 @@ def compact(
     made = _already_made(store, sources, chosen)
     removed = _stored_removals(store, made)
     waiting = [by_id[number] for number in sorted(by_id.keys() - made.keys())]
-    for verdicts in _judged(store, waiting, chosen):
+    if any(chosen.method_for(source) == MERGE for source in waiting):
+        logger.warning(
+            "Paired-effector rules have no effects to compare, so those with the same condition and phenotype "
+            "are merged instead. The policy stays the same."
+        )
+    for batch in batches(waiting, [source["rules"] + 50 for source in waiting], _RULES_PER_WRITE):
         results = []
-        for number, rows in verdicts.items():
-            counts = pc.value_counts(rows["reason"].filter(pc.invert(rows["kept"]))).to_pylist()
-            removed[number] = {count["values"]: count["counts"] for count in counts}
-            source = by_id[number]
-            result = Compaction(source["label"], chosen.method_for(source), chosen.settings_for(source), rows)
-            results.append((source["run"], {chosen.label_for(source): result}))
+        for verdicts in _judged(store, batch, chosen):
+            for number, rows in verdicts.items():
+                counts = pc.value_counts(rows["reason"].filter(pc.invert(rows["kept"]))).to_pylist()
+                removed[number] = {count["values"]: count["counts"] for count in counts}
+                source = by_id[number]
+                result = Compaction(source["label"], chosen.method_for(source), chosen.settings_for(source), rows)
+                results.append((source["run"], {chosen.label_for(source): result}))
+            if progress:
+                progress(len(removed), len(sources))
         if not dry_run:
             runs = {record.run.name: record.run for record in store.read([name for name, _ in results], labels=[])}
             store.write([RunRecord(runs[name], entry) for name, entry in results])
-        if progress:
-            progress(len(removed), len(sources))
     status = dict.fromkeys(by_id, "dry run" if dry_run else "stored") | dict.fromkeys(made, "already stored")
     rows = [_summary(source, chosen.label_for(source), removed[n], status[n]) for n, source in by_id.items()]
     return Rows.of(rows, _COLUMNS)

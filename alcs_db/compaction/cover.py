@@ -2,14 +2,34 @@
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from alcs_db.environments.model import Transitions
-from alcs_db.learners.reading import NO_RULE, Indices, Reading
+from alcs_db.learners.reading import NO_RULE, Indices, Reading, fitness_of
 from alcs_db.rules.population import Population, conforming
 from alcs_db.store.records import VERDICTS
 
 _REMOVED = ("matches nothing", "not needed")
+_FALLBACKS = 8
+
+
+def _fallbacks(reading: Reading) -> Indices:
+    """At each perception, the fittest rule of each of the best few action sequences.
+
+    BACS overrates some sequences through aliased states. Play marks those down, and then needs the next best.
+    """
+    population = reading.population
+    if population.acting_learner() != "bacs":
+        return np.zeros(0, np.intp)
+    texts = pc.binary_join(population.rules["actions"].cast(pa.list_(pa.string())), " ").combine_chunks()
+    sequence = texts.dictionary_encode().indices.to_numpy()
+    at, rule = (side[reading.choosable[reading.matches[1]]] for side in reading.matches)
+    order = np.lexsort((-fitness_of(population)[rule], at))
+    at, rule = at[order], rule[order]
+    _, fittest = np.unique(at * len(population) + sequence[rule], return_index=True)
+    at, rule = at[np.sort(fittest)], rule[np.sort(fittest)]
+    return np.asarray(rule[np.arange(len(at)) - np.searchsorted(at, at) < _FALLBACKS])
 
 
 def _roles(reading: Reading, transitions: Transitions) -> dict[str, Indices]:
@@ -18,18 +38,20 @@ def _roles(reading: Reading, transitions: Transitions) -> dict[str, Indices]:
         "greedy choice": reading.greedy(),
         "bootstrap": np.concatenate(reading.bootstraps()),
         "prediction": reading.predictors()[transitions.acting].ravel(),
+        "fallback": _fallbacks(reading),
     }
 
 
 def _set_cover(transition: Indices, rule: Indices, kept: NDArray[np.bool_]) -> Indices:
     """Rules that know every transition that the kept ones do not, each time taking the one that adds most."""
-    chosen, fresh = [], kept
+    chosen: list[int] = []
+    fresh = kept
     while True:
         still_open = ~np.isin(transition, transition[fresh[rule]])
         transition, rule = transition[still_open], rule[still_open]
         if not len(rule):
             return np.array(chosen, np.intp)
-        chosen.append(np.bincount(rule).argmax())
+        chosen.append(int(np.bincount(rule).argmax()))
         fresh = np.arange(len(kept)) == chosen[-1]
 
 

@@ -5,7 +5,7 @@ import pyarrow as pa
 
 from alcs_db.rules.bits import expand, pack, within
 
-_PAIRS_AT_ONCE = 20_000
+_PAIRS_AT_ONCE = 4_000  # few enough for the arrays to stay in the processor's cache
 
 
 def not_included(pairs: pa.Table, rules: pa.Table, symbols: pa.Table) -> pa.Table:
@@ -34,13 +34,11 @@ def not_included(pairs: pa.Table, rules: pa.Table, symbols: pa.Table) -> pa.Tabl
         general, specific = (generals[start : start + _PAIRS_AT_ONCE], specifics[start : start + _PAIRS_AT_ONCE])
         pair, needed = expand(first[specific], outcomes[specific])
         need, outer = expand(first[general[pair]], outcomes[general[pair]])
-        inner = needed[need]
-        included = (
-            within(has_symbols[inner], has_symbols[outer])
-            & within(has_attributes[outer], has_attributes[inner])
-            & within(has_distributions[inner], has_distributions[outer])
-        )
+        # Few outcomes pass the first test, so the other two are made on those alone.
+        likely = np.flatnonzero(within(has_symbols[needed][need], has_symbols[outer]))
+        need, inner, outer = need[likely], needed[need[likely]], outer[likely]
+        same_attributes = within(has_attributes[outer], has_attributes[inner])
         met = np.zeros(len(needed), bool)
-        met[need[included]] = True
+        met[need[same_attributes & within(has_distributions[inner], has_distributions[outer])]] = True
         failed[start + pair[~met]] = True
     return pairs.filter(failed)

@@ -9,10 +9,10 @@ from alcs_db.compaction.cracs import cracs
 from alcs_db.compaction.options import MERGE, Options, Source
 from alcs_db.errors import InputError
 from alcs_db.rules.population import conforming
-from alcs_db.sql import script
 from alcs_db.store.local import LocalStore
 from alcs_db.store.reading import split_by
 from alcs_db.store.records import VERDICTS
+from alcs_db.store.scripts import script
 from alcs_db.store.worlds import environment_of, transitions_of
 
 Verdicts = dict[int, pa.Table]  # by the source's population_id
@@ -23,7 +23,8 @@ def _ids(sources: Sequence[Source]) -> list[int]:
 
 
 def _split(verdicts: pa.Table, sources: Sequence[Source]) -> Verdicts:
-    return {one: conforming(rows, VERDICTS) for one, rows in split_by(verdicts, "population_id", _ids(sources)).items()}
+    whole = conforming(verdicts, VERDICTS).append_column("population_id", verdicts["population_id"])
+    return split_by(whole, "population_id", _ids(sources))
 
 
 def _by_cracs(store: LocalStore, sources: Sequence[Source], options: Options) -> Verdicts:

@@ -93,7 +93,7 @@ def _model(env: Env) -> Model | None:
         if type(layer).__module__ != gymnasium.wrappers.TimeLimit.__module__ or "Autoreset" in type(layer).__name__:
             return None
         layer = layer.env
-    start = getattr(inner, "initial_state_distrib", None)
+    start: Any = getattr(inner, "initial_state_distrib", None)
     tabular = isinstance(getattr(inner, "P", None), dict) and start is not None
     if not tabular or not isinstance(env.observation_space, gymnasium.spaces.Discrete):
         return None

@@ -1,6 +1,6 @@
 """A Gymnasium wrapper whose actions are paired-effector phenotypes."""
 
-from typing import Any
+from typing import Any, cast
 
 import gymnasium
 import numpy as np
@@ -21,13 +21,13 @@ class PhenotypeActions(gymnasium.ActionWrapper[Any, int, Any], gymnasium.utils.R
         gymnasium.utils.RecordConstructorArgs.__init__(self, genes=genes, resolution=resolution)
         super().__init__(env)
         inner = env.action_space
+        self._inner = cast(Any, inner)
         continuous = isinstance(inner, spaces.Box) and inner.is_bounded()
         if not (continuous or isinstance(inner, spaces.Discrete)):
             raise InputError(f"Phenotypes stand for Discrete or bounded Box actions, not {inner}.")
         self.resolution = resolution or ("blend" if continuous else "random")
         if continuous != (self.resolution == "blend"):
             raise InputError("Continuous actions are resolved by blend, and discrete ones at random or by majority.")
-        self._inner: Any = inner
         channels = self._inner.low.size if continuous else channels_for(int(self._inner.n))
         if not 1 <= genes <= MAX_GENES or (2 * genes + 1) ** channels > MAX_ACTIONS:
             raise InputError(f"{genes} genes in {channels} channels do not give from 3 to {MAX_ACTIONS:,} phenotypes.")

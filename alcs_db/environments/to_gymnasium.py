@@ -52,7 +52,7 @@ class ShippedEnv(gymnasium.Env[Seen, int]):
         self._seen = np.array(seen)
         return self._seen, reward, ended, False, {}
 
-    def render(self) -> str | None:  # type: ignore[override]
+    def render(self) -> str | None:
         if self.render_mode is None:
             return None
         if self.environment.grid is None:

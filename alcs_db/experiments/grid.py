@@ -88,7 +88,13 @@ class Grid(Checked):
 
     def runs(self) -> list[Run]:
         learners = list(dict.fromkeys(map(learner_named, self.learners)))
-        factors = (learners, self.environments, self.slip, self.seeds, *self.parameters.values())
+        factors: tuple[Sequence[Any], ...] = (
+            learners,
+            self.environments,
+            self.slip,
+            self.seeds,
+            *self.parameters.values(),
+        )
         if prod(map(len, factors)) > MAX_RUNS:
             raise InputError(f"the grid has more than the limit of {MAX_RUNS:,} runs.")
         for name in self.parameters:
@@ -97,7 +103,11 @@ class Grid(Checked):
         if len(set(self.labels)) < len(self.labels):
             raise InputError("compactions: each needs a label of its own.")
         places = list(self._places())
-        shared = {"trials": self.trials, "experiment": check_name(self.name), "tags": sorted(set(self.tags))}
+        shared: dict[str, Any] = {
+            "trials": self.trials,
+            "experiment": check_name(self.name),
+            "tags": sorted(set(self.tags)),
+        }
         runs = [
             planned_run(learner, place, chosen, name=f"{self.name}/{learner}/{where}{how}/{seed}", seed=seed, **shared)
             for learner in learners

@@ -75,8 +75,9 @@ def _sections(store: Store, results: Results) -> Iterator[Section]:
     for metric, meaning in _MEANINGS.items():
         if results.has(metric) and not (metric == "reward" and only_mazes):
             yield Section(metric, TITLES[metric], f"{meaning} {_BARS}", figures.by_environment(results, metric))
-    for metric in ("steps", "diversity"):
-        text = "Lines are means over the seeds, and bands their 95% confidence intervals. These trials explore."
+    for metric in ("steps", "greedy_steps", "diversity"):
+        text = "Lines are means over the seeds, and bands their 95% confidence intervals."
+        text += " These trials explore." * (metric == "steps")
         title = f"{TITLES[metric]}, while learning"
         yield Section(f"learning_{metric}", title, text, figures.learning_curves(store, results, metric))
 

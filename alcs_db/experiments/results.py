@@ -11,9 +11,9 @@ from typing import Any, Self
 from alcs_db.analysis.statistics import Sample, holm, welch
 from alcs_db.errors import unknown
 from alcs_db.rules.rows import Rows
-from alcs_db.sql import script
 from alcs_db.store.base import Store
 from alcs_db.store.records import FINAL
+from alcs_db.store.scripts import script
 
 Row = dict[str, Any]
 METRICS = ("rules", "compression", "specificity", "generalisation", "knowledge", "ep_error", "steps", "reward")
@@ -118,5 +118,5 @@ class Results:
                 if p is not None:
                     row = {"environment": place, "a": a, "b": b, "steps_a": steps[a].mean, "steps_b": steps[b].mean}
                     rows.append(row | {"t": t, "p": p})
-        adjusted = holm([row["p"] for row in rows])  # type: ignore[misc]
+        adjusted = holm([row["p"] for row in rows])
         return Rows.of([row | {"p_holm": p} for row, p in zip(rows, adjusted, strict=True)])

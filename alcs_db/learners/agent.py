@@ -1,55 +1,41 @@
 """A learner in an environment. It knows nothing of the store."""
 
-import logging
 from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import Annotated, Any
 
 import numpy as np
-from numba.core import event, types
+from pydantic import ConfigDict, Field
 
 from alcs_db.environments.catalogue import environment as make_environment
 from alcs_db.environments.environment import Observation, Simulator
 from alcs_db.errors import InputError
 from alcs_db.learners import transfer
+from alcs_db.learners.compiling import compile_engine
 from alcs_db.learners.engine import trial
 from alcs_db.learners.engine.memory import BEGIN, CONTINUE, ENCODINGS, END, FULL, NONE, SETTINGS, Memory
 from alcs_db.learners.presets import check_can_continue, genome_of, mechanisms
 from alcs_db.rules.bits import Layout
+from alcs_db.rules.checking import Checked
+from alcs_db.rules.disk import naming
 from alcs_db.rules.limits import MAX_REWARD
-from alcs_db.rules.parameters import Parameters, check_seed, learner_named, parameters_for
+from alcs_db.rules.parameters import Count, Parameters, check_seed, learner_named, parameters_for
 from alcs_db.rules.population import Population
-
-logger = logging.getLogger(__name__)
 
 MAX_SEEN = 200_000  # distinct transitions that an agent keeps count of
 _PROBE_TRIALS = 500
 
 
-class _CompilationNotice(event.Listener):  # type: ignore[misc]
-    given = False
+class _Checkpoint(Checked):
+    """It may come from someone's archive, and compiled code indexes with it."""
 
-    def on_start(self, _: Any) -> None:
-        if not self.given:
-            logger.warning("Compiling the learners. This happens once and takes about half a minute.")
-        self.given = True
+    model_config = ConfigDict(extra="ignore")
 
-    def on_end(self, _: Any) -> None:
-        """Numba requires the method; there is nothing to say."""
-
-
-def _compile(memory: Memory) -> None:
-    kind = memory._numba_type_
-    entries: list[tuple[Any, tuple[Any, ...]]] = [
-        (trial.step, (kind, types.float64, types.int64)),
-        (trial.play, (kind,)),
-        (trial.admit, (kind, types.int64)),
-        (trial.count_known, (kind,)),
-    ]
-    with event.install_listener("numba:compile", _CompilationNotice()):
-        for function, signature in entries:
-            function.compile(signature)
+    trials: Count
+    random: Annotated[int, Field(ge=0, lt=2**64)]
+    aliased: list[list[str]]
+    visits: Annotated[int, Field(ge=0, le=2**24)] = 0  # absent before revision alcs0002
 
 
 @dataclass(frozen=True)
@@ -83,7 +69,7 @@ class Agent:
         self._records_seen = False
         self._last: tuple[Observation, int] | None = None
 
-        settings = Parameters.checked(self.parameters).model_dump() | mechanisms(self.learner)
+        settings: dict[str, Any] = Parameters.checked(self.parameters).model_dump() | mechanisms(self.learner)
         longest = settings["max_sequence"] if "max_sequence" in self.parameters else 1
         distributions = settings["distributions"]
         self._layout = Layout(environment.alphabets)
@@ -108,7 +94,7 @@ class Agent:
         if population:
             transfer.write_rules(memory, population, self._layout)
         memory.reserve(max(environment.actions, 8))
-        _compile(memory)
+        compile_engine(memory)
         if population is not None:
             trial.admit(memory, len(population))
             last_times = (population.column(name).max(initial=0) for name in ("t_alp", "t_ga", "t_bseq"))
@@ -260,7 +246,10 @@ class Agent:
         }
 
     def restore(self, checkpoint: Mapping[str, Any]) -> None:
-        self.trials = checkpoint["trials"]
-        self._memory.state["random"] = int(checkpoint["random"])
-        self._memory.state["visits"] = checkpoint.get("visits", 0)  # absent before revision alcs0002
-        self._remember(checkpoint["aliased"])
+        with naming("The checkpoint"):
+            saved = _Checkpoint.checked(checkpoint)
+            for perception in saved.aliased:
+                self.environment.positions_of(perception)
+        self.trials = saved.trials
+        self._memory.state["random"], self._memory.state["visits"] = saved.random, saved.visits
+        self._remember(saved.aliased)

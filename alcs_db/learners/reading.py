@@ -19,7 +19,7 @@ Indices = NDArray[np.intp]
 
 
 def _weighed(quality: NDArray[Any], reward: NDArray[Any]) -> NDArray[np.float64]:
-    return np.where(reward >= 0, quality * reward, reward / np.maximum(quality, 1e-9))
+    return np.asarray(np.where(reward >= 0, quality * reward, reward / np.maximum(quality, 1e-9)))
 
 
 def fitness_of(population: Population) -> NDArray[np.float64]:

@@ -33,13 +33,14 @@ def unpack(vectors: Vectors) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
 
 def within(inner: Vectors, outer: Vectors) -> NDArray[np.bool_]:
     """Whether each inner vector has only bits of its outer one."""
-    return np.asarray(~(inner & ~outer).any(axis=-1))
+    extra = inner & ~outer
+    return np.asarray(extra[..., 0] == 0 if extra.shape[-1] == 1 else ~extra.any(axis=-1))
 
 
 def expand(starts: NDArray[Any], lengths: NDArray[Any]) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
     """For ranges given by start and length: the range that each member belongs to, and the member."""
     owner = np.repeat(np.arange(len(starts)), lengths)
-    return owner, starts[owner] + np.arange(len(owner)) - (np.cumsum(lengths) - lengths)[owner]
+    return owner, np.repeat(starts - (np.cumsum(lengths) - lengths), lengths) + np.arange(len(owner))
 
 
 class Layout:

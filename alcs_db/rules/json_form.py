@@ -104,8 +104,8 @@ def _shape_problems(rule: _Rule, attributes: int) -> Iterator[str]:
         yield from (f"{key}: only a rule with a genotype has one." for key in ESTIMATES if key in rule)
     effects = [outcome["symbols"] for outcome in rule.get("effects", ())]
     optional: dict[str, Any] = {name: rule.get(name) for name in ("mark", *STATES)}
-    lines = [("condition", rule["condition"]), *(("effects", effect) for effect in effects), *optional.items()]
-    for name, line in lines:
+    lines: list[tuple[str, Any]] = [("condition", rule["condition"]), *(("effects", effect) for effect in effects)]
+    for name, line in [*lines, *optional.items()]:
         if line is not None and len(line) != attributes:
             yield f"{name}: has {len(line)} attributes, but the population has {attributes}."
     chances = [cell for effect in effects for cell in effect if isinstance(cell, dict)]

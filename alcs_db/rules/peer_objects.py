@@ -6,7 +6,7 @@ Class paths moved between versions, so a classifier is recognised by its fields.
 import numbers
 from collections import deque
 from collections.abc import Iterator, Sequence
-from typing import Any
+from typing import Any, cast
 
 from alcs_db.errors import InputError
 from alcs_db.rules import limits
@@ -105,7 +105,7 @@ class _Converter:
     def _effect(self, effect: Any) -> list[Any]:
         cells: list[Any] = []
         for cell in self._list(effect, "effect"):
-            chances = (cell.entries or next(reversed(cell.arguments), None)) if isinstance(cell, Thing) else cell
+            chances = (cell.entries or [None, *cell.arguments][-1]) if isinstance(cell, Thing) else cell
             if isinstance(chances, dict):
                 symbols = self._symbols(list(chances), "effect")
                 cells.append(dict(zip(symbols, map(_number, chances.values()), strict=True)))
@@ -129,7 +129,7 @@ class _Converter:
         if _field(classifier, "effect") is None or _field(classifier, "q") is None:
             raise foreign_rules("classifiers without an effect and a quality, such as those of XCS")
         later = self._list(_field(classifier, "behavioral_sequence") or (), "sequence")
-        rule = {
+        rule: dict[str, Any] = {
             "condition": self._symbols(_field(classifier, "condition"), "condition"),
             "actions": [_number(action) for action in (_field(classifier, "action"), *later)],
             "effects": self._effects(_field(classifier, "effect")),
@@ -151,7 +151,7 @@ def _settings(configuration: Any) -> dict[str, Any]:
     return {
         name: value if isinstance(value, str) else _number(value)
         for name, value in plain.items()
-        if isinstance(value, str) or (isinstance(value, numbers.Real) and abs(float(min(abs(value), 2**64))) < 2**64)
+        if isinstance(value, str) or (isinstance(value, numbers.Real) and abs(cast(float, value)) < 2**64)
     }
 
 

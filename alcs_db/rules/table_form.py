@@ -56,7 +56,7 @@ def to_rows(population: Population) -> Rows:
         texts = [state and " ".join(quoted(symbol, alone) for symbol in state) for state in table[name].to_pylist()]
         columns[name] = pa.array(texts, pa.string())
     environment, settings = population.environment, population.parameters
-    shared = {
+    shared: dict[str, Any] = {
         "attributes": population.attributes,
         "action_count": population.action_count,
         "learner": population.learner,
@@ -215,7 +215,7 @@ def _population(placed: Sequence[tuple[str, Record]]) -> Population:
     attributes = header.get("attributes")
     for place, record in placed:
         with naming(place):
-            rules.append(_rule(record, attributes if isinstance(attributes, int | float) else None, decimal_comma))
+            rules.append(_rule(record, attributes if isinstance(attributes, int) else None, decimal_comma))
     if all("rule_no" in rule for rule in rules):
         rules.sort(key=lambda rule: rule["rule_no"])
     return from_document(header | {"rules": rules})

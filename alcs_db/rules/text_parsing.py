@@ -46,7 +46,8 @@ def _braced(tokens: list[str]) -> Cell:
 
 def _cells(tokens: list[str], attributes: int | None) -> list[Cell]:
     cells: list[Cell] = []
-    spaced, braces, bare = attributes == 1, None, []
+    braces: list[str] | None = None
+    spaced, bare = attributes == 1, []
     for token in tokens:
         if braces is not None and token != "}":
             braces.append(token)

@@ -86,7 +86,7 @@ def population(
     reliable: bool = False,
     at: str | None = None,
 ) -> Json:
-    """A page of rules, and the maze. With `at`, a perception or a cell, the rules that match there and their prediction."""
+    """A page of rules, and the maze. With `at`, a perception or a cell, what matches and is predicted there."""
     with served.store.connection():
         row = served.store.one(reference)
         rules = served.store.population(f"{row['run']}:{row['label']}")

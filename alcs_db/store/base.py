@@ -13,8 +13,8 @@ from alcs_db.errors import InputError, NotFoundError, unknown
 from alcs_db.rules.parameters import Parameters
 from alcs_db.rules.population import Population
 from alcs_db.rules.rows import Rows
-from alcs_db.sql import script
 from alcs_db.store.records import Run, RunRecord, split_reference
+from alcs_db.store.scripts import script
 
 Item = TypeVar("Item")
 Values = Mapping[str, Any] | Sequence[Any] | None

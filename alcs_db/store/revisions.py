@@ -1,4 +1,4 @@
-"""Creating a store, and telling whether a file is one and of which revision. Alembic is imported only when there is work."""
+"""Creating a store, and telling whether a file is one and of which revision."""
 
 import os
 import uuid
@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING
 import duckdb
 
 from alcs_db.errors import StoreError
-from alcs_db.sql import script
 from alcs_db.store.access import CONFIG, Connection, damaged, failure, log_of
+from alcs_db.store.scripts import script
 
 if TYPE_CHECKING:
     from alembic.config import Config

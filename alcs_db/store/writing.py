@@ -13,10 +13,10 @@ import pyarrow.compute as pc
 from alcs_db.errors import ConflictError, unknown
 from alcs_db.rules.population import Population
 from alcs_db.rules.text import rule_texts
-from alcs_db.sql import script
 from alcs_db.store.access import Connection
 from alcs_db.store.reading import TABLE_OF, dicts, run_rows
 from alcs_db.store.records import Compaction, Run, RunRecord, Snapshot, check_name, content_hash, now
+from alcs_db.store.scripts import script
 
 DERIVED = pa.schema(
     {"rule_no": pa.int32(), "condition_symbols": pa.int16()}
@@ -138,6 +138,7 @@ class Writer:
         self, name: str, run_id: int, label: str, entry: Snapshot | Compaction, stored: dict[str, dict[str, Any]]
     ) -> None:
         number = self._new_id("population")
+        header: dict[str, Any]
         if isinstance(entry, Snapshot):
             prepared, settings = self.prepared[id(entry)], entry.population.settings
             tables = {TABLE_OF[part]: rows for part, rows in prepared.tables.items()}

@@ -1,9 +1,12 @@
 -- CRACS, step 3: the filter. `filtered` is the reason, or null for a rule that passes.
+
+-- Only rules of one population with the same actions can subsume each other.
+CREATE OR REPLACE TEMP TABLE action_groups AS
+SELECT population_id, actions, min(rowid)::INTEGER AS action_group FROM masked GROUP BY ALL;
+
 CREATE OR REPLACE TEMP TABLE judged AS
 SELECT
-    (row_number() OVER ())::INTEGER AS id,
-    -- Only rules of one population with the same actions can subsume each other.
-    (dense_rank() OVER (ORDER BY population_id, actions))::INTEGER AS action_group,
+    masked.rowid::INTEGER AS id,
     * EXCLUDE (actions, theta_r, theta_exp),
     quality > theta_r AS reliable,
     CASE
@@ -12,4 +15,4 @@ SELECT
         WHEN len(actions) > 1 AND effect_symbols = 0 THEN 'no change'
         WHEN quality <= theta_r AND chosen('drop_unreliable') THEN 'unreliable'
     END AS filtered
-FROM masked;
+FROM masked JOIN action_groups USING (population_id, actions);

@@ -2,10 +2,16 @@
 
 -- A plain effect includes only its equal, so plain rules form a family per effect.
 -- The enhanced rules of an action group form one family.
-CREATE OR REPLACE TEMP TABLE subsumer AS
-SELECT *, (dense_rank() OVER (ORDER BY action_group, enhanced, if(enhanced, 0, effect_bits)))::INTEGER AS family
+CREATE OR REPLACE TEMP VIEW may_subsume AS
+SELECT id, action_group, enhanced, if(enhanced, 0, effect_bits) AS effect_bits, condition_bits
 FROM judged
 WHERE filtered IS NULL OR chosen('as_published');
+
+CREATE OR REPLACE TEMP TABLE families AS
+SELECT action_group, enhanced, effect_bits, min(id) AS family FROM may_subsume GROUP BY ALL;
+
+CREATE OR REPLACE TEMP TABLE subsumer AS
+SELECT id, family, condition_bits FROM may_subsume JOIN families USING (action_group, enhanced, effect_bits);
 
 -- Comparing all pairs of a large family would take quadratic time. So its rules are filed in a trie:
 -- while a node is crowded, each of its rules moves down by the next symbol of its condition.
@@ -21,9 +27,6 @@ FROM descent;
 
 CREATE OR REPLACE TEMP TABLE candidate AS
 WITH RECURSIVE
-    families AS (
-        SELECT DISTINCT family, action_group, enhanced, if(enhanced, 0, effect_bits) AS effect_bits FROM subsumer
-    ),
     edges AS MATERIALIZED (SELECT DISTINCT family, parent, node FROM descent WHERE parent IS NOT NULL),
     filed AS (
         SELECT subsumer.*, node

@@ -72,15 +72,16 @@ def _worse(rule: Any, victim: Any) -> bool:
 
 
 @kernel
-def _remove_one(m: Memory) -> None:
-    looked_at = 0
-    while not looked_at:
-        for slot in members(m):
-            m.picked[looked_at] = slot
-            looked_at += uniform(m) < _LOOKED_AT[min(m.rules[slot].numerosity, len(_LOOKED_AT) - 1)]
-    victim = m.picked[0]
-    for slot in m.picked[1:looked_at]:
-        if _worse(m.rules[slot], m.rules[victim]):
+def _remove_one(m: Memory, numerosity: int) -> None:
+    """The search starts from a random rule. From the oldest, it would never reach a younger one that ties."""
+    left = below(m, numerosity)
+    for victim in members(m):
+        left -= m.rules[victim].numerosity
+        if left < 0:
+            break
+    for slot in members(m):
+        looked_at = uniform(m) < _LOOKED_AT[min(m.rules[slot].numerosity, len(_LOOKED_AT) - 1)]
+        if looked_at and _worse(m.rules[slot], m.rules[victim]):
             victim = slot
     m.rules[victim].numerosity -= 1
     if m.rules[victim].numerosity == 0:
@@ -128,8 +129,8 @@ def evolve(m: Memory) -> None:
 
     keep_first = not empty(m.condition[a])
     keep_second = not empty(m.condition[b]) and not equal(m, a, b)
-    for _ in range(numerosity + keep_first + keep_second - settings.theta_as):
-        _remove_one(m)
+    for removed in range(numerosity + keep_first + keep_second - settings.theta_as):
+        _remove_one(m, numerosity - removed)
     for child, keep in ((a, keep_first), (b, keep_second)):
         if keep:
             _settle(m, child)

@@ -32,7 +32,7 @@ def _compiled(function: Function, **options: bool) -> Function:
 
     def widened(kind: Any) -> Any:
         whole = isinstance(kind, types.Integer) and kind != types.uint64
-        return types.int64 if whole else types.unliteral(kind)
+        return types.int64 if whole else types.misc.unliteral(kind)
 
     dispatcher.get_call_template = lambda kinds, named: template_for(tuple(map(widened, kinds)), named)
     return cast(Function, dispatcher)
@@ -65,7 +65,7 @@ def _source_digest() -> str:
     return hashlib.sha256(sources + bytes([bool(numba.config.BOUNDSCHECK)])).hexdigest()[:12]
 
 
-class MemoryType(types.Type):  # type: ignore[misc]
+class MemoryType(types.Type):
     def __init__(self, members: dict[str, Any], one_word: bool) -> None:
         self.members = members
         self.one_word = one_word
@@ -73,6 +73,12 @@ class MemoryType(types.Type):  # type: ignore[misc]
 
 
 register_model(MemoryType)(models.OpaqueModel)
+
+
+@cache
+def _type_of(dtype: np.dtype[Any], dimensions: int) -> Any:
+    element = numba.from_dtype(dtype)
+    return types.Array(element, dimensions, "C") if dimensions else element
 
 
 class Arrays:
@@ -85,7 +91,7 @@ class Arrays:
         self._table = np.array(rows, np.intp)
         self.address = self._table.ctypes.data
         if not hasattr(self, "_numba_type_"):
-            members = {name: numba.typeof(array if array.ndim else array[()]) for name, array in arrays.items()}
+            members = {name: _type_of(array.dtype, array.ndim) for name, array in arrays.items()}
             one_word = all(array.shape[-1] == 1 for array in arrays.values() if array.dtype == np.uint64)
             self._numba_type_ = MemoryType(members, one_word)
 

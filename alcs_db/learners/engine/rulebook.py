@@ -51,7 +51,7 @@ def new_rule(m: Memory, actions: int, first_action: int, length: int) -> int:
     clear(m.uncertain[slot])
     clear(m.aliased_state[slot])
     clear(m.pai_state[slot])
-    return slot
+    return int(slot)
 
 
 @inlined

@@ -1,0 +1,36 @@
+"""Compiling the engine, or loading it from Numba's cache, and saying which."""
+
+import logging
+from typing import Any
+
+from numba.core import event, types
+
+from alcs_db.learners.engine import trial
+from alcs_db.learners.engine.memory import Memory
+
+logger = logging.getLogger(__name__)
+
+
+class _CompilationNotice(event.Listener):  # type: ignore[misc]
+    given = False
+
+    def on_start(self, _: Any) -> None:
+        if not self.given:
+            logger.warning("Compiling the learners. This happens once and takes about half a minute.")
+        self.given = True
+
+    def on_end(self, _: Any) -> None:
+        """Numba requires the method; there is nothing to say."""
+
+
+def compile_engine(memory: Memory) -> None:
+    kind = memory._numba_type_
+    entries: list[tuple[Any, tuple[Any, ...]]] = [
+        (trial.step, (kind, types.float64, types.int64)),
+        (trial.play, (kind,)),
+        (trial.admit, (kind, types.int64)),
+        (trial.count_known, (kind,)),
+    ]
+    with event.install_listener("numba:compile", _CompilationNotice()):
+        for function, signature in entries:
+            function.compile(signature)

@@ -1,0 +1,1 @@
+"""Every figure in the docs, measured. `python -m benchmarks --help` lists them."""

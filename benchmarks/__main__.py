@@ -1,0 +1,43 @@
+"""python -m benchmarks [NAME...] [--authors CHECKOUT] [--folder FOLDER]"""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+import alcs_db as alcs
+
+from . import environments, learners, paired, service, storage
+from .tools import Bench, Figures
+
+BENCHMARKS: dict[str, Callable[[Bench], Figures]] = {
+    "first": storage.first_command,
+    "learners": learners.measure,
+    "grid": storage.grid,
+    "compaction": storage.compaction,
+    "scaling": storage.scaling,
+    "reading": storage.reading,
+    "pages": service.pages,
+    "load": service.load,
+    "gymnasium": environments.measure,
+    "paired": paired.optima,
+    "booker": paired.booker,
+}
+
+
+def main(
+    names: Annotated[list[str] | None, typer.Argument(help=f"Default: all of {', '.join(BENCHMARKS)}.")] = None,
+    authors: Annotated[Path | None, typer.Option(exists=True, help="A checkout of Reasoning-with-ALCS.")] = None,
+    folder: Annotated[Path, typer.Option(help="Where the stores go. They take about 2 GB.")] = Path("build/benchmarks"),
+) -> None:
+    if unknown := set(names or ()) - BENCHMARKS.keys():
+        raise typer.BadParameter(f"There is no benchmark {min(unknown)}. Choose from {', '.join(BENCHMARKS)}.")
+    folder.mkdir(parents=True, exist_ok=True)
+    for name in names or BENCHMARKS:
+        rows = alcs.Rows.of(list(BENCHMARKS[name](Bench(folder, authors))))
+        print(f"\n{name}", *rows.aligned(), sep="\n", flush=True)
+
+
+if __name__ == "__main__":
+    typer.run(main)
