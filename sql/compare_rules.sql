@@ -3,14 +3,12 @@ WITH
     shapes AS MATERIALIZED (
         SELECT
             *,
-            row_number() OVER (
-                PARTITION BY population_id, shape_condition, shape_actions, shape_outcomes ORDER BY rule_no
-            ) AS copy
+            row_number() OVER (PARTITION BY population_id, shape ORDER BY rule_no) AS copy
         FROM rule_shapes([$a, $b])
     ),
     shared AS MATERIALIZED (
         SELECT a.rule_no AS rule_a, b.rule_no AS rule_b
-        FROM shapes AS a JOIN shapes AS b USING (shape_condition, shape_actions, shape_outcomes, copy)
+        FROM shapes AS a JOIN shapes AS b USING (shape, copy)
         WHERE a.population_id = $a AND b.population_id = $b
     ),
     alone AS MATERIALIZED (
@@ -20,9 +18,8 @@ WITH
     ),
     near AS MATERIALIZED (
         SELECT s.population_id, s.rule_no, g.population_id AS other_id, g.rule_no AS general
-        FROM (SELECT population_id, rule_no, hash(shape_actions) AS act, condition_bits, effect_bits FROM alone) AS s
-        JOIN (SELECT population_id, rule_no, hash(shape_actions) AS act, condition_bits, effect_bits FROM shapes) AS g
-            ON g.act = s.act AND g.population_id = $a + $b - s.population_id
+        FROM alone AS s
+        JOIN shapes AS g ON g.shape_actions = s.shape_actions AND g.population_id = $a + $b - s.population_id
         WHERE g.condition_bits & s.condition_bits = g.condition_bits AND g.effect_bits & s.effect_bits = s.effect_bits
     ),
     generalised AS (
@@ -30,8 +27,7 @@ WITH
         FROM near
         JOIN alone AS s USING (population_id, rule_no)
         JOIN shapes AS g ON g.population_id = other_id AND g.rule_no = general
-        WHERE g.shape_actions = s.shape_actions
-            AND list_has_all(s.shape_condition, g.shape_condition)
+        WHERE list_has_all(s.shape_condition, g.shape_condition)
             AND (
                 list_has_all(g.shape_outcomes, s.shape_outcomes)
                 -- A distribution includes every outcome that changes the same attributes to symbols that it has.

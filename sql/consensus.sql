@@ -8,6 +8,6 @@ SELECT
     avg(immediate_reward ORDER BY population_id, rule_no) AS immediate_reward,
     avg(reward_b ORDER BY population_id, rule_no) AS reward_b
 FROM rule_shapes($populations::INTEGER[])
-GROUP BY shape_condition, shape_actions, shape_outcomes
+GROUP BY shape
 HAVING count(DISTINCT run_id) >= $runs
 ORDER BY 1, 2

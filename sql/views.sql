@@ -215,6 +215,7 @@ CREATE OR REPLACE MACRO rule_shapes(ids) AS TABLE
         coalesce(phenotype(genotype)::VARCHAR, actions::VARCHAR) AS shape_actions,
         -- An outcome in which nothing changes has no rows.
         if(len(outcome_counts) > coalesce(len(e.outcomes), 0), [[]], []) || coalesce(e.outcomes, []) AS shape_outcomes,
+        to_json((shape_condition, shape_actions, shape_outcomes))::VARCHAR AS shape,
         e.changes AS changed_attributes,
         coalesce(c.bits, 0) AS condition_bits,
         coalesce(e.bits, 0) AS effect_bits

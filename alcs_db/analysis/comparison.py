@@ -16,6 +16,7 @@ from alcs_db.learners.reading import Reading
 from alcs_db.rules.population import Population
 from alcs_db.rules.rows import Rows, cell_text
 from alcs_db.store.base import Store
+from alcs_db.store.records import Run
 from alcs_db.store.scripts import script
 from alcs_db.store.worlds import environment_of, transitions_of
 
@@ -53,8 +54,7 @@ class Comparison:
         return "\n".join(self.overview.aligned())
 
 
-def _settings(store: Store, row: dict[str, Any], population: Population) -> dict[str, Any]:
-    run = store.run(row["run"])
+def _settings(run: Run, row: dict[str, Any], population: Population) -> dict[str, Any]:
     spec = population.environment.document() if population.environment else {}
     found = {"learner": population.learner, "environment": spec.pop("id", None), **spec, "seed": run.seed}
     found |= {"trials": run.trials if row["trial"] is None else row["trial"], "compaction": row["method"]}
@@ -93,19 +93,25 @@ def _same_world(a: Population, b: Population) -> bool:
 def compare(store: Store, a: str, b: str, *, environment: Any = None, slip: float | None = None) -> Comparison:
     """`environment` defaults to the one that both have. Steps and reward are the stored ones, if any."""
     rows = [store.one(reference) for reference in (a, b)]
-    pair = [store.population(f"{row['run']}:{row['label']}") for row in rows]
+    found_runs = store.read([row["run"] for row in rows], [row["label"] for row in rows])
+    records = {record.run.name: record for record in found_runs}
+    pair = [records[row["run"]].population(row["label"]) for row in rows]
     if all(pair) and pair[0].attributes != pair[1].attributes:
         raise InputError(f"{a} has {pair[0].attributes} attributes and {b} has {pair[1].attributes}.")
     places = [environment_of(population, environment, slip) for population in pair]
     common = places[0] or places[1] if environment is not None or _same_world(*pair) else None
 
-    first, second = (_settings(store, row, population) for row, population in zip(rows, pair, strict=True))
+    first, second = (
+        _settings(records[row["run"]].run, row, population) for row, population in zip(rows, pair, strict=True)
+    )
     differing = [(name, first.get(name), second.get(name)) for name in first | second]
     parameters = [(name, cell_text(x), cell_text(y)) for name, x, y in differing if x != y]
 
-    found = [measure(population, place or common) for population, place in zip(pair, places, strict=True)]
-    if environment is None and slip is None:
-        found = [own | {"steps": row["steps"], "reward": row["reward"]} for own, row in zip(found, rows, strict=True)]
+    as_stored = environment is None and slip is None
+    found = [
+        row if as_stored and row["reliable"] is not None else measure(population, place or common)
+        for row, population, place in zip(rows, pair, places, strict=True)
+    ]
     metrics = [(name, *(own[name] for own in found)) for name in NAMES if any(own[name] is not None for own in found)]
 
     transitions = transitions_of(store, rows[0]["run"], common) if common else None

@@ -21,7 +21,7 @@ _COLUMNS = ("action", "name", "greedy", "probability", "next", "rule", "quality"
 class Prediction:
     perception: Perception
     choice: Choice
-    outcomes: Rows  # of each action; for paired-effector rules, each action's probability
+    outcomes: Rows  # of each action, the greedy one first; for paired-effector rules, each action's probability
     rules: Rows  # those that match, fittest first
 
     @property
@@ -44,7 +44,7 @@ def _outcomes(population: Population, perception: Perception, choice: Choice) ->
         outcome = (one.probability, perception_text(one.perception), one.rule, one.quality)
         greedy = one.action in choice.chances
         rows.append((one.action, words.action(one.action), greedy, *outcome, words.cells(change, "no change")))
-    return Rows.of_tuples(rows, _COLUMNS)
+    return Rows.of_tuples(sorted(rows, key=lambda row: row[0] not in choice.chances), _COLUMNS)
 
 
 def predict(population: Population, perception: Typed) -> Prediction:

@@ -212,10 +212,10 @@ def _population(placed: Sequence[tuple[str, Record]]) -> Population:
     fractions = [str(record.get(name)) for record in records for name, new in NEW_RULE.items() if type(new) is float]
     decimal_comma = not any("." in text for text in fractions)
     header, rules = _header(records, decimal_comma), []
-    attributes = header.get("attributes")
+    attributes: Any = header["attributes"] if isinstance(header.get("attributes"), int | float) else None
     for place, record in placed:
         with naming(place):
-            rules.append(_rule(record, attributes if isinstance(attributes, int) else None, decimal_comma))
+            rules.append(_rule(record, attributes, decimal_comma))
     if all("rule_no" in rule for rule in rules):
         rules.sort(key=lambda rule: rule["rule_no"])
     return from_document(header | {"rules": rules})

@@ -33,7 +33,7 @@ def _answer(connection: Connection, query: str, parameters: Any, most_rows: int)
     statement, *others = queries.statements(connection, query, queries.ONE_SELECT)
     if others:
         raise InputError("A server runs one SELECT at a time.")
-    reader: Any = connection.execute(statement, parameters).to_arrow_reader(_BATCH_ROWS)
+    reader: Any = connection.sql(statement, params=parameters).to_arrow_reader(_BATCH_ROWS)
     batches, rows, size, cut = [], 0, 0, None
     for batch in reader:
         size += batch.nbytes

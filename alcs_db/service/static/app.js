@@ -1,7 +1,7 @@
 // Shows the view that the URL names. All state is in the URL, so every view can be shared.
 import { compactView } from "./compact.js";
 import { compareView } from "./compare.js";
-import { h, link, notice } from "./dom.js";
+import { h, heading, link, notice } from "./dom.js";
 import { populationView } from "./population.js";
 import { runView } from "./run.js";
 import { runsView } from "./runs.js";
@@ -18,7 +18,7 @@ async function content({ view, state }) {
     if (!Object.hasOwn(VIEWS, view)) throw new Error("There is no such page.");
     return await VIEWS[view](state);
   } catch (error) {
-    return [h("h1", {}, "This cannot be shown"), notice("error", error.message), h("p", {}, link("runs", {}, "Go to the list of runs"))];
+    return [heading("This cannot be shown"), notice("error", error.message), h("p", {}, link("runs", {}, "Go to the list of runs"))];
   }
 }
 

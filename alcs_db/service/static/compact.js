@@ -53,7 +53,7 @@ export async function compactView(state) {
     return { problem: error.message };
   });
   return [
-    heading(preview ? "Compact" : "Removed rules", [link("runs", {}, "Runs"), data.run && link("run", { name: data.run }, data.run), link("population", { reference }, reference)].filter(Boolean)),
+    heading(preview ? "Compact" : "Removed rules", [link("runs", {}, "Runs"), data.run && link("run", { name: data.run }, data.run), link("population", { reference }, data.run ? reference.slice(data.run.length + 1) || "final" : reference)].filter(Boolean)),
     preview && card(null, settings(state, data)),
     data.problem ? notice("error", data.problem) : result(state, data),
   ];

@@ -18,7 +18,7 @@ export const link = (view, state, text, style) => h("a", { href: address(view, s
 export const notice = (kind, ...children) => h("div", { class: `notice ${kind}`, role: kind === "error" && "alert" }, children);
 export const card = (title, ...children) => h("section", { class: "card" }, title && h("h2", {}, title), children);
 
-const TITLES = { ep_error: "EP error", rule_no: "rule", action_names: "named", started_at: "started (UTC)", a: "A", b: "B" };
+const TITLES = { ep_error: "EP error", rule_no: "rule", action_names: "action names", name: "action", started_at: "started", a: "A", b: "B" };
 export const titled = (name) => (Object.hasOwn(TITLES, name) ? TITLES[name] : name.replace(/_([ab])$/, (_, side) => ` ${side.toUpperCase()}`).replaceAll("_", " "));
 
 export function text(value) {

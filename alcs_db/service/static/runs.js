@@ -13,7 +13,7 @@ export async function runsView(state) {
     run: (row) => link("run", { name: row.run }, row.run),
     populations: (row) => row.populations.slice(-5).map((label) => link("population", { reference: `${row.run}:${label}` }, label, "chip")),
     tags: (row) => row.tags.map((tag) => link("runs", { tag }, tag, "chip")),
-    started_at: (row) => row.started_at.slice(0, 16),
+    started_at: (row) => row.started_at.slice(0, 10),
     status: (row) => h("span", { class: `status ${row.status}` }, row.status),
   };
   return [
