@@ -51,10 +51,11 @@ def _pyalcs() -> float:
 
 def _authors(learner: str) -> float:
     importlib.import_module("gymnasium_mazes")
+    adapter = importlib.import_module("agents.common.EnvironmentAdapter").EnvironmentAdapter()
     package, name = importlib.import_module(f"agents.{learner}"), learner.upper()
     sequences = {} if learner == "pepacs" else {"bs_max": 2}
     settings = getattr(package, f"{name}Configuration")(
-        8, 8, epsilon=0.8, seed=1, metrics_trial_frequency=TRIALS, **sequences
+        8, 8, environment_adapter=adapter, epsilon=0.8, seed=1, metrics_trial_frequency=TRIALS, **sequences
     )
     maze: Any = gymnasium.wrappers.RecordEpisodeStatistics(gymnasium.make("Maze4-v0", slippery_prob=0.25), TRIALS)
     with warnings.catch_warnings(action="ignore"):

@@ -33,10 +33,14 @@ if __name__ == "__main__":
         store = alcs.open_store(Path(folder) / "sample.duckdb")
         for learner in LEARNERS:
             alcs.train(store, learner, "Woods100", name=learner, slip=0.25, trials=120, seed=1, checkpoint_every=100)
+        alcs.train(
+            store, "paired", "ShortCorridor", name="binary", trials=2000, seed=1, parameters={"encoding": "binary"}
+        )
         alcs.train(store, "acs2", "Multiplexer20", name="wide", trials=10, seed=1, tags=["sample"])
         alcs.import_files(store, TARGET.parent / "peers" / "pyalcs3-grid20.tuple.pkl", name="imported")
         alcs.compact(store)
         alcs.compact(store, "beacs", label="transfer", transfer_rewards=True)
+        alcs.compact(store, "bacs", method="cover")
         store.annotate("beacs", note="A note.")
         alcs.archive(store, sorted(store.names()), TARGET / f"{HEAD}.alcs")
         (TARGET / f"{HEAD}.json.gz").write_bytes(gzip.compress(json.dumps(contents(store)).encode(), mtime=0))

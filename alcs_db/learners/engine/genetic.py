@@ -73,16 +73,23 @@ def _worse(rule: Any, victim: Any) -> bool:
 
 @kernel
 def _remove_one(m: Memory, numerosity: int) -> None:
-    """The search starts from a random rule. From the oldest, it would never reach a younger one that ties."""
-    left = below(m, numerosity)
-    for victim in members(m):
-        left -= m.rules[victim].numerosity
-        if left < 0:
+    """BEACS starts the search from a random rule, and the others from the first one looked at, as published."""
+    victim = NONE
+    if m.settings.outcome_lists:
+        left = below(m, numerosity)
+        for slot in members(m):
+            victim = slot if left >= 0 else victim
+            left -= m.rules[slot].numerosity
+    while True:
+        looked_at = 0
+        for slot in members(m):
+            m.picked[looked_at] = slot
+            looked_at += uniform(m) < _LOOKED_AT[min(m.rules[slot].numerosity, len(_LOOKED_AT) - 1)]
+        for slot in m.picked[:looked_at]:
+            if victim == NONE or _worse(m.rules[slot], m.rules[victim]):
+                victim = slot
+        if victim != NONE:
             break
-    for slot in members(m):
-        looked_at = uniform(m) < _LOOKED_AT[min(m.rules[slot].numerosity, len(_LOOKED_AT) - 1)]
-        if looked_at and _worse(m.rules[slot], m.rules[victim]):
-            victim = slot
     m.rules[victim].numerosity -= 1
     if m.rules[victim].numerosity == 0:
         delete(m, victim)

@@ -29,6 +29,20 @@ def fitness(m: Memory, rule: Any) -> float:
     return _weighed(rule.quality, high)
 
 
+@inlined
+def _value(m: Memory, matching: Slots, best: float, second: bool) -> float:
+    """A negative score only ranks. Fed back, its division by quality would drive rewards to minus infinity."""
+    if best == -np.inf:
+        return 0.0
+    if best < 0:
+        for slot in matching:
+            rule = m.rules[slot]
+            reward: float = rule.reward_b if second else rule.reward
+            if (rule.expects_change | m.settings.consider_all) and _weighed(rule.quality, reward) == best:
+                return reward
+    return best
+
+
 @kernel
 def bootstraps(m: Memory, matching: Slots) -> tuple[float, float]:
     """The value of a perception by `reward` and by `reward_b`."""
@@ -40,7 +54,7 @@ def bootstraps(m: Memory, matching: Slots) -> tuple[float, float]:
         best = max(best, _weighed(rule.quality, rule.reward) + barred)
         if double:
             best_b = max(best_b, _weighed(rule.quality, rule.reward_b) + barred)
-    return (0.0 if best == -np.inf else best), (0.0 if best_b == -np.inf else best_b)
+    return _value(m, matching, best, False), _value(m, matching, best_b, True)
 
 
 @kernel

@@ -1,0 +1,118 @@
+"""Slow, plain versions over rules in the JSON form, written from the definitions alone."""
+
+
+def covers(condition, perception):
+    return all(a in ("#", b) for a, b in zip(condition, perception, strict=True))
+
+
+def _cell_includes(general, specific):
+    if not isinstance(general, dict):
+        return general == specific
+    return set(specific) <= set(general) if isinstance(specific, dict) else specific in general
+
+
+def effect_includes(general, specific):
+    return all(
+        any(all(map(_cell_includes, outer["symbols"], inner["symbols"])) for outer in general["effects"])
+        for inner in specific["effects"]
+    )
+
+
+def shape(rule):
+    outcomes = {tuple(frozenset(c if isinstance(c, dict) else [c]) for c in e["symbols"]) for e in rule["effects"]}
+    return tuple(rule["condition"]), tuple(rule["actions"]), frozenset(outcomes)
+
+
+def generalises(g, s):
+    return g["actions"] == s["actions"] and covers(g["condition"], s["condition"]) and effect_includes(g, s)
+
+
+def cracs(rules, theta_r=0.9, theta_exp=20, as_published=False, drop_unreliable=False):
+    """The reason for each removed rule, and the subsumer of each subsumed one."""
+
+    def filtered(rule):
+        if len(rule["actions"]) > 1 and rule["experience"] < theta_exp + as_published:
+            return "inexperienced"
+        if len(rule["actions"]) > 1 and all(cell == "#" for e in rule["effects"] for cell in e["symbols"]):
+            return "no change"
+        return "unreliable" if drop_unreliable and rule["quality"] <= theta_r else None
+
+    def subsumes(g, s):
+        if g is s or not generalises(g, s) or g.get("mark") not in (None, s.get("mark")):
+            return False
+        if as_published:
+            return shape(g) != shape(s) and (g["quality"] > theta_r or g["quality"] > s["quality"])
+        return g["quality"] > theta_r or g["quality"] >= s["quality"]
+
+    def merit(n):
+        return rules[n]["quality"], rules[n]["experience"], -n
+
+    reasons = {n: reason for n, rule in enumerate(rules) if (reason := filtered(rule))}
+    passed = [n for n in range(len(rules)) if n not in reasons]
+    above = {
+        s: [g for g in (range(len(rules)) if as_published else passed) if subsumes(rules[g], rules[s])] for s in passed
+    }
+    for s, generals in above.items():
+        if any(not subsumes(rules[s], rules[g]) or merit(g) > merit(s) for g in generals):
+            reasons[s] = "subsumed"
+
+    def preference(g):
+        return g in reasons, sum(cell != "#" for cell in rules[g]["condition"]), -rules[g]["quality"], g
+
+    return reasons, {s: min(above[s], key=preference) for s in passed if s in reasons}
+
+
+def anticipates(rule, before, after):
+    def right(cell, old, new):
+        return new in cell if isinstance(cell, dict) else old == new if cell == "#" else cell == new != old
+
+    return any(all(map(right, effect["symbols"], before, after)) for effect in rule["effects"])
+
+
+def known(rules, transitions):
+    reliable = [rule for rule in rules if rule["quality"] > 0.9]
+    return {
+        (before, action, after)
+        for before, action, after in transitions
+        if any(
+            r["actions"] == [action] and covers(r["condition"], before) and anticipates(r, before, after)
+            for r in reliable
+        )
+    }
+
+
+def greedy(rules, perception):
+    """For learners other than BEACS, and rewards that are not negative."""
+    changing = [
+        r for r in rules if covers(r["condition"], perception) and any(c != "#" for c in r["effects"][0]["symbols"])
+    ]
+    return max(changing, key=lambda rule: rule["quality"] * rule["reward"], default=None)
+
+
+MOVES = [(-1, 0), (-1, 1), (0, 1), (1, 1), (1, 0), (1, -1), (0, -1), (-1, -1)]
+
+
+def seen_from(grid, y, x):
+    return tuple({".": "0", "#": "1", "G": "9"}[grid[y + dy][x + dx]] for dy, dx in MOVES)
+
+
+def maze_transitions(grid):
+    return {
+        (seen_from(grid, y, x), action, seen_from(grid, y + dy, x + dx))
+        for y, row in enumerate(grid)
+        for x, cell in enumerate(row)
+        for action, (dy, dx) in enumerate(MOVES)
+        if cell == "." and grid[y + dy][x + dx] != "#"
+    }
+
+
+def distances(grid):
+    """From each path cell to the nearest exit."""
+    found = {(y, x): 0 for y, row in enumerate(grid) for x, cell in enumerate(row) if cell == "G"}
+    waiting = list(found)
+    for y, x in waiting:
+        for at in ((y + dy, x + dx) for dy, dx in MOVES):
+            if grid[at[0]][at[1]] == "." and at not in found:
+                found[at] = found[y, x] + 1
+                waiting.append(at)
+    return {at: steps for at, steps in found.items() if steps}

@@ -1,0 +1,86 @@
+"""Reference files, and random populations of every shape."""
+
+import gzip
+import json
+import sys
+from pathlib import Path
+
+import alcs_db as alcs
+
+ROOT = Path(__file__).parent.parent
+DATA = ROOT / "tests" / "data"
+ALCS = str(Path(sys.executable).with_name("alcs"))
+EXPECTED = json.loads((DATA / "populations" / "expected.json").read_text())
+SHAPES = ("plain", "sequences", "distributions", "lists")
+
+
+def reference_path(name):
+    return DATA / "populations" / f"{name}.json.gz"
+
+
+def load_json(path):
+    return json.loads(gzip.decompress(path.read_bytes()))
+
+
+def rules_of(population):
+    """In the JSON form, each with its number."""
+    rules = alcs.to_document(population)["rules"]
+    return [rule | {"rule_no": int(number)} for rule, number in zip(rules, population.column("rule_no"), strict=True)]
+
+
+def population(rules, **header):
+    return alcs.from_document({"format": "alcs-population/1", "rules": rules, **header})
+
+
+def rule(condition, actions, *effects, **figures):
+    """Symbols of one character, run together."""
+    actions = actions if isinstance(actions, list) else [actions]
+    return {
+        "condition": list(condition),
+        "actions": actions,
+        "effects": [{"symbols": list(e)} for e in effects],
+    } | figures
+
+
+def random_rules(random, shape, count, attributes, symbols="012"):
+    """Rules drawn from small pools, so that inclusions, duplicates and ties are common at any width."""
+
+    def line(wild):
+        return ["#" if random.random() < wild else random.choice(symbols) for _ in range(attributes)]
+
+    def thinned(cells):
+        droppable = random.sample(range(attributes), min(attributes, random.choice([0, 1, 2, attributes])))
+        return ["#" if at in droppable and random.random() < 0.6 else cell for at, cell in enumerate(cells)]
+
+    def spread(cell):
+        if cell == "#" or random.random() > 2 / attributes:
+            return cell
+        options = {cell, *random.sample(symbols, random.randint(0, 2))}
+        return dict.fromkeys(sorted(options), 1 / len(options))
+
+    perceptions, outcomes = [line(0) for _ in range(4)], [["#"] * attributes, *(line(0.4) for _ in range(3))]
+    marks = [
+        None,
+        None,
+        None,
+        *([sorted(set(random.sample(symbols, random.randint(1, 2)))) for _ in range(attributes)] for _ in range(2)),
+    ]
+    rules = []
+    for _ in range(count):
+        chosen = {tuple(o) for o in random.sample(outcomes, random.randint(1, 3) if shape == "lists" else 1)}
+        effects = [{"symbols": list(map(spread, o)) if shape == "distributions" else list(o)} for o in sorted(chosen)]
+        length = random.choice([1, 1, 2]) if shape in ("sequences", "lists") else 1
+        rules.append(
+            {
+                "condition": thinned(random.choice(perceptions)),
+                "actions": [random.randrange(2) for _ in range(length)],
+                "effects": [
+                    effect | ({"count": random.randint(1, 9)} if shape == "lists" else {}) for effect in effects
+                ],
+                "mark": random.choice(marks),
+                "quality": random.choice([0.3, 0.6, 0.9, 0.95]),
+                "experience": random.choice([0, 19, 20, 21, 50]),
+                "reward": random.uniform(-5, 100),
+            }
+        )
+    return rules

@@ -1,0 +1,140 @@
+import codecs
+from pathlib import Path
+
+import gymnasium
+import numpy as np
+import plain
+import pytest
+from gymnasium import spaces
+from gymnasium.utils.env_checker import check_env
+from samples import rules_of
+
+import alcs_db as alcs
+import alcs_db.gym
+from alcs_db.environments.maze import shipped_mazes
+from alcs_db.errors import InputError
+
+TAXI = max(name for name in gymnasium.registry if name.startswith("Taxi-"))
+
+
+@pytest.mark.parametrize("name", alcs.shipped_environments()["name"])
+def test_shipped_environments_pass_gymnasiums_check(name):
+    env = gymnasium.make(f"alcs/{name}-v0")
+    check_env(env.unwrapped, skip_render_check=True)
+    assert env.action_space.n == alcs.environment(name).actions
+
+
+def test_each_mazes_model_has_the_transitions_of_its_grid():
+    assert len(shipped_mazes()) == 23
+    for name in shipped_mazes():
+        place = alcs.environment(name, slip=0.25)
+        known, moves = place.model.transitions, place.model.moves
+        found = {(known.perceptions[a], action, known.perceptions[b]) for a, action, b in known.triples.tolist()}
+        assert found == plain.maze_transitions(place.grid)
+        totals = np.bincount(moves["state"] * 8 + moves["action"], moves["chance"])
+        assert totals[totals > 0] == pytest.approx(1)
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        codecs.BOM_UTF8 + b"####\r\n\r\n#.G#\r\n####\r\n\r\n",
+        b"My maze\n#;#;#;#\n#;.;g;#\n#;#;#;#\n;;;\n",
+        b'"#","#","#","#"\n#,.,G,#\n#\t#\t#\t#',
+    ],
+)
+def test_a_maze_as_people_save_it(content):
+    Path("maze.csv").write_bytes(content)
+    assert alcs.environment("maze.csv").grid == ["####", "#.G#", "####"]
+
+
+@pytest.mark.parametrize(
+    ("text", "words"), [("####\n#..#\n####", "no exit"), ("####\n#.G.\n####", "line 2"), ("####\n#.G#\n###", "line 3")]
+)
+def test_a_bad_maze_is_refused(text, words):
+    Path("maze.txt").write_text(text)
+    with pytest.raises(InputError, match=words):
+        alcs.environment("maze.txt")
+
+
+def test_frozen_lake_by_id_with_arguments(cli):
+    [row] = cli(
+        "train",
+        "acs2",
+        "FrozenLake-v1",
+        "--env-arg",
+        "is_slippery=False",
+        "--trials",
+        2000,
+        "--seed",
+        1,
+        "--format",
+        "json",
+    ).rows
+    [played] = cli("evaluate", row["population"], "--trials", 50, "--format", "json").rows
+    assert (row["knowledge"], played["steps"], played["reward"]) == (100, 6, 1)
+    assert "right" in cli("show", row["population"]).out
+
+
+def test_taxi_with_its_negative_rewards(store):
+    run = alcs.train(store, "acs2", TAXI, trials=1500, seed=1)
+    assert alcs.evaluate(store, run.name, trials=100)[0]["reward"] > 5  # the optimum is about 8
+
+
+def test_the_multiplexer(store):
+    alcs.train(store, "acs2", "Multiplexer6", name="mux", trials=5000, seed=1)
+    [row] = alcs.evaluate(store, "mux")
+    assert (row["knowledge"], row["reward"]) == (100, 1000)
+    env = gymnasium.make("alcs/Multiplexer37-v0")
+    for seed in range(20):
+        bits, _ = env.reset(seed=seed)
+        assert env.step(int(bits[5 + int("".join(map(str, bits[:5])), 2)]))[1] == 1000
+
+
+def test_bins_are_stored_and_read_in_the_users_units(store, cli):
+    assert cli("train", "acs2", "CartPole-v1").refused("--bins")
+    assert (
+        cli("train", "acs2", "CartPole-v1", "--bins", "1,1,-0.05/0/0.05,2:-1:1", "--trials", 100, "--name", "pole").code
+        == 0
+    )
+    assert store.run("pole").environment.bins == [[], [], [-0.05, 0, 0.05], [0]]
+    angles = store.sql("SELECT DISTINCT symbol FROM conditions WHERE attribute_name = 'angle'")["symbol"]
+    assert set(angles) == {"<-0.05", "-0.05..0", "0..0.05", ">=0.05"}
+    assert alcs.predict(store.population("pole"), "0 0 0.01 -3").perception == ("any", "any", "0..0.05", "<0")
+    assert alcs.evaluate(store, "pole", trials=0)["knowledge"] == [None]
+
+
+class Switch(gymnasium.Env):
+    """Action 6 turns the light on, which ends the trial."""
+
+    observation_space = spaces.Tuple((spaces.Discrete(2, start=-1), spaces.MultiBinary(2), spaces.MultiDiscrete([12])))
+    action_space = spaces.Discrete(2, start=5)
+
+    def reset(self, *, seed=None, options=None):
+        return (-1, np.array([0, 1], np.int8), np.array([11])), {}
+
+    def step(self, action):
+        on = action == 6
+        return (int(on) - 1, np.array([on, 1], np.int8), np.array([11])), float(on), on, False, {}
+
+
+def test_an_object_with_nested_spaces_and_names(store):
+    place = alcs.environment(
+        Switch(), attribute_names=["mode", "light", "power", "dial"], action_names=["wait", "press"]
+    )
+    run = alcs.train(store, "acs2", place, trials=200, seed=1)
+    rules = store.population(run.name)
+    assert alcs.list_rules(rules, words=True)["rule"][0] == "mode is -1, light is 0; press; then mode is 0, light is 1"
+    assert alcs.evaluate(store, run.name, environment=Switch(), trials=20)["steps"] == [1]
+
+
+def test_your_own_loop_learns_what_the_built_in_loop_does():
+    env = gymnasium.make("FrozenLake-v1")
+    own, built_in = (alcs.Agent("beacs", "FrozenLake-v1", seed=0) for _ in range(2))
+    built_in.explore(100)
+    for trial in range(100):
+        action = own.begin(env.reset(seed=trial)[0])
+        while action is not None:
+            observation, reward, terminated, truncated, _ = env.step(action)
+            action = own.observe(observation, reward, terminated or truncated)
+    assert rules_of(own.population()) == rules_of(built_in.population())

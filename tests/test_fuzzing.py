@@ -1,0 +1,204 @@
+"""Damaged input gives rules or our own error. ALCS_FUZZ sets the mutants per sample."""
+
+import gzip
+import io
+import json
+import os
+import pickle
+import re
+import resource
+import subprocess
+import zipfile
+from pathlib import Path
+from random import Random
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+from samples import ALCS, DATA, population, random_rules, rule
+
+import alcs_db as alcs
+from alcs_db.errors import AlcsError
+from alcs_db.experiments.grid import load_grid
+from alcs_db.rules.invariants import problem_of
+from alcs_db.store.bundle import read_bundle
+
+MUTANTS = int(os.environ.get("ALCS_FUZZ", 120))
+PIECES = [
+    *b'# { } [ ] " , : | \\ - . 0 -1 nan inf 1e999 null true [] {} "" 99999999999999999999 \xff \x00 \xc2\xb2'.split(),
+    b"\n",
+    b" ",
+    b"",
+    b"9" * 5000,
+]
+
+
+def mutant(random, content):
+    for _ in range(random.randint(1, 3)):
+        start = random.randrange(len(content) + 1)
+        end = start + random.choice([0, 1, 1, 3, 40])
+        if random.random() < 0.4 and (word := re.compile(rb'"[^"]*"|[\w.]+').search(content, start)):
+            start, end = word.span()
+        other = random.randrange(len(content) + 1)
+        piece = random.choice(
+            [random.choice(PIECES)] * 3 + [content[other : other + 20], random.randbytes(end - start)]
+        )
+        content = content[:start] + piece + content[end:] * (random.random() > 0.03)
+    return content
+
+
+def survives(name, content, read, mutate=mutant):
+    """How many of the mutants were read rather than refused."""
+    random, accepted = Random(name), 0
+    for _ in range(MUTANTS):
+        Path(name).write_bytes(mutate(random, content))
+        try:
+            read(name)
+            accepted += 1
+        except AlcsError:
+            continue
+    return accepted
+
+
+def read_soundly(name):
+    for found in alcs.read_populations(name, notice=len).values():
+        assert problem_of(found) is None
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        "lists.json",
+        "distributions.json",
+        "lists.csv",
+        "distributions.csv",
+        "plain.parquet",
+        "paired.json",
+        "paired.csv",
+    ],
+)
+def test_our_own_forms(name):
+    shape = name.split(".")[0]
+    paired = [{"condition": ["0", "#"], "genotype": genotype} for genotype in ("0? 11", "?? 00")]
+    rules = (
+        population(paired, action_count=3)
+        if shape == "paired"
+        else population(random_rules(Random(1), shape, 4, 3), learner="beacs", environment={"id": "Maze4"})
+    )
+    alcs.write_population(rules, name)
+    assert survives(name, Path(name).read_bytes(), read_soundly) < MUTANTS
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        "beacs-MazeF4.pkl",
+        "pyalcs3-woods100-pee.agent.pkl",
+        "beacs-MazeF4.txt",
+        "pyalcs3-woods100-pee.printed.txt",
+        "pyalcs15-corridor20.printed.txt",
+    ],
+)
+def test_the_peers_forms(name):
+    assert survives(name, (DATA / "peers" / name).read_bytes(), read_soundly) < MUTANTS
+
+
+def test_mazes_and_experiments():
+    assert 0 < survives("maze.txt", b"Title\n#####\n#..G#\n#.#.#\n#####\n", alcs.environment) < MUTANTS
+    grid = b'learners = ["acs2"]\nenvironments = ["Maze4", {id = "MazeF1", max_steps = 9}]\nseeds = 2\nslip = [0, 0.1]\n[parameters]\nbeta = [0.1, 0.2]\n[[compactions]]\ntheta_r = 0.8\n'
+    assert 0 < survives("grid.toml", grid, lambda name: load_grid(name).runs()) < MUTANTS
+
+
+def _with_a_changed_value(random, content):
+    """Checksums stop damaged bytes, so this makes whole archives whose tables hold nonsense."""
+    source, target = zipfile.ZipFile(io.BytesIO(content)), io.BytesIO()
+    victim = random.choice([name for name in source.namelist() if not name.startswith("transitions")])
+    with zipfile.ZipFile(target, "w") as archive:
+        for name in source.namelist():
+            member = source.read(name)
+            if name == victim and name.endswith(".json"):
+                member = mutant(random, member)
+            elif name == victim:
+                table = pq.read_table(io.BytesIO(member))
+                column = random.choice(table.schema)
+                rows = table.to_pylist()
+                texts = ["", "#", "{}", "[]", "null", "final", '{"id": 3}']
+                options = (
+                    texts
+                    if column.type == pa.string()
+                    else [[]]
+                    if pa.types.is_list(column.type)
+                    else []
+                    if column.type == pa.bool_()
+                    else [-1, 0, 2, 30000]
+                )
+                random.choice(rows)[column.name] = random.choice([None, *options])
+                pq.write_table(pa.Table.from_pylist(rows, table.schema), buffer := io.BytesIO())
+                member = buffer.getvalue()
+            archive.writestr(name, member)
+    return target.getvalue()
+
+
+def test_archives(store, tmp_path):
+    alcs.train(store, "beacs", "MazeF1", name="run", slip=0.25, trials=10, seed=1)
+    alcs.compact(store, "run", method="cover")
+    alcs.archive(store, "run", "whole.alcs")
+    content, target = Path("whole.alcs").read_bytes(), alcs.open_store(tmp_path / "target.duckdb")
+
+    def restore(name):
+        alcs.import_files(target, name)
+        assert not len(alcs.check(target))
+        target.delete(sorted(target.names()))
+
+    assert survives("bytes.alcs", content, lambda name: list(read_bundle(Path(name)))) < MUTANTS
+    assert 0 < survives("values.alcs", content, restore, _with_a_changed_value) < MUTANTS
+
+
+def _document(*rules):
+    return json.dumps({"format": "alcs-population/1", "rules": list(rules)}).encode()
+
+
+def _parquet_bomb():
+    column = pa.DictionaryArray.from_arrays(pa.repeat(pa.scalar(0, pa.int32()), 200_000), ["0" * 1_000_000])
+    pq.write_table(
+        pa.table({"condition": column}), buffer := io.BytesIO(), store_schema=False, dictionary_pagesize_limit=2**22
+    )
+    return buffer.getvalue()
+
+
+def _zip_bomb():
+    with zipfile.ZipFile(buffer := io.BytesIO(), "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
+        archive.writestr("manifest.json", bytes(300 * 2**20))
+    return buffer.getvalue()
+
+
+def _shared_lists():
+    nested = []
+    for _ in range(200):
+        nested = [nested, nested]
+    return pickle.dumps(nested)
+
+
+HUGE = {
+    "bomb.json.gz": (lambda: gzip.compress(bytes(2**24), 1) * 1000, "256 MiB"),
+    "bomb.parquet": (_parquet_bomb, "256 MiB"),
+    "bomb.alcs": (_zip_bomb, "256 MiB"),
+    "deep.json": (lambda: b"[" * 1_000_000, "nested"),
+    "deep.pkl": (_shared_lists, "nested"),
+    "wide.json": (lambda: _document(rule("0" * 257, 0, "1" * 257)), "256"),
+    "action.json": (lambda: _document(rule("0", 10**9, "1")), "4096"),
+    "symbols.json": (lambda: _document(*(rule([str(n)], 0, "#") for n in range(17_000))), "16,384"),
+}
+
+
+@pytest.mark.parametrize("name", HUGE)
+def test_input_past_a_limit_is_refused_under_a_cap_on_memory_and_time(name):
+    def cap():
+        resource.setrlimit(resource.RLIMIT_DATA, (2 * 2**30, 2 * 2**30))
+        resource.setrlimit(resource.RLIMIT_CPU, (20, 20))
+
+    make, words = HUGE[name]
+    Path(name).write_bytes(make())
+    result = subprocess.run([ALCS, "import", name], preexec_fn=cap, capture_output=True, text=True)
+    assert (result.returncode, result.stderr.count("\n")) == (1, 1), result.stderr
+    assert words in result.stderr

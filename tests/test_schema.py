@@ -1,0 +1,91 @@
+import gzip
+import shutil
+
+import duckdb
+import plain
+import pytest
+import sqlalchemy as sa
+from alembic import command
+from alembic.script import ScriptDirectory
+from make_revision_store import contents
+from samples import DATA, load_json, rules_of
+
+import alcs_db as alcs
+from alcs_db.errors import StoreError
+from alcs_db.store.revisions import HEAD, alembic_config
+
+REVISIONS = sorted(script.revision for script in ScriptDirectory.from_config(alembic_config()).walk_revisions())
+
+
+def old_store(store, revision):
+    content = gzip.decompress((DATA / "stores" / f"{revision}.duckdb.gz").read_bytes())
+    store.path.write_bytes(content)
+    return content
+
+
+def test_the_migrations_give_the_declared_schema(store):
+    assert REVISIONS[-1] == HEAD
+    store.write([])
+    with sa.create_engine(f"duckdb:///{store.path}", poolclass=sa.NullPool).begin() as connection:
+        config = alembic_config()
+        config.attributes["connection"] = connection
+        command.check(config)
+        connection.exec_driver_sql("ALTER TABLE rule ADD COLUMN drift INTEGER")
+        with pytest.raises(Exception, match="drift"):
+            command.check(config)
+
+
+def test_a_change_to_the_views_comes_with_a_revision(store, tmp_path):
+    query = (
+        "SELECT sql FROM duckdb_views() WHERE NOT internal UNION ALL "
+        "SELECT macro_definition FROM duckdb_functions() WHERE NOT internal ORDER BY ALL"
+    )
+    old_store(store, HEAD)
+    fresh = alcs.open_store(tmp_path / "fresh.duckdb")
+    fresh.write([])
+    assert store.sql(query).to_dicts() == fresh.sql(query).to_dicts()
+
+
+@pytest.mark.parametrize("revision", REVISIONS)
+def test_a_store_of_each_revision_opens_whole(store, revision):
+    before = old_store(store, revision)
+    assert contents(store) == load_json(DATA / "stores" / f"{revision}.json.gz")
+    assert not len(alcs.check(store))
+    backups = list(store.path.parent.glob("*backup*"))
+    assert [path.read_bytes() for path in backups] == [before] * (revision != HEAD)
+    alcs.train(store, "beacs", start="beacs:cracs", trials=10)
+    assert len(alcs.compare(store, "beacs", "beacs:cracs").rules)
+
+
+@pytest.mark.parametrize("revision", REVISIONS)
+def test_an_archive_of_each_revision_opens_whole(store, revision):
+    alcs.import_files(store, DATA / "stores" / f"{revision}.alcs")
+    assert contents(store) == load_json(DATA / "stores" / f"{revision}.json.gz")
+
+
+def test_a_newer_store_is_refused_untouched(trained):
+    with duckdb.connect(trained.path) as connection:
+        connection.execute("UPDATE alembic_version SET version_num = 'alcs9999'")
+    before = trained.path.read_bytes()
+    with pytest.raises(StoreError, match="newer alcs-db"):
+        alcs.open_store(trained.path).delete("beacs")
+    assert trained.path.read_bytes() == before
+
+
+def test_views_and_macros_work_from_a_plain_client(trained, tmp_path):
+    rules, perception = rules_of(trained.population("beacs:cracs")), "11001001"
+    with duckdb.connect(shutil.copy(trained.path, tmp_path / "copy.duckdb"), read_only=True) as connection:
+        for (view,) in connection.execute("SELECT view_name FROM duckdb_views() WHERE NOT internal").fetchall():
+            assert connection.execute(f"FROM {view} LIMIT 5").description
+        found = connection.execute(
+            "SELECT rule_no FROM match_set('beacs:cracs', ?) ORDER BY 1", [perception]
+        ).fetchall()
+        assert [number for (number,) in found] == [
+            r["rule_no"] for r in rules if plain.covers(r["condition"], perception)
+        ]
+        cases = (
+            "SELECT matches('10 # 3', '10 7 3'), matches('10 # 3', '1 7 3'), matches('0#', '011'), matches('#', '12')"
+        )
+        assert connection.execute(cases).fetchall() == [(True, False, False, True)]
+        parts = connection.execute("SELECT count(*) FROM conditions WHERE run = 'beacs' AND label = 'cracs'").fetchall()
+        assert parts == [(sum(cell != "#" for r in rules for cell in r["condition"]),)]

@@ -1,0 +1,216 @@
+import io
+import json
+import pickle
+import re
+import socket
+import zipfile
+from pathlib import Path
+
+import httpx
+import pyarrow as pa
+import pytest
+from samples import population, reference_path, rule, rules_of
+
+import alcs_db as alcs
+from alcs_db.errors import InputError, StoreError
+from alcs_db.store import remote
+from alcs_db.store.bundle import bundle_bytes
+from benchmarks.service import serving, under_load
+
+TOKEN = "a-token-for-these-tests"
+SMALL = population([rule("0", 0, "1")])
+
+
+@pytest.fixture(scope="module")
+def served(tmp_path_factory):
+    path = tmp_path_factory.mktemp("served") / "store.duckdb"
+    alcs.import_files(alcs.open_store(path), reference_path("beacs-MazeF4"), name="rules")
+    with serving(path, "--max-seconds", 3, "--max-rows", 1000, "--max-upload-mb", 1, "--max-memory-mb", 400) as (
+        url,
+        _,
+    ):
+        yield url, path
+
+
+@pytest.fixture
+def url(served):
+    return served[0]
+
+
+def test_json_and_openapi_for_people_with_curl(url):
+    answer = httpx.post(f"{url}/api/sql", json={"query": "SELECT run FROM runs WHERE run = ?", "parameters": ["rules"]})
+    assert answer.json() == {"columns": ["run"], "rows": [{"run": "rules"}], "cut": None}
+    document = httpx.get(f"{url}/api/export", params={"population": "rules"}).json()
+    assert httpx.post(f"{url}/api/import?name=copy", content=json.dumps(document)).json() == {"added": 1}
+    assert rules_of(alcs.open_store(url).population("copy")) == rules_of(alcs.open_store(url).population("rules"))
+    assert {"/api/sql", "/api/write", "/api/runs"} <= set(httpx.get(f"{url}/openapi.json").json()["paths"])
+    missing, malformed = httpx.get(f"{url}/api/run?name=rulez"), httpx.post(f"{url}/api/sql", json={})
+    assert (missing.status_code, malformed.status_code) == (404, 400)
+    assert "Did you mean rules" in missing.json()["error"]
+
+
+def test_local_commands_work_while_it_serves(served):
+    url, path = served
+    alcs.save(alcs.open_store(path), "local", SMALL)
+    alcs.vacuum(alcs.open_store(path))
+    assert "local" in alcs.open_store(url).names()
+
+
+@pytest.mark.parametrize(
+    "query",
+    [
+        "FROM read_text('{secret}')",
+        "FROM '{secret}'",
+        "FROM read_blob('{store}')",
+        "FROM glob('{folder}/*')",
+        "COPY runs TO '{folder}/out.csv'",
+        "ATTACH '{folder}/new.duckdb'",
+        "LOAD httpfs",
+        "SET enable_external_access = true",
+        "SELECT 1; SELECT 2",
+        "CREATE TEMP TABLE t AS SELECT 1",
+        "EXPLAIN ANALYZE COPY runs TO '{folder}/out.csv'",
+        "FROM query('FROM read_text(''{secret}'')')",
+    ],
+)
+def test_sql_cannot_reach_files_or_settings(served, tmp_path, query):
+    url, path = served
+    (secret := tmp_path / "secret.csv").write_text("a\n1\n")
+    with pytest.raises(InputError):
+        alcs.open_store(url).sql(query.format(secret=secret, store=path, folder=tmp_path))
+    assert list(tmp_path.iterdir()) == [secret]
+
+
+@pytest.mark.parametrize(
+    ("query", "setting"),
+    [
+        ("SELECT count(*) FROM range(10000000000000) AS t(n) WHERE hash(n) = 1", "--max-seconds"),
+        ("SELECT levenshtein(repeat('a', 300000), repeat('b', 300000))", "--max-seconds"),
+        ("SELECT length(repeat('x', 2000000000))", "--max-memory-mb"),
+        ("SELECT len(list(n)) FROM range(1000000000) AS t(n)", "--max-memory-mb"),
+        ("FROM range(1000000000000)", "--max-rows"),
+    ],
+)
+def test_limits_hold_and_name_their_setting(url, query, setting):
+    store = alcs.open_store(url)
+    with pytest.raises(InputError, match=setting):
+        store.sql(query)
+    assert len(store.sql("FROM range(1000)")) == 1000
+
+
+def test_a_cut_result_says_so(url, cli):
+    result = cli("sql", "FROM range(5000)", "--store", url, "--format", "json")
+    assert len(result.rows) == 1000
+    assert "cut at 1,000 rows" in result.err
+
+
+@pytest.mark.parametrize(
+    "headers",
+    [
+        {"Host": "other.example"},
+        {"Origin": "http://other.example"},
+        {"Origin": "null"},
+        {"Origin": "http://127.0.0.1:1"},
+        {"Sec-Fetch-Site": "cross-site"},
+    ],
+)
+def test_other_sites_pages_are_refused(url, headers):
+    assert httpx.get(f"{url}/api/runs", headers=headers).status_code == 403
+    assert httpx.post(f"{url}/api/delete", json={"runs": ["rules"]}, headers=headers).status_code == 403
+    assert httpx.get(f"{url}/api/run?name=rules", headers={"Origin": url}).status_code == 200
+
+
+def test_with_a_token_every_route_needs_it_and_read_only_refuses_writes(trained, monkeypatch):
+    before = trained.path.read_bytes()
+    with serving(trained.path, "--token", TOKEN, "--read-only") as (url, _):
+        paths = httpx.get(f"{url}/openapi.json", auth=("anyone", TOKEN)).json()["paths"]
+        for path, methods in {**paths, "/": ["get"], "/app.js": ["get"], "/openapi.json": ["get"]}.items():
+            for method in methods:
+                assert httpx.request(method, url + path, headers={"Authorization": "Bearer wrong"}).status_code == 401
+        with pytest.raises(StoreError, match="ALCS_TOKEN"):
+            alcs.open_store(url).runs()
+        monkeypatch.setenv("ALCS_TOKEN", TOKEN)
+        store = alcs.open_store(url)
+        assert alcs.compact(store, "beacs", method="cover", dry_run=True)["status"] == ["dry run"]
+        for write in (
+            lambda: store.delete("beacs"),
+            lambda: store.annotate("beacs", note="x"),
+            lambda: alcs.save(store, "new", SMALL),
+            lambda: alcs.compact(store, "beacs", method="cover"),
+        ):
+            with pytest.raises(StoreError, match="read-only"):
+                write()
+        assert httpx.post(f"{url}/api/import?name=x", content=b"{}", auth=("", TOKEN)).status_code == 403
+    assert trained.path.read_bytes() == before
+
+
+def test_large_uploads_are_refused_before_they_are_read(url):
+    with socket.create_connection(("127.0.0.1", httpx.URL(url).port)) as raw:
+        raw.sendall(b"POST /api/write HTTP/1.1\r\nHost: localhost\r\nContent-Length: 99999999999\r\n\r\n")
+        assert b" 413 " in raw.recv(100)
+    for route in ("write", "import?name=big"):
+        assert httpx.post(f"{url}/api/{route}", content=iter([bytes(2**18)] * 8)).status_code == 413
+    with pytest.raises(StoreError, match="--max-upload-mb"):
+        alcs.import_files(alcs.open_store(url), reference_path("beacs-MiyazakiA"))
+
+
+def test_uploads_are_never_unpickled_or_unpacked(url, tmp_path):
+    class Trap:
+        def __reduce__(self):
+            return open, (str(tmp_path / "trace"), "w")
+
+    sound = zipfile.ZipFile(io.BytesIO(bundle_bytes(alcs.open_store(url).read(["rules"]))))
+    with zipfile.ZipFile(compressed := io.BytesIO(), "w") as bundle:
+        for name in sound.namelist():
+            content = sound.read(name)
+            if name.startswith("rules"):
+                table, sink = pa.ipc.open_stream(content).read_all(), io.BytesIO()
+                with pa.ipc.new_stream(
+                    sink, table.schema, options=pa.ipc.IpcWriteOptions(compression="zstd")
+                ) as writer:
+                    writer.write_table(table)
+                content = sink.getvalue()
+            bundle.writestr(name, content)
+    assert "compressed" in httpx.post(f"{url}/api/write", content=compressed.getvalue()).json()["error"]
+    for route in ("write", "import?name=trap"):
+        assert httpx.post(f"{url}/api/{route}", content=pickle.dumps(Trap())).status_code == 400
+    assert not (tmp_path / "trace").exists()
+
+
+def test_a_write_whose_reply_is_lost_is_stored_once(url, monkeypatch):
+    store, replies = alcs.open_store(url), []
+    post = store._client.post
+
+    def lose_every_other_reply(route, **request):
+        reply = post(route, **request)
+        replies.extend([reply] * (route == "write"))
+        if route == "write" and len(replies) % 2:
+            raise httpx.ReadError("lost")
+        return reply
+
+    monkeypatch.setattr(store._client, "post", lose_every_other_reply)
+    alcs.train(store, "acs2", "MazeF1", name="retried", trials=100, seed=1)
+    assert [reply.json()["added"] for reply in replies] == [0, 0, 1, 0]
+    assert store.runs("retried*")["populations"] == [["final"]]
+    assert not len(
+        store.sql("SELECT trial FROM metrics WHERE run = 'retried' GROUP BY trial, name HAVING count(*) > 1")
+    )
+
+
+def test_a_learner_that_cannot_reach_the_server_keeps_its_run(cli, url, monkeypatch):
+    monkeypatch.setattr(remote, "_PAUSES", ())
+    with socket.socket() as silent:
+        silent.bind(("127.0.0.1", 0))
+        result = cli(
+            "train", "acs2", "MazeF1", "--name", "stranded", "--store", f"http://127.0.0.1:{silent.getsockname()[1]}"
+        )
+    assert result.refused("Cannot reach", "safe in a file")
+    path = Path(re.search(r"alcs import (\S+)", result.err)[1])
+    assert cli("import", path, "--store", url).code == 0
+    assert alcs.open_store(url).run("stranded").status == "finished"
+
+
+def test_every_acknowledged_write_survives_a_killed_server(store):
+    found = under_load(store.path, 8, kill=True, writers=4, readers=2)
+    assert min(found["writes"], found["queries"]) > 0
+    assert (found["lost"], found["partial_reads"], found["faults"]) == (0, 0, 0)

@@ -1,0 +1,119 @@
+"""What a file and a server must both do."""
+
+from dataclasses import replace
+from random import Random
+
+import pytest
+from samples import SHAPES, population, random_rules, reference_path, rule, rules_of
+
+import alcs_db as alcs
+from alcs_db.errors import ConflictError, InputError, NotFoundError
+from alcs_db.store.records import Snapshot
+from benchmarks.service import serving
+
+SMALL = population([rule("0#", 0, "1#"), rule("00", 0, "1#")])
+AWKWARD = 'it\'s "a" <b>näme</b>; DROP TABLE run -- %s {x} [red]'
+
+
+@pytest.fixture(scope="module", params=["local", "remote"])
+def shared(request, tmp_path_factory):
+    path = tmp_path_factory.mktemp("contract") / "store.duckdb"
+    if request.param == "local":
+        alcs.open_store(path).write([])
+        yield alcs.open_store(path)
+    else:
+        with serving(path) as (url, _):
+            yield alcs.open_store(url)
+
+
+@pytest.fixture
+def store(shared):
+    shared.delete(sorted(shared.names()))
+    return shared
+
+
+@pytest.mark.parametrize("shape", SHAPES)
+def test_every_shape_comes_back_whole(store, shape):
+    symbols = ["0", "a b", '"', "{x,y}", "é" * 300, "|:", "'; --"]
+    original = population(random_rules(Random(1), shape, 30, 256, symbols))
+    alcs.save(store, AWKWARD, original)
+    assert rules_of(store.population(AWKWARD)) == rules_of(original)
+    assert store.runs()["run"] == [AWKWARD]
+
+
+def test_a_write_is_all_or_nothing_and_can_be_repeated(store):
+    alcs.save(store, "taken", SMALL)
+    [record] = store.read(["taken"])
+    assert store.write([record]) == 0
+    fresh, clash = (replace(record, run=record.run.but(name=name, uuid=f"other-{name}")) for name in ("fresh", "taken"))
+    with pytest.raises(ConflictError):
+        store.write([fresh, clash])
+    assert store.names() == {"taken"}
+
+
+def test_a_population_never_changes(store):
+    alcs.save(store, "run", SMALL)
+    [record] = store.read(["run"])
+    with pytest.raises(ConflictError, match="never changes"):
+        store.write([replace(record, populations={"final": Snapshot(SMALL.keep([0]))})])
+    assert len(store.population("run")) == 2
+
+
+@pytest.mark.parametrize(
+    "query", ["DELETE FROM rule", "DROP VIEW rules", "CREATE TABLE t AS SELECT 1", "COPY rule TO 'x.csv'", "SELEC", ""]
+)
+def test_sql_cannot_write(store, query):
+    alcs.save(store, "run", SMALL)
+    with pytest.raises(InputError):
+        store.sql(query)
+    assert len(store.sql("FROM rules")) == 2
+
+
+def test_sql_takes_values_and_keeps_columns_apart(store):
+    assert store.sql("SELECT $text AS text, $list AS list", {"text": AWKWARD, "list": [1, 2]})[0] == {
+        "text": AWKWARD,
+        "list": [1, 2],
+    }
+    assert list(store.sql("SELECT ? AS a, 2 AS a", [1])[0].values()) == [1, 2]
+    assert store.sql("SELECT 1 AS a WHERE false").arrow.column_names == ["a"]
+
+
+def test_mistyped_names_get_the_nearest(store):
+    alcs.save(store, "woods", SMALL)
+    with pytest.raises(NotFoundError, match="Did you mean woods"):
+        store.population("wods")
+    with pytest.raises(NotFoundError, match="woods:final"):
+        store.population("woods:fnal")
+
+
+def test_tags_notes_filters_and_groups(store):
+    for name, beta in (("x/1", 0.1), ("x/2", 0.2), ("y", 0.2)):
+        alcs.train(store, "acs2", "MazeF1", name=name, trials=5, parameters={"beta": beta})
+    store.annotate(["x/1", "y"], add_tags=["a", "b"], note="first")
+    store.annotate("y", remove_tags=["a"])
+    assert [(row["tags"], row["note"]) for row in store.runs(tags="b")] == [(["a", "b"], "first"), (["b"], "first")]
+    assert store.runs(parameters={"beta": 0.2, "consider_all": False}, environment="mazef1")["run"] == ["x/2", "y"]
+    assert not len(store.runs(learner="bacs"))
+    assert store.group("x/*") == ["x/1", "x/2"]
+    assert store.group("tag=b,beta=0.2") == ["y"]
+
+
+def test_the_whole_workflow(store, tmp_path):
+    alcs.import_files(store, reference_path("beacs-Woods101"), name="old")
+    alcs.train(store, "beacs", start="old", name="new", trials=200, seed=1, checkpoint_every=100)
+    assert alcs.compact(store, "old")["after"] < [len(store.population("old"))]
+    assert alcs.compact(store, method="cover")["population"] == ["old:cover", "new:cover"]
+    assert (
+        alcs.evaluate(store, "old:cover", save=True)["knowledge"]
+        == store.sql("FROM populations WHERE run = 'old' AND label = 'cover'")["knowledge"]
+    )
+    assert "in both" in alcs.compare(store, "old", "new").rules["relation"]
+    assert len(store.population(alcs.consensus(store, ["old", "new"]).name)) > 50
+    before = rules_of(store.population("new:cover"))
+    alcs.archive(store, "new", tmp_path / "new.alcs")
+    store.delete("new")
+    alcs.import_files(store, tmp_path / "new.alcs")
+    assert rules_of(store.population("new:cover")) == before
+    grid = {"name": "tiny", "learners": "acs2", "environments": "MazeF1", "trials": 50, "seeds": 2}
+    assert alcs.run_experiment(store, grid, workers=1).trained == 2
+    assert alcs.write_report(store, "tiny", tmp_path / "report").exists()
