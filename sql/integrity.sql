@@ -40,8 +40,4 @@ UNION ALL
 SELECT DISTINCT run.name, format('it has metrics for {}, a population that is missing', label)
 FROM metric JOIN run USING (run_id) ANTI JOIN population USING (run_id, label)
 WHERE label IS NOT NULL
-UNION ALL
-SELECT DISTINCT run.name, format('its metric {} is stored twice', repeated.name)
-FROM (SELECT run_id, label, trial, name FROM metric GROUP BY ALL HAVING count(*) > 1) AS repeated
-JOIN run USING (run_id)
 ORDER BY ALL

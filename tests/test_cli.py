@@ -40,7 +40,7 @@ def test_the_first_command(cli):
         (["evaluate", "tag=nobody"], "No run fits"),
         (["runs", "--param", "bta=1"], "beta"),
         (["show", "beacs", "--sort", "qality"], "quality"),
-        (["sql", "FROM rulez"], "rules"),
+        (["sql", "FROM rulez"], "rulez"),
         (["sql", "-f", "missing.sql"], "missing.sql"),
         (["sql", "FROM runs", "-o", "alcs.duckdb"], "store"),
         (["import", "missing.json"], "missing.json"),

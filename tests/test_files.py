@@ -45,6 +45,14 @@ def test_no_exported_cell_is_a_formula():
     assert not any(cell[0] in "=+@" for cell in cells)
 
 
+def assert_alike(found, expected):
+    """pandas may round the last digit of a number."""
+    for ours, theirs in zip(rules_of(found), rules_of(expected), strict=True):
+        assert ours == {
+            key: pytest.approx(value, rel=1e-12) if isinstance(value, float) else value for key, value in theirs.items()
+        }
+
+
 @pytest.fixture
 def exported():
     original = read(reference_path("beacs-MazeF4"))
@@ -65,13 +73,13 @@ def exported():
     ],
 )
 def test_a_csv_as_people_save_it(exported, resave):
-    resave(pandas.read_csv("clean.csv", float_precision="round_trip"))
-    assert rules_of(read("saved.csv")) == rules_of(exported)
+    resave(pandas.read_csv("clean.csv"))
+    assert_alike(read("saved.csv"), exported)
 
 
 def test_parquet_from_pandas(exported):
-    pandas.read_csv("clean.csv", float_precision="round_trip").to_parquet("saved.parquet")
-    assert rules_of(read("saved.parquet")) == rules_of(exported)
+    pandas.read_csv("clean.csv").to_parquet("saved.parquet")
+    assert_alike(read("saved.parquet"), exported)
 
 
 def test_leading_zeros_survive_or_are_refused():

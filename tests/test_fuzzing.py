@@ -105,7 +105,8 @@ def test_the_peers_forms(name):
 
 def test_mazes_and_experiments():
     assert 0 < survives("maze.txt", b"Title\n#####\n#..G#\n#.#.#\n#####\n", alcs.environment) < MUTANTS
-    grid = b'learners = ["acs2"]\nenvironments = ["Maze4", {id = "MazeF1", max_steps = 9}]\nseeds = 2\nslip = [0, 0.1]\n[parameters]\nbeta = [0.1, 0.2]\n[[compactions]]\ntheta_r = 0.8\n'
+    grid = b'learners = ["acs2"]\nenvironments = ["Maze4", {id = "MazeF1", max_steps = 9}]\n'
+    grid += b"seeds = 2\nslip = [0, 0.1]\n[parameters]\nbeta = [0.1, 0.2]\n[[compactions]]\ntheta_r = 0.8\n"
     assert 0 < survives("grid.toml", grid, lambda name: load_grid(name).runs()) < MUTANTS
 
 

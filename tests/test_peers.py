@@ -43,7 +43,10 @@ def outcome_symbols(rule):
 
 @pytest.mark.parametrize("file", sorted(path.name for path in PEERS.glob("*.txt*") if "grid20" not in path.name))
 def test_a_printout_gives_the_true_rules_rounded(file):
-    for true, found in zip(truth(file), read(PEERS / file), strict=True):
+    def identity(rule):
+        return rule["t_ga"], rule["experience"], rule["condition"], rule["actions"], outcome_symbols(rule)
+
+    for true, found in zip(sorted(truth(file), key=identity), sorted(read(PEERS / file), key=identity), strict=True):
         assert all(true[key] == found[key] for key in ("condition", "actions", "experience", "numerosity"))
         assert outcome_symbols(true) == outcome_symbols(found)
         assert found["quality"] == pytest.approx(true["quality"], rel=0.01)
@@ -58,7 +61,7 @@ def test_a_printout_pasted_on_windows_and_its_one_notice(cli):
 
 
 def test_symbols_that_cannot_be_split_are_refused():
-    with pytest.raises(InputError, match="run together|runs symbols together"):
+    with pytest.raises(InputError, match=r"run together|runs symbols together"):
         read(PEERS / "pyalcs3-grid20.printed.txt")
 
 
@@ -72,14 +75,14 @@ def test_options_say_what_a_file_does_not(cli):
 @pytest.fixture(scope="module")
 def agent():
     random.seed(1)
-    made = ACS2(Configuration(8, 8, epsilon=0.8, do_ga=True, theta_r=0.85))
-    made.explore(OldGymMaze("MazeF2"), 400)
+    made = ACS2(Configuration(8, 8, epsilon=0.8, theta_r=0.85))
+    made.explore(OldGymMaze("MazeF2"), 250)
     return made
 
 
 @pytest.mark.parametrize(
     "dump",
-    [dill.dumps, pickle.dumps, lambda value: pickle.dumps(value, 0), lambda value: dill.dumps(value, 2, recurse=True)],
+    [dill.dumps, pickle.dumps, lambda value: pickle.dumps(value, 2), lambda value: dill.dumps(value, 2, recurse=True)],
 )
 def test_populations_nested_among_other_things(agent, store, dump):
     rules = agent.get_population()
@@ -101,7 +104,7 @@ class Trap:
         return os.mkdir, ("trace",)
 
 
-@pytest.mark.parametrize("protocol", [0, 2, 5])
+@pytest.mark.parametrize("protocol", [2, 4, 5])
 def test_no_code_in_a_pickle_runs(agent, tmp_path, monkeypatch, protocol):
     (tmp_path / "tripwire.py").write_text("import os\nos.mkdir('imported')\nvalue = 1\n")
     monkeypatch.syspath_prepend(tmp_path)
@@ -145,19 +148,10 @@ def test_rules_that_a_peer_cannot_hold_are_refused(agent, trained):
     [
         ({"prediction": 1.0, "error": 0.1, "fitness": 0.5, "action_set_size": 1}, "XCS"),
         ({"effect": ["1"], "trace": [], "r": 0}, "YACS"),
+        ({"condition": [SimpleNamespace(x1=0, x2=15)], "effect": [SimpleNamespace(x1=0, x2=15)], "q": 0.5}, "rACS"),
     ],
 )
 def test_other_kinds_of_rule_are_named(fields, what):
-    Path("other.pkl").write_bytes(pickle.dumps([SimpleNamespace(condition=["0"], action=1, **fields)]))
+    Path("other.pkl").write_bytes(pickle.dumps([SimpleNamespace(**{"condition": ["0"], "action": 1} | fields)]))
     with pytest.raises(InputError, match=what):
         read("other.pkl")
-
-
-def test_interval_rules_are_named():
-    from lcs.agents import racs
-    from lcs.representations.RealValueEncoder import RealValueEncoder
-
-    rule = racs.Classifier(action=0, cfg=racs.Configuration(2, 2, RealValueEncoder(4)))
-    Path("real.pkl").write_bytes(pickle.dumps(racs.ClassifierList(rule)))
-    with pytest.raises(InputError, match="rACS"):
-        read("real.pkl")

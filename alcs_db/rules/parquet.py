@@ -1,6 +1,7 @@
 """Reading Parquet within the size limit."""
 
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from alcs_db.errors import InputError
@@ -9,22 +10,34 @@ from alcs_db.rules.limits import MAX_FILE_BYTES
 _BATCH_ROWS = 8_192
 
 
+def _unpacked_bytes(values: pa.Array) -> int:
+    if pa.types.is_dictionary(values.type) and not pa.types.is_primitive(values.type.value_type):
+        return int(pc.sum(pc.binary_length(values.dictionary).take(values.indices)).as_py() or 0)
+    if pa.types.is_struct(values.type):
+        return sum(map(_unpacked_bytes, values.flatten()))
+    return _unpacked_bytes(values.values) if pa.types.is_nested(values.type) else int(values.nbytes)
+
+
 def parquet_table(content: bytes) -> pa.Table:
-    """Counts bytes as it unpacks them, since a small file of repeated values can unpack to any size."""
+    """Measures the table first with its repeated texts still packed, since those can unpack to any size."""
     too_large = InputError(f"unpacks to more than the limit of {MAX_FILE_BYTES // 2**20} MiB.")
     try:
         file = pq.ParquetFile(pa.BufferReader(content))
         groups = [file.metadata.row_group(number) for number in range(file.num_row_groups)]
-        values = sum(group.column(at).num_values for group in groups for at in range(group.num_columns))
-        if max(values, sum(group.total_byte_size for group in groups)) > MAX_FILE_BYTES:
+        chunks = [group.column(at) for group in groups for at in range(group.num_columns)]
+        if (
+            max(sum(chunk.num_values for chunk in chunks), sum(group.total_byte_size for group in groups))
+            > MAX_FILE_BYTES
+        ):
             raise too_large
-        batches, size = [], 0
-        for batch in file.iter_batches(_BATCH_ROWS):
-            batches.append(batch)
-            size += batch.nbytes
-            if size > MAX_FILE_BYTES:
-                raise too_large
-        table = pa.Table.from_batches(batches, file.schema_arrow)
+        packed, size = [chunk.path_in_schema for chunk in chunks if chunk.has_dictionary_page], 0
+        for group in range(len(groups)):
+            reader = pq.ParquetFile(pa.BufferReader(content), metadata=file.metadata, read_dictionary=packed)
+            for batch in reader.iter_batches(_BATCH_ROWS, [group]):
+                size += sum(map(_unpacked_bytes, batch.columns))
+                if size > MAX_FILE_BYTES:
+                    raise too_large
+        table = file.read()
         table.validate(full=True)
     except (pa.ArrowException, OSError, ValueError) as error:
         raise InputError(f"is not a readable Parquet file ({str(error).strip()}).") from None

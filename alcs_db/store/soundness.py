@@ -58,5 +58,7 @@ def problems_of(record: RunRecord, recorded_hashes: Mapping[str, str]) -> Iterat
     metrics, transitions = record.metrics, record.transitions
     if metrics["name"].null_count or not np.isfinite(metrics["value"].to_numpy()).all():
         yield record.run.name, "a metric has no name or no finite value"
+    if metrics.group_by(["label", "trial", "name"]).aggregate([]).num_rows < metrics.num_rows:
+        yield record.run.name, "a metric is stored twice"
     if any(column.null_count for column in transitions.columns):
         yield record.run.name, "a transition is incomplete"

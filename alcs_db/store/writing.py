@@ -10,7 +10,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from alcs_db.errors import ConflictError, unknown
+from alcs_db.errors import ConflictError, NotFoundError, unknown
 from alcs_db.rules.population import Population
 from alcs_db.rules.text import rule_texts
 from alcs_db.store.access import Connection
@@ -105,6 +105,8 @@ class Writer:
             run_id = self._run(record.run, known)
             for label, entry in record.populations.items():
                 self._population(record.run.name, run_id, check_name(label, "label"), entry, stored[run_id])
+            if strays := set(record.metrics["label"].drop_null().to_pylist()) - stored[run_id].keys():
+                raise NotFoundError(f"{record.run.name} has metrics for {min(strays)!r}, but no such population.")
             self._add("metric", "run_id", run_id, record.metrics)
             self._add("transition", "run_id", run_id, record.transitions)
         self._flush()

@@ -15,7 +15,7 @@ export const svg = (tag, attributes, ...children) =>
   filled(document.createElementNS("http://www.w3.org/2000/svg", tag), attributes, children);
 
 export const link = (view, state, text, style) => h("a", { href: address(view, state), class: style }, text);
-export const notice = (kind, ...children) => h("div", { class: `notice ${kind}`, role: kind === "error" && "alert" }, children);
+export const notice = (kind, ...children) => h("div", { class: `notice ${kind}`, role: kind.startsWith("error") && "alert" }, children);
 export const card = (title, ...children) => h("section", { class: "card" }, title && h("h2", {}, title), children);
 
 const TITLES = { ep_error: "EP error", rule_no: "rule", action_names: "action names", name: "action", started_at: "started", a: "A", b: "B" };
