@@ -42,7 +42,7 @@ def test_without_any_transitions_it_is_refused(store):
 
 def test_a_cover_that_loses_knowledge_is_not_stored(store, monkeypatch):
     # The first rule predicts and chooses; only the second knows the move to the exit.
-    rules = [rule("########", 2, "0#######", quality=1, experience=9), rule("11911101", 2, "##0###0#", quality=1)]
+    rules = [rule("########", 2, "0#######", quality=1, experience=9), rule("11911101", 2, "##0#####", quality=1)]
     alcs.save(store, "rules", population(rules), environment="Woods100")
     assert alcs.compact(store, "rules", method="cover", dry_run=True)["after"] == [2]
     monkeypatch.setattr(cover, "_set_cover", lambda transition, rule, kept: rule[:0])

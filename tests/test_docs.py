@@ -1,0 +1,67 @@
+"""The manual's examples run, and it leaves no command, parameter or view out."""
+
+import re
+import shlex
+from pathlib import Path
+
+import pytest
+import typer
+from samples import ROOT
+
+from alcs_db.cli.main import app
+from alcs_db.rules.parameters import Parameters
+from alcs_db.store.schema import metadata
+
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+BLOCK = re.compile(r"(?:<!-- (not run|file): ([^\n]*) -->\n *)?```(\w+)\n(.*?)```", re.DOTALL)
+
+
+def examples(page):
+    blocks = BLOCK.findall(page.read_text(encoding="utf-8"))
+    return [block for block in blocks if block[0] == "file" or (not block[0] and block[2] in ("sh", "python", "sql"))]
+
+
+@pytest.mark.parametrize("page", filter(examples, PAGES), ids=lambda page: page.name)
+def test_the_examples_run(page, cli):
+    for note, name, language, text in examples(page):
+        if note == "file":
+            Path(name).write_text(text)
+        elif language == "python":
+            exec(text, {})
+        elif language == "sql":
+            assert cli("sql", text, "--format", "json").rows, text
+        else:
+            for command in re.split(r"\n| && ", text.replace("\\\n", "").strip()):
+                program, *arguments = shlex.split(command, comments=True)
+                if program not in ("pip", "pytest"):
+                    result = cli(*arguments)
+                    assert (program, result.code) == ("alcs", 0), f"{command}\n{result.err}"
+
+
+def command_names(group, prefix="alcs"):
+    for name, command in group.commands.items():
+        yield from command_names(command, f"{prefix} {name}") if hasattr(command, "commands") else [f"{prefix} {name}"]
+
+
+def test_every_command_parameter_table_and_view_is_documented(store):
+    def page(name):
+        return (ROOT / "docs" / f"{name}.md").read_text(encoding="utf-8")
+
+    store.write([])
+    views = store.sql("SELECT view_name FROM duckdb_views() WHERE NOT internal")["view_name"]
+    for names, text in (
+        (command_names(typer.main.get_command(app)), page("commands")),
+        (Parameters.model_fields, page("algorithms") + page("paired")),
+        ([*metadata.tables, *views], page("schema")),
+    ):
+        assert [name for name in names if f"`{name}`" not in text] == []
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_somewhere(page):
+    for path, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text(encoding="utf-8")):
+        target = page.parent / path if path else page
+        assert target.exists()
+        if anchor:
+            headings = re.findall(r"^#+ (.+)", target.read_text(encoding="utf-8"), re.MULTILINE)
+            assert anchor in [re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings]
