@@ -98,8 +98,8 @@ def pages(bench: Bench) -> Figures:
         serving(bench.paper_store, "--read-only") as (url, _),
         httpx.Client(base_url=f"{url}/api/", timeout=60) as client,
     ):
-        for row in (sized[len(sized) // 2], sized[-1]):
-            run = row["run"]
+        for place in (len(sized) // 2, len(sized) - 1):
+            row, run = sized[place], sized[place]["run"]
             views: dict[str, tuple[str, dict[str, Any]]] = {
                 "runs": ("runs", {"search": "beacs", "sort": "steps"}),
                 "run": ("run", {"name": run}),
@@ -108,6 +108,7 @@ def pages(bench: Bench) -> Figures:
                 "preview": ("removals", {"reference": run, "preview": True}),
                 "removals": ("removals", {"reference": f"{run}:cracs"}),
                 "compare": ("compare", {"a": run, "b": f"{run}:cracs"}),
+                "compare_runs": ("compare", {"a": run, "b": sized[place - 1]["run"]}),
                 "console": ("store", {}),
             }
 

@@ -33,8 +33,8 @@ def show_(
         limit = _SHOWN_IN_A_TABLE
     rows = alcs.list_rules(rules, sort=sort, reliable=reliable, words=words, limit=limit or None)
     show(rows, form)
-    if len(rows) == limit and limit < len(rules):
-        say(f"The first {limit} of {len(rules):,} rules. --limit 0 shows all.")
+    if rows.cut:
+        say(f"{rows.cut} --limit 0 shows all.")
 
 
 @app.command()

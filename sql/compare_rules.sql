@@ -1,15 +1,15 @@
 -- The rules of populations $a and $b: in both, generalised by a rule of the other, or only in one.
 WITH
-    shapes AS MATERIALIZED (
-        SELECT
-            *,
-            row_number() OVER (PARTITION BY population_id, shape ORDER BY rule_no) AS copy
-        FROM rule_shapes([$a, $b])
-    ),
+    shapes AS MATERIALIZED (FROM rule_shapes([$a, $b])),
+    -- The nth copy of a shape in A pairs with its nth copy in B.
     shared AS MATERIALIZED (
-        SELECT a.rule_no AS rule_a, b.rule_no AS rule_b
-        FROM shapes AS a JOIN shapes AS b USING (shape, copy)
-        WHERE a.population_id = $a AND b.population_id = $b
+        SELECT unnest(in_a[:len(in_b)]) AS rule_a, unnest(in_b[:len(in_a)]) AS rule_b
+        FROM (
+            SELECT
+                list_sort(list(rule_no) FILTER (population_id = $a)) AS in_a,
+                list_sort(list(rule_no) FILTER (population_id = $b)) AS in_b
+            FROM shapes GROUP BY shape
+        )
     ),
     alone AS MATERIALIZED (
         FROM shapes
@@ -22,21 +22,29 @@ WITH
         JOIN shapes AS g ON g.shape_actions = s.shape_actions AND g.population_id = $a + $b - s.population_id
         WHERE g.condition_bits & s.condition_bits = g.condition_bits AND g.effect_bits & s.effect_bits = s.effect_bits
     ),
-    generalised AS (
-        SELECT near.population_id, near.rule_no, arg_min(general, (g.condition_symbols, -g.quality, general)) AS general
+    -- Tested as a column: in a join's condition, list functions are slower.
+    tested AS MATERIALIZED (
+        SELECT
+            near.population_id, near.rule_no, general, g.condition_symbols, g.quality,
+            list_has_all(s.shape_condition, g.shape_condition) AND CASE
+                -- A distribution includes every outcome that changes the same attributes to symbols that it has.
+                WHEN g.has_distribution THEN list_bool_and([
+                    list_has_all(g.shape_outcomes[1]::JSON::VARCHAR[], cells)
+                    AND list_has_all(
+                        [split_part(cell, ':', 1) FOR cell IN cells],
+                        [split_part(cell, ':', 1) FOR cell IN g.shape_outcomes[1]::JSON::VARCHAR[]]
+                    )
+                    FOR cells IN s.shape_outcomes::JSON[]::VARCHAR[][]
+                ])
+                ELSE list_has_all(g.shape_outcomes, s.shape_outcomes)
+            END AS includes
         FROM near
         JOIN alone AS s USING (population_id, rule_no)
         JOIN shapes AS g ON g.population_id = other_id AND g.rule_no = general
-        WHERE list_has_all(s.shape_condition, g.shape_condition)
-            AND (
-                list_has_all(g.shape_outcomes, s.shape_outcomes)
-                -- A distribution includes every outcome that changes the same attributes to symbols that it has.
-                OR (
-                    len(g.shape_outcomes) = 1 AND g.changed_attributes = s.changed_attributes
-                    AND s.shape_outcomes[1] <> [] AND list_has_all(g.shape_outcomes[1], flatten(s.shape_outcomes))
-                )
-            )
-        GROUP BY ALL
+    ),
+    generalised AS (
+        SELECT population_id, rule_no, arg_min(general, (condition_symbols, -quality, general)) FILTER (includes) AS general
+        FROM tested GROUP BY ALL
     ),
     pairs AS (
         SELECT 'in both' AS relation, true AS shows_a, rule_a, rule_b FROM shared

@@ -183,6 +183,7 @@ CREATE OR REPLACE MACRO match_set(reference, perception) AS TABLE
 
 -- What makes two rules the same rule, whatever learned them: FROM rule_shapes([population_id, ...])
 -- Statistics, marks, counts and probabilities are left out. The hashed bits let joins skip most pairs.
+-- An outcome is JSON text, because lists of lists are slow to sort and search.
 CREATE OR REPLACE MACRO rule_shapes(ids) AS TABLE
     WITH
         chosen AS (SELECT population_id, parts_id, run_id FROM population WHERE list_contains(ids, population_id)),
@@ -197,8 +198,8 @@ CREATE OR REPLACE MACRO rule_shapes(ids) AS TABLE
         outcomes AS (
             SELECT
                 population_id AS parts_id, rule_no, outcome,
-                list_sort(list(attribute || ':' || symbol)) AS cells,
-                list_sort(list_distinct(list(attribute))) AS attributes,
+                to_json(list_sort(list(attribute || ':' || symbol)))::VARCHAR AS cells,
+                count(probability) > 0 AS distribution,
                 bit_or(1::UBIGINT << hash(attribute, symbol) % 64) AS bits
             FROM effect WHERE population_id IN (SELECT parts_id FROM chosen)
             GROUP BY ALL
@@ -206,7 +207,7 @@ CREATE OR REPLACE MACRO rule_shapes(ids) AS TABLE
         effects AS (
             SELECT
                 parts_id, rule_no, list_sort(list(cells)) AS outcomes,
-                list_distinct(list(attributes)) AS changes, bit_or(bits) AS bits
+                bool_or(distribution) AS distribution, bit_or(bits) AS bits
             FROM outcomes GROUP BY ALL
         )
     SELECT
@@ -214,9 +215,9 @@ CREATE OR REPLACE MACRO rule_shapes(ids) AS TABLE
         coalesce(c.cells, []) AS shape_condition,
         coalesce(phenotype(genotype)::VARCHAR, actions::VARCHAR) AS shape_actions,
         -- An outcome in which nothing changes has no rows.
-        if(len(outcome_counts) > coalesce(len(e.outcomes), 0), [[]], []) || coalesce(e.outcomes, []) AS shape_outcomes,
+        if(len(outcome_counts) > coalesce(len(e.outcomes), 0), ['[]'], []) || coalesce(e.outcomes, []) AS shape_outcomes,
         to_json((shape_condition, shape_actions, shape_outcomes))::VARCHAR AS shape,
-        e.changes AS changed_attributes,
+        coalesce(e.distribution, false) AS has_distribution,
         coalesce(c.bits, 0) AS condition_bits,
         coalesce(e.bits, 0) AS effect_bits
     FROM rule AS r

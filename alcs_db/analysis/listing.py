@@ -28,24 +28,29 @@ def list_rules(
         raise unknown("column", sort, sortable)
     if reliable:
         table = table.filter(population.column("quality") > population.settings.theta_r)
+    cut = f"The first {limit} of {len(table):,} rules." if limit is not None and limit < len(table) else None
     rising = sort == "rule_no" or pa.types.is_string(table[sort].type)
     table = table.sort_by([(sort, "ascending" if rising else "descending")]).slice(0, limit)
+    return Rows(_for_reading(table, population, sort, words), cut)
+
+
+def _for_reading(table: pa.Table, population: Population, sort: str, words: bool) -> pa.Table:
     numbers, speaker = table["rule_no"].to_numpy(), Words(population)
     position = np.searchsorted(np.sort(numbers), numbers)
     shown = population.keep(numbers)
     statistics = _PAIRED_STATISTICS if population.paired else _STATISTICS
     if words:
         sentences = pa.array([speaker.rule(rule) for rule in rule_documents(shown)], pa.string())
-        return Rows(table.select(["rule_no", *statistics]).append_column("rule", sentences.take(position)))
+        return table.select(["rule_no", *statistics]).append_column("rule", sentences.take(position))
     if population.paired:
         mixtures = pa.array(
             [speaker.mixture(speaker.chances(text)) for text in table["genotype"].to_pylist()], pa.string()
         )
-        return Rows(table.select(["rule_no", "condition", "genotype", *statistics]).append_column("choice", mixtures))
+        return table.select(["rule_no", "condition", "genotype", *statistics]).append_column("choice", mixtures)
     leading = ["rule_no", "condition", "actions"]
     if population.action_names:
         names = [", ".join(map(speaker.action, actions)) for actions in shown.rules["actions"].to_pylist()]
         table = table.append_column("action_names", pa.array(names, pa.string()).take(position))
         leading.append("action_names")
     # The effect can be very long, so it comes last.
-    return Rows(table.select(list(dict.fromkeys([*leading, *_STATISTICS, sort, "mark", "effect"]))))
+    return table.select(list(dict.fromkeys([*leading, *_STATISTICS, sort, "mark", "effect"])))

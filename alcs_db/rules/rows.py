@@ -37,7 +37,7 @@ class Rows:
     """Iterates and indexes as dictionaries; `rows["name"]` is a column."""
 
     arrow: pa.Table
-    cut: str | None = None  # says so if a server's limit left rows out
+    cut: str | None = None  # says so if a limit left rows out
 
     @classmethod
     def of(cls, records: Sequence[Mapping[str, Any]], columns: Sequence[str] = ()) -> Self:
