@@ -6,9 +6,9 @@ from pathlib import Path
 
 import pytest
 import typer
+from alcs_db.cli.main import app
 from samples import ROOT
 
-from alcs_db.cli.main import app
 from alcs_db.rules.parameters import Parameters
 from alcs_db.store.schema import metadata
 

@@ -91,6 +91,15 @@ def test_leading_zeros_survive_or_are_refused():
             read("typed.csv")
 
 
+@pytest.mark.parametrize(
+    ("cell", "words"), [("", "has no reward"), ("NaN", "has no reward"), ("1.234,5", "reward: '1.234,5'")]
+)
+def test_a_number_that_a_spreadsheet_lost_or_grouped_is_named(cell, words):
+    Path("typed.csv").write_text(f"condition;actions;effect;reward\n0#;1;1#;0,5\n1#;1;0#;{cell}\n")
+    with pytest.raises(InputError, match=f"line 3: {words}"):
+        read("typed.csv")
+
+
 def test_json_from_a_windows_editor():
     document = {"format": "alcs-population/1", "rules": [rule("0#", 1, "1#")]}
     Path("RULES.JSON").write_bytes(

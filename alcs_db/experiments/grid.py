@@ -31,7 +31,7 @@ def _as_list(value: Any) -> Any:
 
 
 def _seed_list(value: Any) -> Any:
-    if isinstance(value, int) and not 1 <= value <= MAX_RUNS:
+    if isinstance(value, str) or (isinstance(value, int) and not 1 <= value <= MAX_RUNS):
         raise ValueError(f"give a count from 1 to {MAX_RUNS:,}, or a list of seeds")
     return list(range(1, value + 1)) if isinstance(value, int) else value
 

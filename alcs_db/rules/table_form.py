@@ -210,12 +210,15 @@ def _header(records: Sequence[Record], decimal_comma: bool) -> Record:
 def _population(placed: Sequence[tuple[str, Record]]) -> Population:
     records = [record for _, record in placed]
     fractions = [str(record.get(name)) for record in records for name, new in NEW_RULE.items() if type(new) is float]
-    decimal_comma = not any("." in text for text in fractions)
+    decimal_comma = not any("." in text and "," not in text for text in fractions)
+    filled = [name for name in (*NEW_RULE, *ESTIMATES) if any(name in record for record in records)]
     header, rules = _header(records, decimal_comma), []
     attributes: Any = header["attributes"] if isinstance(header.get("attributes"), int | float) else None
     for place, record in placed:
         with naming(place):
             rules.append(_rule(record, attributes, decimal_comma))
+            if gaps := [name for name in filled if name not in record]:
+                raise InputError(f"has no {gaps[0]}, though other rows do. Fill it in, or remove the column.")
     if all("rule_no" in rule for rule in rules):
         rules.sort(key=lambda rule: rule["rule_no"])
     return from_document(header | {"rules": rules})
