@@ -13,6 +13,8 @@ from .tools import Bench, Figures, seconds
 _SEEDS = range(1, 6)
 _TAXI = max(name for name in gymnasium.registry if name.startswith("Taxi-"))
 _CASES: list[tuple[str, str, dict[str, Any], int, dict[str, Any]]] = [
+    ("pepacs", "FrozenLake-v1", {}, 10_000, {"consider_all": True, "gamma": 0.99}),
+    ("beacs", "FrozenLake-v1", {}, 10_000, {"consider_all": True, "gamma": 0.99, "max_sequence": 1}),
     ("beacs", "FrozenLake-v1", {}, 10_000, {"consider_all": True, "gamma": 0.99}),
     ("acs2", _TAXI, {}, 5000, {}),
     ("acs2", "CartPole-v1", {"bins": "1,1,6:-0.2:0.2,6:-1.5:1.5"}, 2000, {"gamma": 0.99}),
@@ -21,7 +23,7 @@ _CASES: list[tuple[str, str, dict[str, Any], int, dict[str, Any]]] = [
 ]
 
 
-def _random_policy(name: str, trials: int = 500) -> tuple[float, float]:
+def _random_policy(name: str, trials: int = 2000) -> tuple[float, float]:
     """Its mean reward, and the environment's own microseconds a step."""
     env, rewards = gymnasium.make(name), list[float]()
     env.action_space.seed(0)
