@@ -88,7 +88,7 @@ def test_transfer_takes_the_experience_weighted_mean(store):
 
 
 def test_repeating_is_harmless_and_other_settings_need_another_label(trained):
-    before = trained.sql("FROM populations").to_dicts()
+    before = trained.sql("FROM populations ORDER BY ALL").to_dicts()
     assert alcs.compact(trained, "beacs")[0]["status"] == "already stored"
     dry = alcs.compact(trained, "beacs", label="strict", theta_r=0.99, dry_run=True)[0]
     with pytest.raises(ConflictError, match="theta_r"):
@@ -97,5 +97,5 @@ def test_repeating_is_harmless_and_other_settings_need_another_label(trained):
         alcs.compact(trained, "beacs", label="final")
     with pytest.raises(InputError, match="option of cracs"):
         alcs.compact(trained, "beacs", method="cover", as_published=True)
-    assert trained.sql("FROM populations").to_dicts() == before
+    assert trained.sql("FROM populations ORDER BY ALL").to_dicts() == before
     assert alcs.compact(trained, "beacs", label="strict", theta_r=0.99)[0] == dry | {"status": "stored"}

@@ -21,7 +21,7 @@ def examples(page):
     return [block for block in blocks if block[0] == "file" or (not block[0] and block[2] in ("sh", "python", "sql"))]
 
 
-@pytest.mark.parametrize("page", filter(examples, PAGES), ids=lambda page: page.name)
+@pytest.mark.parametrize("page", list(filter(examples, PAGES)), ids=lambda page: page.name)
 def test_the_examples_run(page, cli):
     for note, name, language, text in examples(page):
         if note == "file":

@@ -9,6 +9,7 @@ from pathlib import Path
 from types import SimpleNamespace
 
 import dill
+import numpy as np
 import pandas
 import pytest
 from lcs.agents.acs2 import ACS2, Configuration
@@ -75,6 +76,7 @@ def test_options_say_what_a_file_does_not(cli):
 @pytest.fixture(scope="module")
 def agent():
     random.seed(1)
+    np.random.seed(1)
     made = ACS2(Configuration(8, 8, epsilon=0.8, theta_r=0.85))
     made.explore(OldGymMaze("MazeF2"), 250)
     return made

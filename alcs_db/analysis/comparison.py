@@ -1,6 +1,7 @@
 """Two populations side by side."""
 
 from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import Any
 
@@ -115,11 +116,15 @@ def compare(store: Store, a: str, b: str, *, environment: Any = None, slip: floa
     metrics = [(name, *(own[name] for own in found)) for name in NAMES if any(own[name] is not None for own in found)]
 
     transitions = transitions_of(store, rows[0]["run"], common) if common else None
+    with ThreadPoolExecutor(1) as meanwhile:  # the query keeps only one core busy
+        known = meanwhile.submit(_only_one_knows, pair, transitions) if transitions else None
+        policy = meanwhile.submit(_disagreements, pair, transitions) if transitions else None
+        rules = store.sql(script("compare_rules"), {"a": rows[0]["population_id"], "b": rows[1]["population_id"]})
     return Comparison(
         Rows.of_tuples(parameters, ("parameter", "a", "b")),
         Rows.of_tuples(metrics, ("metric", "a", "b")),
-        store.sql(script("compare_rules"), {"a": rows[0]["population_id"], "b": rows[1]["population_id"]}),
-        _only_one_knows(pair, transitions) if transitions else Rows.of([], _TRANSITIONS),
-        _disagreements(pair, transitions) if transitions else Rows.of([], _POLICY),
+        rules,
+        known.result() if known else Rows.of([], _TRANSITIONS),
+        policy.result() if policy else Rows.of([], _POLICY),
         len(transitions.acting) if transitions else None,
     )

@@ -30,7 +30,8 @@ def parquet_table(content: bytes) -> pa.Table:
             > MAX_FILE_BYTES
         ):
             raise too_large
-        packed, size = [chunk.path_in_schema for chunk in chunks if chunk.has_dictionary_page], 0
+        size, columns = 0, file.metadata.num_columns
+        packed = [at for at in range(columns) if any(chunk.has_dictionary_page for chunk in chunks[at::columns])]
         for group in range(len(groups)):
             reader = pq.ParquetFile(pa.BufferReader(content), metadata=file.metadata, read_dictionary=packed)
             for batch in reader.iter_batches(_BATCH_ROWS, [group]):

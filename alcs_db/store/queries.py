@@ -1,5 +1,6 @@
 """Running a user's SQL."""
 
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -23,7 +24,7 @@ def blaming_the_query() -> Iterator[None]:
     except duckdb.Error as error:
         if "read-only mode" in str(error):
             raise InputError("Queries are read-only, and this one would change the store.") from None
-        raise InputError(str(error).strip()) from None
+        raise InputError(re.sub(r"^[\w ]+ Error: ", "", str(error).strip())) from None
 
 
 def statements(connection: Connection, query: str, allowed: tuple[_Kind, ...]) -> list[duckdb.Statement]:
