@@ -140,6 +140,15 @@ def test_train_there_compact_here_and_exploit_there(agent, store):
     assert maze.all_steps / 200 < 3  # the shortest paths take 2.5 steps, and a random walk over 20
 
 
+def test_pyalcs_finds_the_shortest_paths_with_our_rules_once_numerosity_is_level(agent, store):
+    alcs.train(store, "acs2", "Maze4", name="ours", seed=1)
+    classifiers, maze = alcs.to_peer(store.population("ours"), agent.cfg), OldGymMaze("Maze4")
+    for classifier in classifiers:
+        classifier.num = 1
+    ACS2(agent.cfg, classifiers).exploit(maze, 100)
+    assert maze.all_steps / 100 == pytest.approx(3.5, rel=0.1)
+
+
 def test_rules_that_a_peer_cannot_hold_are_refused(agent, trained):
     with pytest.raises(InputError, match="outcome lists"):
         alcs.to_peer(trained.population("beacs"), agent.cfg)

@@ -23,7 +23,6 @@ _CLASSES = {
     ),
     "agents.beacs": ("BEACSClassifiersList", f"{_BEACS}:BEACSClassifier", None),
 }
-_SEQUENCES = ("agents.bacs", "agents.beacs")
 
 
 def _load(package: str, name: str | None) -> Any:
@@ -48,11 +47,13 @@ def to_peer(population: Population, configuration: Any) -> Any:
     able = {
         "effects": True,
         "genotypes": False,
-        "action sequences": package in _SEQUENCES,
+        "action sequences": getattr(configuration, "bs_max", 0) > 0,
         "outcome lists": package == "agents.beacs",
     }
     if lacking := sorted(need for need in population.needs() if not able.get(need, distribution)):
-        raise InputError(f"These rules have {' and '.join(lacking)}, which {package} cannot hold.")
+        raise InputError(
+            f"These rules have {' and '.join(lacking)}, which this configuration of {package} cannot hold."
+        )
     if len(population) and population.attributes != configuration.classifier_length:
         raise InputError(
             f"The rules have {population.attributes} attributes, "
