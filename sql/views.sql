@@ -1,5 +1,5 @@
 -- The views and macros that live in every store. They are made again after each upgrade,
--- so a change here needs a new revision, even an empty one.
+-- so a change here needs a new revision, even an empty one. DuckDB 1.5 must run them, and it has no stored if().
 
 -- Each channel's share of votes for 1.
 CREATE OR REPLACE MACRO phenotype(genotype) AS [
@@ -12,11 +12,14 @@ CREATE OR REPLACE MACRO phenotype(genotype) AS [
 ];
 
 CREATE OR REPLACE MACRO action_probabilities(genotype, actions, resolution := 'random') AS [
-    [if(list_sum(weights) = 0, 1 / len(weights), weight / list_sum(weights)) FOR weight IN weights]
+    [CASE WHEN list_sum(weights) = 0 THEN 1 / len(weights) ELSE weight / list_sum(weights) END FOR weight IN weights]
     FOR weights IN [[
         list_product(list_transform(
-            [if(resolution = 'majority', (sign(share - 0.5) + 1) / 2, share) FOR share IN list_reverse(phenotype(genotype))],
-            lambda share, place: if((code >> (place - 1)) & 1 = 1, share, 1 - share)
+            [
+                CASE WHEN resolution = 'majority' THEN (sign(share - 0.5) + 1) / 2 ELSE share END
+                FOR share IN list_reverse(phenotype(genotype))
+            ],
+            lambda share, place: CASE WHEN (code >> (place - 1)) & 1 = 1 THEN share ELSE 1 - share END
         ))
         FOR code IN range(actions)
     ]]
@@ -73,9 +76,9 @@ SELECT
     r.t_alp, r.t_ga, r.t_av, r.enhanceable, r.reward_b, r.t_bseq, r.aliased_state, r.pai_state,
     r.genotype, r.advantage,
     phenotype(r.genotype) AS phenotype,
-    if(r.genotype IS NULL, NULL, action_probabilities(
+    CASE WHEN r.genotype IS NOT NULL THEN action_probabilities(
         r.genotype, coalesce(p.action_count, 2), resolution := p.parameters ->> 'resolution'
-    )) AS action_probabilities,
+    ) END AS action_probabilities,
     r.population_id
 FROM rule AS r
 JOIN population AS p USING (population_id)
@@ -215,7 +218,8 @@ CREATE OR REPLACE MACRO rule_shapes(ids) AS TABLE
         coalesce(c.cells, []) AS shape_condition,
         coalesce(phenotype(genotype)::VARCHAR, actions::VARCHAR) AS shape_actions,
         -- An outcome in which nothing changes has no rows.
-        if(len(outcome_counts) > coalesce(len(e.outcomes), 0), ['[]'], []) || coalesce(e.outcomes, []) AS shape_outcomes,
+        CASE WHEN len(outcome_counts) > coalesce(len(e.outcomes), 0) THEN ['[]'] ELSE [] END
+            || coalesce(e.outcomes, []) AS shape_outcomes,
         to_json((shape_condition, shape_actions, shape_outcomes))::VARCHAR AS shape,
         coalesce(e.distribution, false) AS has_distribution,
         coalesce(c.bits, 0) AS condition_bits,

@@ -1,5 +1,8 @@
 import gzip
+import os
 import shutil
+import subprocess
+import sys
 
 import duckdb
 import plain
@@ -89,3 +92,27 @@ def test_views_and_macros_work_from_a_plain_client(trained, tmp_path):
         assert connection.execute(cases).fetchall() == [(True, False, False, True)]
         parts = connection.execute("SELECT count(*) FROM conditions WHERE run = 'beacs' AND label = 'cracs'").fetchall()
         assert parts == [(sum(cell != "#" for r in rules for cell in r["condition"]),)]
+
+
+_READ_EVERYTHING = """
+import duckdb
+print(duckdb.__version__)
+connection = duckdb.connect("alcs.duckdb", read_only=True)
+views = [view for (view,) in connection.sql("SELECT view_name FROM duckdb_views() WHERE NOT internal").fetchall()]
+equal_rules = "(SELECT list_sort(list(rule_no)) FROM rule_shapes([4, 5, 6]) GROUP BY shape)"
+for source in [*sorted(views), "match_set('beacs:cracs', '11001001')", equal_rules]:
+    print(source, sorted(map(repr, connection.sql(f"FROM {source}").fetchall())))
+"""
+
+
+@pytest.mark.skipif("ALCS_OLD_DUCKDB" not in os.environ, reason="ALCS_OLD_DUCKDB names no folder with DuckDB 1.5")
+@pytest.mark.parametrize("vacuumed", [False, True])
+def test_duckdb_1_5_reads_the_same_rows(trained, vacuumed):
+    if vacuumed:
+        alcs.vacuum(trained)
+    old, current = (
+        subprocess.check_output([sys.executable, "-c", _READ_EVERYTHING], env=os.environ | extra).splitlines()
+        for extra in ({"PYTHONPATH": os.environ["ALCS_OLD_DUCKDB"]}, {})
+    )
+    assert old[0].startswith(b"1.5")
+    assert [line.split()[0] for line in old[1:] if line not in current] == []
