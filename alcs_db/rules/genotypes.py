@@ -111,7 +111,7 @@ class Genotype:
         """With chance `rate`, one effector of each gene changes its vote."""
         flips = {"0": "1", "1": "0"} if self.binary else {"0": "?", "1": "?", "?": "01"}
         genes = (random.choice(list(flips[c])) if c in flips and random.random() < rate else c for c in self.text)
-        return type(self)("".join(genes))
+        return type(self)("".join(map(str, genes)))
 
     def crossed(self, other: "Genotype", random: np.random.Generator) -> tuple[Self, Self]:
         """Two children, by swapping the genes between two cut points."""
