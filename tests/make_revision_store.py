@@ -42,6 +42,7 @@ if __name__ == "__main__":
         alcs.compact(store, "beacs", label="transfer", transfer_rewards=True)
         alcs.compact(store, "bacs", method="cover")
         store.annotate("beacs", note="A note.")
+        (TARGET / f"{HEAD}.alcs").unlink(missing_ok=True)
         alcs.archive(store, sorted(store.names()), TARGET / f"{HEAD}.alcs")
         (TARGET / f"{HEAD}.json.gz").write_bytes(gzip.compress(json.dumps(contents(store)).encode(), mtime=0))
         (TARGET / f"{HEAD}.duckdb.gz").write_bytes(gzip.compress(store.path.read_bytes(), mtime=0))

@@ -148,6 +148,26 @@ def test_an_archive_carries_whole_runs_to_any_store(trained, tmp_path, cli):
     assert rules_of(other.population("bacs-2:cracs")) == rules_of(trained.population("bacs:cracs"))
 
 
+def test_an_archive_never_replaces_a_file(trained, cli):
+    Path("old.pkl").write_text("years of work")
+    assert cli("archive", "bacs", "-o", "old.pkl").refused("exists already")
+    assert Path("old.pkl").read_text() == "years of work"
+
+
+def test_a_later_archive_adds_tags_and_a_note_but_replaces_none(trained, tmp_path):
+    other, names = alcs.open_store(tmp_path / "other.duckdb"), ["bacs", "beacs"]
+    alcs.archive(trained, names, "first.alcs")
+    alcs.import_files(other, "first.alcs")
+    other.annotate("bacs", add_tags=["mine"], note="Mine.")
+    trained.annotate(names, add_tags=["later"], note="Theirs.")
+    alcs.archive(trained, names, "second.alcs")
+    alcs.import_files(other, "second.alcs")
+    assert [(set(run.tags), run.note) for run in map(other.run, names)] == [
+        ({"slippery", "mine", "later"}, "Mine."),
+        ({"slippery", "later"}, "Theirs."),
+    ]
+
+
 def test_results_come_out_in_any_form(trained):
     rules, rows = trained.population("beacs"), trained.sql("SELECT '<i>' AS text, 1.5::DOUBLE AS number")
     assert len(rules.to_arrow()) == len(rules.to_pandas()) == len(rules.to_polars()) == len(rules)

@@ -4,11 +4,12 @@ import logging
 import re
 import shlex
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
-from alcs_db.errors import AlcsError, StoreError
+from alcs_db.errors import AlcsError, ConflictError, StoreError
 from alcs_db.rules.disk import naming, replacing
 from alcs_db.store.base import Store, free_name, listed
 from alcs_db.store.bundle import SUFFIX, read_bundle, write_bundle
@@ -19,7 +20,10 @@ logger = logging.getLogger(__name__)
 
 def archive(store: Store, runs: str | Sequence[str], path: str | Path) -> None:
     """Write runs, with their populations, compactions and metrics, as one ZIP file of Parquet tables."""
-    with replacing(store.output_path(path)) as scratch:
+    path = store.output_path(path)
+    if path.exists():  # it may be the only copy of runs that have since been deleted
+        raise ConflictError(f"{path} exists already. Choose another name for the archive, or remove that file first.")
+    with replacing(path) as scratch:
         write_bundle(scratch, store.stream(listed(runs)), "parquet")
 
 
@@ -29,15 +33,28 @@ def archived_runs(path: Path) -> list[Run]:
         return [record.run for part in read_bundle(path) for record in part]
 
 
+def _add_annotations(store: Store, archived: Run, stored: Mapping[str, Any]) -> None:
+    """Bring over the tags and note that a run has gained elsewhere, without replacing any."""
+    tags = [tag for tag in archived.tags if tag not in stored["tags"]]
+    note = None if stored["note"] else archived.note
+    if tags or note:
+        store.annotate(stored["name"], add_tags=tags, note=note)
+        logger.warning("%s gained the archive's tags and note.", stored["name"])
+    if stored["note"] and archived.note and stored["note"] != archived.note:
+        logger.warning("%s keeps its own note. The archive's is: %s", stored["name"], archived.note)
+
+
 def restore(store: Store, path: Path, name: str | None = None) -> tuple[list[str], int]:
     """Add an archive's runs; one whose name is taken gets a number. Gives their names, and the populations added."""
     taken, stored_as = store.names(), []
-    known = {row["uuid"]: row["name"] for row in store.sql("SELECT uuid, name FROM run")} if taken else {}
+    known = {row["uuid"]: row for row in store.sql("SELECT uuid, name, tags, note FROM run")} if taken else {}
     added = 0
     for part in read_bundle(path):
         records = []
         for record in part:
-            stored_as.append(known.get(record.run.uuid) or free_name(name or record.run.name, taken))
+            if stored := known.get(record.run.uuid):
+                _add_annotations(store, record.run, stored)
+            stored_as.append(stored["name"] if stored else free_name(name or record.run.name, taken))
             taken.add(stored_as[-1])
             if stored_as[-1] != record.run.name and not name:
                 logger.warning("The archive's %s is named %s in this store.", record.run.name, stored_as[-1])
