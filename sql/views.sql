@@ -173,16 +173,29 @@ CREATE OR REPLACE MACRO matches(condition, perception) AS
         FOR pair IN list_zip(symbols(condition), symbols(perception))
     ]);
 
+-- The number of the population 'RUN:LABEL'. A mistake is an error, since no rows would pass for an answer.
+CREATE OR REPLACE MACRO population_id_of(reference, perception := NULL) AS (
+    SELECT CASE
+        WHEN count(*) = 0 THEN error('There is no population ' || reference || '.')
+        WHEN max(_width) > 1 AND len(symbols(perception)) != max(_width)
+            THEN error(format('A perception of {} has {} symbols.', reference, max(_width)))
+        ELSE max(_id)
+    END
+    -- Renamed, so that an argument such as `run || ':' || label` still means the caller's columns.
+    FROM (SELECT name || ':' || label, attributes, population_id FROM population JOIN run USING (run_id))
+        AS _stored (_name, _width, _id)
+    WHERE _name IN (reference, reference || ':final')
+);
+
 -- The rules of one population: FROM rules_of('RUN:LABEL')
 CREATE OR REPLACE MACRO rules_of(reference) AS TABLE
-    FROM rules
-    WHERE run = split_part(reference, ':', 1)
-        AND label = CASE WHEN contains(reference, ':')
-            THEN substr(reference, strpos(reference, ':') + 1) ELSE 'final' END;
+    WITH _wanted AS (SELECT population_id_of(reference))
+    FROM rules WHERE population_id = (FROM _wanted);
 
 -- Its rules that match a perception: FROM match_set('RUN:LABEL', '01110111')
 CREATE OR REPLACE MACRO match_set(reference, perception) AS TABLE
-    FROM rules_of(reference) WHERE matches(condition, perception);
+    WITH _wanted AS (SELECT population_id_of(reference, perception := perception))
+    FROM rules WHERE population_id = (FROM _wanted) AND matches(condition, perception);
 
 -- What makes two rules the same rule, whatever learned them: FROM rule_shapes([population_id, ...])
 -- Statistics, marks, counts and probabilities are left out. The hashed bits let joins skip most pairs.

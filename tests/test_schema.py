@@ -75,6 +75,13 @@ def test_a_newer_store_is_refused_untouched(trained):
     assert trained.path.read_bytes() == before
 
 
+def test_macros_refuse_what_would_otherwise_give_no_rows(trained, cli):
+    assert cli("sql", "SELECT count(*) FROM rules_of('beacs:crac')").refused("no population beacs:crac")
+    assert cli("sql", "SELECT count(*) FROM match_set('beacs', '1100100')").refused("has 8 symbols")
+    counted = trained.sql("SELECT rules, (SELECT count(*) FROM rules_of(run || ':' || label)) AS n FROM populations")
+    assert counted["rules"] == counted["n"]
+
+
 def test_views_and_macros_work_from_a_plain_client(trained, tmp_path):
     rules, perception = rules_of(trained.population("beacs:cracs")), "11001001"
     with duckdb.connect(shutil.copy(trained.path, tmp_path / "copy.duckdb"), read_only=True) as connection:
