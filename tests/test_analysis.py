@@ -157,7 +157,7 @@ def test_a_plan_prefers_the_probable_way_to_the_short_one(store, cli):
 @pytest.mark.parametrize(
     ("arguments", "words"),
     [
-        (["curves", "tag=plain", "beacs"], "acs2 Maze4 slip=0.0 (n = 3)"),
+        (["curves", "tag=plain", "beacs"], "acs2 (n = 3)"),
         (["policy", "beacs"], "beacs:cracs"),
         (["policy", "paired:merge"], "%"),
         (["removals", "bacs", "beacs:cracs"], "subsumed"),
@@ -169,3 +169,28 @@ def test_plots(trained, cli, arguments, words):
         assert Path(name).read_bytes().startswith(start)
     assert words in Path("a.svg").read_text()
     assert cli("plot", *arguments, "-o", "a.doc").refused(".png")
+
+
+def test_a_group_that_pools_settings_is_pointed_out(trained, cli):
+    told = cli("compare", "tag=slippery", "tag=plain").err
+    assert "A pools 3 settings" in told
+    assert "B pools" not in told
+    assert "same environments" in told
+
+
+def test_curves_get_a_row_for_each_environment_and_stay_in_range(trained):
+    figure = alcs.plot_curves(trained, ["tag=slippery", "tag=plain"], "knowledge")
+    assert [(axes.get_title(), len(axes.lines)) for axes in figure.axes] == [
+        ("Maze4 slip=0.0", 1),
+        ("Woods101 slip=0.25", 3),
+    ]
+    assert figure.axes[0].collections[0].get_paths()[0].vertices[:, 1].max() == 100
+
+
+def test_a_reason_has_one_colour_in_every_figure(trained):
+    alcs.compact(trained, "bacs", method="cover")
+    alone, together = (
+        {bars.get_label(): bars[0].get_facecolor() for bars in alcs.plot_removals(trained, name).axes[0].containers}
+        for name in ("bacs:cracs", "bacs")
+    )
+    assert alone.items() < together.items()

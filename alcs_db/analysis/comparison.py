@@ -59,7 +59,10 @@ def _settings(run: Run, row: dict[str, Any], population: Population) -> dict[str
     spec = population.environment.document() if population.environment else {}
     found = {"learner": population.learner, "environment": spec.pop("id", None), **spec, "seed": run.seed}
     found |= {"trials": run.trials if row["trial"] is None else row["trial"], "compaction": row["method"]}
-    return found | dict(population.parameters)
+    parameters = dict(population.parameters)
+    if isinstance(parameters.get("other"), dict):  # another library's settings, a row each
+        parameters |= {f"other.{name}": value for name, value in parameters.pop("other").items()}
+    return found | parameters
 
 
 def _only_one_knows(pair: list[Population], transitions: Transitions) -> Rows:

@@ -10,12 +10,17 @@ from scipy import stats
 
 from alcs_db.store.base import Store
 
+_RANGES = {"knowledge": (0, 100), "specificity": (0, 1)} | dict.fromkeys(
+    ("steps", "greedy_steps", "rules", "reliable", "diversity"), (0, np.inf)
+)
+
 
 @dataclass(frozen=True)
 class Curve:
     trials: NDArray[Any]
     mean: NDArray[Any]
-    margin: NDArray[Any]  # half of the 95% confidence interval; 0 where there is one run
+    low: NDArray[Any]  # the ends of the 95% confidence interval, within what the metric can be
+    high: NDArray[Any]
     runs: int
 
 
@@ -33,5 +38,7 @@ def mean_curves(store: Store, group_of: Mapping[str, str], metric: str) -> dict[
     for row in rows:
         n = np.array(row["n"])
         margin = stats.t.ppf(0.975, np.maximum(n - 1, 1)) * np.array(row["sd"]) / np.sqrt(n)
-        curves[row["group"]] = Curve(np.array(row["trials"]), np.array(row["mean"]), margin, int(n.max()))
+        mean = np.array(row["mean"])
+        low, high = np.clip([mean - margin, mean + margin], *_RANGES.get(metric, (-np.inf, np.inf)))
+        curves[row["group"]] = Curve(np.array(row["trials"]), mean, low, high, int(n.max()))
     return {group: curves[group] for group in group_of.values() if group in curves}

@@ -1,6 +1,6 @@
 """What all figures share: colours, axis titles, curves and files."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -59,17 +59,17 @@ def draw_curves(axes: Axes, curves: Mapping[str, Curve], order: list[str]) -> No
         number = order.index(name)
         dashes = ("-", "--", ":")[number // len(COLOURS) % 3]
         axes.plot(curve.trials, curve.mean, color=colour(number), linestyle=dashes, linewidth=1.3, label=name)
-        low, high = curve.mean - curve.margin, curve.mean + curve.margin
-        axes.fill_between(curve.trials, low, high, color=colour(number), alpha=0.2, linewidth=0)
+        axes.fill_between(curve.trials, curve.low, curve.high, color=colour(number), alpha=0.2, linewidth=0)
     axes.grid(axis="y")
 
 
-def legend_below(figure: Figure) -> None:
-    """One legend for all panels."""
+def legend_below(figure: Figure, order: Sequence[str] = ()) -> None:
+    """One legend for all panels. The entries in `order` come first."""
     entries: dict[str, Artist] = {}
     for axes in figure.axes:
         handles, labels = axes.get_legend_handles_labels()
         entries |= dict(zip(labels, handles, strict=True))
+    entries = {label: entries[label] for label in (*order, *entries) if label in entries}
     columns = max(1, min(len(entries), int(figure.get_figwidth() * 13 // (8 + max(map(len, entries), default=0)))))
     figure.legend(list(entries.values()), list(entries), loc="outside lower center", ncols=columns)
 

@@ -59,7 +59,7 @@ def _align(rows: list[dict[str, Any]]) -> None:
 
 def why(store: Store, population: str, rule: int) -> Explanation:
     """`population` is a compaction, or a population that has exactly one."""
-    made = _compaction(store, population)
+    made, rule = _compaction(store, population), int(rule)
     verdicts = store.sql(
         "FROM verdict WHERE population_id = $id AND $rule IN (rule_no, subsumer) ORDER BY rule_no",
         {"id": made["population_id"], "rule": rule},

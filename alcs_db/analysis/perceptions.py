@@ -54,9 +54,14 @@ def read_perceptions(
     else:
         symbols = [str(symbol) for symbol in typed]
     if len(symbols) != population.attributes:
+        if place and place.grid:
+            advice = "In a maze, you can also give a cell as ROW,COLUMN, or the word exit."
+        else:
+            advice = "Put spaces between symbols that are longer than one character."
+            advice += " A cell or exit needs a maze, and these rules were stored without one." * (place is None)
         raise InputError(
             f"A perception of these rules has {population.attributes} symbols, but {typed!r} has {len(symbols)}. "
-            "Put spaces between symbols that are longer than one character."
+            + advice
         )
     if WILDCARD in symbols and not wildcards:
         raise InputError(f"{typed!r} has a wildcard, but a perception gives every symbol.")

@@ -1,5 +1,6 @@
 """Figures of learning curves, and of what compaction removed."""
 
+from collections import Counter
 from collections.abc import Sequence
 
 from matplotlib.figure import Figure
@@ -7,30 +8,32 @@ from matplotlib.figure import Figure
 from alcs_db.analysis.curves import mean_curves
 from alcs_db.analysis.drawing import TITLES, colour, draw_curves, legend_below, styled
 from alcs_db.analysis.explanation import compactions_of
+from alcs_db.analysis.settings import Setting, naturally, settings_of
 from alcs_db.errors import InputError, unknown
 from alcs_db.store.base import Store, listed
 from alcs_db.store.records import split_reference
 
 _MOST_CURVES = 21
+_MOST_ROWS = 8
 _MOST_BARS = 60
+# A reason has the same colour in every figure.
+_REASONS = ("subsumed", "inexperienced", "no change", "unreliable", "not needed", "matches nothing")
 
 
-def _settings_of(store: Store, names: Sequence[str]) -> dict[str, str]:
-    """For each run, its learner and environment, with whichever of its other settings tell it apart."""
-    runs = [record.run for record in store.read(names, labels=[])]
-    settings = [
-        {"slip": run.environment and run.environment.slip, "trials": run.trials, **run.parameters} for run in runs
-    ]
-    values: dict[str, set[str]] = {}
-    for own in settings:
-        for key, value in own.items():
-            values.setdefault(key, set()).add(repr(value))
+def _panels_and_curves(store: Store, names: Sequence[str]) -> dict[str, dict[str, str]]:
+    """For each row of panels, the curve of each run. Environments share a row if nothing else differs."""
+    settings = settings_of(store, names)
+    if len({setting.variant for setting in settings.values()}) == 1:
+        settings = {run: Setting("", f"{variant} {place}".strip()) for run, (place, variant) in settings.items()}
+    counts = Counter(settings.values())
+    sizes = {variant: sorted({n for (_, own), n in counts.items() if own == variant}) for _, variant in counts}
     return {
-        run.name: " ".join(
-            [run.learner or run.name, *([run.environment.id] if run.environment else [])]
-            + [f"{key}={value}" for key, value in own.items() if len(values[key]) > 1]
-        )
-        for run, own in zip(runs, settings, strict=True)
+        place: {
+            run: f"{variant} (n = {' or '.join(map(str, sizes[variant]))})"
+            for run, (own, variant) in settings.items()
+            if own == place
+        }
+        for place in sorted({setting.place for setting in counts}, key=naturally)
     }
 
 
@@ -44,19 +47,22 @@ def plot_curves(store: Store, runs: str | Sequence[str], metrics: str | Sequence
     shown = listed(metrics) or usual or recorded[:3]
     if missing := [metric for metric in shown if metric not in recorded]:
         raise unknown("learning curve named", missing[0], recorded)
-    setting_of = _settings_of(store, names)
-    counts = list(setting_of.values())
-    group_of = {run: f"{setting} (n = {counts.count(setting)})" for run, setting in setting_of.items()}
-    order = list(dict.fromkeys(group_of.values()))
-    if len(order) > _MOST_CURVES:
-        raise InputError(f"These runs have {len(order)} settings, and a figure can show {_MOST_CURVES}. Choose fewer.")
+    rows = _panels_and_curves(store, names)
+    order = sorted({curve for curve_of in rows.values() for curve in curve_of.values()}, key=naturally)
+    if len(order) > _MOST_CURVES or len(rows) > _MOST_ROWS:
+        raise InputError(
+            f"These runs need {len(order)} curves in {len(rows)} rows of panels, and a figure can show "
+            f"{_MOST_CURVES} in {_MOST_ROWS}. Choose fewer runs, as in experiment=NAME,env=Maze4."
+        )
     with styled():
-        figure = Figure(figsize=(max(5.0, 3.3 * len(shown)), 3.1 + 0.07 * len(order)))
-        for number, metric in enumerate(shown, 1):
-            axes = figure.add_subplot(1, len(shown), number)
-            draw_curves(axes, mean_curves(store, group_of, metric), order)
-            axes.set(xlabel="Trial", ylabel=TITLES.get(metric, metric))
-        legend_below(figure)
+        figure = Figure(figsize=(max(5.0, 3.3 * len(shown)), 0.8 + 2.3 * len(rows) + 0.07 * len(order)))
+        panels = figure.subplots(len(rows), len(shown), squeeze=False)
+        for row, (place, curve_of) in zip(panels, rows.items(), strict=True):
+            for axes, metric in zip(row, shown, strict=True):
+                draw_curves(axes, mean_curves(store, curve_of, metric), order)
+                title = TITLES.get(metric, metric).replace("per trial", "per exploring trial")
+                axes.set(title=place, xlabel="Trial", ylabel=title)
+        legend_below(figure, order)
     return figure
 
 
@@ -68,11 +74,13 @@ def plot_removals(store: Store, populations: str | Sequence[str]) -> Figure:
         for row in ([source] if source["source"] else compactions_of(store, source))
     }
     if not 0 < len(made) <= _MOST_BARS:
-        raise InputError(f"Choose from 1 to {_MOST_BARS} compactions; these populations have {len(made)}.")
+        advice = "Choose fewer runs, or one label, as in 'NAME/*:cracs'." if made else "Compact them first."
+        raise InputError(f"These populations have {len(made)} compactions; a figure shows 1 to {_MOST_BARS}. {advice}")
+    made = dict(sorted(made.items(), key=lambda item: naturally(item[1])))
     rows = store.sql(
         "SELECT population_id, reason, count(*) AS rules FROM verdict "
         "WHERE NOT kept AND population_id IN (SELECT unnest($ids::INTEGER[])) GROUP BY ALL UNION ALL "
-        "SELECT population_id, 'kept', rules FROM population WHERE list_contains($ids, population_id) ORDER BY 3 DESC",
+        "SELECT population_id, 'kept', rules FROM population WHERE list_contains($ids, population_id)",
         {"ids": list(made)},
     )
     counts = {(row["population_id"], row["reason"]): row["rules"] for row in rows}
@@ -80,14 +88,14 @@ def plot_removals(store: Store, populations: str | Sequence[str]) -> Figure:
     with styled():
         figure = Figure(figsize=(8, 1.3 + 0.4 * len(made)))
         axes, left = figure.add_subplot(), [0] * len(made)
-        for position, reason in enumerate(dict.fromkeys(["kept", *rows["reason"]])):
+        reasons = list(dict.fromkeys(["kept", *_REASONS, *sorted(rows["reason"])]))
+        for reason in sorted(set(rows["reason"]), key=reasons.index):
             widths = [counts.get((number, reason), 0) for number in made]
-            shade, ink = ("#cfd4da", "black") if reason == "kept" else (colour(position - 1), "white")
+            shade, ink = ("#cfd4da", "black") if reason == "kept" else (colour(reasons.index(reason) - 1), "white")
             bars = axes.barh(range(len(made)), widths, 0.65, left, color=shade, label=reason)
             texts = [f"{width:,}" if width > 0.06 * max(totals) else "" for width in widths]
             axes.bar_label(bars, texts, label_type="center", color=ink)
             left = [start + width for start, width in zip(left, widths, strict=True)]
-        axes.set(yticks=range(len(made)), yticklabels=list(made.values()), xlabel="Rules")
-        axes.invert_yaxis()
+        axes.set(yticks=range(len(made)), yticklabels=list(made.values()), xlabel="Rules", ylim=(len(made) - 0.4, -0.6))
         legend_below(figure)
     return figure

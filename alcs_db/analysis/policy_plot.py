@@ -82,11 +82,13 @@ def _mazes(panels: dict[str, Population], place: Environment, grid: Sequence[str
         axes.set(xticks=range(0, width, 1 + width // 25), yticks=range(0, height, 1 + height // 25))
         axes.tick_params(length=0, labelsize=7, colors="#666666")
     figure.colorbar(shades, ax=figure.axes, label="Value of the greedy choice", shrink=0.8)
-    figure.supxlabel(
-        "Arrows show the first greedy action; +N marks a sequence with N more.\n"
-        "Outlined cells with one number look alike.",
-        fontsize=9,
-    )
+    drawn = [cell for own in cells.values() for cell in own]
+    caption = "Arrows show the first greedy action."
+    if any(cell.choice and cell.choice.further for cell in drawn):
+        caption += " +N marks a sequence with N more."
+    if any(cell.alias for cell in drawn):
+        caption += "\nOutlined cells are aliased: those with the same number look alike."
+    figure.supxlabel(caption, fontsize=9)
     return figure
 
 
