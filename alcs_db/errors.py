@@ -28,12 +28,14 @@ class StoreUnavailableError(StoreError):
     """A store that is busy or out of reach now, but may not be later."""
 
 
-def unknown(kind: str, name: str, known: Iterable[str]) -> NotFoundError:
-    """The error for a mistyped name, with the nearest valid ones."""
+def unknown(kind: str, name: str, known: Iterable[str], advice: str = "") -> NotFoundError:
+    """The error for a mistyped name, with the nearest valid ones, or else the `advice` or all of them."""
     by_folded = {option.casefold(): option for option in known}
     close = difflib.get_close_matches(name.casefold(), by_folded, n=3, cutoff=0.5)
     if close:
         hint = f" Did you mean {' or '.join(by_folded[option] for option in close)}?"
+    elif advice:
+        hint = f" {advice}"
     elif 0 < len(by_folded) <= 24:
         hint = f" Choose from {', '.join(by_folded.values())}."
     else:

@@ -17,7 +17,7 @@ app = typer.Typer()
 def compact(
     populations: Annotated[list[str] | None, typer.Argument(metavar="POP...", help="Each RUN:LABEL, or RUN.")] = None,
     every: Annotated[bool, typer.Option("--all", help="Every population but checkpoints and compactions.")] = False,
-    method: Annotated[str, typer.Option(help="cracs, or cover for the fewest rules that act the same.")] = "cracs",
+    method: Annotated[str, typer.Option(help="cracs, or cover for few rules that choose the same.")] = "cracs",
     label: Annotated[str | None, typer.Option(help="The result's label. Default: the method.")] = None,
     theta_r: Annotated[float | None, typer.Option(help="Reliability threshold. Default: as trained.")] = None,
     theta_exp: Annotated[int | None, typer.Option(help="Experience threshold. Default: as trained.")] = None,

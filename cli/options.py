@@ -43,7 +43,7 @@ EnvArgs = Annotated[
 Bins = Annotated[
     str | None,
     typer.Option(
-        help="How to cut continuous observations: 6, or for each value 1,3:-1:1,6,-0.5/0/0.5.",
+        help="How to cut continuous observations: 6, or for each value 1,3:-2:2,6,-0.5/0/0.5.",
         rich_help_panel=_ENVIRONMENT,
     ),
 ]

@@ -90,7 +90,7 @@ def train(
     if compact:
         result = alcs.compact(target, run.name)[0]
         references.append(result["population"])
-        removed = f"{result['compression']:.0%} of the rules: {result['removed']}" if result["removed"] else "no rules"
+        removed = f"{result['compression']:.0f}% of the rules: {result['removed']}" if result["removed"] else "no rules"
         say(f"Compaction removed {removed}.")
     show(alcs.evaluate(target, references, trials=None, save=compact), form)
 

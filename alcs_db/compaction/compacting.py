@@ -77,7 +77,7 @@ def _stored_removals(store: Store, made: dict[int, Source]) -> dict[int, dict[st
 def _summary(source: Source, label: str, removed: dict[str, int], status: str) -> dict[str, Any]:
     before, after = source["rules"], source["rules"] - sum(removed.values())
     reasons = ", ".join(f"{count} {reason}" for reason, count in Counter(dict(sorted(removed.items()))).most_common())
-    values = (f"{source['run']}:{label}", source["label"], before, after, 1 - after / before if before else 0.0)
+    values = (f"{source['run']}:{label}", source["label"], before, after, 100 - 100 * after / before if before else 0.0)
     return dict(zip(_COLUMNS, (*values, reasons, status), strict=True))
 
 

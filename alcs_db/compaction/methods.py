@@ -45,7 +45,7 @@ def _by_cover(store: LocalStore, sources: Sequence[Source], _: Options) -> Verdi
         if (transitions := transitions_of(store, source["run"], place)) is None:
             raise InputError(
                 f"cover needs the transitions that can occur, and {source['run']} has neither an environment that "
-                "lists them nor any seen in training. Import it with --env, or use --method cracs."
+                "lists them nor any seen in training. Delete it and import it again with --env, or use --method cracs."
             )
         verdicts[source["population_id"]] = cover(population, transitions)
     return verdicts

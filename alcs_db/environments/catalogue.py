@@ -79,7 +79,7 @@ def _made(spec: EnvironmentSpec, bins: Bins | None, given: Any = None) -> Enviro
         if given is None and spec.live:
             raise InputError(f"The environment {spec.id} cannot be made from its record. Name it, or pass the object.")
         if given is None and ":" not in spec.id and spec.id not in gymnasium.registry:
-            raise unknown("environment", spec.id, [*shipped(), *gymnasium.registry])
+            raise unknown("environment", spec.id, [*shipped(), *gymnasium.registry], "`alcs envs` lists ours.")
         made = from_gymnasium.adapt(from_gymnasium.make(spec) if given is None else given, spec, bins)
     if spec.slip and made.grid is None:
         raise InputError(f"Only mazes have slip, and {spec.id} is not one.")

@@ -1,6 +1,6 @@
 """Pydantic validation whose failures read as one sentence."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from typing import Any, Self
 
 from pydantic import BaseModel, ConfigDict, ValidationError
@@ -10,12 +10,15 @@ from alcs_db.errors import InputError, unknown
 STRICT_KEYS = ConfigDict(extra="forbid", allow_inf_nan=False)
 
 
-def explain(error: ValidationError, known_keys: Iterable[str], noun: str = "key") -> str:
+def explain(
+    error: ValidationError, known_keys: Iterable[str], noun: str = "key", top_keys: Collection[str] = ()
+) -> str:
     """The first problem, by its place. A mistyped key comes first, as it causes the 'missing' ones."""
     problem = min(error.errors(), key=lambda found: found["type"] != "extra_forbidden")
     path = [part for part in problem["loc"] if isinstance(part, int) or not part.startswith("<")]
     if problem["type"] == "extra_forbidden":
-        message = str(unknown(noun, str(path.pop()), known_keys))
+        advice = f"Choose from {', '.join(top_keys)}." if top_keys and len(path) == 1 else ""
+        message = str(unknown(noun, str(path.pop()), known_keys, advice))
     elif problem["type"] == "missing":
         message = f"{path.pop()} is missing."
     elif problem["type"] == "value_error":
@@ -39,4 +42,4 @@ class Checked(BaseModel):
             schema = cls.model_json_schema()
             groups = [schema, *schema.get("$defs", {}).values()]
             keys = [key for group in groups for key in group.get("properties", ())]
-            raise InputError(explain(error, keys, noun)) from None
+            raise InputError(explain(error, keys, noun, schema["properties"])) from None

@@ -52,6 +52,8 @@ def batches(items: Sequence[Item], sizes: Sequence[int], most: int) -> Iterator[
 
 
 def listed(names: str | Sequence[str]) -> list[str]:
+    if isinstance(names, Run | Population):
+        raise InputError(f"Give a name, such as run.name or 'RUN:LABEL', in place of the {type(names).__name__}.")
     return [names] if isinstance(names, str) else list(dict.fromkeys(names))
 
 
@@ -165,6 +167,8 @@ class Store(ABC):
             "environment" if key == "env" else key: value for key, value in filters if key != "tag"
         }
         named = {key: given.pop(key, None) for key in ("learner", "environment", "experiment")}
+        for key in given.keys() - set(_FILTERABLE):
+            raise unknown("filter", key, _FILTERABLE, "Filter by learner, env, experiment, tag or a parameter.")
         names: list[str] = self.runs(**named, tags=[value for key, value in filters if key == "tag"], parameters=given)[
             "run"
         ]

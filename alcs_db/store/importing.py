@@ -106,10 +106,15 @@ def import_files(
     for path in archives:
         restored, more = restore(store, path, name)
         names, added = names + restored, added + more
+    if bare := sum(record.run.environment is None for record in records.values()):
+        logger.warning(
+            "No environment is known for %s. To have knowledge, steps or cover, import with --env.",
+            "these rules" if bare == len(paths) else f"{bare} of these files",
+        )
     for notice in notices:
         logger.warning(notice)
     if not added:
-        logger.warning("The store has all of this already, so nothing was added.")
+        logger.warning("The store has all of these populations already, so none was added.")
     return store.sql(
         "SELECT run || ':' || label AS population, learner, environment, rules FROM populations "
         "WHERE run IN (SELECT unnest(?::VARCHAR[])) ORDER BY population_id",
