@@ -19,7 +19,8 @@ def contents(store):
     """Everything that a store holds, as JSON can."""
     return {
         record.run.name: {
-            "run": record.run.model_dump(mode="json", exclude_defaults=True),
+            # The default for versions is whatever is installed, so they are always given.
+            "run": record.run.model_dump(mode="json", exclude_defaults=True) | {"versions": record.run.versions},
             "populations": {label: alcs.to_document(record.population(label)) for label in record.populations},
             "metrics": sorted(map(json.dumps, record.metrics.to_pylist())),
             "transitions": sorted(map(json.dumps, record.transitions.to_pylist())),
