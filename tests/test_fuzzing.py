@@ -108,6 +108,9 @@ def test_mazes_and_experiments():
     grid = b'learners = ["acs2"]\nenvironments = ["Maze4", {id = "MazeF1", max_steps = 9}]\n'
     grid += b"seeds = 2\nslip = [0, 0.1]\n[parameters]\nbeta = [0.1, 0.2]\n[[compactions]]\ntheta_r = 0.8\n"
     assert 0 < survives("grid.toml", grid, lambda name: load_grid(name).runs()) < MUTANTS
+    Path("grid.toml").write_text(f"seeds = {'9' * 5000}")
+    with pytest.raises(AlcsError, match="not valid TOML"):
+        load_grid("grid.toml")
 
 
 def _with_a_changed_value(random, content):

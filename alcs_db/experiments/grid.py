@@ -132,7 +132,7 @@ def _document(source: str | Path) -> dict[str, Any]:
         raise unknown("experiment file or shipped experiment", str(source), shipped_experiments())
     try:
         document = {"name": path.stem} | tomllib.loads(read_text(path))
-    except (tomllib.TOMLDecodeError, RecursionError) as error:
+    except (ValueError, RecursionError) as error:
         raise InputError(f"{path}: is not valid TOML: {error}.") from None
 
     def beside(place: Any) -> Any:
