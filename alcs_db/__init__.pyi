@@ -15,6 +15,7 @@ from .environments.catalogue import environment as environment
 from .environments.catalogue import outline as outline
 from .environments.catalogue import shipped_environments as shipped_environments
 from .environments.environment import Environment as Environment
+from .environments.trust import trust as trust
 from .errors import AlcsError as AlcsError
 from .experiments.logbook import Logbook as Logbook
 from .experiments.logbook import save as save
@@ -39,6 +40,7 @@ from .store.auditing import check as check
 from .store.base import Store as Store
 from .store.importing import export as export
 from .store.importing import import_files as import_files
+from .store.importing import set_environment as set_environment
 from .store.opening import open_store as open_store
 from .store.records import Run as Run
 from .store.upkeep import backup as backup

@@ -1,7 +1,7 @@
 """The errors that alcs-db raises on purpose. Each message names a cause and, where there is one, the fix."""
 
 import difflib
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 
 class AlcsError(Exception):
@@ -12,8 +12,16 @@ class InputError(AlcsError):
     """A file, parameter or query that cannot be used."""
 
 
+class SimulatorError(InputError):
+    """An environment that raised an exception, or gave what it must not, while it was played."""
+
+
 class NotFoundError(AlcsError):
     """A name that refers to nothing."""
+
+
+class DeletedError(NotFoundError):
+    """A run that was deleted while something was being added to it."""
 
 
 class ConflictError(AlcsError):
@@ -41,3 +49,15 @@ def unknown(kind: str, name: str, known: Iterable[str], advice: str = "") -> Not
     else:
         hint = ""
     return NotFoundError(f"There is no {kind} {name!r}.{hint}")
+
+
+def described(error: BaseException) -> str:
+    """An error in one line, with its type unless it is ours."""
+    return str(error) if isinstance(error, AlcsError) else f"{type(error).__name__}: {error}".removesuffix(": ")
+
+
+def abridged(items: Sequence[str], most: int = 16) -> str:
+    """A list for a message, which says so if it leaves any out."""
+    if len(items) <= most:
+        return ", ".join(items)
+    return f"{', '.join(items[: most - 1])}, ... {items[-1]} ({len(items):,} in all)"

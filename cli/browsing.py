@@ -58,25 +58,25 @@ def sql(
 
 @app.command()
 def delete(
-    names: Annotated[list[str], typer.Argument(metavar="RUN...")],
+    names: Annotated[list[str], typer.Argument(metavar="RUN[:LABEL]", help="Runs, or compactions of runs.")],
     yes: Annotated[bool, typer.Option("--yes", "-y", help="Do not ask.")] = False,
     store: opt.StoreOption = None,
 ) -> None:
-    """Delete runs, with all their populations and metrics. Asks first."""
-    target = opt.store_at(store)
-    if labelled := [name for name in names if ":" in name]:
-        raise InputError(f"Only whole runs can be deleted, and {labelled[0]} is one population.")
-    found = [record.run.name for record in target.read(names, labels=[])]
+    """Delete runs, with all their populations and metrics, or single compactions. Asks first."""
+    target, names = opt.store_at(store), list(dict.fromkeys(names))
+    runs = [record.run.name for record in target.read([name for name in names if ":" not in name], labels=[])]
+    target.resolve([name for name in names if ":" in name])
     if not yes:
-        typer.confirm(f"Delete {', '.join(found)}, with every population? This cannot be undone.", abort=True, err=True)
-    target.delete(found)
-    say(f"Deleted {', '.join(found)}.")
+        whole = ", with every population" * bool(runs)
+        typer.confirm(f"Delete {', '.join(names)}{whole}? This cannot be undone.", abort=True, err=True)
+    target.delete(names)
+    say(f"Deleted {', '.join(names)}.")
 
 
 @app.command()
 def tag(
     name: Annotated[str, typer.Argument(metavar="RUN", help="A run, or a pattern with * and ?.")],
-    tags: Annotated[list[str], typer.Argument(metavar="TAG...")],
+    tags: Annotated[list[str], typer.Argument(metavar="TAG")],
     remove: Annotated[bool, typer.Option("--remove", help="Take the tags off instead.")] = False,
     store: opt.StoreOption = None,
 ) -> None:

@@ -15,7 +15,7 @@ app = typer.Typer()
 
 @app.command()
 def compact(
-    populations: Annotated[list[str] | None, typer.Argument(metavar="POP...", help="Each RUN:LABEL, or RUN.")] = None,
+    populations: Annotated[list[str] | None, typer.Argument(metavar="POP", help="Each RUN:LABEL, or RUN.")] = None,
     every: Annotated[bool, typer.Option("--all", help="Every population but checkpoints and compactions.")] = False,
     method: Annotated[str, typer.Option(help="cracs, or cover for few rules that choose the same.")] = "cracs",
     label: Annotated[str | None, typer.Option(help="The result's label. Default: the method.")] = None,

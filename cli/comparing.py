@@ -46,8 +46,6 @@ def compare(
     show(getattr(result, part), form, output)
     if part == "overview" and form is None:
         say("For the details, add --part rules, --part transitions or --part policy.")
-        if any(row["metric"] == "steps" and None in row.values() for row in result.metrics):
-            say("Steps and reward are the stored ones. `alcs evaluate POP --save` stores those that are missing.")
 
 
 @app.command()

@@ -15,7 +15,7 @@ app = typer.Typer()
 
 @app.command("import")
 def import_(
-    files: Annotated[list[Path], typer.Argument(metavar="FILE...")],
+    files: Annotated[list[Path], typer.Argument(metavar="FILE")],
     name: Annotated[str | None, typer.Option(help="The run's name. Default: the file's.")] = None,
     learner: Annotated[str | None, typer.Option(help="The learner that made the rules.")] = None,
     attributes: Annotated[int | None, typer.Option(min=1, help="How many a printout's rules have.")] = None,
@@ -34,6 +34,20 @@ def import_(
     show(rows, form)
 
 
+@app.command("set-env")
+def set_env(
+    runs: Annotated[str, typer.Argument(metavar="RUN", help="An imported run, or a group of them.")],
+    env: Annotated[str, typer.Argument(help="A shipped name, maze file or Gymnasium id.")],
+    slip: opt.Slip = None,
+    env_arg: opt.EnvArgs = None,
+    bins: opt.Bins = None,
+    store: opt.StoreOption = None,
+) -> None:
+    """Give an imported run its environment, or correct it."""
+    alcs.set_environment(opt.store_at(store), runs, opt.environment_from(env, slip, env_arg, bins))
+    say(f"The environment of {runs} is now {env}.")
+
+
 @app.command()
 def export(
     population: opt.Reference,
@@ -48,7 +62,7 @@ def export(
 @app.command()
 def archive(
     output: Annotated[Path, typer.Option("--output", "-o", help="The file to write, such as paper.alcs.")],
-    names: Annotated[list[str] | None, typer.Argument(metavar="RUN...", help="Names, or patterns with *.")] = None,
+    names: Annotated[list[str] | None, typer.Argument(metavar="RUN", help="Names, or patterns with *.")] = None,
     tag: opt.Tags = None,
     experiment: opt.Experiment = None,
     store: opt.StoreOption = None,

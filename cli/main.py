@@ -1,8 +1,10 @@
 """The `alcs` command, and the one place where errors become messages."""
 
 import logging
+import signal
 import sys
-from typing import Annotated
+import threading
+from typing import Annotated, Any
 
 import typer
 
@@ -54,11 +56,36 @@ def _before_any_command(
     choose_store(store)
 
 
+def _without_python_types(command: Any) -> Any:
+    """Typer would show a flag as <bool> and whatever can be repeated as <list[str]>."""
+    for parameter in [*command.params, command.get_help_option(typer.Context(command))]:
+        if getattr(parameter, "is_flag", False):
+            parameter.metavar = ""
+        elif parameter and (parameter.multiple or parameter.nargs < 0):
+            parameter.display_type = lambda _: "<str>"
+    for subcommand in getattr(command, "commands", {}).values():
+        _without_python_types(subcommand)
+    return command
+
+
 def main(arguments: list[str] | None = None) -> None:
     library = logging.getLogger("alcs_db")
     library.handlers, library.propagate = [_Messages()], False
+    interrupted = threading.Event()
+
+    def interrupt(*_: object) -> None:
+        interrupted.set()
+        raise KeyboardInterrupt
+
+    before = signal.signal(signal.SIGINT, interrupt)
     try:
-        app(arguments, prog_name="alcs")
-    except AlcsError as error:
+        _without_python_types(typer.main.get_command(app))(arguments, prog_name="alcs")
+    except (Exception, KeyboardInterrupt) as error:
+        if interrupted.is_set():  # libraries pass Ctrl-C on as errors of all kinds
+            sys.exit(130)
+        if not isinstance(error, AlcsError):
+            raise
         say(f"Error: {error}")
         sys.exit(1)
+    finally:
+        signal.signal(signal.SIGINT, before)

@@ -25,7 +25,7 @@ FormatOption = Annotated[Format | None, typer.Option("--format", case_sensitive=
 Output = Annotated[Path | None, typer.Option("--output", "-o", help="Write to this .csv, .json or .parquet file.")]
 Reference = Annotated[str, typer.Argument(metavar="POP", help="RUN:LABEL, or RUN for RUN:final.")]
 References = Annotated[
-    list[str], typer.Argument(metavar="POP...", help="Each RUN, RUN:LABEL, or a group such as tag=old.")
+    list[str], typer.Argument(metavar="POP", help="Each RUN, RUN:LABEL, or a group such as tag=old.")
 ]
 Tags = Annotated[list[str] | None, typer.Option("--tag", help="Only runs with this tag.")]
 Experiment = Annotated[str | None, typer.Option("--experiment", help="Only the runs of this experiment.")]

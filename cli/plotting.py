@@ -22,7 +22,7 @@ def _save(figure: Any, path: Path) -> None:
 
 @app.command()
 def curves(
-    runs: Annotated[list[str], typer.Argument(metavar="RUN...", help="Runs, or groups such as tag=old and 'x/*'.")],
+    runs: Annotated[list[str], typer.Argument(metavar="RUN", help="Runs, or groups such as tag=old and 'x/*'.")],
     output: Picture,
     metric: Annotated[list[str] | None, typer.Option(help="A panel each. Default: steps, knowledge, rules.")] = None,
     store: opt.StoreOption = None,

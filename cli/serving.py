@@ -19,14 +19,14 @@ def serve(
     port: Annotated[int, typer.Option(help="0 takes any free port.")] = 8000,
     token: Annotated[str | None, typer.Option(envvar="ALCS_TOKEN", help="What every request must give.")] = None,
     read_only: Annotated[bool, typer.Option("--read-only", help="Refuse every write.")] = False,
-    max_seconds: Annotated[float | None, typer.Option(help="For one query. Default: 20.")] = None,
-    max_memory_mb: Annotated[int | None, typer.Option(help="For one query. Default: 1,024.")] = None,
+    max_seconds: Annotated[float | None, typer.Option(help="For one request. Default: 20.")] = None,
+    max_memory_mb: Annotated[int | None, typer.Option(help="For one request. Default: 1,024.")] = None,
     max_rows: Annotated[int | None, typer.Option(help="For one query. Default: 250,000.")] = None,
     max_upload_mb: Annotated[int | None, typer.Option(help="For one request. Default: 256.")] = None,
     store: opt.StoreOption = None,
 ) -> None:
     """Serve the store to other machines, with a page to browse it."""
-    if not all(map(find_spec, ("fastapi", "uvicorn", "psutil"))):
+    if not all(map(find_spec, ("fastapi", "uvicorn"))):
         raise InputError('The server needs its extra. In the alcs-db checkout: pip install ".[serve]"')
     limits = {"max_seconds": max_seconds, "max_memory_mb": max_memory_mb, "max_rows": max_rows}
     given = {name: value for name, value in (limits | {"max_upload_mb": max_upload_mb}).items() if value is not None}

@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 
 import alcs_db as alcs
-from alcs_db.errors import InputError
+from alcs_db.errors import InputError, SimulatorError
 
 from . import options as opt
 from .output import progress_bar, say, show
@@ -15,6 +15,14 @@ app = typer.Typer()
 
 def _names(text: str | None) -> list[str] | None:
     return [name.strip() for name in text.split(",")] if text else None
+
+
+def _show_metrics(rows: "alcs.Rows", form: opt.Format | None) -> None:
+    from alcs_db.learners.metrics import LEGEND
+
+    show(rows, form)
+    if form in (None, opt.Format.TABLE) and any(rows["steps"]):
+        say(f"{LEGEND} random_steps and random_reward are for random actions.")
 
 
 @app.command()
@@ -30,7 +38,7 @@ def train(
     compact: Annotated[bool, typer.Option("--compact", help="Compact the result too.")] = False,
     start: Annotated[str | None, typer.Option("--from", metavar="POP", help="Start from stored rules.")] = None,
     checkpoint_every: Annotated[int | None, typer.Option(min=1, metavar="N", help="Store every Nth trial.")] = None,
-    resume: Annotated[str | None, typer.Option(metavar="RUN", help="Finish an interrupted run.")] = None,
+    resume: Annotated[str | None, typer.Option(metavar="RUN", help="Finish an interrupted or failed run.")] = None,
     tag: Annotated[list[str] | None, typer.Option(help="Tag the run.")] = None,
     slip: opt.Slip = None,
     env_arg: opt.EnvArgs = None,
@@ -48,20 +56,24 @@ def train(
     form: opt.FormatOption = None,
     store: opt.StoreOption = None,
 ) -> None:
-    """Train a learner and store its rules. Ctrl-C stores a checkpoint."""
+    """Train a learner and store its rules. Ctrl-C, or a failure of the environment, stores a checkpoint."""
+    from alcs_db.analysis.evaluation import stored_metrics
+
     target = opt.store_at(store)
-    shaping = (env_arg, bins, max_steps, phenotypes, resolution, attribute_names, action_names)
+    shaping = (bins, max_steps, phenotypes, resolution, attribute_names, action_names)
+    place = None
     with progress_bar("Training") as progress:
         if resume is not None:
             fixed = (name, trials, seed, set_, start, checkpoint_every, tag, slip, learner, env, *shaping)
             if any(value is not None for value in fixed):
                 raise InputError("A resumed run keeps its own settings. Give just: alcs train --resume RUN")
-            run = alcs.resume(target, resume, progress=progress)
+            run = alcs.resume(target, resume, args=opt.assignments(env_arg), progress=progress)
         elif learner is None or (env is None and (start is None or any(shaping))):
             raise InputError("Name a learner and an environment, such as: alcs train beacs Woods101")
         else:
-            place = env and alcs.environment(
-                env,
+            source = env or (env_arg and start and target.population(start).environment)
+            place = source and alcs.environment(
+                source,
                 slip=slip,
                 args=opt.assignments(env_arg),
                 bins=bins,
@@ -74,10 +86,10 @@ def train(
             run = alcs.train(
                 target,
                 learner,
-                place,
+                place or None,
                 name=name,
                 trials=trials,
-                slip=None if env else slip,
+                slip=None if place else slip,
                 seed=seed,
                 parameters=opt.assignments(set_),
                 start=start,
@@ -92,13 +104,17 @@ def train(
         references.append(result["population"])
         removed = f"{result['compression']:.0f}% of the rules: {result['removed']}" if result["removed"] else "no rules"
         say(f"Compaction removed {removed}.")
-    show(alcs.evaluate(target, references, trials=None, save=compact), form)
+        try:
+            alcs.evaluate(target, result["population"], environment=place or None, trials=None, save=True)
+        except SimulatorError as error:
+            say(f"The compaction is stored, but its play could not be measured: {error}")
+    _show_metrics(stored_metrics(target, references), form)
 
 
 @app.command()
 def evaluate(
     populations: opt.References,
-    trials: Annotated[int, typer.Option(min=0, help="Trials in each round of play; 0 skips steps and reward.")] = 500,
+    trials: Annotated[int, typer.Option(min=0, help="Trials in each round of play; 0 skips play.")] = 500,
     seed: Annotated[int | None, typer.Option(help="Default: the run's own.")] = None,
     save: Annotated[bool, typer.Option("--save", help="Keep the figures in the store's metrics.")] = False,
     env: opt.Env = None,
@@ -108,15 +124,26 @@ def evaluate(
     form: opt.FormatOption = None,
     store: opt.StoreOption = None,
 ) -> None:
-    """Measure populations: knowledge, specificity, EP error and steps. The rules are left alone."""
-    place = opt.environment_from(env, slip, env_arg, bins)
+    """Measure populations: knowledge, specificity, EP error and play. The rules are left alone."""
+    place = opt.environment_from(env, slip, env_arg if env else None, bins)
+    args = None if env else opt.assignments(env_arg)
     rows = alcs.evaluate(
-        opt.store_at(store), populations, environment=place, slip=slip, trials=trials, seed=seed, save=save
+        opt.store_at(store), populations, environment=place, slip=slip, args=args, trials=trials, seed=seed, save=save
     )
-    show(rows, form)
+    _show_metrics(rows, form)
 
 
 @app.command()
 def envs(form: opt.FormatOption = None) -> None:
     """List the shipped environments."""
     show(alcs.shipped_environments(), form)
+
+
+@app.command()
+def trust(
+    names: Annotated[list[str] | None, typer.Argument(metavar="MODULE:NAME", help="Default: list them.")] = None,
+    remove: Annotated[bool, typer.Option("--remove", help="Trust these no longer.")] = False,
+    form: opt.FormatOption = None,
+) -> None:
+    """Let stored runs import an environment's code. Naming it in any other command does so too."""
+    show(alcs.Rows.of([{"trusted": name} for name in alcs.trust(names or (), remove=remove)], ["trusted"]), form)

@@ -1,7 +1,8 @@
 -- The runs that pass every filter that is not null. $names and $values pair parameters with their values.
 SELECT
     runs.run, runs.learner, runs.environment, slip, seed, trials, status, final.rules, final.knowledge,
-    final.steps, coalesce(held.labels, []) AS populations, tags, runs.experiment, note, started_at
+    final.steps, final.frozen_steps, final.reward, final.frozen_reward,
+    coalesce(held.labels, []) AS populations, tags, runs.experiment, note, started_at
 FROM runs
 LEFT JOIN populations AS final ON final.run = runs.run AND final.label = 'final'
 LEFT JOIN (
@@ -18,7 +19,7 @@ WHERE ($pattern::VARCHAR IS NULL OR runs.run = $pattern OR runs.run GLOB $patter
             CASE name
                 WHEN 'slip' THEN slip::VARCHAR
                 WHEN 'seed' THEN seed::VARCHAR
-                WHEN 'trials' THEN trials::VARCHAR
+                WHEN 'trials' THEN planned_trials::VARCHAR
                 ELSE json_extract_string(parameters, '/' || name)
             END
             FOR name IN $names::VARCHAR[]

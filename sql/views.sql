@@ -25,26 +25,40 @@ CREATE OR REPLACE MACRO action_probabilities(genotype, actions, resolution := 'r
     ]]
 ][1];
 
+-- alcs-db sets `living_runs`, since it can look for a process. Other clients go by when that was last heard from.
 CREATE OR REPLACE VIEW runs AS
 SELECT
     name AS run,
     learner,
     environment ->> 'id' AS environment,
     (environment ->> 'slip')::DOUBLE AS slip,
-    seed, trials, status, experiment, tags, note, origin, parameters,
+    seed,
+    CASE WHEN status = 'finished' OR trials IS NULL THEN trials ELSE coalesce(stored_trials, 0) END AS trials,
+    CASE
+        WHEN status = 'running' AND NOT coalesce(
+            list_contains(getvariable('living_runs')::INTEGER[], run_id),
+            epoch_ms(now()) - epoch_ms(heard_at) < 5 * 60 * 1000,
+            false
+        ) THEN 'interrupted'
+        ELSE status
+    END AS status,
+    experiment, tags, note, origin, parameters,
     environment AS environment_spec,
-    attribute_names, action_names, versions, started_at, finished_at, seconds, error, run_id
-FROM run;
+    attribute_names, action_names, versions, started_at, finished_at, seconds, error, run_id,
+    run.trials AS planned_trials
+FROM run
+LEFT JOIN (SELECT run_id, max(trial) AS stored_trials FROM population GROUP BY run_id) USING (run_id);
 
 -- The metrics are those that training, an experiment or `alcs evaluate --save` stored.
 CREATE OR REPLACE VIEW populations AS
 SELECT
-    runs.run, p.label, p.learner, runs.environment, runs.experiment, p.rules,
+    run.name AS run, p.label, p.learner, run.environment ->> 'id' AS environment, run.experiment, p.rules,
     m.reliable::BIGINT AS reliable, m.knowledge, m.specificity, m.ep_error, m.steps, m.reward,
+    m.frozen_steps, m.frozen_reward, m.random_steps, m.random_reward,
     source.label AS source, p.method, p.settings, p.trial, p.time, p.attributes, p.action_count, p.theta_r, p.theta_exp,
     p.content_hash, p.created_at, p.population_id, p.parts_id
 FROM population AS p
-JOIN runs USING (run_id)
+JOIN run USING (run_id)
 LEFT JOIN population AS source ON source.population_id = p.source_id
 LEFT JOIN (
     SELECT
@@ -54,11 +68,19 @@ LEFT JOIN (
         max(value) FILTER (name = 'specificity') AS specificity,
         max(value) FILTER (name = 'ep_error') AS ep_error,
         max(value) FILTER (name = 'steps') AS steps,
-        max(value) FILTER (name = 'reward') AS reward
+        max(value) FILTER (name = 'reward') AS reward,
+        max(value) FILTER (name = 'frozen_steps') AS frozen_steps,
+        max(value) FILTER (name = 'frozen_reward') AS frozen_reward,
+        max(value) FILTER (name = 'random_steps') AS random_steps,
+        max(value) FILTER (name = 'random_reward') AS random_reward
     FROM metric
     WHERE label IS NOT NULL
     GROUP BY ALL
 ) AS m ON m.run_id = p.run_id AND m.label = p.label;
+
+-- Low quality must always count against a rule, so it divides a negative reward.
+CREATE OR REPLACE MACRO weighed(quality, reward) AS
+    CASE WHEN reward >= 0 THEN quality * reward ELSE reward / greatest(quality, 1e-9) END;
 
 CREATE OR REPLACE VIEW rules AS
 SELECT
@@ -79,10 +101,24 @@ SELECT
     CASE WHEN r.genotype IS NOT NULL THEN action_probabilities(
         r.genotype, coalesce(p.action_count, 2), resolution := p.parameters ->> 'resolution'
     ) END AS action_probabilities,
-    r.population_id
+    r.population_id,
+    CASE
+        WHEN r.genotype IS NOT NULL THEN r.reward
+        WHEN p.learner = 'beacs' OR unnamed_beacs THEN weighed(
+            r.quality,
+            greatest(r.reward, r.reward_b) - (abs(r.reward - r.reward_b) + 1e-6) * (len(r.actions) - 1)
+                / greatest(coalesce((p.parameters ->> 'max_sequence')::INTEGER, 3) - 1, 1)
+        )
+        ELSE weighed(r.quality, r.reward)
+    END AS fitness
 FROM rule AS r
 JOIN population AS p USING (population_id)
-JOIN run USING (run_id);
+JOIN run USING (run_id)
+LEFT JOIN (
+    SELECT DISTINCT population_id, true AS unnamed_beacs
+    FROM rule JOIN population USING (population_id)
+    WHERE learner IS NULL AND (len(outcome_counts) > 1 OR reward_b <> 0)
+) USING (population_id);
 
 -- A compaction shares the condition, effect and mark rows of the population that `parts_id` names.
 CREATE OR REPLACE VIEW conditions AS

@@ -116,11 +116,15 @@ def test_predict_multiplies_out_distributions():
         "actions": [1],
         "effects": [{"symbols": [{"1": 0.25, "2": 0.75}, {"0": 0.4, "1": 0.6}]}],
     }
-    found = alcs.predict(population([uncertain | {"reward": 9}, rule("0#", 0, "1#"), rule("1#", 0, "0#")]), "00")
+    found = alcs.predict(
+        population([uncertain | {"reward": 9, "quality": 0.95}, rule("0#", 0, "1#"), rule("1#", 0, "0#")]), "00"
+    )
     assert found.rules["rule_no"] == [0, 1]
     assert (found.choice.rule, found.choice.chances) == (0, {1: 1})
     chances = {(row["action"], row["next"]): row["probability"] for row in found.outcomes}
-    assert chances == pytest.approx({(0, "10"): 1, (1, "10"): 0.1, (1, "11"): 0.15, (1, "20"): 0.3, (1, "21"): 0.45})
+    assert chances == pytest.approx(
+        {(0, "10"): 0.5, (0, None): 0.5, (1, "10"): 0.1, (1, "11"): 0.15, (1, "20"): 0.3, (1, "21"): 0.45}
+    )
 
 
 def test_predicted_probabilities_approach_the_mazes_own(trained):

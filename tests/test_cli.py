@@ -45,7 +45,7 @@ def test_the_first_command(cli):
         (["sql", "FROM runs", "-o", "alcs.duckdb"], "store"),
         (["import", "missing.json"], "missing.json"),
         (["export", "beacs", "-o", "nowhere/out.json"], "no folder"),
-        (["delete", "beacs:cracs"], "whole runs"),
+        (["delete", "beacs:final", "--yes"], "whole run"),
         (["serve", "--host", "0.0.0.0"], "token"),
         (["runs", "--store", "postgres://x"], "file or an http"),
     ],

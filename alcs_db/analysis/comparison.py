@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from alcs_db.analysis.evaluation import evaluate, with_play
 from alcs_db.analysis.perceptions import perception_text
 from alcs_db.analysis.policy import greedy_choices
 from alcs_db.analysis.words import Words
@@ -14,6 +15,7 @@ from alcs_db.environments.model import Transitions
 from alcs_db.errors import InputError
 from alcs_db.learners.metrics import NAMES, measure
 from alcs_db.learners.reading import Reading
+from alcs_db.rules.parameters import completed_parameters
 from alcs_db.rules.population import Population
 from alcs_db.rules.rows import Rows, cell_text
 from alcs_db.store.base import Store
@@ -60,6 +62,8 @@ def _settings(run: Run, row: dict[str, Any], population: Population) -> dict[str
     found = {"learner": population.learner, "environment": spec.pop("id", None), **spec, "seed": run.seed}
     found |= {"trials": run.trials if row["trial"] is None else row["trial"], "compaction": row["method"]}
     parameters = dict(population.parameters)
+    if run.trials is not None:
+        parameters = completed_parameters(population.learner, parameters)
     if isinstance(parameters.get("other"), dict):  # another library's settings, a row each
         parameters |= {f"other.{name}": value for name, value in parameters.pop("other").items()}
     return found | parameters
@@ -94,8 +98,10 @@ def _same_world(a: Population, b: Population) -> bool:
     return len(specs) < 2 or specs[0] == specs[1]
 
 
-def compare(store: Store, a: str, b: str, *, environment: Any = None, slip: float | None = None) -> Comparison:
-    """`environment` defaults to the one that both have. Steps and reward are the stored ones, if any."""
+def compare(
+    store: Store, a: str, b: str, *, environment: Any = None, slip: float | None = None, play: bool = True
+) -> Comparison:
+    """`environment` defaults to the one that both have. Play that is not stored is measured, unless `play` is off."""
     rows = [store.one(reference) for reference in (a, b)]
     found_runs = store.read([row["run"] for row in rows], [row["label"] for row in rows])
     records = {record.run.name: record for record in found_runs}
@@ -112,10 +118,14 @@ def compare(store: Store, a: str, b: str, *, environment: Any = None, slip: floa
     parameters = [(name, cell_text(x), cell_text(y)) for name, x, y in differing if x != y]
 
     as_stored = environment is None and slip is None
-    found = [
-        row if as_stored and row["reliable"] is not None else measure(population, place or common)
-        for row, population, place in zip(rows, pair, places, strict=True)
-    ]
+    found = []
+    for row, population, place in zip(rows, pair, places, strict=True):
+        if as_stored and row["reliable"] is not None:
+            found.append(with_play(store, [row])[0] if play and place else row)
+        elif play and (place or common):
+            found.append(evaluate(store, f"{row['run']}:{row['label']}", environment=place or common, trials=None)[0])
+        else:
+            found.append(measure(population, place or common))
     metrics = [(name, *(own[name] for own in found)) for name in NAMES if any(own[name] is not None for own in found)]
 
     transitions = transitions_of(store, rows[0]["run"], common) if common else None

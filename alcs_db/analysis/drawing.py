@@ -11,19 +11,21 @@ from matplotlib.figure import Figure
 
 from alcs_db.analysis.curves import Curve
 from alcs_db.errors import InputError
-from alcs_db.rules.disk import replacing
+from alcs_db.rules.outputs import replacing
 
 # Okabe and Ito's palette, which stays distinct with the common kinds of colour blindness.
 COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#444444")
 TITLES = {
     "steps": "Steps per trial",
+    "frozen_steps": "Steps per trial, rules frozen",
+    "frozen_reward": "Reward per trial, rules frozen",
     "greedy_steps": "Steps per greedy trial",
     "reward": "Reward per trial",
     "rules": "Rules",
     "reliable": "Reliable rules",
     "knowledge": "Knowledge (%)",
     "specificity": "Specificity",
-    "ep_error": "EP error (%)",
+    "ep_error": "EP error (0 to 200)",
     "compression": "Compression (%)",
     "generalisation": "Generalisation (%)",
     "diversity": "Genetic diversity (bits)",
@@ -79,4 +81,4 @@ def save_figure(figure: Figure, path: str | Path) -> None:
     if path.suffix.lower() not in (".png", ".svg", ".pdf"):
         raise InputError(f"Cannot tell what to write from the name {path.name}. End it in .png, .svg or .pdf.")
     with replacing(path) as scratch, styled():
-        figure.savefig(scratch)
+        figure.savefig(scratch, format=path.suffix[1:].lower())

@@ -1,12 +1,13 @@
 """The metrics of stored populations."""
 
 import logging
-from collections.abc import Sequence
+import math
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from alcs_db.errors import InputError
-from alcs_db.learners.metrics import NAMES
-from alcs_db.learners.protocol import EXPLOIT_TRIALS, assess, quick_trials
+from alcs_db.learners.metrics import NAMES, RANDOM
+from alcs_db.learners.protocol import EXPLOIT_TRIALS, UNASKED_SECONDS, assess, random_play
 from alcs_db.rules.disk import naming
 from alcs_db.rules.parameters import check_seed
 from alcs_db.rules.rows import Rows
@@ -23,34 +24,70 @@ def evaluate(
     *,
     environment: Any = None,
     slip: float | None = None,
+    args: Mapping[str, Any] | None = None,
     trials: int | None = EXPLOIT_TRIALS,
     seed: int | None = None,
     save: bool = False,
 ) -> Rows:
     """A row of metrics per population. The stored rules are left alone.
 
-    `steps` and `reward` are means over `trials` greedy trials; 0 skips them, and None skips them unless
-    play is compiled. `seed` defaults to the run's.
+    `trials` is the length of a round of play; 0 skips play, and None plays for a bounded time. `args` add to the
+    environment's arguments. `seed` defaults to the run's.
     """
     if trials is not None and trials < 0:
         raise InputError(f"The number of trials cannot be negative: {trials}.")
-    if save and (environment is not None or slip is not None):
-        raise InputError("Only metrics from a run's own environment can be saved with it.")
+    effort = (EXPLOIT_TRIALS, UNASKED_SECONDS) if trials is None else (trials, math.inf)
     sources = store.resolve(listed(populations))
     wanted: dict[tuple[str, str], dict[str, Any]] = {(source["run"], source["label"]): {} for source in sources}
     for records in store.stream([run for run, _ in wanted], sorted({label for _, label in wanted})):
         measured = []
         for record in records:
+            at_random = None
             for label in (label for label in record.populations if (record.run.name, label) in wanted):
                 reference, population = f"{record.run.name}:{label}", record.population(label)
                 if environment is None and population.environment is None:
-                    logger.warning("%s has no environment. Give one with --env for the other metrics.", reference)
-                place = environment_of(population, environment, slip)
+                    logger.warning(
+                        "%s has no environment. For the other metrics, give one with `alcs set-env`.", reference
+                    )
+                place = environment_of(population, environment, slip, args)
                 with naming(reference):
+                    own = population.environment
+                    if save and place and (own is None or place.spec.difference_from(own)):
+                        raise InputError("only metrics from a run's own environment can be saved with it.")
                     used_seed = (record.run.seed or 0) if seed is None else check_seed(seed)
-                    found = assess(population, place, used_seed, quick_trials(place) if trials is None else trials)
+                    at_random = at_random or random_play(place, used_seed, *effort)
+                    found = assess(population, place, used_seed, *effort) | at_random
                 wanted[record.run.name, label] = {"population": reference, **found}
                 measured.append(RunRecord(record.run, metrics=metric_rows(found, label=label)))
         if save:
-            store.write(measured)
-    return Rows.of(list(wanted.values()), ("population", *NAMES))
+            store.write(measured, create=False)
+    return Rows.of(list(wanted.values()), ("population", *NAMES, *RANDOM))
+
+
+def with_play(store: Store, rows: Sequence[dict[str, Any]]) -> list[dict[str, Any]]:
+    """Rows of the `populations` view, with whatever the store lacks measured now."""
+    lacking = {
+        f"{row['run']}:{row['label']}": row
+        for row in rows
+        if row["reliable"] is None or (row["frozen_steps"] is None and row["environment"])
+    }
+    fresh = {row["population"]: row for row in evaluate(store, list(lacking), trials=None)} if lacking else {}
+    return [
+        row
+        | {
+            name: value
+            for name, value in fresh.get(f"{row['run']}:{row['label']}", {}).items()
+            if row.get(name) is None
+        }
+        for row in rows
+    ]
+
+
+def stored_metrics(store: Store, populations: Sequence[str]) -> Rows:
+    """What `evaluate` would give, as training or `save` left it."""
+    return Rows.of(
+        [
+            {"population": f"{row['run']}:{row['label']}"} | {name: row[name] for name in (*NAMES, *RANDOM)}
+            for row in store.resolve(populations)
+        ]
+    )

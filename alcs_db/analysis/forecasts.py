@@ -21,6 +21,15 @@ class Forecast:
     quality: float
     reliable: bool
 
+    @property
+    def unexplained(self) -> float:
+        """A reliable rule is believed. Any other is right about as often as its quality says."""
+        return 0.0 if self.reliable else 1 - self.quality
+
+    @property
+    def chance(self) -> float:
+        return self.probability * (1 - self.unexplained)
+
 
 def _outcomes(rule: Mapping[str, Any], perception: Perception) -> list[tuple[Perception, float]]:
     total = sum(effect.get("count", 1) for effect in rule["effects"])

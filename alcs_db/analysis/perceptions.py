@@ -8,7 +8,7 @@ import numpy as np
 from alcs_db.environments.environment import Environment
 from alcs_db.environments.maze import EXIT, open_cells
 from alcs_db.environments.model import Perception
-from alcs_db.errors import InputError
+from alcs_db.errors import InputError, abridged
 from alcs_db.rules.json_form import WILDCARD
 from alcs_db.rules.population import Population
 from alcs_db.rules.text import quoted
@@ -70,6 +70,6 @@ def read_perceptions(
         for number, (symbol, alphabet) in enumerate(zip(symbols, place.alphabets, strict=True)):
             if symbol not in (WILDCARD, *alphabet):
                 raise InputError(
-                    f"Attribute {number} of {place.spec.id} is never {symbol!r}; it can be {', '.join(alphabet[:12])}."
+                    f"Attribute {number} of {place.spec.id} is never {symbol!r}; it can be {abridged(alphabet)}."
                 )
     return [tuple(symbols)]

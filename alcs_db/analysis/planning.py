@@ -21,11 +21,6 @@ _MOST_PERCEPTIONS = 20_000
 Way = tuple[Forecast, ...]
 
 
-def _chance(step: Forecast) -> float:
-    """A reliable rule is believed. Any other is right about as often as its quality says."""
-    return step.probability * (1 if step.reliable else step.quality)
-
-
 def _fits(perception: Perception, goals: Sequence[Perception]) -> bool:
     return any(all(wanted in (WILDCARD, got) for wanted, got in zip(goal, perception, strict=True)) for goal in goals)
 
@@ -39,9 +34,9 @@ def _enters_exit(way: Way, first: Perception) -> bool:
 def _rows(population: Population, here: Perception, way: Way) -> Rows:
     words, rows, so_far = Words(population), [], 1.0
     for number, step in enumerate(way, 1):
-        so_far *= _chance(step)
+        so_far *= step.chance
         move = (perception_text(here), step.action, words.action(step.action), perception_text(step.perception))
-        rows.append((number, *move, _chance(step), so_far, step.rule))
+        rows.append((number, *move, step.chance, so_far, step.rule))
         here = step.perception
     return Rows.of_tuples(rows, COLUMNS)
 
@@ -75,7 +70,7 @@ def plan(population: Population, start: Typed, goal: Typed) -> Rows | None:
             raise InputError(f"No way was found among the {_MOST_PERCEPTIONS:,} likeliest perceptions.")
         for step in forecaster.at(here):
             new = step.perception not in settled or _fits(step.perception, goals)
-            if _chance(step) > 0 and new and (not real or step.perception in real):
+            if step.chance > 0 and new and (not real or step.perception in real):
                 ways.append((*ways[number], step))
-                heapq.heappush(queue, (cost - math.log(_chance(step)), steps + 1, len(ways) - 1, step.perception))
+                heapq.heappush(queue, (cost - math.log(step.chance), steps + 1, len(ways) - 1, step.perception))
     return None

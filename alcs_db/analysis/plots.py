@@ -8,10 +8,9 @@ from matplotlib.figure import Figure
 from alcs_db.analysis.curves import mean_curves
 from alcs_db.analysis.drawing import TITLES, colour, draw_curves, legend_below, styled
 from alcs_db.analysis.explanation import compactions_of
-from alcs_db.analysis.settings import Setting, naturally, settings_of
+from alcs_db.analysis.settings import Setting, naturally, told_apart
 from alcs_db.errors import InputError, unknown
 from alcs_db.store.base import Store, listed
-from alcs_db.store.records import split_reference
 
 _MOST_CURVES = 21
 _MOST_ROWS = 8
@@ -22,7 +21,7 @@ _REASONS = ("subsumed", "inexperienced", "no change", "unreliable", "not needed"
 
 def _panels_and_curves(store: Store, names: Sequence[str]) -> dict[str, dict[str, str]]:
     """For each row of panels, the curve of each run. Environments share a row if nothing else differs."""
-    settings = settings_of(store, names)
+    settings = told_apart(store, names)
     if len({setting.variant for setting in settings.values()}) == 1:
         settings = {run: Setting("", f"{variant} {place}".strip()) for run, (place, variant) in settings.items()}
     counts = Counter(settings.values())
@@ -39,7 +38,7 @@ def _panels_and_curves(store: Store, names: Sequence[str]) -> dict[str, dict[str
 
 def plot_curves(store: Store, runs: str | Sequence[str], metrics: str | Sequence[str] = ()) -> Figure:
     """A curve for each setting among the runs, with the 95% confidence band over its seeds."""
-    names = list(dict.fromkeys(name for choice in listed(runs) for name in store.group(split_reference(choice)[0])))
+    names = list(dict.fromkeys(name for choice in listed(runs) for name in store.group(store.split(choice)[0])))
     query = "SELECT DISTINCT name FROM metrics WHERE label IS NULL AND run IN (SELECT unnest(?::VARCHAR[])) ORDER BY 1"
     if not (recorded := store.sql(query, [names])["name"]):
         raise InputError("These runs have no learning curves. Imported populations come without them.")

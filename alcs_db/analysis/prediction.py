@@ -1,6 +1,8 @@
 """What a population expects at one perception, and what it would do."""
 
 from dataclasses import dataclass
+from itertools import groupby
+from typing import Any
 
 from alcs_db.analysis.forecasts import Forecaster
 from alcs_db.analysis.listing import list_rules
@@ -38,12 +40,15 @@ def _outcomes(population: Population, perception: Perception, choice: Choice) ->
     if population.paired:
         chances = [(action, words.action(action), chance, choice.rule) for action, chance in choice.chances.items()]
         return Rows.of_tuples(chances, ("action", "name", "probability", "rule"))
-    rows = []
-    for one in Forecaster(population, perception).at(perception):
-        change = [WILDCARD if old == new else new for old, new in zip(perception, one.perception, strict=True)]
-        outcome = (one.probability, perception_text(one.perception), one.rule, one.quality)
-        greedy = one.action in choice.chances
-        rows.append((one.action, words.action(one.action), greedy, *outcome, words.cells(change, "no change")))
+    rows: list[tuple[Any, ...]] = []
+    for action, forecasts in groupby(Forecaster(population, perception).at(perception), lambda one: one.action):
+        doing = (action, words.action(action), action in choice.chances)
+        for one in forecasts:
+            change = [WILDCARD if old == new else new for old, new in zip(perception, one.perception, strict=True)]
+            outcome = (one.chance, perception_text(one.perception), one.rule, one.quality)
+            rows.append((*doing, *outcome, words.cells(change, "no change")))
+        if one.unexplained:
+            rows.append((*doing, one.unexplained, None, one.rule, one.quality, "unexplained by this rule"))
     return Rows.of_tuples(sorted(rows, key=lambda row: row[0] not in choice.chances), _COLUMNS)
 
 

@@ -1,31 +1,46 @@
 """What tells runs apart, other than their seeds."""
 
 import re
+from collections import defaultdict
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from alcs_db.rules.parameters import completed_parameters
 from alcs_db.store.base import Store
+
+_PLACE = "environment."
 
 
 class Setting(NamedTuple):
-    place: str  # the environment, with its slip if that varies
+    place: str  # the environment, with whichever of its options vary
     variant: str  # the learner, with whichever of its parameters vary
 
 
-def settings_of(store: Store, names: Sequence[str]) -> dict[str, Setting]:
-    runs = [record.run for record in store.read(names, labels=[])]
-    settings = [{"trials": run.trials, **run.parameters} for run in runs]
-    values: dict[str, set[str]] = {}
-    for own in settings:
+def settings_of(store: Store, names: Sequence[str]) -> dict[str, dict[str, str]]:
+    """Each run's learner, trials and parameters, and its environment with its options, as text."""
+    found = {}
+    for run in (record.run for record in store.read(names, labels=[])):
+        place = run.environment.document() if run.environment else {}
+        own = {"learner": run.learner or run.name, "trials": run.trials}
+        own |= completed_parameters(run.learner, run.parameters) | {f"{_PLACE}{key}": place[key] for key in place}
+        found[run.name] = {key: str(value) for key, value in own.items()}
+    return found
+
+
+def told_apart(store: Store, names: Sequence[str]) -> dict[str, Setting]:
+    """A parameter counts if it varies within one environment, since each has defaults of its own."""
+    settings, values = settings_of(store, names), defaultdict[tuple[str, str], set[str]](set)
+    for own in settings.values():
         for key, value in own.items():
-            values.setdefault(key, set()).add(repr(value))
-    slips_vary = len({run.environment.slip for run in runs if run.environment}) > 1
+            values["" if key == f"{_PLACE}slip" else own.get(f"{_PLACE}id", ""), key].add(value)
+    varying = {key for (_, key), seen in values.items() if len(seen) > 1} - {"learner", f"{_PLACE}grid"}
+
+    def text(own: dict[str, str], first: str, of_place: bool) -> str:
+        keys = [key for key in own if key in varying and key.startswith(_PLACE) == of_place]
+        return " ".join([own.get(first, ""), *(f"{key.removeprefix(_PLACE)}={own[key]}" for key in keys)])
+
     return {
-        run.name: Setting(
-            run.environment.id + f" slip={run.environment.slip}" * slips_vary if run.environment else "",
-            " ".join([run.learner or run.name, *(f"{key}={own[key]}" for key in own if len(values[key]) > 1)]),
-        )
-        for run, own in zip(runs, settings, strict=True)
+        name: Setting(text(own, f"{_PLACE}id", True), text(own, "learner", False)) for name, own in settings.items()
     }
 
 

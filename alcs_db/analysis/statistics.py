@@ -1,5 +1,6 @@
 """Means, intervals and tests over runs."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -26,15 +27,58 @@ class Sample:
     @property
     def margin(self) -> float | None:
         """Half the width of the mean's 95% confidence interval."""
-        return None if self.sd is None else float(stats.t.ppf(0.975, self.n - 1) * self.sd / self.n**0.5)
+        return mean_of_means([self])[1]
 
 
-def welch(a: Sample, b: Sample) -> tuple[float | None, float | None]:
-    """t and the two-sided p for b's mean minus a's. There is no test where neither sample varies."""
-    if a.mean is None or b.mean is None or a.sd is None or b.sd is None or not (a.sd or b.sd):
+Test = tuple[float | None, float | None]  # t and the two-sided p, for b minus a
+
+
+def _error_of_sum(samples: Sequence[Sample]) -> tuple[float | None, float]:
+    """The standard error of a sum of independent means, and Satterthwaite's degrees of freedom."""
+    if any(sample.sd is None for sample in samples):
+        return None, 1
+    variances = np.array([(sample.sd or 0) ** 2 / sample.n for sample in samples])
+    if not (total := variances.sum()):
+        return 0.0, 1
+    return math.sqrt(total), float(1 / ((variances / total) ** 2 / [sample.n - 1 for sample in samples]).sum())
+
+
+def mean_of_means(samples: Sequence[Sample]) -> tuple[float | None, float | None]:
+    """With half the width of its 95% confidence interval."""
+    error, freedom = _error_of_sum(samples)
+    margin = None if error is None else float(stats.t.ppf(0.975, freedom) * error / len(samples))
+    return Sample.of([sample.mean for sample in samples]).mean, margin
+
+
+def _t_test(difference: float, samples: Sequence[Sample]) -> Test:
+    """Equal constants have no test, and different ones a p of 0."""
+    error, freedom = _error_of_sum(samples)
+    if error is None or not (error or difference):
         return None, None
-    result = stats.ttest_ind_from_stats(b.mean, b.sd, b.n, a.mean, a.sd, a.n, equal_var=False)
-    return float(result.statistic), float(result.pvalue)
+    t = difference / error if error else math.copysign(math.inf, difference)
+    return t, float(2 * stats.t.sf(abs(t), freedom))
+
+
+def _difference(a: float, b: float) -> float:
+    """Sums in another order differ in their last digits, which a test would take for an effect."""
+    return 0.0 if math.isclose(a, b, rel_tol=1e-9, abs_tol=1e-12) else b - a
+
+
+def welch(a: Sample, b: Sample) -> Test:
+    """For independent samples."""
+    return stratified([(a, b)])
+
+
+def stratified(strata: Sequence[tuple[Sample, Sample]]) -> Test:
+    """Welch's test of the mean difference within strata, so that differences between strata count for nothing."""
+    difference = sum(_difference(a.mean or 0, b.mean or 0) for a, b in strata)
+    return _t_test(difference, [sample for pair in strata for sample in pair])
+
+
+def paired(a: Values, b: Values) -> Test:
+    """For two figures of each run."""
+    changes = Sample.of([_difference(x, y) for x, y in zip(a, b, strict=True) if x is not None and y is not None])
+    return _t_test(changes.mean or 0, [changes])
 
 
 def holm(p_values: Values) -> list[float | None]:

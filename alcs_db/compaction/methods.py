@@ -9,6 +9,7 @@ from alcs_db.compaction.cracs import cracs
 from alcs_db.compaction.options import MERGE, Options, Source
 from alcs_db.errors import InputError
 from alcs_db.rules.population import conforming
+from alcs_db.store.base import Store
 from alcs_db.store.local import LocalStore
 from alcs_db.store.reading import split_by
 from alcs_db.store.records import VERDICTS
@@ -36,7 +37,7 @@ def _by_merge(store: LocalStore, sources: Sequence[Source], _: Options) -> Verdi
     return _split(store.sql(script("merge"), {"populations": _ids(sources)}).arrow, sources)
 
 
-def _by_cover(store: LocalStore, sources: Sequence[Source], _: Options) -> Verdicts:
+def by_cover(store: Store, sources: Sequence[Source], _: Options) -> Verdicts:
     records = store.read([source["run"] for source in sources], sorted({source["label"] for source in sources}))
     record_of, verdicts = {record.run.name: record for record in records}, {}
     for source in sources:
@@ -45,7 +46,8 @@ def _by_cover(store: LocalStore, sources: Sequence[Source], _: Options) -> Verdi
         if (transitions := transitions_of(store, source["run"], place)) is None:
             raise InputError(
                 f"cover needs the transitions that can occur, and {source['run']} has neither an environment that "
-                "lists them nor any seen in training. Delete it and import it again with --env, or use --method cracs."
+                "lists them nor any seen in training. Give it one with `alcs set-env` or `alcs import --env`, "
+                "or use --method cracs."
             )
         verdicts[source["population_id"]] = cover(population, transitions)
     return verdicts
@@ -53,6 +55,6 @@ def _by_cover(store: LocalStore, sources: Sequence[Source], _: Options) -> Verdi
 
 METHODS: dict[str, Callable[[LocalStore, Sequence[Source], Options], Verdicts]] = {
     "cracs": _by_cracs,
-    "cover": _by_cover,
+    "cover": by_cover,
     MERGE: _by_merge,
 }

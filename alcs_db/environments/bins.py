@@ -33,10 +33,14 @@ def _evenly(count: int, low: float, high: float) -> list[float]:
     return [round(float(cut), digits) + 0.0 for cut in np.linspace(low, high, count + 1)[1:-1]]
 
 
+def entries_of(bins: Bins) -> list[Any]:
+    return list(bins.split(",") if isinstance(bins, str) else [bins] if isinstance(bins, int) else bins)
+
+
 def cut_points(bins: Bins, values: int, ranges: Callable[[], NDArray[Any]]) -> list[list[float]]:
     """The cut points of each value. `ranges` gives each one's low and high, and is called only if needed."""
-    entries = bins.split(",") if isinstance(bins, str) else [bins] if isinstance(bins, int) else list(bins)
-    entries = list(entries) * values if len(entries) == 1 else entries
+    entries = entries_of(bins)
+    entries = entries * values if len(entries) == 1 else entries
     if len(entries) != values:
         raise InputError(f"The observation has {values} continuous values, but bins were given for {len(entries)}.")
     cuts = []

@@ -8,6 +8,7 @@ from functools import cache, lru_cache
 from pathlib import Path
 from typing import Any
 
+from alcs_db.environments import trust
 from alcs_db.environments.bins import Bins
 from alcs_db.environments.corridor import short_corridor
 from alcs_db.environments.environment import Environment
@@ -17,8 +18,12 @@ from alcs_db.errors import InputError, unknown
 from alcs_db.rules.disk import as_text, naming, read_bytes
 from alcs_db.rules.environment_spec import EnvironmentSpec
 from alcs_db.rules.rows import Rows
+from alcs_db.rules.secrets import withholding
 
 GYMNASIUM_NAMESPACE = "alcs"
+
+# Secrets last as long as the process. They go by the whole record, so that no other record can borrow them.
+_secret_args: dict[str, list[dict[str, Any]]] = {}
 
 
 @cache
@@ -60,7 +65,38 @@ def _identify(name: str) -> dict[str, Any]:
     return {"id": name}
 
 
-def _made(spec: EnvironmentSpec, bins: Bins | None, given: Any = None) -> Environment:
+def _with_secrets(spec: EnvironmentSpec) -> EnvironmentSpec:
+    given = _secret_args.setdefault(spec.model_dump_json(include={"id", "args"}), [])
+    if not spec.withheld:
+        given += [spec.args] * (spec.args not in given)
+        return spec
+    if len(given) != 1:
+        name = spec.withheld[0]
+        raise InputError(f"{spec.id} needs {name}, which as a secret is not stored. Give it with --env-arg {name}=...")
+    return spec.model_copy(update={"args": given[0]})
+
+
+def _from_gymnasium(spec: EnvironmentSpec, bins: Bins | None, named: bool) -> Environment:
+    import gymnasium
+
+    from alcs_db.environments import from_gymnasium
+
+    if not named:
+        if spec.live and ":" not in spec.id:  # release 0.1.0 marked every module:Name from outside as live
+            raise InputError(f"The environment {spec.id} cannot be made from its record. Name it, or pass the object.")
+        trust.check_named(spec)
+        spec = from_gymnasium.unrendered(spec)
+    if ":" not in spec.id and spec.id not in gymnasium.registry:
+        raise unknown("environment", spec.id, [*shipped(), *gymnasium.registry], "`alcs envs` lists ours.")
+    made = from_gymnasium.from_record(_with_secrets(spec.model_copy(update={"live": False})), bins, named)
+    _with_secrets(made.spec)
+    if named:
+        trust.remember(trust.code_in(spec))
+    return made
+
+
+def _made(spec: EnvironmentSpec, bins: Bins | None, given: Any = None, named: bool = False) -> Environment:
+    """`given` is the user's object. `named` says that the user, and not a record, gave the id."""
     if spec.resolution and not spec.phenotypes:
         raise InputError("A resolution applies to phenotype actions. Say how many genes they have, with --phenotypes.")
     if is_own(spec):
@@ -71,16 +107,14 @@ def _made(spec: EnvironmentSpec, bins: Bins | None, given: Any = None) -> Enviro
             from alcs_db.environments.from_gymnasium import with_phenotypes
 
             return with_phenotypes(made)
+    elif given is None:
+        made = _from_gymnasium(spec, bins, named)
     else:
-        import gymnasium
+        from alcs_db.environments.from_gymnasium import adapt
 
-        from alcs_db.environments import from_gymnasium
-
-        if given is None and spec.live:
-            raise InputError(f"The environment {spec.id} cannot be made from its record. Name it, or pass the object.")
-        if given is None and ":" not in spec.id and spec.id not in gymnasium.registry:
-            raise unknown("environment", spec.id, [*shipped(), *gymnasium.registry], "`alcs envs` lists ours.")
-        made = from_gymnasium.adapt(from_gymnasium.make(spec) if given is None else given, spec, bins)
+        made = adapt(given, spec, bins)
+        _with_secrets(made.spec)
+        trust.trust_for_now(trust.code_in(made.spec.args))
     if spec.slip and made.grid is None:
         raise InputError(f"Only mazes have slip, and {spec.id} is not one.")
     return made
@@ -102,25 +136,36 @@ def environment(
 
     With `phenotypes`, its actions become the paired-effector phenotypes of so many genes.
     """
-    options: dict[str, Any] = {"slip": slip, "args": args or None, "max_steps": max_steps}
-    options |= {"phenotypes": phenotypes, "resolution": resolution}
+    options: dict[str, Any] = {"slip": slip, "max_steps": max_steps, "phenotypes": phenotypes, "resolution": resolution}
     changes = {key: value for key, value in options.items() if value is not None}
+
+    def changed(record: Any) -> EnvironmentSpec:
+        fields = dict(record)
+        return EnvironmentSpec.checked(fields | changes | {"args": {**fields.get("args", {}), **(args or {})}})
+
+    if isinstance(source, Environment | EnvironmentSpec):
+        trust.trust_for_now(trust.code_in(withholding(dict(args or {}))))
     if isinstance(source, Environment):
-        spec = EnvironmentSpec.checked(dict(source.spec) | changes)
+        spec = changed(source.spec)
         made = source if spec == source.spec and bins is None else _made(spec, bins)
         made = replace(made, attribute_names=source.attribute_names, action_names=source.action_names)
-    elif isinstance(source, str | Path | EnvironmentSpec):
-        record = dict(source) if isinstance(source, EnvironmentSpec) else _identify(str(source))
-        made = _made(EnvironmentSpec.checked(record | changes), bins)
+    elif isinstance(source, EnvironmentSpec):
+        made = _made(changed(source), bins)
+    elif isinstance(source, str | Path):
+        made = _made(changed(_identify(str(source))), bins, named=True)
     elif hasattr(source, "observation_space"):
         from alcs_db.environments.from_gymnasium import describe
 
-        spec = describe(source)
+        if args:
+            raise InputError("Arguments are for making an environment, and this object is made already.")
+        env, spec = describe(source, max_steps)
         if not spec.live and spec.id.startswith(f"{GYMNASIUM_NAMESPACE}/"):
-            own: dict[str, Any] = {"slip": spec.args.get("slip"), "max_steps": spec.max_steps, **changes}
+            limit = source.spec.max_episode_steps and spec.max_steps
+            own: dict[str, Any] = {"slip": spec.args.get("slip"), "max_steps": limit, **changes}
             made = environment(spec.id, **own)
         else:
-            made = _made(EnvironmentSpec.checked(dict(spec) | changes), bins, source)
+            changes.pop("max_steps", None)
+            made = _made(changed(spec), bins, env)
     else:
         raise InputError(f"An environment is a name, a maze file or a Gymnasium object, not {source!r}.")
     return replace(

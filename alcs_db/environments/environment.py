@@ -2,11 +2,12 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
+from enum import IntEnum
 from functools import cached_property
 from typing import Any, Protocol
 
 from alcs_db.environments.model import Model
-from alcs_db.errors import InputError
+from alcs_db.errors import InputError, abridged
 from alcs_db.rules import limits
 from alcs_db.rules.environment_spec import EnvironmentSpec
 from alcs_db.rules.population import Population
@@ -14,12 +15,20 @@ from alcs_db.rules.population import Population
 Observation = tuple[int, ...]  # for each attribute, a position in its alphabet
 
 
+class Ending(IntEnum):
+    """Whether a step ended its trial. False and True serve for the first two."""
+
+    NO = 0
+    TERMINATED = 1
+    TRUNCATED = 2  # by a time limit, with the task still open
+
+
 class Simulator(Protocol):
     """An environment that is stepped from Python."""
 
     def reset(self, seed: int) -> Observation: ...
 
-    def step(self, action: int) -> tuple[Observation, float, bool]:
+    def step(self, action: int) -> tuple[Observation, float, Ending | bool]:
         """The next observation, the reward, and whether the trial is over."""
 
 
@@ -89,5 +98,5 @@ class Environment:
         if len(used & offered) * 2 < len(used):
             raise InputError(
                 f"The rules use symbols such as {min(used - offered)!r} that {self.spec.id} never shows "
-                f"(it shows {', '.join(sorted(offered)[:6])}), so they come from another environment."
+                f"(it shows {abridged(sorted(offered), 6)}), so they come from another environment."
             )

@@ -1,27 +1,30 @@
 """Any Gymnasium environment with discrete actions."""
 
 import json
-from collections.abc import Callable
+import weakref
+from collections.abc import Callable, Iterator
+from contextlib import suppress
 from dataclasses import replace
-from functools import cache
 from typing import Any
 
 import gymnasium
 import numpy as np
-from numpy.typing import NDArray
+from gymnasium.envs.toy_text import FrozenLakeEnv
+from gymnasium.wrappers import TimeLimit
 
-from alcs_db.environments.bins import Bins, cut_points
-from alcs_db.environments.environment import Environment, Observation
+from alcs_db.environments.bins import Bins
+from alcs_db.environments.cutting import chosen_cuts
+from alcs_db.environments.environment import Ending, Environment, Observation
 from alcs_db.environments.model import MOVE, Model
 from alcs_db.environments.phenotype_actions import PhenotypeActions
-from alcs_db.environments.spaces import Symbols, extents, flattener
-from alcs_db.errors import InputError
+from alcs_db.environments.spaces import Symbols
+from alcs_db.errors import InputError, described
+from alcs_db.rules.disk import naming
 from alcs_db.rules.environment_spec import EnvironmentSpec
 
 Env = gymnasium.Env[Any, Any]
 
 DEFAULT_MAX_STEPS = 1000  # for an environment with no limit of its own
-_SAMPLED_STEPS = 5000
 # Gymnasium documents these names, but does not expose them.
 _NAMES = {
     "CartPole": (["position", "velocity", "angle", "angular velocity"], ["push left", "push right"]),
@@ -34,65 +37,110 @@ _NAMES = {
 
 
 class _Simulator:
-    def __init__(self, env: Env, read: Callable[[Any], Observation], first_action: int) -> None:
-        self.env, self.read, self.first_action = env, read, first_action
+    """Closes an environment that is `ours`, once nothing can step it any more. A user's object stays open."""
+
+    def __init__(self, env: Env, read: Callable[[Any], Observation], first_action: int, ours: bool = False) -> None:
+        self.__setstate__({"env": env, "read": read, "first_action": first_action, "ours": ours})
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        self.env: Env = state["env"]
+        self.read: Callable[[Any], Observation] = state["read"]
+        self.first_action: int = state["first_action"]
+        self.ours: bool = state["ours"]
+        if self.ours:
+            weakref.finalize(self, _close, self.env)
 
     def reset(self, seed: int) -> Observation:
         return self.read(self.env.reset(seed=seed)[0])
 
-    def step(self, action: int) -> tuple[Observation, float, bool]:
+    def step(self, action: int) -> tuple[Observation, float, Ending]:
         observation, reward, terminated, truncated, _ = self.env.step(self.first_action + action)
-        return self.read(observation), float(reward), bool(terminated or truncated)
+        ending = Ending.TERMINATED if terminated else Ending.TRUNCATED if truncated else Ending.NO
+        return self.read(observation), float(reward), ending
 
 
-def make(spec: EnvironmentSpec) -> Env:
+def _close(env: Env) -> None:
+    with suppress(Exception):  # one that has failed may fail again, and nothing depends on it now
+        env.close()
+
+
+def unrendered(spec: EnvironmentSpec) -> EnvironmentSpec:
+    """How an environment is shown is no part of it, and a record must not open a window."""
+    return spec.model_copy(update={"args": {name: value for name, value in spec.args.items() if name != "render_mode"}})
+
+
+def _make(spec: EnvironmentSpec) -> Env:
     try:
         return gymnasium.make(spec.id, max_episode_steps=spec.max_steps, **spec.args)  # type: ignore[arg-type]
     except Exception as error:  # an environment's constructor may refuse its arguments in any way
-        reason = str(error).split(" was raised from")[0]
-        raise InputError(f"Gymnasium cannot make {spec.id}: {type(error).__name__}: {reason}") from None
+        reason = described(error).split(" was raised from")[0]
+        raise InputError(spec.without_secrets(f"Gymnasium cannot make {spec.id}: {reason}")) from None
 
 
-def describe(env: Env) -> EnvironmentSpec:
-    """The record of an object. It is `live` unless id and arguments make the same environment again."""
-    if env.spec is None:
-        return EnvironmentSpec(id=type(env.unwrapped).__name__, live=True)
-    registered = gymnasium.registry.get(env.spec.id)
-    args = {k: v for k, v in env.spec.kwargs.items() if not registered or repr(registered.kwargs.get(k)) != repr(v)}
-    plain = json.loads(json.dumps(args, default=repr))
-    live = registered is None or bool(env.spec.additional_wrappers) or repr(plain) != repr(args)
-    own_limit = registered and registered.max_episode_steps
-    max_steps = None if env.spec.max_episode_steps == own_limit else env.spec.max_episode_steps
-    return EnvironmentSpec(id=env.spec.id, args=plain, max_steps=max_steps, live=live)
+def _is_remade(env: Env, spec: EnvironmentSpec) -> bool:
+    """Whether the record gives the same table of moves again. Without such a table, it is taken on trust."""
+    if (model := _model(env)) is None:
+        return True
+    twin = _make(spec)
+    again = _model(twin)
+    _close(twin)
+    return again is not None and np.array_equal(model.moves, again.moves) and np.array_equal(model.start, again.start)
 
 
-def _ranges(env: Env) -> NDArray[Any]:
-    """Each continuous value's bounds; where it has none, the middle 98% of what random actions reach."""
-    found = extents(env.observation_space)
-    continuous = [not isinstance(extent, range) for extent in found]
-    bounds = np.array([extent for extent in found if not isinstance(extent, range)])
-    unbounded = np.abs(bounds) > 1e30
-    if not unbounded.any():
-        return bounds
-    flatten, seen = flattener(env.observation_space), []
-    env.reset(seed=0)
-    env.action_space.seed(0)
-    for _ in range(_SAMPLED_STEPS):
-        observation, _, terminated, truncated, _ = env.step(env.action_space.sample())
-        seen.append(flatten(observation))
-        if terminated or truncated:
-            env.reset()
-    return np.where(unbounded, np.quantile(np.array(seen)[:, continuous], [0.01, 0.99], axis=0).T, bounds)
+def _pinned(env: Env, spec: EnvironmentSpec) -> EnvironmentSpec:
+    """The record with what the constructor drew at random; `live` if it still makes another environment."""
+    spec = unrendered(spec)
+    if isinstance(env.unwrapped, FrozenLakeEnv) and spec.args.get("map_name", "") is None and not spec.args.get("desc"):
+        lake = [row.tobytes().decode() for row in np.asarray(env.unwrapped.desc)]
+        spec = spec.model_copy(update={"args": spec.args | {"desc": lake}})
+    return spec if spec.live or _is_remade(env, spec) else spec.model_copy(update={"live": True})
+
+
+def from_record(spec: EnvironmentSpec, bins: Bins | None, new: bool) -> Environment:
+    env = _make(spec)
+    try:
+        return adapt(env, _pinned(env, spec) if new else spec, bins, ours=True)
+    except BaseException:
+        _close(env)
+        raise
+
+
+def _layers(env: Env) -> Iterator[Env]:
+    while isinstance(env, gymnasium.Wrapper):
+        yield env
+        env = env.env
+
+
+def describe(env: Env, max_steps: int | None) -> tuple[Env, EnvironmentSpec]:
+    """An object as it will be played, and its record. That is `live` unless it makes the same environment again."""
+    record = env.spec
+    while max_steps is not None and isinstance(
+        env, TimeLimit
+    ):  # the user's limit replaces the object's, as it does for an id
+        env = env.env
+    limits = [layer._max_episode_steps for layer in _layers(env) if isinstance(layer, TimeLimit)]
+    limit = min(limits if max_steps is None else [*limits, max_steps], default=DEFAULT_MAX_STEPS)
+    registered = record and gymnasium.registry.get(record.id)
+    usual = (registered and registered.max_episode_steps) or DEFAULT_MAX_STEPS
+    fields: dict[str, Any] = {"id": type(env.unwrapped).__name__, "live": True}
+    if record:
+        given = {name: value for name, value in record.kwargs.items() if name != "render_mode"}
+        defaults = registered.kwargs if registered else {}
+        args = {
+            name: value for name, value in given.items() if not registered or repr(defaults.get(name)) != repr(value)
+        }
+        plain = json.loads(json.dumps(args, default=repr))
+        live = registered is None or bool(record.additional_wrappers) or repr(plain) != repr(args)
+        fields = {"id": record.id, "args": plain, "live": live}
+    fields["max_steps"] = None if limit == usual and max_steps is None else limit
+    return env, _pinned(env, EnvironmentSpec.checked(fields))
 
 
 def _model(env: Env) -> Model | None:
     """From the `P` table of toy-text environments, unless a wrapper may have changed what it says."""
     inner: Any = env.unwrapped
-    layer: Any = env
-    while layer is not inner:
-        if type(layer).__module__ != gymnasium.wrappers.TimeLimit.__module__ or "Autoreset" in type(layer).__name__:
-            return None
-        layer = layer.env
+    if any(kind.__module__ != TimeLimit.__module__ or "Autoreset" in kind.__name__ for kind in map(type, _layers(env))):
+        return None
     start: Any = getattr(inner, "initial_state_distrib", None)
     tabular = isinstance(getattr(inner, "P", None), dict) and start is not None
     if not tabular or not isinstance(env.observation_space, gymnasium.spaces.Discrete):
@@ -115,20 +163,16 @@ def _model(env: Env) -> Model | None:
     return Model(seen, np.asarray(start, float), table, table["state"] != table["next"])
 
 
-def adapt(env: Env, spec: EnvironmentSpec, bins: Bins | None = None) -> Environment:
+def adapt(env: Env, spec: EnvironmentSpec, bins: Bins | None, ours: bool = False) -> Environment:
     if spec.phenotypes:
         env = PhenotypeActions(env, spec.phenotypes, spec.resolution)
     actions = env.action_space
     if not isinstance(actions, gymnasium.spaces.Discrete):
         raise InputError(f"{spec.id} has the actions {actions}, but the learners need Discrete ones. See --phenotypes.")
-    continuous = sum(not isinstance(extent, range) for extent in extents(env.observation_space))
-    if bins is not None and not continuous:
-        raise InputError(f"{spec.id} has no continuous observations, so it takes no bins.")
-    if bins is not None:
-        spec = spec.model_copy(update={"bins": cut_points(bins, continuous, cache(lambda: _ranges(env)))})
-    if continuous and spec.bins is None:
-        raise InputError(f"{spec.id} has {continuous} continuous values. Say how to cut them, such as --bins 6.")
-    symbols = Symbols(env.observation_space, spec.bins or ())
+    with naming(spec.id):
+        if bins is not None:
+            spec = spec.model_copy(update={"bins": chosen_cuts(env, spec, bins)})
+        symbols = Symbols(env.observation_space, spec.bins or ())
     attribute_names, action_names = (None, None) if spec.live else _NAMES.get(spec.id.split("-")[0], (None, None))
     if isinstance(env, PhenotypeActions):
         action_names = env.action_names
@@ -138,10 +182,10 @@ def adapt(env: Env, spec: EnvironmentSpec, bins: Bins | None = None) -> Environm
         actions=int(actions.n),
         max_steps=spec.max_steps or (env.spec and env.spec.max_episode_steps) or DEFAULT_MAX_STEPS,
         model=_model(env),
-        simulator=_Simulator(env, symbols.read, int(actions.start)),
+        simulator=_Simulator(env, symbols.read, int(actions.start), ours),
         attribute_names=attribute_names,
         action_names=action_names,
-        coarse=bool(continuous),
+        coarse=bool(spec.bins),
         reader=symbols.read,
     )
 

@@ -31,6 +31,11 @@ class Model:
     moves: NDArray[Any]  # MOVE records, sorted by state and action; none from a final state
     knowable: NDArray[np.bool_]  # per move: whether the knowledge metric counts it
 
+    @property
+    def stochastic(self) -> bool:
+        """Whether some action can lead to more than one state."""
+        return len(np.unique(self.moves[["state", "action", "next"]])) > len(np.unique(self.moves[["state", "action"]]))
+
     @cached_property
     def perception_of(self) -> NDArray[np.intp]:
         """For each state, the position of its perception in `transitions.perceptions`."""

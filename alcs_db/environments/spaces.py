@@ -1,66 +1,92 @@
 """Gymnasium observations as attributes and symbols."""
 
 from bisect import bisect_right
-from collections.abc import Callable, Iterator, Sequence
-from typing import Any
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 from gymnasium import spaces
 
 from alcs_db.environments.bins import interval_symbols
 from alcs_db.environments.environment import Observation
-from alcs_db.errors import InputError
+from alcs_db.errors import InputError, SimulatorError
 from alcs_db.rules.limits import MAX_ATTRIBUTES, MAX_SYMBOLS
 
-Extent = range | tuple[float, float]  # a discrete attribute's values, or a continuous one's bounds
+
+class Extent(NamedTuple):
+    """The values of one attribute."""
+
+    low: float
+    high: float
+    whole: bool = True
+    box: bool = False  # so it can be cut into bins
+
+    @property
+    def size(self) -> float:
+        return self.high - self.low + 1 if self.whole else np.inf
 
 
 def _extents(space: spaces.Space[Any]) -> Iterator[Extent]:
     if isinstance(space, spaces.Discrete):
-        yield range(int(space.start), int(space.start + space.n))
+        yield Extent(int(space.start), int(space.start + space.n - 1))
     elif isinstance(space, spaces.MultiDiscrete):
-        yield from (range(start, start + n) for start, n in zip(space.start.flat, space.nvec.flat, strict=True))
+        yield from (
+            Extent(int(low), int(low + n - 1)) for low, n in zip(space.start.flat, space.nvec.flat, strict=True)
+        )
     elif isinstance(space, spaces.MultiBinary):
-        yield from [range(2)] * int(np.prod(space.shape))
+        yield from [Extent(0, 1)] * int(np.prod(space.shape))
     elif isinstance(space, spaces.Box):
-        yield from zip(map(float, space.low.flat), map(float, space.high.flat), strict=True)
+        whole = not np.issubdtype(space.low.dtype, np.floating)
+        lows = np.where(space.bounded_below, space.low, -np.inf).flat
+        highs = np.where(space.bounded_above, space.high, np.inf).flat
+        yield from (Extent(float(low), float(high), whole, True) for low, high in zip(lows, highs, strict=True))
     elif isinstance(space, spaces.Tuple | spaces.Dict):
         for part in space.spaces.values() if isinstance(space, spaces.Dict) else space.spaces:
             yield from _extents(part)
     else:
-        raise InputError(f"Observations of type {type(space).__name__} cannot be read as attributes.")
+        raise InputError(f"observations of type {type(space).__name__} cannot be read as attributes.")
 
 
 def extents(space: spaces.Space[Any]) -> list[Extent]:
-    found = list(_extents(space))
-    symbols = sum(len(extent) for extent in found if isinstance(extent, range))
-    if len(found) > MAX_ATTRIBUTES or symbols > MAX_SYMBOLS:
-        raise InputError(
-            f"The observation has {len(found):,} attributes and {symbols:,} symbols; "
-            f"the limits are {MAX_ATTRIBUTES} and {MAX_SYMBOLS:,}."
-        )
+    if len(found := list(_extents(space))) > MAX_ATTRIBUTES:
+        raise InputError(f"the observation has {len(found):,} attributes; the limit is {MAX_ATTRIBUTES}.")
     return found
 
 
-def flattener(space: spaces.Space[Any]) -> Callable[[Any], list[Any]]:
-    """A function from an observation to its values, one per attribute."""
+def which_are_cut(found: Sequence[Extent], bins: int) -> list[bool]:
+    """The attributes that so many bins are for. Whole numbers are symbols, unless the bins can only mean them too."""
+    real, boxes = [extent.box and extent.size > MAX_SYMBOLS for extent in found], [extent.box for extent in found]
+    return boxes if bins and (bins == sum(boxes) or not any(real)) else real
+
+
+def flatten(space: spaces.Space[Any], observation: Any) -> list[Any]:
+    """An observation's values, one per attribute."""
     if isinstance(space, spaces.Discrete):
-        return lambda observation: [observation]
+        return [observation]
     if isinstance(space, spaces.Tuple | spaces.Dict):
-        keys: Any = space.spaces if isinstance(space, spaces.Dict) else range(len(space.spaces))
-        parts = [(key, flattener(space[key])) for key in keys]
-        return lambda observation: [value for key, flatten in parts for value in flatten(observation[key])]
-    return lambda observation: np.asarray(observation).ravel().tolist()
+        parts: Any = space.spaces.items() if isinstance(space, spaces.Dict) else enumerate(space.spaces)
+        return [value for key, part in parts for value in flatten(part, observation[key])]
+    return list(np.asarray(observation).ravel().tolist())
 
 
 class Symbols:
     """The alphabets of an observation space, and a reader of its observations."""
 
     def __init__(self, space: spaces.Space[Any], bins: Sequence[Sequence[float]]) -> None:
-        self._flatten, found, unused = flattener(space), extents(space), list(bins)
-        if len(bins) != sum(not isinstance(extent, range) for extent in found):
-            raise InputError("The recorded bins do not fit this environment's observations.")
-        self._scales = [extent if isinstance(extent, range) else unused.pop(0) for extent in found]
+        self._space, found, unused = space, extents(space), list(bins)
+        cut = which_are_cut(found, len(bins))
+        if not bins and (real := sum(not extent.whole for extent in found)):
+            raise InputError(f"it has {real} continuous values. Say how to cut them, such as --bins 6.")
+        if bins and len(bins) != sum(cut):
+            raise InputError("the recorded bins do not fit its observations.")
+        symbols = sum(extent.size for extent, is_cut in zip(found, cut, strict=True) if not (bins and is_cut))
+        if symbols > MAX_SYMBOLS:
+            advice = " Narrow the Box, or cut it, as in --bins 6:0:12." * any(extent.box for extent in found)
+            raise InputError(f"its observations can take more than the limit of {MAX_SYMBOLS:,} symbols.{advice}")
+        self._scales = [
+            unused.pop(0) if is_cut else range(int(extent.low), int(extent.high) + 1)
+            for extent, is_cut in zip(found, cut, strict=True)
+        ]
         self.alphabets = [
             list(map(str, scale)) if isinstance(scale, range) else interval_symbols(scale) for scale in self._scales
         ]
@@ -68,10 +94,10 @@ class Symbols:
     def read(self, observation: Any) -> Observation:
         try:
             positions = []
-            for scale, value in zip(self._scales, self._flatten(observation), strict=True):
-                if value != value:
+            for scale, value in zip(self._scales, flatten(self._space, observation), strict=True):
+                if value != (int(value) if type(scale) is range else value):  # a fraction, or NaN
                     raise ValueError
                 positions.append(scale.index(int(value)) if type(scale) is range else bisect_right(scale, value))
-        except (ValueError, TypeError, LookupError):
-            raise InputError(f"The observation {observation!r} is outside the observation space.") from None
+        except (ValueError, TypeError, LookupError, OverflowError):
+            raise SimulatorError(f"The observation {observation!r} is outside the observation space.") from None
         return tuple(positions)

@@ -7,8 +7,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from alcs_db.environments.catalogue import GYMNASIUM_NAMESPACE, environment, shipped
-from alcs_db.environments.maze import MAX_STEPS, open_cells, shipped_mazes
+from alcs_db.environments.maze import MAX_STEPS, open_cells
 from alcs_db.environments.model import Model
+from alcs_db.environments.multiplexer import ADDRESS_BITS
 
 Seen = NDArray[np.int64]
 
@@ -50,7 +51,7 @@ class ShippedEnv(gymnasium.Env[Seen, int]):
         assert self.environment.simulator
         seen, reward, ended = self.environment.simulator.step(action)
         self._seen = np.array(seen)
-        return self._seen, reward, ended, False, {}
+        return self._seen, reward, bool(ended), False, {}
 
     def render(self) -> str | None:
         if self.render_mode is None:
@@ -66,5 +67,5 @@ class ShippedEnv(gymnasium.Env[Seen, int]):
 def register() -> None:
     for name in shipped():
         if (identifier := f"{GYMNASIUM_NAMESPACE}/{name}-v0") not in gymnasium.registry:
-            limit = MAX_STEPS if name in shipped_mazes() else None
+            limit = None if name in ADDRESS_BITS else MAX_STEPS  # a multiplexer ends after one step
             gymnasium.register(identifier, f"{__name__}:ShippedEnv", max_episode_steps=limit, kwargs={"name": name})

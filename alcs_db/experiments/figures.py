@@ -6,7 +6,7 @@ from matplotlib.ticker import LogLocator, NullFormatter, ScalarFormatter
 
 from alcs_db.analysis.curves import mean_curves
 from alcs_db.analysis.drawing import TITLES, colour, draw_curves, legend_below
-from alcs_db.experiments.published import Agreement, follows_protocol, published_mean
+from alcs_db.experiments.published import COMPARED, Agreement, follows_protocol, published_mean
 from alcs_db.experiments.results import Results, grouped, sample
 from alcs_db.store.base import Store
 from alcs_db.store.records import FINAL
@@ -52,7 +52,7 @@ def by_environment(results: Results, metric: str) -> Figure:
             if (
                 (runs := results.cells.get((variant, place, FINAL)))
                 and follows_protocol(runs[0])
-                and metric != "reward"
+                and metric in (*COMPARED, "compression", "generalisation")
             ):
                 theirs = published_mean(runs[0]["learner"], runs[0]["environment"], metric, after=True)
                 axes.plot([theirs] * 2, [y - 0.45, y + 0.45], color="black", lw=1, label="published, after compaction")
@@ -61,10 +61,10 @@ def by_environment(results: Results, metric: str) -> Figure:
         axes.tick_params(axis="y", length=0)
         axes.tick_params(axis="x", labelbottom=True)
         axes.grid(axis="x")
-    if metric in ("steps", "rules") and max(means) > 10 * min(means) > 0:
+    if metric in ("steps", "frozen_steps", "rules") and max(means) > 10 * min(means) > 0:
         panels[0].set_xscale("log")
         panels[0].xaxis.set(major_formatter=ScalarFormatter(), minor_formatter=NullFormatter())
-        panels[0].xaxis.set_major_locator(LogLocator(subs=(1, 2, 5) if metric == "steps" else (1,)))
+        panels[0].xaxis.set_major_locator(LogLocator(subs=(1, 2, 5) if metric != "rules" else (1,)))
     legend_below(figure)
     return figure
 

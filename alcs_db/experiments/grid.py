@@ -21,6 +21,7 @@ from alcs_db.rules.checking import Checked
 from alcs_db.rules.disk import naming, read_text
 from alcs_db.rules.parameters import LEARNERS, Count, Share, learner_named, parameters_for
 from alcs_db.store.records import FINAL, Run, Tag, check_name
+from alcs_db.store.selectors import check_new_tags
 
 SHIPPED = files("alcs_db.experiments") / "shipped"
 MAX_RUNS = 1_000_000
@@ -106,7 +107,7 @@ class Grid(Checked):
         shared: dict[str, Any] = {
             "trials": self.trials,
             "experiment": check_name(self.name),
-            "tags": sorted(set(self.tags)),
+            "tags": check_new_tags(self.tags),
         }
         runs = [
             planned_run(learner, place, chosen, name=f"{self.name}/{learner}/{where}{how}/{seed}", seed=seed, **shared)

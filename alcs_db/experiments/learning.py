@@ -7,8 +7,12 @@ from typing import Any
 import pyarrow as pa
 
 from alcs_db.environments.environment import Environment
+from alcs_db.errors import described
 from alcs_db.learners.agent import Agent
-from alcs_db.store.records import METRICS, TRANSITIONS, Run, RunRecord, Snapshot, now
+from alcs_db.rules.parameters import completed_parameters
+from alcs_db.store.base import free_name
+from alcs_db.store.liveness import this_process
+from alcs_db.store.records import FINAL, METRICS, TRANSITIONS, Run, RunRecord, Snapshot, now
 
 _CURVE_POINTS = 100
 _MOST_TRIALS_AT_ONCE = 200  # so that Ctrl-C is soon noticed
@@ -20,7 +24,7 @@ class Learning:
         self.agent = Agent(
             str(run.learner),
             environment,
-            parameters=run.parameters,
+            parameters=completed_parameters(run.learner, run.parameters),
             seed=run.seed or 0,
             population=start.population if start else None,
         )
@@ -28,9 +32,23 @@ class Learning:
         self._curve: list[dict[str, Any]] = []
         self._window: list[float] = [0, 0, 0]  # trials, steps and reward since the curve's last point
         self._seconds = run.seconds or 0.0
+        self._labels: set[str] = set()
         if start and start.checkpoint:
             self.agent.restore(start.checkpoint)
             self._window = list(start.checkpoint["window"])
+
+    @classmethod
+    def resumed(cls, record: RunRecord, environment: Environment) -> "Learning":
+        """From the run's last checkpoint, or from its start if it has none."""
+        kept = [entry for entry in record.populations.values() if isinstance(entry, Snapshot) and entry.checkpoint]
+        learning = cls(record.run, environment, max(reversed(kept), key=lambda entry: entry.trial or 0, default=None))
+        learning.recall(record.transitions)
+        learning._labels = set(record.populations)
+        return learning
+
+    @property
+    def finished(self) -> bool:
+        return self.agent.trials >= self.trials
 
     def advance(self, until: int) -> None:
         """Explore a little further, but not past trial `until`."""
@@ -44,9 +62,12 @@ class Learning:
             self._curve += [{"trial": agent.trials, "name": name, "value": value} for name, value in figures.items()]
         self._seconds += time.perf_counter() - started
 
-    def snapshot(self) -> Snapshot:
+    def snapshot(self, label: str | None = None) -> dict[str, Snapshot]:
+        """By its label. A failure can leave other rules at the same trial, and those get a number."""
+        label = label or (FINAL if self.finished else free_name(f"trial-{self.agent.trials}", self._labels))
+        self._labels.add(label)
         checkpoint = self.agent.checkpoint() | {"window": self._window}
-        return Snapshot(self.agent.population(), self.agent.trials, checkpoint)
+        return {label: Snapshot(self.agent.population(), self.agent.trials, checkpoint)}
 
     def recall(self, transitions: pa.Table) -> None:
         """Count on from the transitions that the run saw before it stopped."""
@@ -56,7 +77,18 @@ class Learning:
                 "count"
             ]
 
-    def record(self, status: str, populations: Mapping[str, Snapshot]) -> RunRecord:
-        run = self.run.but(status=status, seconds=self._seconds, finished_at=now() if status == "finished" else None)
+    def as_it_stands(self, status: str = "running", error: BaseException | None = None) -> Run:
+        spec = self.agent.environment.spec
+        return self.run.but(
+            status=status,
+            error=error and spec.without_secrets(described(error)),
+            process=this_process() if status == "running" else None,
+            seconds=self._seconds,
+            finished_at=now() if status == "finished" else None,
+        )
+
+    def record(self, status: str, populations: Mapping[str, Snapshot], error: BaseException | None = None) -> RunRecord:
         seen = pa.Table.from_pylist(self.agent.seen_transitions(), TRANSITIONS)
-        return RunRecord(run, populations, pa.Table.from_pylist(self._curve, METRICS), seen)
+        return RunRecord(
+            self.as_it_stands(status, error), populations, pa.Table.from_pylist(self._curve, METRICS), seen
+        )

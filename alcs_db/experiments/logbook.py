@@ -3,6 +3,7 @@
 import math
 import time
 from collections.abc import Mapping, Sequence
+from contextlib import ExitStack
 from dataclasses import replace
 from types import TracebackType
 from typing import Any, Self
@@ -10,23 +11,43 @@ from typing import Any, Self
 import pyarrow as pa
 
 from alcs_db.environments.catalogue import environment as make_environment
-from alcs_db.errors import InputError, StoreError
+from alcs_db.errors import DeletedError, InputError, StoreError, described
+from alcs_db.experiments.heartbeat import heartbeat
+from alcs_db.rules.disk import naming
+from alcs_db.rules.invariants import problem_of
+from alcs_db.rules.json_form import from_document, to_document
 from alcs_db.rules.parameters import learner_named
 from alcs_db.rules.peer_objects import from_peer
-from alcs_db.rules.population import Population
+from alcs_db.rules.population import SCHEMAS, Population, conforming, in_order
 from alcs_db.store.archives import rescue
 from alcs_db.store.base import Store, listed
 from alcs_db.store.importing import completed, imported_run
+from alcs_db.store.liveness import this_process
 from alcs_db.store.records import FINAL, METRICS, TRANSITIONS, Run, RunRecord, Snapshot, check_name, now
+from alcs_db.store.selectors import check_new_name, check_new_tags
 
 _SECONDS_BETWEEN_WRITES = 10
+
+
+def _checked(population: Population) -> Population:
+    """A user's own tables, held to everything that a file is held to."""
+    with naming("These rules cannot be stored"):
+        try:
+            tables = {name: in_order(conforming(population.tables[name], schema)) for name, schema in SCHEMAS.items()}
+        except pa.ArrowException as error:
+            raise InputError(f"{error}.") from None
+        population = replace(population, **tables)
+        if problem := problem_of(population):
+            raise InputError(f"{problem}.")
+        from_document(to_document(population))
+    return population
 
 
 def _rules_of(source: Any) -> tuple[Population, pa.Table]:
     """The population of anything that has one, and the transitions that it saw if it is our agent."""
     if hasattr(source, "seen_transitions"):
         return source.population(), pa.Table.from_pylist(source.seen_transitions(), TRANSITIONS)
-    return source if isinstance(source, Population) else from_peer(source), TRANSITIONS.empty_table()
+    return _checked(source) if isinstance(source, Population) else from_peer(source), TRANSITIONS.empty_table()
 
 
 def save(
@@ -63,12 +84,13 @@ class Logbook:
         self._store, self._rows = store, dict[tuple[int, str], float]()
         self._place = None if environment is None else make_environment(environment, slip=slip)
         fields: dict[str, Any] = {
-            "name": name,
+            "name": check_new_name(name),
             "status": "running",
+            "process": this_process(),
             "learner": learner and learner_named(learner),
             "seed": seed,
         }
-        fields |= {"parameters": dict(parameters or {}), "tags": sorted(listed(tags))}
+        fields |= {"parameters": dict(parameters or {}), "tags": check_new_tags(listed(tags))}
         if place := self._place:
             fields |= {
                 "environment": place.spec,
@@ -77,14 +99,17 @@ class Logbook:
             }
         self.run = Run.checked(fields)
         self._started = self._written = time.monotonic()
+        self._while_open = ExitStack()
         store.write([RunRecord(self.run)])
 
     def _write(self, record: RunRecord) -> None:
         rows = [{"trial": trial, "name": name, "value": value} for (trial, name), value in self._rows.items()]
         record = replace(record, metrics=pa.Table.from_pylist(rows, METRICS))
         try:
-            self._store.write([record])
-        except StoreError as error:
+            self._store.write([record], create=False)
+        except (StoreError, DeletedError) as error:
+            if isinstance(error, DeletedError) and not record.populations:
+                raise
             raise rescue([record], error) from None
         self._rows, self._written = {}, time.monotonic()
 
@@ -105,10 +130,15 @@ class Logbook:
         self._write(RunRecord(self.run, {label: snapshot}, transitions=transitions))
 
     def __enter__(self) -> Self:
+        self._while_open.enter_context(heartbeat(self._store, lambda: self.run))
         return self
 
     def __exit__(self, _: object, error: BaseException | None, __: TracebackType | None) -> None:
         status = "finished" if error is None else "interrupted" if isinstance(error, KeyboardInterrupt) else "failed"
-        ending = {"error": repr(error) if status == "failed" else None, "seconds": time.monotonic() - self._started}
+        self._while_open.close()
+        said = described(error) if error and status == "failed" else None
+        said = self._place.spec.without_secrets(said) if said and self._place else said
+        ending = {"error": said, "seconds": time.monotonic() - self._started, "process": None}
         self.run = self.run.but(status=status, finished_at=now(), **ending)
-        self._write(RunRecord(self.run))
+        if not isinstance(error, DeletedError):
+            self._write(RunRecord(self.run))

@@ -12,7 +12,7 @@ from alcs_db.rules.rows import Rows
 from alcs_db.store.records import FINAL
 
 _TRIALS, _SLIP = 5000, 0.25
-_COMPARED = ("rules", "specificity", "knowledge", "ep_error", "steps")
+COMPARED = ("rules", "specificity", "knowledge", "ep_error", "steps")
 
 
 @cache
@@ -56,7 +56,7 @@ class Agreement:
             {"learner": learner, "maze": maze, "population": label, "metric": metric}
             | {"ours": ours, "published": published_mean(learner, maze, metric, after=label != FINAL)}
             for (learner, maze, label), runs in grouped(rows, "learner", "environment", "label").items()
-            for metric in _COMPARED
+            for metric in COMPARED
             if (ours := sample(runs, metric).mean) is not None
         ]
         return cls([cell | {"difference_percent": _difference(cell["ours"], cell["published"])} for cell in cells])

@@ -2,6 +2,7 @@
 
 import base64
 import re
+import tempfile
 from collections.abc import Iterator
 from dataclasses import dataclass
 from importlib.resources import files
@@ -12,24 +13,29 @@ import pyarrow as pa
 from matplotlib.figure import Figure
 
 from alcs_db.analysis.drawing import TITLES, save_figure, styled
-from alcs_db.environments.maze import shipped_mazes
+from alcs_db.errors import ConflictError
 from alcs_db.experiments import figures
 from alcs_db.experiments.published import Agreement
 from alcs_db.experiments.results import Results, grouped
+from alcs_db.learners.metrics import LEGEND, PLAYED
 from alcs_db.rules.disk import naming
+from alcs_db.rules.outputs import check_replaceable
 from alcs_db.rules.row_files import write_rows
 from alcs_db.rules.rows import Rows
 from alcs_db.store.base import Store
 from alcs_db.store.records import FINAL
 
+_PAGE = "index.html"
 _BARS = "Marks are means over the seeds, and bars their 95% confidence intervals."
 _MEANINGS = {
     "compression": "The share of rules that compaction removes.",
     "generalisation": "How far compaction lowers the specificity of the reliable rules.",
-    "steps": "The mean length of a greedy trial; in a maze, the steps to the exit.",
+    "steps": "The mean length of a greedy trial as the CRACS paper measures it, while rewards go on being learned.",
+    "frozen_steps": "The same for the rules exactly as stored, which is what someone who is handed them gets.",
     "knowledge": "The share of the environment's transitions that a reliable rule anticipates.",
     "ep_error": "The distance between the predicted and the true probabilities of the next perception.",
-    "reward": "The mean total reward of a greedy trial.",
+    "reward": "The mean total reward of a greedy trial, while rewards go on being learned.",
+    "frozen_reward": "The same for the rules exactly as stored.",
 }
 _TEX = {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}"}
 _TEX |= {"<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}", "[": "{[}"}
@@ -69,11 +75,12 @@ def _knowledge_note(results: Results) -> str:
 
 
 def _sections(store: Store, results: Results) -> Iterator[Section]:
-    text = "Means over the environments. The population final is the one before compaction."
+    text = f"Means over the environments. The population final is the one before compaction. {LEGEND}"
+    if any(row["frozen_steps"] is None and row["steps"] is not None for row in results.rows):
+        text += " Some runs have no frozen figures yet; running the experiment again measures them."
     yield Section("summary", "Summary", text + _knowledge_note(results), results.by_learner())
-    only_mazes = set(results.distinct("environment")) <= set(shipped_mazes())  # where steps say it all
     for metric, meaning in _MEANINGS.items():
-        if results.has(metric) and not (metric == "reward" and only_mazes):
+        if results.has(metric) and (metric in results.play or metric not in PLAYED):
             yield Section(metric, TITLES[metric], f"{meaning} {_BARS}", figures.by_environment(results, metric))
     for metric in ("steps", "greedy_steps", "diversity"):
         text = "Lines are means over the seeds, and bands their 95% confidence intervals."
@@ -83,8 +90,8 @@ def _sections(store: Store, results: Results) -> Iterator[Section]:
 
     tests = results.tests()
     text = (
-        "Welch's two-sided t-test of each compaction against the original, over the seeds. p_holm corrects for "
-        "all tests of one compaction and metric."
+        "A paired two-sided t-test of each compaction against its own original, over the seeds. There is none where "
+        "no run changed. p_holm corrects for all tests of one compaction and metric."
     )
     if len(tests):
         changed = Rows.of(sorted((row for row in tests if row["p"] < 0.05), key=lambda row: row["p_holm"]))
@@ -92,7 +99,7 @@ def _sections(store: Store, results: Results) -> Iterator[Section]:
         text += f" Of {len(tests):,} tests, {len(changed)} have p below 0.05, and {survive} do after correction."
     yield Section("changes", "Does compaction change behaviour?", text, changed if len(tests) else None)
     yield Section("tests", "Every test of a compaction", "", tests, folded=True)
-    text = "Welch's t-test on steps before compaction. p_holm corrects for the whole table."
+    text = "Welch's t-test on play before compaction. p_holm corrects for all tests of one metric."
     yield Section("learner_tests", "Do the learners differ?", text, results.learner_tests(), folded=True)
 
     agreement = Agreement.of(results)
@@ -122,13 +129,28 @@ def _written(section: Section, folder: Path) -> dict[str, object]:
     return {"image": base64.b64encode(stem.with_suffix(".svg").read_bytes()).decode(), "files": ("svg", "pdf")}
 
 
+def _move_in(draft: Path, folder: Path) -> None:
+    """All files or none. Each may replace only one that an earlier report in this folder links to."""
+    page, names = folder / _PAGE, sorted(path.name for path in draft.iterdir() if path.name != _PAGE)
+    check_replaceable(page, draft / _PAGE)
+    earlier = re.findall(r'<a href="([\w.]+)">', page.read_text(errors="replace")) if page.exists() else []
+    for name in names:
+        if (folder / name).exists() and name not in earlier:
+            raise ConflictError(f"{name} is no part of a report, so nothing was written. Choose another folder.")
+        check_replaceable(folder / name, draft / name)
+    for name in (_PAGE, *names):
+        (draft / name).replace(folder / name)
+
+
 def write_report(store: Store, experiment: str, folder: str | Path) -> Path:
     """Write index.html, which needs no other file, and give its path."""
-    results, folder = Results.of(store, experiment), Path(folder)
-    with naming(folder), styled():
+    results, folder = Results.of(store, experiment), Path(folder).expanduser()
+    with naming(folder):
         folder.mkdir(parents=True, exist_ok=True)
+    with naming(folder), styled(), tempfile.TemporaryDirectory(".tmp", ".", folder) as scratch:
+        draft = Path(scratch)
         shown = [
-            {"section": section} | (_written(section, folder) if section.content else {})
+            {"section": section} | (_written(section, draft) if section.content else {})
             for section in _sections(store, results)
             if section.content or (section.name == "changes" and section.content is not None)
         ]
@@ -141,5 +163,6 @@ def write_report(store: Store, experiment: str, folder: str | Path) -> Path:
             environments=len(results.distinct("place")),
             parts=shown,
         )
-        (folder / "index.html").write_text(page, encoding="utf-8")
-    return folder / "index.html"
+        (draft / _PAGE).write_text(page, encoding="utf-8")
+        _move_in(draft, folder)
+    return folder / _PAGE

@@ -5,19 +5,22 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import combinations
+from itertools import combinations, product
 from typing import Any, Self
 
-from alcs_db.analysis.statistics import Sample, holm, welch
+from alcs_db.analysis.statistics import Sample, holm, paired, welch
+from alcs_db.environments.maze import shipped_mazes
 from alcs_db.errors import unknown
+from alcs_db.learners.metrics import PLAYED
+from alcs_db.rules.parameters import completed_parameters
 from alcs_db.rules.rows import Rows
 from alcs_db.store.base import Store
 from alcs_db.store.records import FINAL
 from alcs_db.store.scripts import script
 
 Row = dict[str, Any]
-METRICS = ("rules", "compression", "specificity", "generalisation", "knowledge", "ep_error", "steps", "reward")
-_TESTED = ("steps", "ep_error")
+METRICS = ("rules", "compression", "specificity", "generalisation", "knowledge", "ep_error", *PLAYED)
+_BY_STEPS, _BY_REWARD = ("steps", "frozen_steps"), ("reward", "frozen_reward")
 
 
 def grouped(rows: Iterable[Row], *keys: str) -> dict[tuple[Any, ...], list[Row]]:
@@ -31,11 +34,20 @@ def sample(rows: Sequence[Row], metric: str) -> Sample:
     return Sample.of([row[metric] for row in rows])
 
 
-def _tell_apart(rows: Sequence[Row], settings: str, base: str, into: str) -> None:
-    """Name each row by `base`, plus whichever of its settings vary among the rows that share that base."""
+def _corrected(tests: Sequence[Row], *family: str) -> Rows:
+    for rows in grouped(tests, *family).values():
+        for row, adjusted in zip(rows, holm([row["p"] for row in rows]), strict=True):
+            row["p_holm"] = adjusted
+    return Rows.of(tests)
+
+
+def _tell_apart(rows: Sequence[Row], settings: str, base: str, into: str, *within: str) -> None:
+    """Name each row by `base`, plus whichever of its settings vary among the rows that share that and `within`."""
     for (name,), alike in grouped(rows, base).items():
-        keys = dict.fromkeys(key for row in alike for key in row[settings])
-        varying = [key for key in keys if len({repr(row[settings].get(key)) for row in alike}) > 1]
+        keys, parts = dict.fromkeys(key for row in alike for key in row[settings]), grouped(alike, *within).values()
+        varying = [
+            key for key in keys if any(len({repr(row[settings].get(key)) for row in part}) > 1 for part in parts)
+        ]
         for row in alike:
             row[into] = " ".join([name, *(f"{key}={row[settings].get(key)}" for key in varying)])
 
@@ -57,8 +69,9 @@ class Results:
             for column in ("parameters", "environment_spec", "settings"):
                 row[column] = json.loads(row[column] or "{}")
             row["environment"] = row["environment_spec"]["id"]
-        _tell_apart(rows, "parameters", "learner", "variant")
+            row["parameters"] = completed_parameters(row["learner"], row["parameters"])
         _tell_apart(rows, "environment_spec", "environment", "place")
+        _tell_apart(rows, "parameters", "learner", "variant", "place")
         return cls(name, sorted(rows, key=lambda row: (row["variant"], row["place"])))
 
     def distinct(self, key: str) -> list[str]:
@@ -66,6 +79,12 @@ class Results:
 
     def has(self, metric: str) -> bool:
         return any(row[metric] is not None for row in self.rows)
+
+    @cached_property
+    def play(self) -> tuple[str, ...]:
+        """The metrics that judge play. In a maze, steps say it all."""
+        specs = [row["environment_spec"] for row in self.rows]
+        return _BY_STEPS + _BY_REWARD * any("grid" not in spec and spec["id"] not in shipped_mazes() for spec in specs)
 
     @cached_property
     def cells(self) -> dict[tuple[Any, ...], list[Row]]:
@@ -92,31 +111,29 @@ class Results:
         )
 
     def tests(self) -> Rows:
-        """Each compaction against the original. Holm's correction is over each compaction's tests of a metric."""
+        """Each compaction against its original, run by run. Holm's correction is over its tests of a metric."""
         rows = []
         for (variant, place, label), runs in self.cells.items():
-            for metric in _TESTED if label != FINAL else ():
-                before, after = sample(self.cells[variant, place, FINAL], metric), sample(runs, metric)
-                t, p = welch(before, after)
+            final_of = {row["run"]: row for row in self.cells[variant, place, FINAL]}
+            originals = [final_of[row["run"]] for row in runs]
+            for metric in (*self.play, "ep_error") if label != FINAL else ():
+                before, after = sample(originals, metric), sample(runs, metric)
+                t, p = paired(*([row[metric] for row in side] for side in (originals, runs)))
                 if p is not None:
                     row = {"population": label, "metric": metric, "learner": variant, "environment": place}
                     rows.append(row | {"before": before.mean, "after": after.mean, "t": t, "p": p})
-        for family in grouped(rows, "population", "metric").values():
-            for row, adjusted in zip(family, holm([row["p"] for row in family]), strict=True):
-                row["p_holm"] = adjusted
-        return Rows.of(rows)
+        return _corrected(rows, "population", "metric")
 
     def learner_tests(self) -> Rows:
-        """Steps of each pair of learners in each environment, before compaction."""
+        """Each pair of learners in each environment, before compaction. Holm's correction is over a metric's tests."""
         rows = []
-        for place in self.distinct("place"):
-            steps = {
-                v: sample(runs, "steps") for (v, at, label), runs in self.cells.items() if (at, label) == (place, FINAL)
+        for metric, place in product(self.play, self.distinct("place")):
+            found = {
+                v: sample(runs, metric) for (v, at, label), runs in self.cells.items() if (at, label) == (place, FINAL)
             }
-            for a, b in combinations(steps, 2):
-                t, p = welch(steps[a], steps[b])
+            for a, b in combinations(found, 2):
+                t, p = welch(found[a], found[b])
                 if p is not None:
-                    row = {"environment": place, "a": a, "b": b, "steps_a": steps[a].mean, "steps_b": steps[b].mean}
-                    rows.append(row | {"t": t, "p": p})
-        adjusted = holm([row["p"] for row in rows])
-        return Rows.of([row | {"p_holm": p} for row, p in zip(rows, adjusted, strict=True)])
+                    row = {"metric": metric, "environment": place, "a": a, "b": b}
+                    rows.append(row | {"mean_a": found[a].mean, "mean_b": found[b].mean, "t": t, "p": p})
+        return _corrected(rows, "metric")

@@ -1,5 +1,6 @@
 """Running many tasks on this machine's cores or on a Dask cluster."""
 
+import logging
 import multiprocessing
 import os
 import signal
@@ -19,6 +20,8 @@ from itertools import islice
 from typing import Any, Self, TypeVar
 
 from alcs_db.errors import InputError
+
+logger = logging.getLogger(__name__)
 
 Task = TypeVar("Task")
 Result = TypeVar("Result")
@@ -59,6 +62,7 @@ class Workers:
             raise InputError("Give at least one worker, or a scheduler, but not both.")
         self._client = _dask_client(scheduler) if scheduler else None
         self._count = count or _cores()
+        self._idle_cluster = False
         self._executor = self._start()
 
     def _start(self) -> Executor:
@@ -70,6 +74,9 @@ class Workers:
 
     def _capacity(self) -> int:
         count = sum(self._client.nthreads().values()) if self._client else self._count
+        if not count and not self._idle_cluster:
+            logger.warning("The Dask scheduler has no workers. Waiting for some; start one with `dask worker ADDRESS`.")
+        self._idle_cluster = not count
         return _QUEUED_PER_WORKER * max(count, 1)
 
     def __enter__(self) -> Self:

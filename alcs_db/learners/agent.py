@@ -2,25 +2,27 @@
 
 from collections import Counter
 from collections.abc import Mapping
-from dataclasses import dataclass
 from typing import Annotated, Any
 
 import numpy as np
 from pydantic import ConfigDict, Field
 
 from alcs_db.environments.catalogue import environment as make_environment
-from alcs_db.environments.environment import Observation, Simulator
-from alcs_db.errors import InputError
+from alcs_db.environments.environment import Observation
+from alcs_db.errors import InputError, SimulatorError
 from alcs_db.learners import transfer
 from alcs_db.learners.compiling import compile_engine
+from alcs_db.learners.defaults import starting_parameters
 from alcs_db.learners.engine import trial
-from alcs_db.learners.engine.memory import BEGIN, CONTINUE, ENCODINGS, END, FULL, NONE, SETTINGS, Memory
+from alcs_db.learners.engine.memory import BEGIN, CONTINUE, ENCODINGS, END, FULL, NONE, SETTINGS, TRUNCATED, Memory
+from alcs_db.learners.evidence import Evidence, Findings
+from alcs_db.learners.playing import Limit, Trials, play_model, simulate, trial_seed
 from alcs_db.learners.presets import check_can_continue, genome_of, mechanisms
 from alcs_db.rules.bits import Layout
 from alcs_db.rules.checking import Checked
 from alcs_db.rules.disk import naming
 from alcs_db.rules.limits import MAX_REWARD
-from alcs_db.rules.parameters import Count, Parameters, check_seed, learner_named, parameters_for
+from alcs_db.rules.parameters import AUTO, Count, Parameters, check_seed, learner_named
 from alcs_db.rules.population import Population
 
 MAX_SEEN = 200_000  # distinct transitions that an agent keeps count of
@@ -36,15 +38,7 @@ class _Checkpoint(Checked):
     random: Annotated[int, Field(ge=0, lt=2**64)]
     aliased: list[list[str]]
     visits: Annotated[int, Field(ge=0, le=2**24)] = 0  # absent before revision alcs0002
-
-
-@dataclass(frozen=True)
-class Trials:
-    """Totals over some trials."""
-
-    trials: int
-    steps: int
-    reward: float
+    evidence: Findings | None = None
 
 
 class Agent:
@@ -61,15 +55,15 @@ class Agent:
     ) -> None:
         environment = make_environment(environment)
         self.learner, self.environment, self.seed = learner_named(learner), environment, seed
-        inherited = {"consider_all": environment.coarse, **(population.parameters if population is not None else {})}
-        self.parameters = parameters_for(self.learner, parameters or {}, inherited)
+        self.parameters = starting_parameters(self.learner, environment, parameters, population)
         self.trials = 0
         self.seen: Counter[tuple[Observation, int, Observation]] = Counter()
         self._start = population
         self._records_seen = False
         self._last: tuple[Observation, int] | None = None
 
-        settings: dict[str, Any] = Parameters.checked(self.parameters).model_dump() | mechanisms(self.learner)
+        fixed = {name: value for name, value in self.parameters.items() if value != AUTO}
+        settings: dict[str, Any] = Parameters.checked(fixed).model_dump() | mechanisms(self.learner)
         longest = settings["max_sequence"] if "max_sequence" in self.parameters else 1
         distributions = settings["distributions"]
         self._layout = Layout(environment.alphabets)
@@ -80,7 +74,11 @@ class Agent:
             distributions |= "distributions" in population.needs()
         if (environment.actions + 1) ** longest >= 2**63:
             raise InputError(f"Sequences of {longest} are too long for {environment.actions} actions.")
-        self._first_bits = np.searchsorted(self._layout.attribute_of, np.arange(self._layout.attributes)).tolist()
+        first_bits = np.searchsorted(self._layout.attribute_of, np.arange(self._layout.attributes)).tolist()
+        self._bit_of = [
+            {position: first + position for position in range(len(alphabet))}
+            for first, alphabet in zip(first_bits, environment.alphabets, strict=True)
+        ]
 
         genome = genome_of(self.learner, self.parameters, environment.actions, population)
         memory = self._memory = Memory(self._layout, environment.actions, longest, distributions, genome)
@@ -93,6 +91,8 @@ class Agent:
             transfer.write_model(memory, environment.model, self._layout, environment.actions)
         if population:
             transfer.write_rules(memory, population, self._layout)
+        has_sequences = population is not None and "action sequences" in population.needs()
+        self._adopt(Findings(hidden_state=has_sequences))
         memory.reserve(max(environment.actions, 8))
         compile_engine(memory)
         if population is not None:
@@ -101,6 +101,15 @@ class Agent:
             memory.state["time"] = max(population.time or 0, *last_times)
             bridged = {tuple(state) for state in population.rules["pai_state"].drop_null().to_pylist()}
             self._remember(sorted(bridged))
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        compile_engine(self._memory)
+
+    def _adopt(self, findings: Findings | None) -> None:
+        auto = AUTO in self.parameters.values()
+        tabular_lists = bool(self._memory.settings["outcome_lists"]) and self._layout.attributes == 1
+        self._evidence = Evidence(self.parameters, tabular_lists, findings) if auto else None
 
     def _remember(self, perceptions: list[Any]) -> None:
         self._memory.state["remembered"] = len(perceptions)
@@ -123,8 +132,17 @@ class Agent:
 
     def _step(self, observation: Observation, reward: float, phase: int) -> int:
         if not abs(reward) <= MAX_REWARD:
-            raise InputError(f"The environment gave the reward {reward}; rewards must be finite.")
-        bits = sum([1 << (first + position) for first, position in zip(self._first_bits, observation, strict=True)])
+            raise SimulatorError(f"{self.environment.spec.id} gave the reward {reward}; rewards must be finite.")
+        try:
+            bits = sum([1 << bit_of[position] for bit_of, position in zip(self._bit_of, observation, strict=True)])
+        except (KeyError, TypeError, ValueError):
+            raise SimulatorError(
+                f"{self.environment.spec.id} gave the observation {observation!r}, which is outside its alphabets."
+            ) from None
+        if phase == BEGIN and self._evidence:
+            self._evidence.begin()
+            for name, value in self._evidence.settled().items():
+                self._memory.settings[name] = value
         self._memory.p1.data.cast("B")[:] = bits.to_bytes(8 * self._layout.words, "little")
         while (action := trial.step(self._memory, reward, phase)) == FULL:
             self._grow()
@@ -132,26 +150,13 @@ class Agent:
             transition = (*self._last, observation)
             if len(self.seen) < MAX_SEEN or transition in self.seen:
                 self.seen[transition] += 1
-        self._last = None if phase == END else (observation, action)
-        self.trials += phase == END
+            if self._evidence:
+                self._evidence.note(*self._last, reward, observation, phase == END)
+        self._last = None if phase >= END else (observation, action)
+        self.trials += phase >= END
         return action
 
-    def _simulate(self, simulator: Simulator, trials: int) -> Trials:
-        total_steps, total_reward = 0, 0.0
-        for _ in range(trials):
-            # A seed for each trial lets a checkpoint resume without holding the environment's own state.
-            action = self._step(simulator.reset((self.seed << 32) + self.trials), 0.0, BEGIN)
-            for steps in range(1, self.environment.max_steps + 1):
-                observation, reward, ended = simulator.step(action)
-                ended = ended or steps == self.environment.max_steps
-                action = self._step(observation, reward, END if ended else CONTINUE)
-                total_reward += reward
-                if ended:
-                    break
-            total_steps += steps
-        return Trials(trials, total_steps, total_reward)
-
-    def _play(self, trials: int, exploring: bool, epsilon: float | None) -> Trials:
+    def _play(self, trials: int, exploring: bool, epsilon: float | None, limit: Limit | None = None) -> Trials:
         if trials < 0:
             raise InputError(f"The number of trials cannot be negative: {trials}.")
         if not self.environment.playable:
@@ -159,44 +164,54 @@ class Agent:
         self._set_mode(exploring, epsilon)
         self._last = None
         if self.environment.simulator:
-            return self._simulate(self.environment.simulator, trials)
-        state = self._memory.state
-        state["trials"], state["total_steps"], state["total_reward"] = trials, 0, 0
-        while trial.play(self._memory) == FULL:
-            self._grow()
-        self.trials += trials
-        return Trials(trials, int(state["total_steps"]), float(state["total_reward"]))
+            numbers, wide = range(self.trials, self.trials + trials), self.parameters["wide_seeds"]
+            seeds = (trial_seed(self.seed, number, wide) for number in numbers)
+            return simulate(self.environment, self._step, seeds, limit or Limit())
+        played = play_model(self._memory, trials, limit or Limit(), self._grow)
+        self.trials += played.trials
+        return played
 
     def explore(self, trials: int) -> Trials:
         """Learn rules and rewards."""
         return self._play(trials, True, None)
 
-    def exploit(self, trials: int, epsilon: float = 0.0) -> Trials:
+    def exploit(self, trials: int, epsilon: float = 0.0, *, limit: Limit | None = None) -> Trials:
         """Use the rules. Only their rewards are learned."""
-        return self._play(trials, False, epsilon)
+        return self._play(trials, False, epsilon, limit)
+
+    def play_frozen(self, trials: int, *, limit: Limit | None = None) -> Trials:
+        """Use the rules exactly as they stand. Between trials, this leaves no trace on the agent."""
+        settings, state, done = self._memory.settings, self._memory.state, self.trials
+        before = {name: state[name].copy() for name in ("random", "time", "visits")}
+        settings["beta_rl"] = 0
+        try:
+            return self.exploit(trials, limit=limit)
+        finally:
+            settings["beta_rl"], self.trials = self.parameters["beta_rl"], done
+            for name, value in before.items():
+                state[name] = value
 
     def begin(self, observation: Any, *, explore: bool = True, epsilon: float | None = None) -> int:
         """Start a trial of your own loop, and give the first action."""
         self._set_mode(explore, epsilon)
         return self._step(self.environment.read(observation), 0.0, BEGIN)
 
-    def observe(self, observation: Any, reward: float, done: bool) -> int | None:
-        """Learn from what the last action led to, and give the next one; None when the trial is done."""
+    def observe(self, observation: Any, reward: float, terminated: bool, truncated: bool = False) -> int | None:
+        """Learn from what the last action led to, and give the next one; None when the trial is over.
+
+        As in Gymnasium, a trial is `terminated` when its task ends, and `truncated` when a time limit cuts it.
+        """
         if self._last is None:
             raise InputError("No trial is under way. Call begin first.")
-        action = self._step(self.environment.read(observation), float(reward), END if done else CONTINUE)
-        return None if done else action
+        phase = END if terminated else TRUNCATED if truncated else CONTINUE
+        action = self._step(self.environment.read(observation), float(reward), phase)
+        return action if phase == CONTINUE else None
 
     def _probe(self) -> dict[str, float]:
-        """Greedy play that leaves no trace, since half of the paired learner's exploring trials try a bad rule."""
+        """Greedy play, since half of the paired learner's exploring trials try a bad rule."""
         if self.environment.simulator or self._last is not None or not self.environment.playable:
             return {}
-        state, trials = self._memory.state, self.trials
-        before = {name: state[name].copy() for name in ("random", "time", "visits")}
-        played = self.exploit(_PROBE_TRIALS)
-        self.trials = trials
-        for name, value in before.items():
-            state[name] = value
+        played = self.play_frozen(_PROBE_TRIALS)
         return {"greedy_steps": played.steps / played.trials}
 
     def census(self) -> dict[str, float]:
@@ -220,7 +235,7 @@ class Agent:
             **transfer.read_rules(self._memory, self._layout),
             learner=self.learner,
             environment=self.environment.spec,
-            parameters=self.parameters,
+            parameters=self.parameters | (self._evidence.settled() if self._evidence else {}),
             attribute_names=self.environment.attribute_names,
             action_names=self.environment.action_names,
             time=int(self._memory.state["time"]),
@@ -243,7 +258,7 @@ class Agent:
             "visits": int(memory.state["visits"]),
             "random": str(memory.state["random"]),
             "aliased": sorted(self._layout.decode(memory.remembered[: memory.state["remembered"]]).to_pylist()),
-        }
+        } | ({"evidence": self._evidence.findings().model_dump(mode="json")} if self._evidence else {})
 
     def restore(self, checkpoint: Mapping[str, Any]) -> None:
         with naming("The checkpoint"):
@@ -253,3 +268,4 @@ class Agent:
         self.trials = saved.trials
         self._memory.state["random"], self._memory.state["visits"] = saved.random, saved.visits
         self._remember(saved.aliased)
+        self._adopt(saved.evidence)

@@ -16,7 +16,13 @@ class _CompilationNotice(event.Listener):  # type: ignore[misc]
 
     def on_start(self, _: Any) -> None:
         if not self.given:
-            logger.warning("Compiling the learners. This happens once and takes about half a minute.")
+            entry: Any = trial.step
+            how_often = (
+                "happens once"
+                if entry.stats.cache_path
+                else "happens in every run until NUMBA_CACHE_DIR names a folder that can be written,"
+            )
+            logger.warning("Compiling the learners. This %s and takes about a minute.", how_often)
         self.given = True
 
     def on_end(self, _: Any) -> None:

@@ -9,7 +9,13 @@ from alcs_db.rules.bits import expand, unpack
 from alcs_db.rules.population import Population
 
 Metrics = dict[str, float | None]
-NAMES = ("rules", "reliable", "knowledge", "specificity", "ep_error", "steps", "reward")
+PLAYED = ("steps", "reward", "frozen_steps", "frozen_reward")
+NAMES = ("rules", "reliable", "knowledge", "specificity", "ep_error", *PLAYED)
+RANDOM = ("random_steps", "random_reward")  # of the environment, to set beside the rules' own
+LEGEND = (
+    "steps and reward are the CRACS paper's, whose evaluation goes on learning rewards. "
+    "frozen_steps and frozen_reward are for the rules exactly as stored."
+)
 
 
 def specificity(population: Population) -> float | None:

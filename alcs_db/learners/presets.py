@@ -21,6 +21,10 @@ def mechanisms(learner: str) -> dict[str, bool]:
     return {name: name == _MECHANISM[learner] for name in _MECHANISM.values() if name}
 
 
+def anticipates_chance(learner: str) -> bool:
+    return bool(_ABILITIES[learner] & {"distributions", "outcome lists"})
+
+
 def check_can_continue(learner: str, population: Population) -> None:
     needs = population.needs()
     if lacking := needs - _ABILITIES[learner]:

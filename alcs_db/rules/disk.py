@@ -1,8 +1,7 @@
-"""Reading files within a size limit, and writing them whole or not at all."""
+"""Reading files within a size limit."""
 
 import gzip
 import json
-import uuid
 import zlib
 from collections import Counter
 from collections.abc import Iterator
@@ -11,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from alcs_db.errors import AlcsError, InputError
-from alcs_db.rules.limits import MAX_FILE_BYTES
+from alcs_db.rules.limits import MAX_FILE_BYTES, MAX_PACKING
 
 
 @contextmanager
@@ -34,6 +33,10 @@ def read_bytes(path: Path) -> bytes:
         raise InputError(f"is not a whole gzip file ({error}).") from None
     if len(content) > MAX_FILE_BYTES:
         raise InputError(f"holds more than the limit of {MAX_FILE_BYTES // 2**20} MiB.")
+    # JSON is checked as it is read, so junk is found early. Other forms are split up first.
+    packed = path.suffix.lower() == ".gz" and not path.stem.lower().endswith(".json")
+    if packed and len(content) > max(2**22, MAX_PACKING * path.stat().st_size):
+        raise InputError(f"unpacks to over {MAX_PACKING} times its size, which real rules do not. Unpack it first.")
     return content
 
 
@@ -52,9 +55,12 @@ def _unique_keys(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     return found
 
 
+JSON_DECODER = json.JSONDecoder(object_pairs_hook=_unique_keys)
+
+
 def parse_json(text: str) -> Any:
     try:
-        return json.loads(text, object_pairs_hook=_unique_keys)
+        return JSON_DECODER.decode(text)
     except ValueError as error:
         raise InputError(f"is not valid JSON: {error}.") from None
     except RecursionError:
@@ -64,19 +70,3 @@ def parse_json(text: str) -> Any:
 def read_text(path: Path) -> str:
     with naming(path):
         return as_text(read_bytes(path))
-
-
-@contextmanager
-def replacing(path: Path) -> Iterator[Path]:
-    """A scratch path that takes the place of `path` once it is written."""
-    scratch = path.with_name(f".{uuid.uuid4().hex[:8]}.{path.name}")
-    try:
-        if not path.parent.is_dir():
-            raise InputError(f"Cannot write {path}: there is no folder {path.parent}.")
-        yield scratch
-        scratch.replace(path)
-    except OSError as error:
-        raise InputError(f"Cannot write {path}: {error.strerror or error}.") from None
-    finally:
-        if scratch.exists():
-            scratch.unlink()

@@ -1,29 +1,50 @@
 """The record from which an environment can be made again."""
 
-from typing import Annotated, Any, Self
+from typing import Annotated, Any
 
-from pydantic import Field, JsonValue
+from pydantic import Field, JsonValue, SerializerFunctionWrapHandler, model_serializer
 
 from alcs_db.rules.checking import Checked
 from alcs_db.rules.genotypes import MAX_GENES, Resolution
 from alcs_db.rules.limits import MAX_COUNT
 from alcs_db.rules.parameters import Share
+from alcs_db.rules.secrets import WITHHELD, secrets_in, withholding
 
 
 class EnvironmentSpec(Checked):
     id: Annotated[str, Field(min_length=1)]
     slip: Share = 0.0
     grid: str | None = None  # a user's own maze, so that the run does not depend on the file
-    args: dict[str, JsonValue] = Field(default_factory=dict)  # for gymnasium.make
+    args: dict[str, JsonValue] = Field(default_factory=dict)  # for gymnasium.make; every dump withholds secrets
     bins: list[list[float]] | None = None  # cut points, for each value of a Box observation
     max_steps: Annotated[int, Field(ge=1, le=MAX_COUNT)] | None = None
     phenotypes: Annotated[int, Field(ge=1, le=MAX_GENES)] | None = None  # genes, if the actions are phenotypes
     resolution: Resolution | None = None  # of their votes
     live: bool = False  # given as an object that its id does not describe, so it cannot be made again
 
-    def distrusted(self) -> Self:
-        """For a record from someone's file. Gymnasium would import the module of a `module:Name` id."""
-        return self.model_copy(update={"live": True}) if ":" in self.id else self
+    @model_serializer(mode="wrap")
+    def _withholding(self, dump: SerializerFunctionWrapHandler) -> Any:
+        return {name: withholding(value) if name == "args" else value for name, value in dump(self).items()}
+
+    @property
+    def withheld(self) -> list[str]:
+        """The arguments that must be given again."""
+        return [name for name, value in self.args.items() if WITHHELD in repr(value)]
+
+    def without_secrets(self, text: str) -> str:
+        for secret in sorted(secrets_in(self.args), key=len, reverse=True):
+            text = text.replace(secret, WITHHELD)
+        return text
 
     def document(self) -> dict[str, Any]:
         return {"id": self.id, "slip": self.slip, **self.model_dump(exclude_defaults=True)}
+
+    def difference_from(self, recorded: "EnvironmentSpec") -> str | None:
+        """The first way in which this is another environment than the recorded one."""
+        ours, theirs = (spec.model_dump(exclude={"live"}) for spec in (self, recorded))
+        for dump in (ours, theirs):
+            dump |= {f"the argument {name}": value for name, value in dump.pop("args").items() if name != "render_mode"}
+        name = next((name for name in ours | theirs if ours.get(name) != theirs.get(name)), None)
+        if name is None or name == "grid":
+            return name and "its maze is drawn otherwise"
+        return f"{name} is {ours.get(name)!r}, not {theirs.get(name)!r}"

@@ -9,12 +9,15 @@ from pathlib import Path
 
 from alcs_db.errors import InputError
 from alcs_db.rules import printouts, table_form
-from alcs_db.rules.disk import as_text, naming, parse_json, read_bytes, replacing
-from alcs_db.rules.json_form import from_document, to_document
+from alcs_db.rules.disk import as_text, naming, read_bytes
+from alcs_db.rules.json_form import to_document
+from alcs_db.rules.json_reading import from_json
+from alcs_db.rules.limits import MAX_FILE_BYTES
+from alcs_db.rules.outputs import replacing
 from alcs_db.rules.parquet import parquet_table
 from alcs_db.rules.peer_objects import populations_in
 from alcs_db.rules.population import Population
-from alcs_db.rules.row_files import write_rows
+from alcs_db.rules.row_files import rows_text, write_rows
 from alcs_db.rules.unpickling import plain_data
 
 logger = logging.getLogger(__name__)
@@ -35,7 +38,7 @@ def _parse(
         return populations_in(dumped[0] if len(dumped) == 1 else dumped)
     text = as_text(content)
     if ".json" in endings or re.match(r'\s*\{\s*["}]', text):
-        return {"": from_document(parse_json(text))}
+        return {"": from_json(text)}
     if table_form.looks_tabular(text):
         return table_form.from_csv(text)
     if printouts.looks_printed(text):
@@ -65,14 +68,25 @@ def _json_text(population: Population) -> str:
     return f'{{\n{header} "rules": [\n{rules}\n ]\n}}\n'
 
 
+def _check_readable(path: Path, size: int) -> None:
+    if size > MAX_FILE_BYTES:
+        raise InputError(
+            f"{path} would hold more than the {MAX_FILE_BYTES // 2**20} MiB that can be read back. "
+            "`alcs archive` takes any size."
+        )
+
+
 def write_population(population: Population, path: str | Path) -> None:
     """Write the form that the name ends in: .json, .json.gz, .csv or .parquet."""
     path = Path(path)
     name = path.name.lower()
-    if name.endswith((".csv", ".parquet")):
-        write_rows(table_form.to_rows(population), path)
-    elif name.endswith((".json", ".json.gz")):
-        content = _json_text(population).encode()
+    if name.endswith(".parquet"):
+        rows = table_form.to_rows(population)
+        _check_readable(path, rows.arrow.nbytes * 9 // 8)  # with room for Parquet's own bookkeeping
+        write_rows(rows, path)
+    elif name.endswith((".csv", ".json", ".json.gz")):
+        text = rows_text(table_form.to_rows(population), "csv") if name.endswith(".csv") else _json_text(population)
+        _check_readable(path, len(content := text.encode()))
         with replacing(path) as scratch:
             scratch.write_bytes(gzip.compress(content, mtime=0) if name.endswith(".gz") else content)
     else:

@@ -81,6 +81,14 @@ _RULE = TypeAdapter(_Rule)
 RULE_KEYS = (*_Rule.__annotations__, *_Outcome.__annotations__)
 
 
+def is_rule(given: Any) -> bool:
+    try:
+        rule = _RULE.validate_python(given)
+    except ValidationError:
+        return False
+    return "actions" in rule or "genotype" in rule
+
+
 class _Document(Checked):
     format: Literal["alcs-population/1"]
     learner: str | None = None

@@ -1,6 +1,7 @@
 """Bounds on input, far above real use, so that a damaged file is refused quickly."""
 
 MAX_FILE_BYTES = 256 * 2**20  # after decompression
+MAX_PACKING = 500  # times its own size that a large file may unpack to
 MAX_NESTING = 64
 MAX_ATTRIBUTES = 256
 MAX_SYMBOLS = 16_384  # distinct (attribute, symbol) pairs

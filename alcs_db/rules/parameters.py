@@ -10,16 +10,21 @@ from alcs_db.rules.checking import Checked
 from alcs_db.rules.genotypes import MAX_GENES
 from alcs_db.rules.limits import MAX_COUNT, MAX_SEQUENCE
 
+AUTO = "auto"  # for a run. The populations that it stores have the value that this had come to.
+
 Share = Annotated[float, Field(ge=0, le=1)]
 Rate = Annotated[float, Field(gt=0, le=1)]
 Count = Annotated[int, Field(ge=0, le=MAX_COUNT)]
 
 
 class Parameters(Checked):
-    """Every parameter of every learner. `docs/algorithms.md` says what each means."""
+    """Every parameter of every learner. `docs/algorithms.md` says what each means.
+
+    These defaults are the CRACS paper's, and what a record that lacks a parameter was made with.
+    """
 
     beta: Rate = 0.05
-    beta_rl: Rate = 0.05
+    beta_rl: Share = 0.05
     gamma: Share = 0.95
     epsilon: Share = 0.8
     theta_i: Share = 0.1
@@ -29,7 +34,11 @@ class Parameters(Checked):
     theta_as: Annotated[Count, Field(ge=2)] = 20
     mu: Share = 0.3
     chi: Share = 0.8
+    do_ga: bool = True
     consider_all: bool = False
+    bootstrap_truncated: bool = False
+    inherit_reward: bool = False
+    wide_seeds: bool = True
     max_sequence: Annotated[int, Field(ge=1, le=MAX_SEQUENCE)] = 3
     beta_pep: Rate = 0.01
     theta_bseq: Count = 1000
@@ -47,13 +56,23 @@ class Parameters(Checked):
 
     @classmethod
     def recorded(cls, values: Mapping[str, Any]) -> Self:
-        """From a run's record, where `other` holds the settings of other libraries."""
+        """From a population's record, where `other` holds the settings of other libraries."""
         return cls.checked({key: value for key, value in values.items() if key != "other"}, "parameter")
 
 
 _COMMON = (
     *("beta", "beta_rl", "gamma", "epsilon", "theta_i", "theta_r", "theta_exp"),
-    *("theta_ga", "theta_as", "mu", "chi", "consider_all"),
+    *(
+        "theta_ga",
+        "theta_as",
+        "mu",
+        "chi",
+        "do_ga",
+        "consider_all",
+        "bootstrap_truncated",
+        "inherit_reward",
+        "wide_seeds",
+    ),
 )
 LEARNERS: dict[str, tuple[str, ...]] = {
     "acs2": _COMMON,
@@ -62,7 +81,7 @@ LEARNERS: dict[str, tuple[str, ...]] = {
     "beacs": (*_COMMON, "max_sequence", "theta_bseq"),
     "paired": (
         *("beta_rl", "gamma", "theta_exp", "theta_as", "mu", "chi"),
-        *("genes", "encoding", "resolution", "mutations", "ga_rate"),
+        *("genes", "encoding", "resolution", "mutations", "ga_rate", "wide_seeds"),
     ),
 }
 
@@ -96,4 +115,12 @@ def parameters_for(
         if name not in names:
             raise unknown("parameter", name, names)
     usable = {name: value for name, value in (inherited or {}).items() if name in names}
-    return Parameters.checked({**usable, **chosen}).model_dump(include=set(names))
+    given = {**usable, **chosen}
+    auto = {name: AUTO for name in ("consider_all", "max_sequence") if given.get(name) == AUTO}
+    fixed = Parameters.checked({name: value for name, value in given.items() if name not in auto})
+    return fixed.model_dump(include=set(names)) | auto
+
+
+def completed_parameters(learner: str | None, recorded: Mapping[str, Any]) -> dict[str, Any]:
+    """A run's parameters, with those that its release did not have yet at the values that it ran with."""
+    return {name: Parameters.model_fields[name].default for name in LEARNERS.get(learner or "", ())} | dict(recorded)

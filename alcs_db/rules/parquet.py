@@ -18,17 +18,14 @@ def _unpacked_bytes(values: pa.Array) -> int:
     return _unpacked_bytes(values.values) if pa.types.is_nested(values.type) else int(values.nbytes)
 
 
-def parquet_table(content: bytes) -> pa.Table:
+def parquet_table(content: bytes, most_bytes: int = MAX_FILE_BYTES) -> pa.Table:
     """Measures the table first with its repeated texts still packed, since those can unpack to any size."""
-    too_large = InputError(f"unpacks to more than the limit of {MAX_FILE_BYTES // 2**20} MiB.")
+    too_large = InputError(f"unpacks to more than the limit of {most_bytes // 2**20:,} MiB.")
     try:
         file = pq.ParquetFile(pa.BufferReader(content))
         groups = [file.metadata.row_group(number) for number in range(file.num_row_groups)]
         chunks = [group.column(at) for group in groups for at in range(group.num_columns)]
-        if (
-            max(sum(chunk.num_values for chunk in chunks), sum(group.total_byte_size for group in groups))
-            > MAX_FILE_BYTES
-        ):
+        if max(sum(chunk.num_values for chunk in chunks), sum(group.total_byte_size for group in groups)) > most_bytes:
             raise too_large
         size, columns = 0, file.metadata.num_columns
         packed = [at for at in range(columns) if any(chunk.has_dictionary_page for chunk in chunks[at::columns])]
@@ -36,7 +33,7 @@ def parquet_table(content: bytes) -> pa.Table:
             reader = pq.ParquetFile(pa.BufferReader(content), metadata=file.metadata, read_dictionary=packed)
             for batch in reader.iter_batches(_BATCH_ROWS, [group]):
                 size += sum(map(_unpacked_bytes, batch.columns))
-                if size > MAX_FILE_BYTES:
+                if size > most_bytes:
                     raise too_large
         table = file.read()
         table.validate(full=True)

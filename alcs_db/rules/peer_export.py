@@ -85,6 +85,8 @@ def to_peer(population: Population, configuration: Any) -> Any:
             made.behavioral_sequence = rule["actions"][1:]
         for seen, symbols in zip(made.mark, rule["mark"] or (), strict=False):
             seen.update(symbols)
+        # Their clocks start again from 0, and pyalcs would multiply each rule's fitness by its numerosity.
+        rule |= {"t_alp": 0, "t_ga": 0, "t_bseq": 0} | ({"numerosity": 1} if package == "lcs.agents.acs2" else {})
         for name, key in STATISTICS.items():
             if hasattr(made, name) and key in rule:
                 setattr(made, name, rule[key])

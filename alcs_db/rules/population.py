@@ -114,7 +114,8 @@ class Population:
     @property
     def settings(self) -> Parameters:
         """The recorded parameters, with defaults for the rest."""
-        return Parameters.recorded(self.parameters)
+        binned = bool(self.environment and self.environment.bins)
+        return Parameters.recorded({"consider_all": binned, **self.parameters})
 
     @property
     def paired(self) -> bool:

@@ -9,11 +9,12 @@ from decimal import Decimal
 from pathlib import Path
 from typing import Any
 
+import pyarrow as pa
 import pyarrow.parquet as pq
 
 from alcs_db.errors import InputError
-from alcs_db.rules.disk import replacing
-from alcs_db.rules.rows import Rows
+from alcs_db.rules.outputs import replacing
+from alcs_db.rules.rows import Rows, values_of
 
 _FORM_OF_SUFFIX = {".csv": "csv", ".json": "json", ".parquet": "parquet", ".txt": "table"}
 FORMULA_START = re.compile(r"'*[=+\-@\t\r]")
@@ -51,7 +52,7 @@ def rows_text(rows: Rows, form: str) -> str:
         lines = ",\n".join(f" {json.dumps(record, ensure_ascii=False)}" for record in plain_records(rows))
         return f"[\n{lines}\n]\n" if lines else "[]\n"
     text = io.StringIO()
-    columns = [[_csv_cell(value) for value in column.to_pylist()] for column in rows.arrow.columns]
+    columns = [[_csv_cell(value) for value in values_of(column)] for column in rows.arrow.columns]
     csv.writer(text, lineterminator="\n").writerows(
         [map(_csv_cell, rows.arrow.column_names), *zip(*columns, strict=True)]
     )
@@ -66,6 +67,9 @@ def write_rows(rows: Rows, path: Path, form: str | None = None) -> None:
         raise InputError(f"Cannot tell what to write from the name {path.name}. End it in .csv, .json or .parquet.")
     with replacing(path) as scratch:
         if form == "parquet":
-            pq.write_table(rows.arrow, scratch)
+            try:
+                pq.write_table(rows.arrow, scratch)
+            except pa.ArrowException as error:
+                raise InputError(f"Parquet cannot hold these rows ({error}). Cast that column to text.") from None
         else:
             scratch.write_text(rows_text(rows, form), encoding="utf-8", newline="")

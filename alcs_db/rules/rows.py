@@ -32,6 +32,29 @@ def cell_text(value: Any) -> str:
     return text if text.isprintable() else "".join(c if c.isprintable() else repr(c)[1:-1] for c in text)
 
 
+def _distant(value: pa.Scalar) -> Any:
+    """A value with a date that Python cannot hold, such as DuckDB's infinity, with that date as text."""
+    try:
+        return value.as_py()
+    except (OverflowError, ValueError):
+        if isinstance(value, pa.StructScalar):
+            return {name: _distant(part) for name, part in value.items()}
+        if isinstance(value, pa.ListScalar):
+            return [_distant(part) for part in value.values]
+        if isinstance(value, pa.UnionScalar):
+            return _distant(value.value)
+        if abs(value.value) == 2 ** (value.type.bit_width - 1) - 1:
+            return "infinity" if value.value > 0 else "-infinity"
+        return value.cast(pa.string()).as_py()
+
+
+def values_of(column: pa.ChunkedArray) -> list[Any]:
+    try:
+        return list(column.to_pylist())
+    except (OverflowError, ValueError):
+        return [_distant(value) for value in column]
+
+
 @dataclass(frozen=True, repr=False)
 class Rows:
     """Iterates and indexes as dictionaries; `rows["name"]` is a column."""
@@ -57,8 +80,8 @@ class Rows:
 
     def __getitem__(self, key: int | str) -> Any:
         if isinstance(key, str):
-            return self.arrow[key].to_pylist()
-        return self.arrow.slice(range(len(self))[key], 1).to_pylist()[0]
+            return values_of(self.arrow[key])
+        return Rows(self.arrow.slice(range(len(self))[key], 1)).to_dicts()[0]
 
     def select(self, *columns: str) -> "Rows":
         return Rows(self.arrow.select(columns))
@@ -67,7 +90,8 @@ class Rows:
         return Rows(self.arrow.slice(0, count))
 
     def to_dicts(self) -> list[dict[str, Any]]:
-        return list(self.arrow.to_pylist())
+        names, columns = self.arrow.column_names, map(values_of, self.arrow.columns)
+        return [dict(zip(names, row, strict=True)) for row in zip(*columns, strict=True)]
 
     def to_arrow(self) -> pa.Table:
         return self.arrow
@@ -82,7 +106,7 @@ class Rows:
 
     def texts(self, most: int | None = None) -> list[list[str]]:
         """The header and the first rows, as text."""
-        columns = [map(cell_text, column.to_pylist()) for column in self.arrow.slice(0, most).columns]
+        columns = [map(cell_text, values_of(column)) for column in self.arrow.slice(0, most).columns]
         return [list(map(cell_text, self.arrow.column_names)), *map(list, zip(*columns, strict=True))]
 
     def aligned(self, most: int | None = None) -> list[str]:

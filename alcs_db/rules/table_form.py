@@ -8,6 +8,7 @@ import logging
 import re
 from collections import defaultdict
 from collections.abc import Container, Iterator, Mapping, Sequence
+from itertools import islice
 from typing import Any
 
 import pyarrow as pa
@@ -63,8 +64,10 @@ def to_rows(population: Population) -> Rows:
     }
     shared |= {"environment": environment and environment.id, "slip": environment and environment.slip}
     shared |= {name: settings.get(name) for name in ("theta_r", "theta_exp")}
+    if not count:  # one row without a rule says the rest
+        columns, count = {name: pa.nulls(1, column.type) for name, column in columns.items()}, 1
     columns |= {name: [value] * count for name, value in shared.items() if value is not None}
-    columns["about"] = pa.array([json.dumps(header), *[None] * count][:count], pa.string())
+    columns["about"] = pa.array([json.dumps(header), *[None] * (count - 1)], pa.string())
     return Rows(pa.table(columns))
 
 
@@ -108,7 +111,7 @@ def looks_tabular(text: str) -> bool:
 def _csv_records(text: str) -> Iterator[tuple[str, Record]]:
     skipped, separator = _csv_start(text) or (0, ",")
     csv.field_size_limit(max(csv.field_size_limit(), len(text)))
-    lines = list(io.StringIO(text, newline=None))[skipped:]
+    lines = islice(io.StringIO(text, newline=None), skipped, None)
     reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
     try:
         header = next(reader)
@@ -145,8 +148,6 @@ def _state(value: Any, attributes: int | None) -> Any:
 
 
 def _rule(record: Record, attributes: int | None, decimal_comma: bool) -> Record:
-    if missing := [name for name in _required(record) if name not in record]:
-        raise InputError(f"has no {missing[0]}.")
     rule: Record = {}
     for name, key, parse in (
         ("condition", "condition", parse_perception),
@@ -207,6 +208,10 @@ def _header(records: Sequence[Record], decimal_comma: bool) -> Record:
     return header | {"parameters": header.get("parameters", {}) | thresholds}
 
 
+def _has_rule(record: Record) -> bool:
+    return "about" not in record or not record.keys() <= set(_OF_POPULATION)
+
+
 def _population(placed: Sequence[tuple[str, Record]]) -> Population:
     records = [record for _, record in placed]
     fractions = [str(record.get(name)) for record in records for name, new in NEW_RULE.items() if type(new) is float]
@@ -214,7 +219,7 @@ def _population(placed: Sequence[tuple[str, Record]]) -> Population:
     filled = [name for name in (*NEW_RULE, *ESTIMATES) if any(name in record for record in records)]
     header, rules = _header(records, decimal_comma), []
     attributes: Any = header["attributes"] if isinstance(header.get("attributes"), int | float) else None
-    for place, record in placed:
+    for place, record in placed if any(map(_has_rule, records)) else ():
         with naming(place):
             rules.append(_rule(record, attributes, decimal_comma))
             if gaps := [name for name in filled if name not in record]:
@@ -229,6 +234,8 @@ def _populations(placed: Iterator[tuple[str, Mapping[str, Any]]]) -> dict[str, P
     groups = defaultdict(list)
     for place, given in placed:
         record = {name: value for name, value in given.items() if str(value).lower() not in _NOTHING}
+        if _has_rule(record) and (missing := [name for name in _required(record) if name not in record]):
+            raise InputError(f"{place}: has no {missing[0]}.")
         groups[".".join(str(record[name]) for name in ("run", "label") if name in record)].append((place, record))
     return {label: _population(rows) for label, rows in groups.items()} or {"": _population([])}
 
@@ -239,4 +246,5 @@ def from_csv(text: str) -> dict[str, Population]:
 
 def from_table(table: pa.Table) -> dict[str, Population]:
     used = {name: column for name, column in zip(_used_columns(table.column_names), table.columns, strict=True) if name}
-    return _populations((f"row {number}", record) for number, record in enumerate(pa.table(used).to_pylist(), 1))
+    records = (record for batch in pa.table(used).to_batches(8192) for record in batch.to_pylist())
+    return _populations((f"row {number}", record) for number, record in enumerate(records, 1))

@@ -1,25 +1,39 @@
 """What every route works with."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Annotated
+from typing import Annotated, Any, TypeVar
 
+from anyio import from_thread
 from fastapi import Depends, Request
 
 from alcs_db.service.sandbox import Sandbox
 from alcs_db.service.settings import Settings
+from alcs_db.service.worker import Opener, held_store
 from alcs_db.store.local import LocalStore
+
+Result = TypeVar("Result")
 
 
 @dataclass(frozen=True)
 class Context:
-    store: LocalStore
+    store: LocalStore  # for writing alone. Whatever reads or computes goes through `limited`.
     sandbox: Sandbox
     settings: Settings
+    request: Request
+
+    @property
+    def accepts(self) -> str:
+        return self.request.headers.get("accept", "")
+
+    def limited(self, job: Callable[..., Result], *arguments: Any, opener: Opener | None = held_store) -> Result:
+        """Run a job within the server's limits, and for no longer than the client waits."""
+        return self.sandbox.run(opener, job, arguments, lambda: from_thread.run(self.request.is_disconnected))
 
 
 async def _context(request: Request) -> Context:
-    context: Context = request.app.state.context
-    return context
+    state = request.app.state
+    return Context(state.store, state.sandbox, state.settings, request)
 
 
 Served = Annotated[Context, Depends(_context)]

@@ -11,7 +11,8 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from alcs_db.errors import StoreError
 from alcs_db.service.replies import error_reply
-from alcs_db.service.settings import Settings, is_loopback
+from alcs_db.service.settings import Settings
+from alcs_db.store.remote import is_loopback
 
 _HEADERS = {
     "Content-Security-Policy": "default-src 'self'; base-uri 'none'; form-action 'self'; frame-ancestors 'none'",

@@ -1,11 +1,10 @@
 """Searching, sorting and paging any table that the page shows."""
 
 from functools import reduce
-from typing import Annotated, Any
+from typing import Any
 
 import pyarrow as pa
 import pyarrow.compute as pc
-from fastapi import Depends
 from pydantic import BaseModel, Field
 
 from alcs_db.errors import unknown
@@ -47,6 +46,3 @@ class Paging(BaseModel):
 
 def whole(rows: Rows) -> dict[str, Any]:
     return {"columns": rows.arrow.column_names, "rows": plain_records(rows)}
-
-
-Paged = Annotated[Paging, Depends()]

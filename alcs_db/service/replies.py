@@ -1,24 +1,23 @@
 """Errors and rows as HTTP responses."""
 
-from starlette.requests import Request
 from starlette.responses import JSONResponse, Response
 
-from alcs_db.errors import AlcsError, ConflictError, InputError, NotFoundError, StoreUnavailableError
+from alcs_db.errors import AlcsError, ConflictError, DeletedError, InputError, NotFoundError, StoreUnavailableError
 from alcs_db.rules.arrow_stream import MEDIA_TYPE, arrow_bytes
 from alcs_db.rules.row_files import plain_records, rows_text
 from alcs_db.rules.rows import Rows
 from alcs_db.store.remote import CUT_HEADER
 
-_STATUS = {InputError: 400, NotFoundError: 404, ConflictError: 409, StoreUnavailableError: 503}
+_STATUS = {InputError: 400, NotFoundError: 404, DeletedError: 404, ConflictError: 409, StoreUnavailableError: 503}
 
 
 def error_reply(error: AlcsError, status: int | None = None) -> Response:
     return JSONResponse({"error": str(error), "kind": type(error).__name__}, status or _STATUS.get(type(error), 500))
 
 
-def rows_reply(rows: Rows, request: Request) -> Response:
+def rows_reply(rows: Rows, wanted: str) -> Response:
     """Arrow or CSV for those who ask for it, and JSON otherwise."""
-    wanted, headers = request.headers.get("accept", ""), {CUT_HEADER: rows.cut} if rows.cut else {}
+    headers = {CUT_HEADER: rows.cut} if rows.cut else {}
     if MEDIA_TYPE in wanted:
         return Response(arrow_bytes(rows.arrow), media_type=MEDIA_TYPE, headers=headers)
     if "text/csv" in wanted:

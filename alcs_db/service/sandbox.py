@@ -1,31 +1,44 @@
-"""SQL from the network, in child processes that are killed at a limit. DuckDB's own limits are best effort."""
+"""Requests' work, in child processes that are killed at a limit. DuckDB's own limits are best effort."""
 
 import multiprocessing
 import time
+from collections.abc import Callable
+from contextlib import nullcontext, suppress
 from pathlib import Path
-from queue import LifoQueue
-from typing import Any
+from queue import Empty, LifoQueue
+from typing import Any, TypeVar
 
 import psutil
-import pyarrow as pa
 
 from alcs_db.errors import AlcsError, InputError
-from alcs_db.rules.rows import Rows
-from alcs_db.service import sql_worker
+from alcs_db.service import worker
 from alcs_db.service.settings import Settings
 from alcs_db.store.access import turn
 
+Result = TypeVar("Result")
+
 _WORKERS = 3
 _SECONDS_BETWEEN_LOOKS = 0.01
+_SECONDS_BEFORE_ASKING = 0.5  # whether the client is still there; short work is cheaper to finish than to kill
 
 
 class _Worker:
     def __init__(self, path: Path, settings: Settings) -> None:
         context = multiprocessing.get_context("spawn")
         self.pipe, theirs = context.Pipe()
-        self.process = context.Process(target=sql_worker.work, args=(theirs, path, settings.max_memory_mb), daemon=True)
+        self.process = context.Process(target=worker.work, args=(theirs, path, settings), daemon=True)
         self.process.start()
         theirs.close()
+        self.idle_megabytes: float | None = None
+
+    def wait_until_ready(self) -> float:
+        if self.idle_megabytes is None:
+            self.pipe.recv()
+            self.idle_megabytes = self.megabytes()
+        return self.idle_megabytes
+
+    def megabytes(self) -> float:
+        return psutil.Process(self.process.pid).memory_info().rss / 2**20
 
     def stop(self) -> None:
         self.process.kill()
@@ -37,51 +50,64 @@ class Sandbox:
     def __init__(self, path: Path, settings: Settings) -> None:
         self.path, self.settings = path, settings
         self._idle: LifoQueue[_Worker] = LifoQueue()
-        for _ in range(_WORKERS):
-            self._idle.put(_Worker(path, settings))
+        for child in [_Worker(path, settings) for _ in range(_WORKERS)]:
+            child.wait_until_ready()
+            self._idle.put(child)
 
     def close(self) -> None:
         while not self._idle.empty():
             self._idle.get().stop()
 
-    def _watched(self, worker: _Worker) -> Any:
+    def _take(self, abandoned: Callable[[], bool]) -> _Worker:
+        while True:
+            with suppress(Empty):
+                return self._idle.get(timeout=_SECONDS_BEFORE_ASKING)
+            if abandoned():
+                raise InputError("The request was given up by its client.")
+
+    def _watched(self, child: _Worker, abandoned: Callable[[], bool]) -> Any:
         """The worker's reply, unless it passes a limit first."""
-        deadline, process = time.monotonic() + self.settings.max_seconds, psutil.Process(worker.process.pid)
-        while not worker.pipe.poll(_SECONDS_BETWEEN_LOOKS):
-            if time.monotonic() > deadline:
+        started = time.monotonic()
+        while not child.pipe.poll(_SECONDS_BETWEEN_LOOKS):
+            if (spent := time.monotonic() - started) > self.settings.max_seconds:
                 raise TimeoutError
-            if process.memory_info().rss > self.settings.max_memory_mb * 2**20:
+            if child.megabytes() > self.settings.max_memory_mb:
                 raise MemoryError
-        if isinstance(reply := worker.pipe.recv(), MemoryError):
-            raise reply
+            if spent > _SECONDS_BEFORE_ASKING and abandoned():
+                raise ConnectionAbortedError
+        if isinstance(reply := child.pipe.recv(), MemoryError):
+            raise MemoryError
         return reply
 
-    def _ask(self, worker: _Worker, request: tuple[Any, ...]) -> Any:
-        # A waiting writer holds the turn, so new queries queue behind it and cannot starve it.
-        with turn(self.path):
-            worker.pipe.send(request)
-            reply = worker.pipe.recv()
-        return self._watched(worker) if reply == sql_worker.OPENED else reply
-
-    def query(self, query: str, parameters: Any = None, limit: int | None = None) -> Rows:
-        settings, worker = self.settings, self._idle.get()
-        most_rows = min(limit or settings.max_rows, settings.max_rows)
+    def run(
+        self,
+        opener: worker.Opener | None,
+        job: Callable[..., Result],
+        arguments: tuple[Any, ...],
+        abandoned: Callable[[], bool],
+    ) -> Result:
+        settings, child, worn = self.settings, self._take(abandoned), True
         try:
-            reply = self._ask(worker, (query, parameters, most_rows))
+            idle = child.wait_until_ready()
+            # A waiting writer holds the turn, so new readers queue behind it and cannot starve it.
+            with turn(self.path) if opener else nullcontext():
+                child.pipe.send((opener, job, arguments))
+                reply = child.pipe.recv()
+            if reply == worker.STARTED:
+                reply = self._watched(child, abandoned)
+            worn = child.megabytes() > (idle + settings.max_memory_mb) / 2  # what it keeps would count against the next
         except (MemoryError, EOFError, OSError, psutil.Error) as error:
-            worker.stop()
-            worker = _Worker(self.path, settings)
             reason = {
                 TimeoutError: f"ran past this server's limit of {settings.max_seconds:g} seconds (--max-seconds)",
                 MemoryError: f"needs more than this server's limit of {settings.max_memory_mb} MiB (--max-memory-mb)",
+                ConnectionAbortedError: "was given up by its client",
             }.get(type(error), "ended the process that ran it")
-            raise InputError(f"The query {reason}.") from None
+            raise InputError(f"The request {reason}.") from None
         finally:
-            self._idle.put(worker)
+            if worn:
+                child.stop()
+                child = _Worker(self.path, settings)
+            self._idle.put(child)
         if isinstance(reply, AlcsError):
             raise reply
-        content, cut = reply
-        if cut == "rows":
-            whose = "this server's limit (--max-rows)" if most_rows == settings.max_rows else "the limit asked for"
-            cut = f"The result was cut at {most_rows:,} rows, {whose}."
-        return Rows(pa.ipc.open_stream(content).read_all(), cut)
+        return reply  # type: ignore[no-any-return]

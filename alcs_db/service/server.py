@@ -13,10 +13,10 @@ from fastapi.exceptions import RequestValidationError
 from fastapi.staticfiles import StaticFiles
 from pydantic import ValidationError
 from starlette.exceptions import HTTPException
+from starlette.requests import ClientDisconnect
 
 from alcs_db.errors import AlcsError, InputError, StoreError
 from alcs_db.service import page_api, store_api
-from alcs_db.service.context import Context
 from alcs_db.service.guard import Guard
 from alcs_db.service.replies import error_reply
 from alcs_db.service.sandbox import Sandbox
@@ -34,6 +34,8 @@ async def _on_error(_: Request, error: Exception) -> Response:
         problem = error.errors()[0]
         said = problem["msg"].removeprefix("Value error, ")
         return error_reply(InputError(f"{problem['loc'][-1]}: {said}." if problem["loc"] else f"{said}."))
+    if isinstance(error, ClientDisconnect):
+        return error_reply(InputError("The upload was cut off."))
     assert isinstance(error, AlcsError)
     return error_reply(error)
 
@@ -41,9 +43,9 @@ async def _on_error(_: Request, error: Exception) -> Response:
 def create_app(store: LocalStore, settings: Settings) -> FastAPI:
     @asynccontextmanager
     async def lifespan(app: FastAPI) -> AsyncIterator[None]:
-        app.state.context = Context(store, Sandbox(store.path, settings), settings)
+        app.state.store, app.state.settings, app.state.sandbox = store, settings, Sandbox(store.readable, settings)
         yield
-        app.state.context.sandbox.close()
+        app.state.sandbox.close()
 
     # The interactive documentation pages load scripts from the internet, so only /openapi.json is served.
     app = FastAPI(title="alcs-db", version=version("alcs-db"), docs_url=None, redoc_url=None, lifespan=lifespan)
@@ -51,7 +53,7 @@ def create_app(store: LocalStore, settings: Settings) -> FastAPI:
     app.include_router(page_api.router)
     app.mount("/", StaticFiles(packages=[("alcs_db.service", "static")], html=True))
     app.add_middleware(Guard, settings=settings)
-    for kind in (AlcsError, HTTPException, RequestValidationError, ValidationError):
+    for kind in (AlcsError, ClientDisconnect, HTTPException, RequestValidationError, ValidationError):
         app.add_exception_handler(kind, _on_error)
     return app
 

@@ -1,20 +1,13 @@
 """How a server is set up."""
 
-import ipaddress
 from typing import Annotated, Self
 
 from pydantic import Field, model_validator
 
 from alcs_db.rules.checking import Checked
+from alcs_db.store.remote import is_loopback
 
 _SHORTEST_TOKEN = 12
-
-
-def is_loopback(host: str) -> bool:
-    try:
-        return ipaddress.ip_address(host).is_loopback
-    except ValueError:
-        return host.lower() == "localhost"
 
 
 class Settings(Checked):

@@ -1,21 +1,15 @@
-"""The routes that a remote store calls. Each is one call of the local store."""
+"""The routes that a remote store calls."""
 
-import io
-from dataclasses import replace
 from typing import Annotated, Any
 
 from fastapi import APIRouter, Body, Depends, HTTPException, Request, Response
 from pydantic import BaseModel, ConfigDict, Field
 
-from alcs_db.compaction.compacting import compact
 from alcs_db.compaction.options import Options
-from alcs_db.rules.disk import as_text, naming, parse_json
-from alcs_db.rules.json_form import from_document, to_document
+from alcs_db.service import store_jobs
 from alcs_db.service.context import Served
-from alcs_db.service.replies import rows_reply
-from alcs_db.store.bundle import bundle_bytes, read_bundle
-from alcs_db.store.importing import completed, imported_run
-from alcs_db.store.records import FINAL
+from alcs_db.service.locked_sql import locked_connection
+from alcs_db.store.records import Placement
 
 router = APIRouter(prefix="/api", tags=["store"])
 
@@ -48,12 +42,14 @@ class Runs(_Strict):
 
 class Wanted(Runs):
     labels: list[str] | None = Field(None, description="Only these populations. Default: whole runs.")
+    figures: bool = Field(False, description="Metrics and transitions, even with labels.")
 
 
 class Annotation(Runs):
     add_tags: list[str] = Field(default_factory=list)
     remove_tags: list[str] = Field(default_factory=list)
     note: str | None = None
+    placement: Placement | None = None
 
 
 class Compacting(_Strict):
@@ -63,55 +59,64 @@ class Compacting(_Strict):
 
 
 @router.post("/sql")
-def sql(asked: Query, request: Request, served: Served) -> Response:
+def sql(asked: Query, served: Served) -> Response:
     """Run one SELECT. The answer is JSON, or CSV or an Arrow stream by the Accept header."""
-    return rows_reply(served.sandbox.query(asked.query, asked.parameters, asked.limit), request)
+    most = served.settings.max_rows
+    limit = (
+        (asked.limit, "the limit asked for")
+        if (asked.limit or most) < most
+        else (most, "this server's limit (--max-rows)")
+    )
+    return served.limited(
+        store_jobs.sql, served.accepts, asked.query, asked.parameters, *limit, opener=locked_connection
+    )
 
 
 @router.post("/compact")
-def compact_populations(asked: Compacting, request: Request, served: Served) -> Response:
+def compact_populations(asked: Compacting, served: Served) -> Response:
     """Compact on the server, and give a row about each population."""
     if not asked.dry_run:
         _writable(served)
-    rows = compact(served.store, asked.populations, dry_run=asked.dry_run, **asked.options.model_dump())
-    return rows_reply(rows, request)
+    reply, records = served.limited(store_jobs.compact, served.accepts, asked.populations, asked.dry_run, asked.options)
+    if records:
+        served.store.write(records, create=False)
+    return reply
 
 
 @router.post("/read", response_class=Response)
 def read(wanted: Wanted, served: Served) -> Response:
     """Runs as a ZIP file of Arrow tables, laid out as an archive is."""
-    return Response(bundle_bytes(served.store.read(wanted.runs, wanted.labels)), media_type="application/zip")
+    return served.limited(store_jobs.read, wanted.runs, wanted.labels, wanted.figures)
 
 
 @router.post("/write", dependencies=_WRITES)
-def write(content: Annotated[bytes, Body(media_type="application/zip")], served: Served) -> dict[str, int]:
+def write(
+    content: Annotated[bytes, Body(media_type="application/zip")], served: Served, create: bool = True
+) -> dict[str, int]:
     """Store what /api/read gives, all or nothing. Sending it twice stores it once."""
-    with naming("The upload"):
-        [records] = read_bundle(io.BytesIO(content), upload=True)
-    return {"added": served.store.write([replace(record, run=record.run.distrusted()) for record in records])}
+    records = served.limited(store_jobs.uploaded_records, content, opener=None)
+    return {"added": served.store.write(records, create=create)}
 
 
 @router.post("/delete", dependencies=_WRITES, status_code=204)
 def delete(wanted: Runs, served: Served) -> None:
-    """Delete whole runs."""
+    """Delete whole runs, or compactions named as RUN:LABEL."""
     served.store.delete(wanted.runs)
 
 
 @router.post("/annotate", dependencies=_WRITES, status_code=204)
 def annotate(change: Annotation, served: Served) -> None:
-    """Change tags, and replace the note if one is given."""
-    served.store.annotate(**change.model_dump())
+    """Change tags, and replace the note or an imported run's environment if one is given."""
+    served.store.annotate(**dict(change))
 
 
 @router.get("/export")
-def export(population: str, served: Served) -> dict[str, Any]:
+def export(population: str, served: Served) -> Response:
     """One population in the JSON form."""
-    return to_document(served.store.population(population))
+    return served.limited(store_jobs.export, population)
 
 
 @router.post("/import", dependencies=_WRITES)
 def import_population(name: str, content: Annotated[bytes, Depends(_body)], served: Served) -> dict[str, int]:
     """Store the body, a population in the JSON form, as a new run. No other form is read here."""
-    with naming("The upload"):
-        population = completed(from_document(parse_json(as_text(content))), None, None, None)
-    return {"added": served.store.write([imported_run(name, {FINAL: population}, origin=None)])}
+    return {"added": served.store.write([served.limited(store_jobs.uploaded_population, name, content, opener=None)])}

@@ -24,8 +24,11 @@ logger = logging.getLogger(__name__)
 
 Connection = duckdb.DuckDBPyConnection
 
-# The storage version lets DuckDB 1.5 tools open the file.
-CONFIG: dict[str, Any] = {"storage_compatibility_version": "v1.5.0", "python_enable_replacements": False}
+CONFIG: dict[str, Any] = {
+    "storage_compatibility_version": "v1.5.0",  # so that DuckDB 1.5 tools open the file
+    "python_enable_replacements": False,
+    "autoinstall_known_extensions": False,  # or a view in someone's store could have code downloaded
+}
 _DEFAULT_WAIT = 60.0
 _LONGEST_POLL = 0.03
 _LONGEST_STRETCH = 2.0
@@ -135,5 +138,9 @@ def holding(path: Path, writing: bool) -> Iterator[Connection]:
             yield connection
         except (duckdb.IOException, duckdb.FatalException, duckdb.TransactionException) as error:
             raise failure(path, error) from None
+        except RuntimeError as error:
+            if str(error) == "Query interrupted":  # how DuckDB passes on Ctrl-C
+                raise KeyboardInterrupt from None
+            raise
         finally:
             connection.close()

@@ -1,27 +1,27 @@
 """What every kind of store offers. Five methods differ between kinds; the rest are built on them."""
 
 import json
-import re
+import logging
 from abc import ABC, abstractmethod
 from collections.abc import Container, Iterator, Mapping, Sequence
 from fnmatch import fnmatchcase
-from itertools import count
+from itertools import chain, count
 from pathlib import Path
 from typing import Any, TypeVar
 
 from alcs_db.errors import InputError, NotFoundError, unknown
-from alcs_db.rules.parameters import Parameters
+from alcs_db.rules.limits import MAX_NAME_LENGTH
 from alcs_db.rules.population import Population
 from alcs_db.rules.rows import Rows
-from alcs_db.store.records import Run, RunRecord, split_reference
+from alcs_db.store.records import FINAL, Placement, Run, RunRecord, split_reference
 from alcs_db.store.scripts import script
+from alcs_db.store.selectors import FILTER, FILTERABLE, GROUP, SHADOWING, filters_in
+
+logger = logging.getLogger(__name__)
 
 Item = TypeVar("Item")
 Values = Mapping[str, Any] | Sequence[Any] | None
-_FILTERABLE = (*Parameters.model_fields, "slip", "seed", "trials")
 _RULES_PER_READ = 50_000
-_FILTER = re.compile(r"^\w+=")
-_GROUP = re.compile(rf"{_FILTER.pattern}|[*?]")
 
 
 def run_of_row(row: Mapping[str, Any]) -> Run:
@@ -34,7 +34,8 @@ def run_of_row(row: Mapping[str, Any]) -> Run:
 
 def free_name(wanted: str, taken: Container[str]) -> str:
     """The name, or else the first free one of NAME-2, NAME-3 and so on."""
-    return next(name for n in count(1) if (name := wanted if n == 1 else f"{wanted}-{n}") not in taken)
+    numbered = (f"{wanted[: MAX_NAME_LENGTH - len(f'-{n}')]}-{n}" for n in count(2))
+    return next(name for name in chain([wanted], numbered) if name not in taken)
 
 
 def batches(items: Sequence[Item], sizes: Sequence[int], most: int) -> Iterator[list[Item]]:
@@ -70,12 +71,15 @@ class Store(ABC):
         """Whole runs; or, given labels, only those of their populations and the sources of these."""
 
     @abstractmethod
-    def write(self, records: Sequence[RunRecord]) -> int:
-        """Store all of the records or none. What is there already is skipped. Gives the populations added."""
+    def write(self, records: Sequence[RunRecord], *, create: bool = True) -> int:
+        """Store all of the records or none. What is there already is skipped. Gives the populations added.
+
+        Without `create`, a run that has been deleted stays so, and the error is a DeletedError.
+        """
 
     @abstractmethod
     def delete(self, runs: str | Sequence[str]) -> None:
-        """Delete runs, with their populations and metrics."""
+        """Delete runs, with their populations and metrics; or, given as RUN:LABEL, single compactions."""
 
     @abstractmethod
     def annotate(
@@ -85,8 +89,9 @@ class Store(ABC):
         add_tags: Sequence[str] = (),
         remove_tags: Sequence[str] = (),
         note: str | None = None,
+        placement: Placement | None = None,
     ) -> None:
-        """Change tags, and replace the note if one is given."""
+        """Change tags, and replace the note or the environment if one is given."""
 
     def __repr__(self) -> str:
         return f"<Store {self}>"
@@ -94,7 +99,7 @@ class Store(ABC):
     def output_path(self, path: str | Path) -> Path:
         """A path to write a result to, which must not be a store."""
         path = Path(path).expanduser()
-        if path.suffix == ".duckdb" or str(path.resolve()) == str(self):
+        if str(path.resolve()) == str(self):
             raise InputError(f"{path} is the name of a store. Choose another for the output.")
         return path
 
@@ -130,7 +135,7 @@ class Store(ABC):
 
     def resolve(self, references: Sequence[str]) -> list[dict[str, Any]]:
         """The row of the `populations` view for each reference, or for each run of a group."""
-        split = map(split_reference, references)
+        split = map(self.split, references)
         wanted = list(dict.fromkeys((name, label) for runs, label in split for name in self.group(runs)))
         names = sorted({name for name, _ in wanted})
         rows = self.sql("FROM populations WHERE run IN (SELECT unnest(?::VARCHAR[])) ORDER BY population_id", [names])
@@ -152,27 +157,34 @@ class Store(ABC):
 
     def is_group(self, reference: str) -> bool:
         name, _ = split_reference(reference)
-        return bool(_GROUP.search(name)) and name not in self.names()
+        return bool(GROUP.search(name)) and name not in self.names()
+
+    def split(self, reference: str) -> tuple[str, str]:
+        """The runs and the label. In filters, a colon may also belong to a tag or to an environment's id."""
+        if not (":" in reference and FILTER.match(reference) and self.is_group(reference)):
+            return split_reference(reference)
+        cuts = [(reference[:at], reference[at + 1 :] or FINAL) for at, sign in enumerate(reference) if sign == ":"]
+        fitting = [cut for cut in [*cuts, (reference, FINAL)] if len(self._filtered(cut[0], labelled=cut[1]))]
+        if fitting[1:]:
+            raise InputError(f"{reference} can mean {' or '.join(f'{label} of {runs}' for runs, label in fitting)}.")
+        return (fitting or cuts)[-1]
+
+    def _filtered(self, selector: str, labelled: str | None = None) -> list[str]:
+        filters = filters_in(selector)
+        given: dict[str, Any] = {key: value for key, value in filters if key != "tag"}
+        named = {key: given.pop(key, None) for key in ("learner", "environment", "experiment")}
+        rows = self.runs(**named, tags=[value for key, value in filters if key == "tag"], parameters=given)
+        return [row["run"] for row in rows if labelled in (None, *row["populations"])]
 
     def group(self, selector: str) -> list[str]:
         """The runs that fit a name, a pattern, or filters such as `experiment=x,learner=bacs,beta=0.1`."""
         if not self.is_group(selector):
+            if SHADOWING.match(selector) and FILTER.match(selector):
+                logger.warning("%s is the name of a run. For the group, end it with a comma.", selector)
             return [selector]
-        if not _FILTER.match(selector):
+        if not FILTER.match(selector):
             return self.select([selector])
-        filters = [
-            (key.strip(), value.strip()) for key, _, value in (part.partition("=") for part in selector.split(","))
-        ]
-        given: dict[str, Any] = {
-            "environment" if key == "env" else key: value for key, value in filters if key != "tag"
-        }
-        named = {key: given.pop(key, None) for key in ("learner", "environment", "experiment")}
-        for key in given.keys() - set(_FILTERABLE):
-            raise unknown("filter", key, _FILTERABLE, "Filter by learner, env, experiment, tag or a parameter.")
-        names: list[str] = self.runs(**named, tags=[value for key, value in filters if key == "tag"], parameters=given)[
-            "run"
-        ]
-        if not names:
+        if not (names := self._filtered(selector)):
             raise NotFoundError(f"No run fits {selector}. `alcs runs` shows their tags and experiments.")
         return names
 
@@ -204,8 +216,8 @@ class Store(ABC):
     ) -> Rows:
         """The runs that pass every filter given. `pattern` is for names, with * and ?."""
         wanted = {name: str(value).lower() for name, value in (parameters or {}).items()}
-        for name in wanted.keys() - set(_FILTERABLE):
-            raise unknown("parameter", name, _FILTERABLE)
+        for name in wanted.keys() - set(FILTERABLE):
+            raise unknown("parameter", name, FILTERABLE)
         filters = {"pattern": pattern, "learner": learner, "environment": environment, "experiment": experiment}
         lists = {"tags": listed(tags), "names": list(wanted), "values": list(wanted.values())}
         return self.sql(script("find_runs"), filters | lists)

@@ -9,7 +9,7 @@ import struct
 import zipfile
 import zlib
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import IO, Any, Literal
 
@@ -18,7 +18,7 @@ import pyarrow.parquet as pq
 
 from alcs_db.errors import InputError
 from alcs_db.rules.arrow_stream import arrow_bytes, arrow_table
-from alcs_db.rules.limits import MAX_FILE_BYTES
+from alcs_db.rules.limits import MAX_FILE_BYTES, MAX_PACKING
 from alcs_db.rules.parquet import parquet_table
 from alcs_db.rules.population import SCHEMAS, conforming, in_order
 from alcs_db.store.base import run_of_row
@@ -36,10 +36,10 @@ from alcs_db.store.soundness import hashes_of, problems_of
 from alcs_db.store.writing import keyed, run_row, snapshot_header
 
 FORMAT = "alcs-archive/1"
-SUFFIX = ".alcs"
 Encoding = Literal["parquet", "arrow"]
 
 _MANIFEST = "manifest.json"
+_LONGEST_MANIFEST = 2**20
 _POPULATIONS = pa.schema(
     {
         **dict.fromkeys(("population_id", "run_id", "attributes", "action_count"), pa.int32()),
@@ -52,7 +52,7 @@ _RUNS = pa.schema(
     {
         "run_id": pa.int32(),
         **dict.fromkeys(("name", "uuid", "status", "learner", "environment", "parameters"), pa.string()),
-        **dict.fromkeys(("experiment", "origin", "note", "error", "versions"), pa.string()),
+        **dict.fromkeys(("experiment", "origin", "note", "error", "versions", "process"), pa.string()),
         **dict.fromkeys(("seed", "trials", "checkpoint_every"), pa.int64()),
         **dict.fromkeys(("attribute_names", "action_names", "tags"), pa.list_(pa.string())),
         **dict.fromkeys(("started_at", "finished_at"), pa.timestamp("us")),
@@ -98,7 +98,10 @@ def _tables(records: Sequence[RunRecord], last_id: dict[str, int]) -> dict[str, 
 
 def _parquet_bytes(table: pa.Table) -> bytes:
     sink = pa.BufferOutputStream()
+    # A large table that packs too well would look like a bomb to a reader, so it is then left unpacked.
     pq.write_table(table, sink, compression="zstd")
+    if 2 * table.nbytes > max(MAX_FILE_BYTES, MAX_PACKING * sink.tell()):
+        pq.write_table(table, sink := pa.BufferOutputStream(), compression="none", use_dictionary=False)
     return bytes(sink.getvalue())
 
 
@@ -120,23 +123,23 @@ def bundle_bytes(records: Sequence[RunRecord]) -> bytes:
     return buffer.getvalue()
 
 
-def _member(bundle: zipfile.ZipFile, name: str) -> bytes:
+def _member(bundle: zipfile.ZipFile, name: str, most_bytes: int = MAX_FILE_BYTES) -> bytes:
     if name not in bundle.namelist():
         raise InputError(f"is not a whole alcs-db archive: it has no {name}.")
     with bundle.open(name) as member:
-        content = member.read(MAX_FILE_BYTES + 1)
-    if len(content) > MAX_FILE_BYTES:
-        raise InputError(f"{name} holds more than the limit of {MAX_FILE_BYTES // 2**20} MiB.")
+        content = member.read(most_bytes + 1)
+    if len(content) > most_bytes:
+        raise InputError(f"{name} holds more than the limit of {most_bytes // 2**20:,} MiB.")
     return content
 
 
-def _table(content: bytes, encoding: Encoding, schema: pa.Schema) -> pa.Table:
-    table = parquet_table(content) if encoding == "parquet" else arrow_table(content, schema)
+def _table(content: bytes, encoding: Encoding, schema: pa.Schema, most_bytes: int) -> pa.Table:
+    table = parquet_table(content, most_bytes) if encoding == "parquet" else arrow_table(content, schema)
     table.validate(full=True)
     return conforming(table, schema)  # a column that a later revision added is null in an older archive
 
 
-def _records(tables: dict[str, pa.Table]) -> Iterator[RunRecord]:
+def _records(tables: dict[str, pa.Table], unsound: Callable[[str], object] | None) -> Iterator[RunRecord]:
     runs, headers = tables["runs"].to_pylist(), tables["populations"].to_pylist()
     rows = {name: split_by(tables[name], "run_id", [row["run_id"] for row in runs]) for name in _OF_RUNS}
     for name in _OF_POPULATIONS:
@@ -154,16 +157,27 @@ def _records(tables: dict[str, pa.Table]) -> Iterator[RunRecord]:
                     header["source"], check_name(header["method"], "method"), settings, verdicts
                 )
         record = RunRecord(run, entries, *(rows[name][row["run_id"]] for name in _OF_RUNS))
-        for subject, problem in problems_of(record, {header["label"]: header["content_hash"] for header in own}):
-            raise InputError(f"{subject} is damaged: {problem}.")
-        yield record
+        recorded = {header["label"]: header["content_hash"] for header in own}
+        if (fault := next(problems_of(record, recorded), None)) is None:
+            yield record
+        elif unsound and hashes_of(record) == recorded:
+            unsound(f"{run.name} is left out, since {fault[0]} was stored with a fault: {fault[1]}.")
+        else:
+            raise InputError(f"{fault[0]} is damaged: {fault[1]}.")
 
 
-def read_bundle(source: Path | IO[bytes], upload: bool = False) -> Iterator[list[RunRecord]]:
-    """The records of each part, checked. An `upload` must not unpack to more than it is."""
+def read_bundle(
+    source: Path | io.BytesIO, upload: bool = False, unsound: Callable[[str], object] | None = None
+) -> Iterator[list[RunRecord]]:
+    """The records of each part, checked. An `upload` must not unpack to more than it is.
+
+    A run that is as it was written, but breaks the rules of a population, is an error unless `unsound` is told of it.
+    """
     try:
+        size = source.stat().st_size if isinstance(source, Path) else source.getbuffer().nbytes
+        most = max(MAX_FILE_BYTES, MAX_PACKING * size)
         with zipfile.ZipFile(source) as bundle:
-            manifest: dict[str, Any] = json.loads(_member(bundle, _MANIFEST))
+            manifest: dict[str, Any] = json.loads(_member(bundle, _MANIFEST)[:_LONGEST_MANIFEST])
             if manifest["format"] != FORMAT:
                 raise InputError(f"has the format {manifest['format']!r}, not {FORMAT}. A newer alcs-db may read it.")
             encoding = manifest["encoding"]
@@ -171,8 +185,11 @@ def read_bundle(source: Path | IO[bytes], upload: bool = False) -> Iterator[list
             if upload and (packed or manifest["parts"] != 1):
                 raise InputError("must be one part of uncompressed Arrow tables. Send archives with `alcs import`.")
             for part in range(manifest["parts"]):
-                contents = {name: _member(bundle, f"{name}/{part:04}.{encoding}") for name in _TABLES}
-                yield list(_records({name: _table(contents[name], encoding, _TABLES[name]) for name in _TABLES}))
+                contents = {
+                    name: _member(bundle, f"{name}/{part:04}.{encoding}", max(MAX_FILE_BYTES, size)) for name in _TABLES
+                }
+                tables = {name: _table(contents[name], encoding, _TABLES[name], most) for name in _TABLES}
+                yield list(_records(tables, unsound))
     except (
         *(zipfile.BadZipFile, zlib.error, EOFError, NotImplementedError, RuntimeError, pa.ArrowException),
         *(struct.error, OSError, AttributeError),

@@ -1,16 +1,19 @@
 """A store that is one DuckDB file."""
 
+import os
+import tempfile
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
-from alcs_db.errors import InputError, NotFoundError, StoreError
+from alcs_db.errors import DeletedError, InputError, NotFoundError, StoreError
 from alcs_db.rules.rows import Rows
-from alcs_db.store import queries, revisions, writing
+from alcs_db.store import editing, queries, revisions, writing
 from alcs_db.store.access import Connection, holding, turn
 from alcs_db.store.base import Store, Values, listed
+from alcs_db.store.liveness import mark_living
 from alcs_db.store.reading import read_records
-from alcs_db.store.records import RunRecord
+from alcs_db.store.records import Placement, RunRecord
 
 
 class LocalStore(Store):
@@ -19,9 +22,15 @@ class LocalStore(Store):
     def __init__(self, path: str | Path) -> None:
         self.path = Path(path).expanduser().resolve()
         self._recognised = False
+        self._stand_in: tempfile.TemporaryDirectory[str] | None = None
 
     def __str__(self) -> str:
         return str(self.path)
+
+    @property
+    def readable(self) -> Path:
+        """The file to read. For an older store in a folder that cannot be written, that is an upgraded copy."""
+        return Path(self._stand_in.name, self.path.name) if self._stand_in else self.path
 
     @contextmanager
     def connection(self, writing: bool = False) -> Iterator[Connection]:
@@ -33,21 +42,27 @@ class LocalStore(Store):
                 with self.connection():  # a file that is not ours must never be opened for writing
                     pass
             while True:
-                with holding(self.path, writing) as connection:
+                with holding(self.path if writing else self.readable, writing) as connection:
                     current = revisions.revision_of(connection, self.path) == revisions.HEAD
                     if not self._recognised:
                         revisions.check_whole(connection, self.path)
                     self._recognised = True
                     if current:
+                        mark_living(connection)
                         yield connection
                         return
-                self._upgrade()
+                self._upgrade(writing)
 
-    def _upgrade(self) -> None:
-        from alcs_db.store.upkeep import upgrade
+    def _upgrade(self, writing: bool) -> None:
+        from alcs_db.store.upkeep import upgrade, upgrade_copy
 
         try:
-            upgrade(self.path)
+            if writing or os.access(self.path.parent, os.W_OK):
+                upgrade(self.path)
+            else:
+                folder = tempfile.TemporaryDirectory(prefix="alcs-")
+                upgrade_copy(self.path, Path(folder.name, self.path.name))
+                self._stand_in = folder
         except StoreError as error:
             raise type(error)(f"This store has an older schema, and upgrading it failed. {error}") from None
 
@@ -60,7 +75,7 @@ class LocalStore(Store):
 
     def sql(self, query: str, parameters: Values = None, *, allow_cut: bool = False) -> Rows:
         with self.connection() as connection, queries.blaming_the_query():
-            *setup, last = queries.statements(connection, query, queries.LOCAL)
+            *setup, last = queries.statements(connection, query)
             for statement in setup:
                 connection.execute(statement)
             result = connection.sql(last, params=parameters)
@@ -70,16 +85,18 @@ class LocalStore(Store):
         with self.connection() as connection:
             return read_records(connection, listed(runs), labels)
 
-    def write(self, records: Sequence[RunRecord]) -> int:
+    def write(self, records: Sequence[RunRecord], *, create: bool = True) -> int:
         prepared = writing.prepare(records)
         if not self.path.exists():
+            if not create:
+                raise DeletedError(f"The store {self.path} has been deleted or moved.")
             revisions.create(self.path)
         with self._transaction() as connection:
-            return writing.Writer(connection, prepared).write(records)
+            return writing.Writer(connection, prepared).write(records, create)
 
     def delete(self, runs: str | Sequence[str]) -> None:
         with self._transaction() as connection:
-            writing.delete_runs(connection, listed(runs))
+            editing.delete(connection, listed(runs))
 
     def annotate(
         self,
@@ -88,9 +105,12 @@ class LocalStore(Store):
         add_tags: Sequence[str] = (),
         remove_tags: Sequence[str] = (),
         note: str | None = None,
+        placement: Placement | None = None,
     ) -> None:
         with self._transaction() as connection:
-            writing.annotate_runs(connection, listed(runs), listed(add_tags), listed(remove_tags), note)
+            if placement:
+                editing.place(connection, listed(runs), placement)
+            editing.annotate(connection, listed(runs), listed(add_tags), listed(remove_tags), note)
 
 
 def as_local(store: Store) -> LocalStore:

@@ -12,9 +12,22 @@ from alcs_db.store.access import Connection
 from alcs_db.store.base import free_name
 
 _Kind = duckdb.StatementType
-ONE_SELECT = (_Kind.SELECT,)
-# On a read-only connection, CREATE can only make temporary things.
-LOCAL = (_Kind.SELECT, _Kind.EXPLAIN, _Kind.CREATE, _Kind.SET, _Kind.VARIABLE_SET)
+# A PIVOT is a MULTI. On a read-only connection, CREATE can only make temporary things and secrets.
+ANSWERING = (_Kind.SELECT, _Kind.MULTI, _Kind.PRAGMA)
+_ALLOWED = (*ANSWERING, _Kind.CREATE, _Kind.SET, _Kind.VARIABLE_SET)
+_READING_PRAGMAS = (
+    "collations|database_list|database_size|extension_versions|functions|metadata_info|platform|show|show_databases|"
+    "show_tables|show_tables_expanded|storage_info|table_info|user_agent|version"
+)
+# A read-only connection protects the store alone. These would write other files; they are matched against its tokens.
+_WRITING = {
+    "COPY": r"(^| \( )copy .* to ",
+    "CREATE SECRET": r"^create (or replace )?(\w+ )?secret ",
+    "this setting": r"^(set|pragma) ((global|session|local) )?\w*(director|log|profil|secret|extension)\w* (=|to) ",
+    "this PRAGMA": rf"^pragma (?!({_READING_PRAGMAS}) |\w+ = )",
+    "this function": r" (enable_logging|enable_profiling|\w+_external_resource\w*) \( ",
+}
+_EXPLAIN = re.compile(r"explain (\( (analy[sz]e|format|verbose) [^)]*\) )?((analy[sz]e|verbose) )*")
 
 
 @contextmanager
@@ -27,13 +40,34 @@ def blaming_the_query() -> Iterator[None]:
         raise InputError(re.sub(r"^[\w ]+ Error: ", "", str(error).strip())) from None
 
 
-def statements(connection: Connection, query: str, allowed: tuple[_Kind, ...]) -> list[duckdb.Statement]:
+def _tokens(text: str) -> list[tuple[int, str]]:
+    """Each token's place in the encoded text, and its word. Comments are left out, and strings are just a quote."""
+    encoded, found = text.encode(), duckdb.tokenize(text)
+    ends = [at for at, _ in found[1:]] + [len(encoded)]
+    return [
+        (at, "'" if kind.name == "string_const" else encoded[at:end].decode().split()[0].strip('"').lower())
+        for (at, kind), end in zip(found, ends, strict=True)
+        if kind.name != "comment"
+    ]
+
+
+def _check_only_reads(connection: Connection, statement: duckdb.Statement) -> None:
+    tokens = _tokens(statement.query)
+    words = "".join(f"{word} " for _, word in tokens)
+    if explain := _EXPLAIN.match(words):  # with ANALYZE, it runs its statement
+        statements(connection, statement.query.encode()[tokens[explain[0].count(" ")][0] :].decode())
+    elif statement.type not in _ALLOWED:
+        raise InputError(f"Queries are read-only, so {statement.type.name} statements are refused.")
+    elif refused := [name for name, pattern in _WRITING.items() if re.search(pattern, words)]:
+        raise InputError(f"Queries are read-only and write no files, so {refused[0]} is refused.")
+
+
+def statements(connection: Connection, query: str) -> list[duckdb.Statement]:
     found = connection.extract_statements(query)
     if not found:
         raise InputError("The query is empty.")
     for statement in found:
-        if statement.type not in allowed:
-            raise InputError(f"Queries are read-only, so {statement.type.name} statements are refused.")
+        _check_only_reads(connection, statement)
     return found
 
 

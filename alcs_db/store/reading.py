@@ -44,6 +44,9 @@ def rows_of(connection: Connection, table: str, schema: pa.Schema, key: str, ids
 
 def run_rows(connection: Connection, names: Sequence[str]) -> list[dict[str, Any]]:
     rows = dicts(connection, "FROM run WHERE name IN (SELECT unnest(?::VARCHAR[]))", [list(names)])
+    if any(row["status"] == "running" for row in rows):
+        status = dict(connection.execute("SELECT run_id, status FROM runs").fetchall())
+        rows = [row | {"status": status[row["run_id"]]} for row in rows]
     found = {row["name"]: row for row in rows}
     for name in names:
         if name not in found:
@@ -75,7 +78,10 @@ def snapshot_of(run: Run, header: Mapping[str, Any], tables: Mapping[str, pa.Tab
     return Snapshot(population, header["trial"], header["checkpoint"] and json.loads(header["checkpoint"]))
 
 
-def read_records(connection: Connection, names: Sequence[str], labels: Sequence[str] | None) -> list[RunRecord]:
+def read_records(
+    connection: Connection, names: Sequence[str], labels: Sequence[str] | None, figures: bool = False
+) -> list[RunRecord]:
+    """Metrics and transitions come with whole runs, or if `figures` asks for them."""
     runs = {row["run_id"]: run_of_row(row) for row in run_rows(connection, names)}
     headers = dicts(
         connection, "FROM population WHERE run_id IN (SELECT unnest(?::INTEGER[])) ORDER BY population_id", [list(runs)]
@@ -100,7 +106,7 @@ def read_records(connection: Connection, names: Sequence[str], labels: Sequence[
                 label_of[row["source_id"]], row["method"], json.loads(row["settings"]), in_order(verdicts[number])
             )
         )
-    if labels is not None:
+    if labels is not None and not figures:
         return [RunRecord(run, entries[run_id]) for run_id, run in runs.items()]
     metrics = rows_of(connection, "metric", METRICS, "run_id", list(runs))
     transitions = rows_of(connection, "transition", TRANSITIONS, "run_id", list(runs))

@@ -56,7 +56,7 @@ def now() -> datetime:
 
 
 @cache
-def _versions() -> dict[str, str]:
+def installed_versions() -> dict[str, str]:
     packages = ("alcs-db", "duckdb", "numpy", "numba", "gymnasium")
     return {"python": platform.python_version(), **{name: version(name) for name in packages}}
 
@@ -83,17 +83,26 @@ class Run(Checked):
     tags: list[Tag] = Field(default_factory=list)
     note: str | None = None
     error: str | None = None
-    versions: dict[str, str] = Field(default_factory=_versions)
+    versions: dict[str, str] = Field(default_factory=installed_versions)
     started_at: NaiveDatetime = Field(default_factory=now)
     finished_at: NaiveDatetime | None = None
     seconds: float | None = None
+    process: str | None = None  # the one that is writing it
 
     def but(self, **changes: Any) -> "Run":
         return Run.checked({**dict(self), **changes})
 
-    def distrusted(self) -> "Run":
-        """For a record from outside, whose environment must not make us import anything."""
-        return self.but(environment=self.environment and self.environment.distrusted())
+
+class Placement(Checked):
+    """The environment that an imported run is given afterwards."""
+
+    environment: EnvironmentSpec
+    attribute_names: list[str] | None = None
+    action_names: list[str] | None = None
+
+    @classmethod
+    def of(cls, run: Run) -> "Placement":
+        return cls.checked({name: getattr(run, name) for name in cls.model_fields})
 
 
 @dataclass(frozen=True)

@@ -1,9 +1,11 @@
 """A store behind `alcs serve`."""
 
 import io
+import ipaddress
 import json
 import time
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 import httpx
@@ -14,17 +16,26 @@ from alcs_db.errors import InputError, StoreError, StoreUnavailableError
 from alcs_db.rules.arrow_stream import MEDIA_TYPE
 from alcs_db.rules.disk import naming
 from alcs_db.rules.rows import Rows
-from alcs_db.store.base import Store, Values, listed
+from alcs_db.store.base import Store, Values, batches, listed
 from alcs_db.store.bundle import bundle_bytes, read_bundle
-from alcs_db.store.records import RunRecord
+from alcs_db.store.records import Compaction, Placement, RunRecord, Snapshot
 
 CUT_HEADER = "X-Alcs-Cut"
 
 _PAUSES = (0.5, 2.0, 5.0)  # seconds before each retry
+_GATEWAY_ERRORS = (502, 503, 504)
+_RULES_PER_REQUEST = 200_000
 _TIMEOUT = httpx.Timeout(600, connect=5)
 _ERRORS = {
     kind.__name__: kind for kind in vars(errors).values() if isinstance(kind, type) and issubclass(kind, Exception)
 }
+
+
+def is_loopback(host: str) -> bool:
+    try:
+        return ipaddress.ip_address(host).is_loopback
+    except ValueError:
+        return host.lower() == "localhost"
 
 
 class RemoteStore(Store):
@@ -39,7 +50,16 @@ class RemoteStore(Store):
             raise InputError("A token has only printable ASCII characters.")
         self.url = str(address.copy_with(fragment=None)).rstrip("/")
         headers = {"Accept": MEDIA_TYPE} | ({"Authorization": f"Bearer {token.strip()}"} if token else {})
-        self._client = httpx.Client(base_url=f"{self.url}/api/", headers=headers, timeout=_TIMEOUT)
+        # A proxy cannot reach this machine's loopback, and must not see its token. A transport of our own uses none.
+        host = address.host.rstrip(".")
+        local = is_loopback(host) or host in ("0.0.0.0", "::") or host.endswith(".localhost")
+        try:
+            transport = httpx.HTTPTransport() if local else None
+            self._client = httpx.Client(
+                base_url=f"{self.url}/api/", headers=headers, timeout=_TIMEOUT, transport=transport
+            )
+        except (ImportError, ValueError, OSError, httpx.InvalidURL) as error:
+            raise InputError(f"The proxy or certificates that your environment names cannot be used: {error}") from None
 
     def __str__(self) -> str:
         return self.url
@@ -55,14 +75,23 @@ class RemoteStore(Store):
             error = kind(f"{self.url} does not answer as an alcs-db server (HTTP {response.status_code}).")
         raise error
 
-    def _post(self, route: str, body: bytes | Mapping[str, Any], repeatable: bool = True) -> httpx.Response:
+    def _post(
+        self,
+        route: str,
+        body: bytes | Mapping[str, Any],
+        repeatable: bool = True,
+        query: Mapping[str, Any] | None = None,
+    ) -> httpx.Response:
         """A request that can safely arrive twice is sent again if its reply is lost."""
         content = body if isinstance(body, bytes) else json.dumps(body, default=str).encode()
         headers = {"Content-Type": "application/zip" if isinstance(body, bytes) else "application/json"}
         pauses = list(_PAUSES if repeatable else ())
         while True:
             try:
-                return self._answer(self._client.post(route, content=content, headers=headers))
+                response = self._client.post(route, content=content, params=query, headers=headers)
+                from_a_proxy = response.status_code in _GATEWAY_ERRORS and "X-Alcs-Version" not in response.headers
+                if not (from_a_proxy and pauses):
+                    return self._answer(response)
             except httpx.TransportError as error:
                 if not pauses or isinstance(error, httpx.UnsupportedProtocol):
                     raise StoreUnavailableError(f"Cannot reach the store at {self.url}: {error}.") from None
@@ -78,14 +107,34 @@ class RemoteStore(Store):
             raise InputError(f"{rows.cut} Narrow the query, or raise the limit.")
         return rows
 
-    def read(self, runs: Sequence[str], labels: Sequence[str] | None = None) -> list[RunRecord]:
-        content = self._post("read", {"runs": listed(runs), "labels": labels}).content
+    def _read(self, runs: Sequence[str], labels: Sequence[str] | None, figures: bool = False) -> list[RunRecord]:
+        content = self._post("read", {"runs": runs, "labels": labels, "figures": figures}).content
         with naming(f"The reply of {self.url}"):
             [records] = read_bundle(io.BytesIO(content))
         return records
 
-    def write(self, records: Sequence[RunRecord]) -> int:
-        return int(self._post("write", bundle_bytes(records)).json()["added"])
+    def _read_in_pieces(self, name: str, populations: Sequence[Mapping[str, Any]]) -> RunRecord:
+        [record], entries = self._read([name], [], figures=True), dict[str, Snapshot | Compaction]()
+        labels = [row["label"] for row in populations]
+        for batch in batches(labels, [row["rules"] for row in populations], _RULES_PER_REQUEST):
+            entries |= dict(self._read([name], batch)[0].populations)
+        return replace(record, populations={label: entries[label] for label in labels})
+
+    def read(self, runs: Sequence[str], labels: Sequence[str] | None = None) -> list[RunRecord]:
+        names = listed(runs)
+        if labels is None:
+            rows = self.sql(
+                "SELECT run, list({'label': label, 'rules': rules} ORDER BY population_id) AS held FROM populations "
+                "WHERE run IN (SELECT unnest(?::VARCHAR[])) GROUP BY run",
+                [names],
+            )
+            held = dict(zip(rows["run"], rows["held"], strict=True))
+            if sum(row["rules"] for own in held.values() for row in own) > _RULES_PER_REQUEST:
+                return [self._read_in_pieces(name, held.get(name, [])) for name in names]
+        return self._read(names, labels)
+
+    def write(self, records: Sequence[RunRecord], *, create: bool = True) -> int:
+        return int(self._post("write", bundle_bytes(records), query={"create": create}).json()["added"])
 
     def delete(self, runs: str | Sequence[str]) -> None:
         self._post("delete", {"runs": listed(runs)}, repeatable=False)
@@ -97,10 +146,13 @@ class RemoteStore(Store):
         add_tags: Sequence[str] = (),
         remove_tags: Sequence[str] = (),
         note: str | None = None,
+        placement: Placement | None = None,
     ) -> None:
         tags = {"add_tags": listed(add_tags), "remove_tags": listed(remove_tags)}
-        self._post("annotate", {"runs": listed(runs), "note": note, **tags})
+        self._post(
+            "annotate", {"runs": listed(runs), "note": note, "placement": placement and placement.model_dump(), **tags}
+        )
 
-    def compact(self, populations: Sequence[str] | None, dry_run: bool, options: Mapping[str, Any]) -> Rows:
+    def compact(self, populations: Sequence[str], dry_run: bool, options: Mapping[str, Any]) -> Rows:
         """What `alcs_db.compact` calls, so that the work is done beside the data."""
         return self._rows("compact", {"populations": populations, "dry_run": dry_run, "options": options})

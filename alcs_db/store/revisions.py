@@ -1,20 +1,20 @@
 """Creating a store, and telling whether a file is one and of which revision."""
 
 import os
-import uuid
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import duckdb
 
 from alcs_db.errors import StoreError
+from alcs_db.rules.outputs import scratch_beside
 from alcs_db.store.access import CONFIG, Connection, damaged, failure, log_of
 from alcs_db.store.scripts import script
 
 if TYPE_CHECKING:
     from alembic.config import Config
 
-HEAD = "alcs0002"
+HEAD = "alcs0003"
 _PREFIX = "alcs"
 _FILE_HEADER = 3 * 4096
 _TABLES = ("run", "population", "rule", "condition", "effect", "mark", "verdict", "metric", "transition")
@@ -76,10 +76,6 @@ def migrate(path: Path) -> None:
             connection.exec_driver_sql("CHECKPOINT")  # closing would do it too, but hides a full disk
     except sa.exc.DBAPIError as error:
         raise error.orig or error from None
-
-
-def scratch_beside(path: Path) -> Path:
-    return path.with_name(f".{path.name}.{uuid.uuid4().hex[:8]}.tmp")
 
 
 def discard(scratch: Path) -> None:

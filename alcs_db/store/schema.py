@@ -41,6 +41,8 @@ run = sa.Table(
     *_required(DateTime, "started_at"),
     *_optional(DateTime, "finished_at"),
     *_optional(Double, "seconds"),
+    *_optional(String, "process"),
+    *_optional(DateTime, "heard_at"),
     sa.UniqueConstraint("uuid"),
     sa.UniqueConstraint("name"),
 )

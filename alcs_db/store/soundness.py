@@ -1,11 +1,13 @@
-"""Whether a record that comes from outside, or from an old disk, is whole."""
+"""Whether a record is whole. What is written is held to the same test as what is read."""
 
 from collections.abc import Iterator, Mapping
+from itertools import chain
 
 import numpy as np
 
-from alcs_db.errors import AlcsError
+from alcs_db.errors import AlcsError, InputError
 from alcs_db.rules.invariants import RANGES, between, problem_of
+from alcs_db.rules.parameters import learner_named
 from alcs_db.rules.population import Population
 from alcs_db.store.records import CHANGEABLE, Compaction, RunRecord, Snapshot, content_hash
 
@@ -19,7 +21,7 @@ def hashes_of(record: RunRecord) -> dict[str, str]:
 
 def _snapshot_problem(snapshot: Snapshot) -> str | None:
     try:
-        _ = snapshot.population.settings
+        _ = snapshot.population.settings, learner_named(snapshot.population.learner or "acs2")
     except AlcsError as error:
         return str(error).rstrip(".")
     return problem_of(snapshot.population)
@@ -55,6 +57,19 @@ def problems_of(record: RunRecord, recorded_hashes: Mapping[str, str]) -> Iterat
             yield f"{record.run.name}:{label}", problem
         else:
             sound.add(label)
+    yield from _figure_problems(record)
+
+
+def check_storable(record: RunRecord) -> None:
+    """A compaction may come without its source, so only what learners and users hand over is looked at."""
+    snapshots = {label: entry for label, entry in record.populations.items() if isinstance(entry, Snapshot)}
+    problems = ((f"{record.run.name}:{label}", _snapshot_problem(entry)) for label, entry in snapshots.items())
+    for subject, problem in chain(problems, _figure_problems(record)):
+        if problem:
+            raise InputError(f"{subject} cannot be stored: {problem}.")
+
+
+def _figure_problems(record: RunRecord) -> Iterator[tuple[str, str]]:
     metrics, transitions = record.metrics, record.transitions
     if metrics["name"].null_count or not np.isfinite(metrics["value"].to_numpy()).all():
         yield record.run.name, "a metric has no name or no finite value"

@@ -11,11 +11,13 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from itertools import count
 from pathlib import Path
+from typing import IO
 
 import duckdb
 from filelock import FileLock
 
-from alcs_db.errors import InputError
+from alcs_db.errors import InputError, StoreUnavailableError
+from alcs_db.rules.outputs import check_name_is_free, scratch_beside
 from alcs_db.store import revisions
 from alcs_db.store.access import CONFIG, Connection, failure, holding, log_of, turn
 from alcs_db.store.base import Store
@@ -47,6 +49,19 @@ def _put_in_place(scratch: Path, target: Path, like: Path) -> None:
     scratch.replace(target)
 
 
+def _replace_held(scratch: Path, path: Path, *handles: Connection | IO[bytes]) -> None:
+    """Replace the store while it is held, so that no write is lost. Windows refuses, and has it let go first."""
+    held = path.stat()
+    try:
+        _put_in_place(scratch, path, path)
+    except PermissionError:
+        for handle in handles:
+            handle.close()
+        if path.stat().st_mtime_ns != held.st_mtime_ns or log_of(path).exists():
+            raise StoreUnavailableError(f"{path} was written to meanwhile, and is left as it is. Try again.") from None
+        scratch.replace(path)  # which Windows refuses again if another program has opened it since
+
+
 @contextmanager
 def _without_log(path: Path) -> Iterator[Connection]:
     """Hold the store with everything in its main file, as a log left by a crash would outlive a rename."""
@@ -65,20 +80,25 @@ def _file_of(store: Store) -> Path:
         return local.path
 
 
+def _copy(path: Path, target: Path) -> None:
+    with holding(path, writing=False):
+        if log_of(path).exists():
+            shutil.copyfile(log_of(path), log_of(target))
+        shutil.copyfile(path, target)  # last, because closing the file drops this process's lock on it
+
+
 def backup(store: Store, to: str | Path | None = None) -> Path:
     """Copy the store as it stands between two writes, and give the copy's path."""
     path = _file_of(store)
     target = Path(to).expanduser() if to else path.with_suffix(f".{now():%Y%m%d-%H%M%S}.duckdb")
     if target.exists() or log_of(target).exists():
         raise InputError(f"{target} exists, and a backup never replaces a file. Choose another name.")
+    check_name_is_free(target, ".duckdb")
     if not target.parent.is_dir():
         raise InputError(f"Cannot write {target}: there is no folder {target.parent}.")
-    scratch = revisions.scratch_beside(target)
+    scratch = scratch_beside(target)
     try:
-        with holding(path, writing=False):
-            if log_of(path).exists():
-                shutil.copyfile(log_of(path), log_of(scratch))
-            shutil.copyfile(path, scratch)  # last, because closing the file drops this process's lock on it
+        _copy(path, scratch)
         with holding(scratch, writing=True) as connection:
             connection.execute("CHECKPOINT")
         _put_in_place(scratch, target, path)
@@ -99,8 +119,16 @@ def vacuum(store: Store) -> tuple[int, int]:
         version = CONFIG["storage_compatibility_version"]
         connection.execute(f"ATTACH '{literal}' AS \".new\" (READ_WRITE, STORAGE_VERSION '{version}')")
         connection.execute(f'COPY FROM DATABASE "{identifier}" TO ".new"; CHECKPOINT ".new"; DETACH ".new"')
-        _put_in_place(scratch, path, path)
+        _replace_held(scratch, path, connection)
     return before, path.stat().st_size
+
+
+def upgrade_copy(path: Path, target: Path) -> None:
+    try:
+        _copy(path, target)
+        revisions.migrate(target)
+    except (duckdb.Error, OSError) as error:
+        raise failure(target, error) from None
 
 
 def upgrade(path: Path) -> None:
@@ -117,5 +145,5 @@ def upgrade(path: Path) -> None:
             _put_in_place(scratch, kept, path)
             shutil.copyfile(kept, scratch)
             revisions.migrate(scratch)
-            _put_in_place(scratch, path, path)
+            _replace_held(scratch, path, old, connection)
     logger.warning("Upgraded %s to schema %s. The old file is kept as %s.", path, revisions.HEAD, kept.name)

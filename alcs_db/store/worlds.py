@@ -1,6 +1,7 @@
 """The environment of a stored population, and the transitions that can occur in it."""
 
 import logging
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -15,16 +16,18 @@ from alcs_db.store.base import Store
 logger = logging.getLogger(__name__)
 
 
-def environment_of(population: Population, given: Any = None, slip: float | None = None) -> Environment | None:
+def environment_of(
+    population: Population, given: Any = None, slip: float | None = None, args: Mapping[str, Any] | None = None
+) -> Environment | None:
     """The environment given, or else the population's own if it has one that can be made."""
     if given is not None:
-        return make_environment(given, slip=slip)
+        return make_environment(given, slip=slip, args=args)
     if population.environment is None:
         return None
     try:
-        return make_environment(population.environment, slip=slip)
+        return make_environment(population.environment, slip=slip, args=args)
     except AlcsError as error:
-        if slip is not None:
+        if slip is not None or args:
             raise
         logger.warning("%s", error)
         return None

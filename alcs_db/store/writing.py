@@ -10,20 +10,21 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from alcs_db.errors import ConflictError, NotFoundError, unknown
+from alcs_db.errors import ConflictError, DeletedError, NotFoundError, unknown
 from alcs_db.rules.population import Population
 from alcs_db.rules.text import rule_texts
 from alcs_db.store.access import Connection
-from alcs_db.store.reading import TABLE_OF, dicts, run_rows
+from alcs_db.store.reading import TABLE_OF, dicts
 from alcs_db.store.records import Compaction, Run, RunRecord, Snapshot, check_name, content_hash, now
 from alcs_db.store.scripts import script
+from alcs_db.store.soundness import check_storable
 
 DERIVED = pa.schema(
     {"rule_no": pa.int32(), "condition_symbols": pa.int16()}
     | dict.fromkeys(("condition_text", "effect_text", "mark_text"), pa.string())
 )
 _INHERITED = ("learner", "parameters", "attributes", "theta_r", "theta_exp", "time", "parts_id", "action_count")
-_OUTCOME = ("status", "error", "finished_at", "seconds")
+_OUTCOME = ("status", "error", "finished_at", "seconds", "versions", "process", "heard_at")
 
 
 def run_row(run: Run) -> dict[str, Any]:
@@ -67,6 +68,8 @@ class Prepared:
 
 
 def prepare(records: Sequence[RunRecord]) -> dict[int, Prepared]:
+    for record in records:
+        check_storable(record)
     return {
         id(entry): Prepared(content_hash(entry), entry.population.tables | {"rules": rule_rows(entry.population)})
         for record in records
@@ -88,7 +91,7 @@ class Writer:
             for table in self.headers
         }
 
-    def write(self, records: Sequence[RunRecord]) -> int:
+    def write(self, records: Sequence[RunRecord], create: bool) -> int:
         known = dicts(
             self.connection,
             "FROM run WHERE uuid IN (SELECT unnest(?::VARCHAR[])) OR name IN (SELECT unnest(?::VARCHAR[]))",
@@ -102,7 +105,7 @@ class Writer:
         ):
             stored[row["run_id"]][row["label"]] = row
         for record in records:
-            run_id = self._run(record.run, known)
+            run_id = self._run(record.run, known, create)
             for label, entry in record.populations.items():
                 self._population(record.run.name, run_id, check_name(label, "label"), entry, stored[run_id])
             if strays := set(record.metrics["label"].drop_null().to_pylist()) - stored[run_id].keys():
@@ -120,18 +123,21 @@ class Writer:
         if rows.num_rows:
             self.rows[table].append(keyed(rows, key, value))
 
-    def _run(self, run: Run, known: list[dict[str, Any]]) -> int:
+    def _run(self, run: Run, known: list[dict[str, Any]], create: bool) -> int:
         row = next((row for row in known if row["uuid"] == run.uuid), None)
+        new = run_row(run) | ({"heard_at": now()} if run.status == "running" else {"heard_at": None, "process": None})
         if row is None:
+            if not create:
+                raise DeletedError(f"{run.name} has been deleted from the store.")
             if any(other["name"] == run.name for other in known):
                 raise ConflictError(f"There is already a run named {run.name}. Choose another name, or delete it.")
-            row = run_row(run) | {"run_id": self._new_id("run")}
+            row = new | {"run_id": self._new_id("run")}
             self.headers["run"].append(row)
             known.append(row)
         elif row["status"] not in ("finished", "imported"):
-            row |= {name: getattr(run, name) for name in _OUTCOME}
+            row |= {name: new[name] for name in _OUTCOME}
             self.connection.execute(
-                "UPDATE run SET status = ?, error = ?, finished_at = ?, seconds = ? WHERE run_id = ?",
+                f"UPDATE run SET {', '.join(f'{name} = ?' for name in _OUTCOME)} WHERE run_id = ?",
                 [row[name] for name in (*_OUTCOME, "run_id")],
             )
         return int(row["run_id"])
@@ -191,30 +197,3 @@ class Writer:
             self._insert(table, pa.concat_tables(parts))
         for _, numbers in sorted(self.waves.items()):
             self.connection.execute(f"INSERT INTO rule BY NAME {script('apply_verdicts')}", {"compactions": numbers})
-
-
-def delete_runs(connection: Connection, names: Sequence[str]) -> None:
-    ids = [row["run_id"] for row in run_rows(connection, names)]
-    of_runs = "run_id IN (SELECT unnest(?::INTEGER[]))"
-    for table in (*TABLE_OF.values(), "verdict"):
-        connection.execute(
-            f"DELETE FROM {table} WHERE population_id IN (SELECT population_id FROM population WHERE {of_runs})", [ids]
-        )
-    for table in ("metric", "transition", "population", "run"):
-        connection.execute(f"DELETE FROM {table} WHERE {of_runs}", [ids])
-
-
-def annotate_runs(
-    connection: Connection, names: Sequence[str], add: Sequence[str], remove: Sequence[str], note: str | None
-) -> None:
-    connection.execute(
-        "UPDATE run SET note = nullif(coalesce($note, note), ''), "
-        "tags = list_sort([tag FOR tag IN list_distinct(tags || $add::VARCHAR[]) IF tag NOT IN $remove::VARCHAR[]]) "
-        "WHERE run_id IN (SELECT unnest($ids::INTEGER[]))",
-        {
-            "ids": [row["run_id"] for row in run_rows(connection, names)],
-            "add": [check_name(tag, "tag") for tag in add],
-            "remove": list(remove),
-            "note": note,
-        },
-    )

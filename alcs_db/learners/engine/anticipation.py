@@ -6,6 +6,7 @@ from alcs_db.learners.engine.effects import anticipated, has_distribution
 from alcs_db.learners.engine.memory import NONE, Memory, Vector
 from alcs_db.learners.engine.native import inlined, kernel
 from alcs_db.learners.engine.offering import offer, punish_quality, reward_quality
+from alcs_db.learners.engine.rewards import inherit_reward
 from alcs_db.learners.engine.rulebook import copy_rule, delete, insert_acting, kin_of, members, new_rule
 from alcs_db.learners.engine.vectors import ONE, add, empty, field_of, meet, same, take, take_where, within
 
@@ -120,6 +121,8 @@ def anticipate(m: Memory) -> None:
     if not any_right and state.length == 1:
         child = new_rule(m, state.actions, state.actions - 1, state.length)
         _specialise(m, child)
+        if settings.inherit_reward:
+            inherit_reward(m, child)
         offer(m, child, members(m))
     if settings.outcome_lists:
         outcome_lists.merge(m)

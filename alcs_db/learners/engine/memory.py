@@ -13,7 +13,8 @@ Slots = NDArray[np.uint32]
 
 NONE = -1  # no rule, or no action
 FULL = -2  # an entry point's answer when Python must grow the memory and call again
-BEGIN, CONTINUE, END = 0, 1, 2  # where in a trial a perception arrives
+PAUSED = -3  # the answer of `play` at `state.pause_at`, so that Python can look at the clock
+BEGIN, CONTINUE, END, TRUNCATED = 0, 1, 2, 3  # where in a trial a perception arrives; the last is at a time limit
 
 PAIRED, BINARY, SYMBOL = 0, 1, 2
 ENCODINGS = {"paired": PAIRED, "binary": BINARY, "symbol": SYMBOL}  # of action genes
@@ -58,7 +59,7 @@ SETTINGS = np.dtype(
         *((name, "f8") for name in ("mu", "chi", "beta_pep")),
         *((name, "i8") for name in ("theta_exp", "theta_ga", "theta_as", "max_sequence", "theta_bseq")),
         *((name, "i8") for name in ("actions", "max_steps")),
-        *((name, "?") for name in ("consider_all", "exploring")),
+        *((name, "?") for name in ("consider_all", "do_ga", "bootstrap_truncated", "inherit_reward", "exploring")),
         *((name, "?") for name in ("bridges", "distributions", "outcome_lists")),  # BACS, PEPACS, BEACS
         *((name, "?") for name in ("paired", "majority")),
         *((name, "f8") for name in ("ga_rate", "mutations")),
@@ -84,8 +85,9 @@ STATE = np.dtype(
         # The paired learner's perceptions in this trial, and which of them tests a challenger.
         *((name, "i8") for name in ("visits", "tested")),
         # The trial under way in a model.
-        *((name, "i8") for name in ("place", "action", "steps", "trials")),
+        *((name, "i8") for name in ("place", "action", "steps", "trials", "pause_at")),
         ("reward", "f8"),
+        # The trials that are over.
         ("total_steps", "i8"),
         ("total_reward", "f8"),
     ],

@@ -54,8 +54,11 @@ def view(function: Function) -> Function:
 
 
 def entry(function: Function) -> Function:
-    """Compile a function that Python calls, and keep the result on disk."""
-    return _compiled(function, cache=True, nogil=True)
+    """Compile a function that Python calls, and keep the result on disk if Numba finds a folder for it."""
+    try:
+        return _compiled(function, cache=True, nogil=True)
+    except RuntimeError:
+        return _compiled(function, nogil=True)
 
 
 @cache
@@ -84,9 +87,17 @@ def _type_of(dtype: np.dtype[Any], dimensions: int) -> Any:
 class Arrays:
     """Named arrays that compiled code can reach. Those of dtype uint64 end in a bit vector's words."""
 
+    def __getstate__(self) -> dict[str, NDArray[Any]]:
+        """The arrays alone, since a copy has them at other addresses."""
+        return {name: getattr(self, name) for name in type(self).__annotations__}
+
+    def __setstate__(self, arrays: dict[str, NDArray[Any]]) -> None:
+        vars(self).update({name: array.copy() for name, array in arrays.items()})
+        self.publish()
+
     def publish(self) -> None:
         """Call after replacing any array."""
-        arrays: dict[str, NDArray[Any]] = {name: getattr(self, name) for name in type(self).__annotations__}
+        arrays = self.__getstate__()
         rows = [(array.ctypes.data, *array.shape, 0, 0, 0)[:_ROW] for array in arrays.values()]
         self._table = np.array(rows, np.intp)
         self.address = self._table.ctypes.data

@@ -59,8 +59,10 @@ def step(m: Memory, reward: float, phase: int) -> int:
             record = m.visits[visit]
             record.outcome += record.discount * reward
             record.discount *= settings.gamma
-    if phase != END:
+    if phase < END:
         slot = _hold(m)
+        if settings.epsilon > 0 and uniform(m) < settings.epsilon:
+            slot = NONE
         return below(m, settings.actions) if slot == NONE else resolve(m, slot)
     if 0 <= state.tested < state.visits:
         _learn(m, state.tested)

@@ -69,3 +69,16 @@ def reinforce(m: Memory, reward: float, value: float, value_b: float) -> None:
             rule.reward += rate * (reward + gamma * value_b - rule.reward)
         else:
             rule.reward_b += rate * (reward + gamma * value - rule.reward_b)
+
+
+@kernel
+def inherit_reward(m: Memory, child: int) -> None:
+    """Start a covering rule at the mean of A if that is negative, since at zero it would outrank the tried rules."""
+    total = total_b = weight = 0.0
+    for slot in members(m):
+        rule = m.rules[slot]
+        weight += rule.experience
+        total += rule.experience * rule.reward
+        total_b += rule.experience * rule.reward_b
+    new = m.rules[child]
+    new.reward, new.reward_b = min(total / max(weight, 1), 0.0), min(total_b / max(weight, 1), 0.0)

@@ -8,7 +8,7 @@ from alcs_db.learners.engine.choice import bare, choose
 from alcs_db.learners.engine.effects import anticipated, summarise
 from alcs_db.learners.engine.genes import express
 from alcs_db.learners.engine.genetic import evolve
-from alcs_db.learners.engine.memory import BEGIN, CONTINUE, END, FULL, NONE, Memory
+from alcs_db.learners.engine.memory import BEGIN, CONTINUE, END, FULL, NONE, PAUSED, TRUNCATED, Memory
 from alcs_db.learners.engine.native import entry, inlined
 from alcs_db.learners.engine.rewards import bootstraps, reinforce
 from alcs_db.learners.engine.rulebook import form_action_set, insert, look_up, match_set, sweep
@@ -58,12 +58,13 @@ def _decide(m: Memory, row: int) -> None:
 
 @entry
 def step(m: Memory, reward: float, phase: int) -> int:
-    """Take in the perception in `m.p1` and give the next action: NONE at the END, FULL to ask for room."""
+    """Take in the perception in `m.p1` and give the next action: NONE after the last, FULL to ask for room."""
     settings, state = m.settings, m.state
     if not _has_room(m):
         return FULL
     if settings.paired:
         return paired.step(m, reward, phase)
+    ended = phase == END or (phase == TRUNCATED and not settings.bootstrap_truncated)
     if phase == BEGIN:
         state.chosen = NONE
     else:
@@ -77,16 +78,16 @@ def step(m: Memory, reward: float, phase: int) -> int:
             state.actions, state.length = state.actions % m.place[state.ran], state.ran
             form_action_set(m)
 
-    row = NONE if phase == END else look_up(m, m.p1)
+    row = NONE if ended else look_up(m, m.p1)
     if phase != BEGIN:
-        value, value_b = (0.0, 0.0) if phase == END else bootstraps(m, match_set(m, row))
+        value, value_b = (0.0, 0.0) if ended else bootstraps(m, match_set(m, row))
         if settings.exploring:
             _note_change(m)
             anticipate(m)
         reinforce(m, reward, value, value_b)
-        if settings.exploring and not (settings.bridges and state.length > 1):
+        if settings.exploring and settings.do_ga and not (settings.bridges and state.length > 1):
             evolve(m)
-    if phase == END:
+    if phase >= END:
         return NONE
     _decide(m, row)
     return _next_action(m)
@@ -94,14 +95,17 @@ def step(m: Memory, reward: float, phase: int) -> int:
 
 @entry
 def play(m: Memory) -> int:
-    """Play the model until `state.trials` is used up. After FULL it goes on from where it stopped."""
+    """Play the model until `state.trials` is used up. After FULL or PAUSED it goes on from where it stopped."""
     state = m.state
     while state.trials:
         if not _has_room(m):
             return FULL
+        if state.time >= state.pause_at:
+            return PAUSED
         drawn = uniform(m)
         if state.action == NONE:
             state.place = state.steps = 0
+            state.reward = 0.0
             while m.start_until[state.place] <= drawn:
                 state.place += 1
             reward, phase = 0.0, BEGIN
@@ -112,12 +116,14 @@ def play(m: Memory) -> int:
             move = m.moves[at]
             state.place, reward = move.next, move.reward
             state.steps += 1
-            state.total_steps += 1
-            state.total_reward += reward
-            phase = END if move.ends or state.steps >= m.settings.max_steps else CONTINUE
+            state.reward += reward
+            phase = END if move.ends else TRUNCATED if state.steps >= m.settings.max_steps else CONTINUE
         assign(m.p1, m.looks[state.place])
         state.action = step(m, reward, phase)
-        state.trials -= phase == END
+        if phase >= END:
+            state.trials -= 1
+            state.total_steps += state.steps
+            state.total_reward += state.reward
     return NONE
 
 

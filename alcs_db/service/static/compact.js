@@ -38,7 +38,8 @@ function result(state, data) {
   const removed = Object.values(data.reasons).reduce((a, b) => a + b, 0);
   const compression = `${Math.round((100 * removed) / (data.before || 1))}%`;
   return [
-    facts({ method: data.method, "rules before": data.before, "rules after": data.before - removed, compression, ...data.reasons }),
+    facts({ method: data.method, "rules before": data.before, "rules after": data.before - removed, compression, knowledge: data.knowledge, ...data.reasons }),
+    data.knowledge && data.knowledge !== "kept" && notice("note", `With these settings, knowledge ${data.knowledge}.`),
     state.preview && storeButton(state, data),
     card(`${count(removed, "rule")} ${state.preview ? "would be removed" : "removed"}`,
       form(input(state, "search", "Search conditions and effects"), select(state, "reason", "Any reason", Object.keys(data.reasons))),

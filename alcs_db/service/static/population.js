@@ -19,7 +19,7 @@ export async function populationView(state) {
     problem = error.message;
     return get("population", { ...state, at: null });
   });
-  const { run, label, source, learner, environment, rules, reliable, knowledge, specificity, ep_error, steps } = data.population;
+  const { run, label, source, learner, environment, rules, reliable, knowledge, specificity, ep_error, steps, frozen_steps, reward, frozen_reward } = data.population;
   const reference = `${run}:${label}`;
   const paired = learner === "paired";
   const actions = (data.action_names ?? []).map((name, number) => [String(number), name]);
@@ -28,7 +28,9 @@ export async function populationView(state) {
       source && link("compact", { reference }, "What was removed", "button"),
       link("compare", { a: source ? `${run}:${source}` : reference, b: source && reference }, "Compare", "button"),
       link("compact", { reference, preview: true }, "Compact…", "button primary")),
-    facts({ learner, environment, rules, reliable: paired ? null : reliable, "knowledge (%)": knowledge, specificity, "EP error (%)": ep_error, steps }),
+    facts({ learner, environment, rules, reliable: paired ? null : reliable, "knowledge (%)": knowledge, specificity, "EP error": ep_error,
+      steps, "frozen steps": frozen_steps, reward, "frozen reward": frozen_reward }),
+    steps != null && h("p", { class: "muted" }, data.legend),
     h("div", { class: "beside maze-beside" },
       data.maze && card("Policy", maze(data.maze, state.at),
         h("p", { class: "muted legend" }, "Darker cells have higher values. Cells with one orange number look alike. +N marks a sequence with N more actions.")),

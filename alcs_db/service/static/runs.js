@@ -3,7 +3,7 @@ import { table } from "./table.js";
 import { get } from "./url.js";
 
 export async function runsView(state) {
-  const { runs, facets } = await get("runs", state);
+  const { runs, facets, legend } = await get("runs", state);
   if (!facets.runs) {
     return [heading("Runs"), notice("empty", h("p", {}, "This store has no runs yet. Train one into it, then reload:"),
       h("code", {}, `ALCS_STORE=${location.origin} alcs train beacs Woods101 --slip 0.25 --compact`))];
@@ -20,6 +20,7 @@ export async function runsView(state) {
     heading("Runs", null, h("span", { class: "muted" }, `${count(facets.runs, "run")} in this store`)),
     card(null,
       form(input(state, "search", "Search names, tags and notes"), filters.map((name) => select(state, name, `Any ${name}`, facets[name]))),
-      table(runs, { cells, hide: ["experiment"], empty: ["No run fits. ", link("runs", {}, "Clear the search and filters")] })),
+      table(runs, { cells, hide: ["experiment"], empty: ["No run fits. ", link("runs", {}, "Clear the search and filters")] }),
+      h("p", { class: "muted" }, legend)),
   ];
 }

@@ -5,8 +5,8 @@ import { address, get, go, post } from "./url.js";
 const ROWS_SHOWN = 500;
 const EXAMPLES = {
   "Rules and knowledge by learner": "SELECT learner, label, count(*) AS runs, round(avg(rules)) AS rules, round(avg(knowledge), 1) AS knowledge\nFROM populations\nGROUP BY ALL\nORDER BY ALL",
-  "The best run in each environment": "SELECT environment, arg_min(run, steps) AS run, min(steps) AS steps\nFROM populations\nWHERE label = 'final'\nGROUP BY ALL\nORDER BY ALL",
-  "Reliable rules of the newest population": "SELECT condition, action_names, effect, quality, reward\nFROM rules\nWHERE population_id = (SELECT max(population_id) FROM populations) AND reliable\nORDER BY quality * reward DESC",
+  "The best run in each environment": "SELECT environment, arg_max(run, (frozen_reward, -frozen_steps)) AS run, max(frozen_reward) AS frozen_reward\nFROM populations\nWHERE label = 'final' AND frozen_reward NOT NULL\nGROUP BY ALL\nORDER BY ALL",
+  "Reliable rules of the newest population": "SELECT condition, action_names, effect, quality, fitness\nFROM rules\nWHERE population_id = (SELECT max(population_id) FROM populations) AND reliable\nORDER BY fitness DESC",
   "Why rules were removed": "SELECT reason, count(*) AS rules\nFROM verdict\nWHERE NOT kept\nGROUP BY ALL\nORDER BY rules DESC",
 };
 

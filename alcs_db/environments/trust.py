@@ -1,0 +1,100 @@
+"""Which code a record may have imported: only what this user has named, on any earlier occasion.
+
+The list lies with the user and never with a store, so no store, archive or server can add to it.
+"""
+
+import hashlib
+import logging
+import re
+import shlex
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+from platformdirs import user_config_path
+
+from alcs_db.errors import InputError, unknown
+from alcs_db.rules.disk import naming
+from alcs_db.rules.environment_spec import EnvironmentSpec
+from alcs_db.rules.secrets import withholding
+
+logger = logging.getLogger(__name__)
+
+_CODE = re.compile(r"[^\W\d][\w.]*:[^\W\d][\w./-]*")  # module:Name, which an environment may pass to Gymnasium
+_named_here: set[str] = set()
+_serving = False
+
+
+def _folder() -> Path:
+    return user_config_path("alcs-db") / "trusted"
+
+
+def _file_of(name: str) -> Path:
+    """A file for each name, so that processes need no lock."""
+    return _folder() / hashlib.sha256(name.encode()).hexdigest()[:32]
+
+
+def code_in(value: Any) -> Iterator[str]:
+    """The code that a record or its arguments name."""
+    if isinstance(value, EnvironmentSpec):
+        yield from [value.id] * (":" in value.id)
+        yield from code_in(withholding(value.args))
+    elif isinstance(value, dict | list):
+        for part in value.values() if isinstance(value, dict) else value:
+            yield from code_in(part)
+    elif isinstance(value, str) and _CODE.fullmatch(value):
+        yield value
+
+
+def trust_nothing() -> None:
+    """For a server's processes, which act for other people."""
+    global _serving
+    _serving = True
+
+
+def trust_for_now(names: Iterable[str]) -> None:
+    _named_here.update(names)
+
+
+def remember(names: Iterable[str]) -> None:
+    for name in names:
+        _named_here.add(name)
+        try:
+            if not _file_of(name).exists():
+                _folder().mkdir(parents=True, exist_ok=True)
+                _file_of(name).write_text(name, encoding="utf-8")
+        except OSError as error:
+            logger.warning("Later commands must name %s again, since %s: %s.", name, _folder(), error.strerror)
+
+
+def trust(names: str | Sequence[str] = (), *, remove: bool = False) -> list[str]:
+    """Let stored runs import these `module:Name` environments, or with `remove` no longer. Gives all that may."""
+    with naming(_folder()):
+        known = sorted(file.read_text(encoding="utf-8") for file in _folder().glob("*"))
+    given = [names] if isinstance(names, str) else list(names)
+    for name in given:
+        if remove and name not in known:
+            raise unknown("trusted code named", name, known)
+        if ":" not in name:
+            raise InputError(f"Only an environment named as module:Name needs trust, not {name!r}.")
+    if not remove:
+        remember(given)
+        return sorted({*known, *given})
+    with naming(_folder()):
+        for name in given:
+            _named_here.discard(name)
+            _file_of(name).unlink(missing_ok=True)
+    return [name for name in known if name not in given]
+
+
+def check_named(spec: EnvironmentSpec) -> None:
+    for name in code_in(spec):
+        if _serving:
+            raise InputError(f"A server imports no code, so it cannot make {spec.id}.")
+        with naming(_folder()):
+            named = name in _named_here or _file_of(name).exists()
+        if not named:
+            raise InputError(
+                f"The environment's record names the code {name}, which you have not named yourself, so it was not "
+                f"imported. To allow it: alcs trust {shlex.quote(name)}"
+            )

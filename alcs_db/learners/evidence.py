@@ -1,0 +1,125 @@
+"""What exploring has shown of an environment, which settles the parameters that are `auto`."""
+
+import math
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+from pydantic import Field
+
+from alcs_db.environments.environment import Observation
+from alcs_db.rules.checking import Checked
+from alcs_db.rules.parameters import AUTO, Count, Parameters
+
+# The last other perception of the trial (empty at its start), the perception, the action, and what followed.
+History = tuple[Observation, Observation, int, Observation]
+
+_MOST_HISTORIES = 20_000
+_FIRST_REVIEW = 200  # steps; each later review comes a quarter later
+_FALSE_ALARMS = 0.001  # the chance, at a review, of finding hidden state where there is none
+
+
+class Findings(Checked):
+    """The evidence as a checkpoint holds it."""
+
+    steps: Count = 0
+    next_review: Count = _FIRST_REVIEW
+    best_stay: float | None = None  # the highest reward of a step that changed nothing
+    best_move: float | None = None
+    terminates: bool = False
+    ends_unseen: bool = False  # a step that changed nothing ended a trial
+    usually_stays: bool = False  # some action that can change the perception mostly does not
+    hidden_state: bool = False
+    histories: list[tuple[History, Count]] = Field(default_factory=list)
+
+
+def _log_predicted(counts: Iterable[int], outcomes: int) -> float:
+    """The log probability that the Krichevsky-Trofimov estimator gives a sequence with these counts."""
+    counts = list(counts)
+    each = sum(math.lgamma(count + 0.5) - math.lgamma(0.5) for count in counts)
+    return each + math.lgamma(outcomes / 2) - math.lgamma(sum(counts) + outcomes / 2)
+
+
+def shows_hidden_state(histories: Mapping[History, int]) -> bool:
+    """Whether some action's outcome depends on where the agent came from, as it does at an aliased perception.
+
+    Prediction that knows the origin is set against the best fit that does not. By chance, that likelihood ratio
+    passes 1/p with probability at most p, however few the counts (Wasserman, Ramdas and Balakrishnan, 2020).
+    """
+    tables: dict[tuple[Observation, int], dict[Observation, Counter[Observation]]] = defaultdict(dict)
+    for (origin, perception, action, following), count in histories.items():
+        tables[perception, action].setdefault(origin, Counter())[following] = count
+    for by_origin in tables.values():
+        pooled = sum(by_origin.values(), Counter[Observation]())
+        with_origin = sum(_log_predicted(counts.values(), len(pooled)) for counts in by_origin.values())
+        without = sum(count * math.log(count / pooled.total()) for count in pooled.values())
+        if with_origin - without > math.log(len(tables) / _FALSE_ALARMS):
+            return True
+    return False
+
+
+def _usually_stays(histories: Mapping[History, int]) -> bool:
+    stays, moves = Counter[tuple[Observation, int]](), Counter[tuple[Observation, int]]()
+    for (_, perception, action, following), count in histories.items():
+        (stays if following == perception else moves)[perception, action] += count
+    return any(stays[pair] - count > 3 * math.sqrt(stays[pair] + count) for pair, count in moves.items())
+
+
+class Evidence:
+    def __init__(self, parameters: Mapping[str, Any], tabular_lists: bool, findings: Findings | None = None) -> None:
+        """`tabular_lists` is for BEACS with one attribute. It goes by the likeliest outcome, and cannot generalise."""
+        self._auto = [name for name, value in parameters.items() if value == AUTO]
+        self._tabular = tabular_lists and "consider_all" in self._auto
+        self._found: dict[str, Any] = dict(findings or Findings())
+        self._histories = Counter[History](dict(self._found["histories"]))
+        self._origin: Observation = ()
+
+    def findings(self) -> Findings:
+        return Findings.checked(self._found | {"histories": list(self._histories.items())})
+
+    def _open_question(self) -> bool:
+        found = self._found
+        return ("max_sequence" in self._auto and not found["hidden_state"]) or (
+            self._tabular and not found["usually_stays"]
+        )
+
+    def begin(self) -> None:
+        self._origin = ()
+
+    def note(self, before: Observation, action: int, reward: float, after: Observation, terminated: bool) -> None:
+        found, stayed = self._found, before == after
+        best = "best_stay" if stayed else "best_move"
+        if found[best] is None or reward > found[best]:
+            found[best] = reward
+        if terminated:
+            found["terminates"], found["ends_unseen"] = True, found["ends_unseen"] or stayed
+        if self._open_question():
+            history = (self._origin, before, action, after)
+            if len(self._histories) < _MOST_HISTORIES or history in self._histories:
+                self._histories[history] += 1
+            if not stayed:
+                self._origin = before
+            found["steps"] += 1
+            if found["steps"] >= found["next_review"]:
+                self._review()
+
+    def _review(self) -> None:
+        found, histories = self._found, self._histories
+        found["next_review"] += found["next_review"] // 4
+        found["usually_stays"] |= _usually_stays(histories)
+        found["hidden_state"] |= "max_sequence" in self._auto and shows_hidden_state(histories)
+        if not self._open_question():
+            histories.clear()
+
+    def _staying_matters(self) -> bool:
+        """Rules that expect no change are otherwise left out, since a general one overrates most places."""
+        found = self._found
+        stay, move = found["best_stay"], -math.inf if found["best_move"] is None else found["best_move"]
+        pays = stay is not None and (stay > min(move, 0) or (stay == move and not found["terminates"]))
+        return bool(pays or found["ends_unseen"] or (self._tabular and found["usually_stays"]))
+
+    def settled(self) -> dict[str, Any]:
+        """The value that each `auto` parameter has now."""
+        longest = Parameters.model_fields["max_sequence"].default if self._found["hidden_state"] else 1
+        values = {"consider_all": self._staying_matters(), "max_sequence": longest}
+        return {name: values[name] for name in self._auto}

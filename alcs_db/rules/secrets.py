@@ -1,0 +1,52 @@
+"""Telling which of an environment's arguments are secrets, by their names and by the form of URLs."""
+
+import re
+from collections.abc import Iterator
+from typing import Any
+
+WITHHELD = "<withheld>"
+
+_ALWAYS = re.compile(
+    r"secret|passw(or)?d|passphrase|credential|authori[sz]ation|(api|access|private|license|licence)_?key"
+    r"|(^|_)(pass|pwd?|auth|bearer|cookies?|jwt)$|(api|access|auth)_?token$"
+)
+# A task may have a key or a token too, so under these names the value must look like a secret.
+_TOKEN = re.compile(r"token$")
+_KEY = re.compile(r"(^|_)(key|pat|sig|signature)$")
+_URL_PASSWORD = re.compile(r"(?<=://)[^/\s]+(?=@)")
+_ASSIGNMENT = re.compile(r"([\w-]+)=([^&;\s]+)")  # in a URL's query or a connection string
+
+
+def _is_secret(name: str, value: Any) -> bool:
+    words = re.sub(r"(?<=[a-z])(?=[A-Z])|[\W_]+", "_", name).lower()
+    if value is None or isinstance(value, bool) or value == "":
+        return False
+    text = value if isinstance(value, str) else ""
+    cryptic = len(text) >= 8 or (len(text) >= 4 and any(map(str.isdigit, text)))
+    return bool(_ALWAYS.search(words) or (_TOKEN.search(words) and len(text) >= 4) or (_KEY.search(words) and cryptic))
+
+
+def secrets_in(value: Any, name: str = "") -> Iterator[str]:
+    if isinstance(value, dict | list):
+        secret = _is_secret(name, value)
+        for key, part in value.items() if isinstance(value, dict) else ((name, part) for part in value):
+            yield from secrets_in(part, name if secret else key)
+    elif _is_secret(name, value):
+        yield str(value)
+    elif isinstance(value, str):
+        yield from _URL_PASSWORD.findall(value)
+        yield from (text for key, text in _ASSIGNMENT.findall(value) if _is_secret(key, text))
+
+
+def withholding(value: Any, name: str = "") -> Any:
+    """The value with WITHHELD in place of each secret."""
+    if _is_secret(name, value):
+        return WITHHELD
+    if isinstance(value, dict):
+        return {key: withholding(part, key) for key, part in value.items()}
+    if isinstance(value, list):
+        return [withholding(part, name) for part in value]
+    if isinstance(value, str):
+        value = _URL_PASSWORD.sub(WITHHELD, value)
+        return _ASSIGNMENT.sub(lambda pair: f"{pair[1]}={withholding(pair[2], pair[1])}", value)
+    return value

@@ -1,0 +1,55 @@
+"""What the routes of a remote store have done in a worker. Replies are encoded there too, within the limits."""
+
+import io
+from collections.abc import Sequence
+from typing import Any
+
+from starlette.responses import JSONResponse, Response
+
+from alcs_db.compaction.compacting import unwritten_compactions
+from alcs_db.compaction.options import Options
+from alcs_db.rules.disk import as_text, naming
+from alcs_db.rules.json_form import to_document
+from alcs_db.rules.json_reading import from_json
+from alcs_db.service.locked_sql import answer
+from alcs_db.service.replies import rows_reply
+from alcs_db.store.access import Connection
+from alcs_db.store.base import listed
+from alcs_db.store.bundle import bundle_bytes, read_bundle
+from alcs_db.store.importing import completed, imported_run
+from alcs_db.store.local import LocalStore
+from alcs_db.store.reading import read_records
+from alcs_db.store.records import FINAL, RunRecord
+
+
+def sql(connection: Connection, accepts: str, *query: Any) -> Response:
+    return rows_reply(answer(connection, *query), accepts)
+
+
+def compact(
+    store: LocalStore, accepts: str, populations: Sequence[str] | None, dry_run: bool, options: Options
+) -> tuple[Response, list[RunRecord]]:
+    rows, records = unwritten_compactions(store, populations, dry_run, options)
+    return rows_reply(rows, accepts), records
+
+
+def read(store: LocalStore, runs: Sequence[str], labels: Sequence[str] | None, figures: bool) -> Response:
+    with store.connection() as connection:
+        records = read_records(connection, listed(runs), labels, figures)
+    return Response(bundle_bytes(records), media_type="application/zip")
+
+
+def export(store: LocalStore, population: str) -> Response:
+    return JSONResponse(to_document(store.population(population)))
+
+
+def uploaded_records(content: bytes) -> list[RunRecord]:
+    with naming("The upload"):
+        [records] = read_bundle(io.BytesIO(content), upload=True)
+    return records
+
+
+def uploaded_population(name: str, content: bytes) -> RunRecord:
+    with naming("The upload"):
+        population = completed(from_json(as_text(content)), None, None, None)
+    return imported_run(name, {FINAL: population}, origin=None)

@@ -1,0 +1,54 @@
+"""The child process that does a request's work, so that it can be killed at a limit."""
+
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager
+from importlib import import_module
+from multiprocessing.connection import Connection as Pipe
+from pathlib import Path
+from typing import Any
+
+from alcs_db.environments.trust import trust_nothing
+from alcs_db.errors import AlcsError, described
+from alcs_db.experiments.workers import serve_parent_only
+from alcs_db.service.settings import Settings
+from alcs_db.store.local import LocalStore
+
+READY, STARTED = "ready", "started"
+
+Opener = Callable[[Path, Settings], AbstractContextManager[Any]]  # gives a job its first argument
+
+
+@contextmanager
+def held_store(path: Path, _: Settings) -> Iterator[LocalStore]:
+    store = LocalStore(path)
+    with store.connection():
+        yield store
+
+
+def work(pipe: Pipe, path: Path, settings: Settings) -> None:
+    """Each job opens the store for itself, so that none holds the file or leaves anything behind."""
+    serve_parent_only()
+    trust_nothing()
+    for module in ("store_jobs", "page_jobs"):  # now, so that no request's time pays for it
+        import_module(f"alcs_db.service.{module}")
+    pipe.send(READY)
+    while True:
+        try:
+            opener, job, arguments = pipe.recv()
+        except EOFError:
+            return
+        reply: Any
+        try:
+            if opener is None:
+                pipe.send(STARTED)
+                reply = job(*arguments)
+            else:
+                with opener(path, settings) as opened:
+                    pipe.send(STARTED)
+                    reply = job(opened, *arguments)
+        except (AlcsError, MemoryError) as error:
+            reply = error
+        except Exception as error:  # a fault of ours should cost one request, not a worker
+            reply = AlcsError(f"The server could not answer: {described(error)}")
+        pipe.send(reply)
+        reply = arguments = None
