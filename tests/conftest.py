@@ -6,11 +6,15 @@ import pytest
 from alcs_db.cli.main import main
 
 import alcs_db as alcs
+from alcs_db.environments import catalogue, trust
 
 
 @pytest.fixture(autouse=True)
-def _own_folder(tmp_path, monkeypatch):
+def _own_folder(tmp_path, tmp_path_factory, monkeypatch):
     monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("XDG_CONFIG_HOME", str(tmp_path_factory.mktemp("config")))
+    monkeypatch.setattr(trust, "_named_here", set())
+    monkeypatch.setattr(catalogue, "_secret_args", {})
     for name in ("ALCS_STORE", "ALCS_TOKEN", "ALCS_WAIT"):
         monkeypatch.delenv(name, raising=False)
 

@@ -1,5 +1,7 @@
 """Slow, plain versions over rules in the JSON form, written from the definitions alone."""
 
+from functools import cache
+
 
 def covers(condition, perception):
     return all(a in ("#", b) for a, b in zip(condition, perception, strict=True))
@@ -116,3 +118,38 @@ def distances(grid):
                 found[at] = found[y, x] + 1
                 waiting.append(at)
     return {at: steps for at, steps in found.items() if steps}
+
+
+def fitness(rule, document):
+    reward = rule["reward"]
+    if document["learner"] == "beacs":
+        high, low = max(reward, rule["reward_b"]), min(reward, rule["reward_b"])
+        longest = max(document["parameters"]["max_sequence"] - 1, 1)
+        reward = high - (high - low + 1e-6) * (len(rule["actions"]) - 1) / longest
+    return rule["quality"] * reward if reward >= 0 else reward / rule["quality"]
+
+
+def player(document):
+    """From an export to a function that gives the actions for a perception, or None where no rule can be chosen."""
+
+    def choosable(rule):
+        likeliest = max(rule["effects"], key=lambda effect: effect.get("count", 1))
+        return document["parameters"]["consider_all"] or set(map(str, likeliest["symbols"])) != {"#"}
+
+    ranked = sorted(filter(choosable, document["rules"]), key=lambda rule: -fitness(rule, document))
+    return cache(lambda seen: next((rule["actions"] for rule in ranked if covers(rule["condition"], seen)), None))
+
+
+def play(decide, env, trials):
+    """The steps and the reward of each trial in a Gymnasium environment."""
+    results = []
+    env.action_space.seed(1)
+    for trial in range(trials):
+        observation, steps, total, planned, over = env.reset(seed=trial)[0], 0, 0, [], False
+        while not over:
+            seen = tuple(map(str, observation)) if hasattr(observation, "__len__") else (str(observation),)
+            planned = planned or list(decide(seen) or [env.action_space.sample()])
+            observation, reward, terminated, truncated, _ = env.step(planned.pop(0))
+            steps, total, over = steps + 1, total + reward, terminated or truncated
+        results.append((steps, total))
+    return results

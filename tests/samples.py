@@ -2,8 +2,13 @@
 
 import gzip
 import json
+import os
+import shutil
+import subprocess
 import sys
 from pathlib import Path
+
+import pytest
 
 import alcs_db as alcs
 
@@ -12,6 +17,14 @@ DATA = ROOT / "tests" / "data"
 ALCS = str(Path(sys.executable).with_name("alcs"))
 EXPECTED = json.loads((DATA / "populations" / "expected.json").read_text())
 SHAPES = ("plain", "sequences", "distributions", "lists")
+
+
+def unprivileged():
+    """What to put before a command, since permissions do not bind root unless it gives up overriding them."""
+    prefix = ["setpriv", "--bounding-set=-dac_override,-dac_read_search"] * (os.geteuid() == 0)
+    if prefix and not (shutil.which("setpriv") and subprocess.run([*prefix, "true"]).returncode == 0):
+        pytest.skip("root ignores permissions, and setpriv cannot take that away here")
+    return prefix
 
 
 def reference_path(name):

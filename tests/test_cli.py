@@ -1,12 +1,19 @@
 import csv
 import io
+import re
+import signal
 import subprocess
 import sys
+import time
 from pathlib import Path
 
+import psutil
 import pyarrow.parquet as pq
 import pytest
-from samples import population, rule
+import typer
+from alcs_db.cli.main import app
+from samples import ALCS, population, rule
+from test_docs import command_names
 
 import alcs_db as alcs
 
@@ -128,3 +135,34 @@ def test_commands_import_only_what_they_need(trained, commands, modules):
     )
     result = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
     assert result.returncode == 0, result.stderr
+
+
+def test_help_shows_no_python_types(cli):
+    for command in command_names(typer.main.get_command(app)):
+        shown = cli(*command.split()[1:], "--help").out
+        assert "--help" in shown
+        assert not re.search(r"<bool>|list\[", shown), command
+
+
+def test_a_list_that_is_cut_says_so(store, cli):
+    alcs.save(store, "lake", population([rule("0", 0, "1")]), environment="FrozenLake8x8-v1")
+    assert cli("predict", "lake", "99").refused("13, 14, ... 63 (64 in all)")
+
+
+def test_ctrl_c_during_a_query_leaves_no_traceback(store):
+    store.write([])
+    endless = "SELECT count(*) FROM range(10000000000000) AS t(n) WHERE hash(n) = 1"
+    with psutil.Popen([ALCS, "sql", endless], stderr=subprocess.PIPE, text=True) as process:
+        while str(store.path) not in [file.path for file in process.open_files()]:
+            time.sleep(0.05)
+        time.sleep(1)
+        process.send_signal(signal.SIGINT)
+        assert (process.communicate(timeout=60)[1], process.returncode) == ("", 130)
+
+
+def test_the_engine_needs_no_folder_for_its_cache():
+    code = (
+        "from numba.core import caching; caching.CacheImpl._locator_classes = []\n"
+        "from alcs_db.learners.engine import trial; print(trial.step.stats.cache_path)"
+    )
+    assert subprocess.check_output([sys.executable, "-c", code], text=True) == "None\n"

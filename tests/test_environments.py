@@ -136,5 +136,5 @@ def test_your_own_loop_learns_what_the_built_in_loop_does():
         action = own.begin(env.reset(seed=trial)[0])
         while action is not None:
             observation, reward, terminated, truncated, _ = env.step(action)
-            action = own.observe(observation, reward, terminated or truncated)
+            action = own.observe(observation, reward, terminated, truncated)
     assert rules_of(own.population()) == rules_of(built_in.population())

@@ -1,13 +1,16 @@
 import codecs
 import csv
 import json
+import logging
 import os
 import subprocess
+import threading
 import time
 from contextlib import ExitStack
 from pathlib import Path
 
 import pytest
+from distributed import LocalCluster
 from samples import ALCS
 from scipy import stats
 
@@ -15,6 +18,7 @@ import alcs_db as alcs
 from alcs_db.errors import AlcsError, ConflictError
 from alcs_db.experiments import tasks
 from alcs_db.experiments.grid import load_grid
+from alcs_db.experiments.workers import Workers
 
 GRID = {
     "name": "g",
@@ -160,7 +164,8 @@ def test_the_report(store, cli):
     assert "a&lt;b&gt;&amp;_" in page
     assert 'src="http' not in page
     assert all(
-        Path("report", name).stat().st_size for name in ("steps.svg", "compression.pdf", "agreement.svg", "summary.tex")
+        Path("report", name).stat().st_size
+        for name in ("frozen_steps.svg", "compression.pdf", "agreement.svg", "summary.tex")
     )
 
     def table(name):
@@ -172,7 +177,10 @@ def test_the_report(store, cli):
         for row in table("tests.csv")
         if (row["learner"], row["population"], row["metric"]) == ("bacs", "cracs", "steps")
     ]
-    assert float(test["p"]) == pytest.approx(stats.ttest_ind(before, after, equal_var=False).pvalue)
+    assert float(test["p"]) == pytest.approx(stats.ttest_rel(before, after).pvalue)
+    assert {"steps", "frozen_steps"} <= {row["metric"] for row in table("learner_tests.csv")} & set(
+        table("summary.csv")[0]
+    )
     assert {row["population"] for row in table("published.csv")} == {"final", "cracs", "as-published"}
     assert {row["population"] for row in table("summary.csv")} == {
         "final",
@@ -181,3 +189,12 @@ def test_the_report(store, cli):
         "transfer",
         "cover",
     }
+
+
+def test_a_scheduler_without_workers_is_not_waited_for_in_silence(caplog, monkeypatch):
+    monkeypatch.setattr(logging.getLogger("alcs_db"), "propagate", True)
+    quiet = {"host": "127.0.0.1", "dashboard_address": None}
+    with LocalCluster(n_workers=0, **quiet) as cluster, Workers(scheduler=cluster.scheduler_address) as workers:
+        waiting = workers.map(abs, [1], threading.Event())
+        assert next(waiting) == next(waiting) == []
+    assert caplog.text.count("has no workers") == 1

@@ -12,7 +12,7 @@ import time
 from random import Random
 
 import pytest
-from samples import ALCS, DATA, reference_path
+from samples import ALCS, DATA, reference_path, unprivileged
 
 import alcs_db as alcs
 from alcs_db.errors import StoreError, StoreUnavailableError
@@ -138,15 +138,11 @@ def test_a_disk_that_fills_costs_no_run(trained):
 
 
 def test_a_read_only_folder_can_be_read_and_refuses_training_at_once(trained, tmp_path):
-    # Permissions do not bind root, unless it gives up the right to override them.
-    unprivileged = ["setpriv", "--bounding-set=-dac_override,-dac_read_search"] * (os.geteuid() == 0)
-    if unprivileged and not (shutil.which("setpriv") and subprocess.run([*unprivileged, "true"]).returncode == 0):
-        pytest.skip("root ignores permissions, and setpriv cannot take that away here")
     before = trained.path.read_bytes()
     tmp_path.chmod(0o555)
     try:
         listing, training = (
-            subprocess.run([*unprivileged, ALCS, *arguments], capture_output=True, text=True)
+            subprocess.run([*unprivileged(), ALCS, *arguments], capture_output=True, text=True)
             for arguments in (["runs"], ["train", "acs2", "Maze4"])
         )
     finally:

@@ -176,6 +176,10 @@ def _zip_bomb():
     return buffer.getvalue()
 
 
+def _repeated(start, middle, end):
+    return gzip.compress(start + middle * 33_000_000 + end)
+
+
 def _shared_lists():
     nested = []
     for _ in range(200):
@@ -185,6 +189,9 @@ def _shared_lists():
 
 HUGE = {
     "bomb.json.gz": (lambda: gzip.compress(bytes(2**24), 1) * 1000, "256 MiB"),
+    "objects.json.gz": (lambda: _repeated(b'{"format": "alcs-population/1", "rules": [', b"{},", b"{}]}"), "rule 0"),
+    "lists.json.gz": (lambda: _repeated(b'{"rules": [], "parameters": [', b"[],", b"[]]}"), "over 8 MiB"),
+    "rows.csv.gz": (lambda: _repeated(b"condition,actions,effect\n", b",,\n", b""), "times its size"),
     "bomb.parquet": (_parquet_bomb, "256 MiB"),
     "bomb.alcs": (_zip_bomb, "256 MiB"),
     "deep.json": (lambda: b"[" * 1_000_000, "nested"),

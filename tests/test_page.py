@@ -1,3 +1,4 @@
+import re
 import shutil
 from pathlib import Path
 
@@ -157,3 +158,13 @@ def test_empty_and_error_states_say_what_to_do(page, browser, tmp_path):
         expect(tab.locator("main")).to_contain_text(f"ALCS_STORE={url} alcs train")
     tab.get_by_role("link", name="SQL").click()
     expect(tab.get_by_role("alert")).to_contain_text("still running")
+
+
+def test_frozen_figures_and_a_loss_of_knowledge_are_shown(page, site):
+    page.goto("/#/population?reference=beacs")
+    expect(page.locator("dl div", has_text="frozen steps")).to_contain_text(
+        f"{site[1].one('beacs')['frozen_steps']:.4g}"
+    )
+    expect(page.get_by_text("exactly as stored")).to_be_visible()
+    page.goto("/#/compact?reference=beacs&preview=true&theta_r=1&drop_unreliable=true")
+    expect(page.get_by_text(re.compile(r"With these settings, knowledge falls from \S+ to 0"))).to_be_visible()

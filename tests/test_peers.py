@@ -5,6 +5,7 @@ import os
 import pickle
 import random
 import sys
+from copy import copy
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -140,13 +141,28 @@ def test_train_there_compact_here_and_exploit_there(agent, store):
     assert maze.all_steps / 200 < 3  # the shortest paths take 2.5 steps, and a random walk over 20
 
 
-def test_pyalcs_finds_the_shortest_paths_with_our_rules_once_numerosity_is_level(agent, store):
+def test_pyalcs_finds_the_shortest_paths_with_our_rules(agent, store):
     alcs.train(store, "acs2", "Maze4", name="ours", seed=1)
     classifiers, maze = alcs.to_peer(store.population("ours"), agent.cfg), OldGymMaze("Maze4")
-    for classifier in classifiers:
-        classifier.num = 1
     ACS2(agent.cfg, classifiers).exploit(maze, 100)
     assert maze.all_steps / 100 == pytest.approx(3.5, rel=0.1)
+
+
+def test_pyalcs_goes_on_learning_from_our_rules_by_its_own_clock(agent, trained):
+    settings = copy(agent.cfg)
+    settings.do_ga = True
+    theirs = ACS2(settings, alcs.to_peer(trained.population("acs2-1"), settings))
+    theirs.explore(OldGymMaze("Maze4"), 30)
+    assert min(classifier.tav for classifier in theirs.get_population()) >= 0
+    assert 0 < max(classifier.tga for classifier in theirs.get_population()) <= 3000
+
+
+def test_a_saved_ga_switch_is_followed_and_what_is_not_is_named(store, cli):
+    settings = SimpleNamespace(classifier_wildcard="#", do_ga=False, do_subsumption=False)
+    parts = {"condition": list("##9#####"), "action": 2, "effect": list("##1#####"), "q": 0.95, "cfg": settings}
+    alcs.save(store, "theirs", [SimpleNamespace(**parts)], environment="Maze4")
+    assert "do_subsumption=False" in cli("train", "acs2", "--from", "theirs", "--trials", 300, "--name", "ours").err
+    assert store.population("ours").column("numerosity").max() == 1
 
 
 def test_rules_that_a_peer_cannot_hold_are_refused(agent, trained):

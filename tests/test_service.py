@@ -1,9 +1,12 @@
 import io
 import json
+import os
 import pickle
 import re
 import socket
+import threading
 import zipfile
+from http.server import BaseHTTPRequestHandler, HTTPServer
 from pathlib import Path
 
 import httpx
@@ -214,3 +217,84 @@ def test_every_acknowledged_write_survives_a_killed_server(store):
     found = under_load(store.path, 8, kill=True, writers=4, readers=2)
     assert min(found["writes"], found["queries"]) > 0
     assert (found["lost"], found["partial_reads"], found["faults"]) == (0, 0, 0)
+
+
+@pytest.fixture(scope="module")
+def heavy(tmp_path_factory):
+    """Rules that are all alike, so that comparing them takes minutes."""
+    store = alcs.open_store(tmp_path_factory.mktemp("heavy") / "store.duckdb")
+    for name, first in (("a", 0), ("b", 2**16)):
+        conditions = (f"{n:017b}".replace("0", "#") for n in range(first, first + 30_000))
+        alcs.save(store, name, population([rule(condition, 0, "#" * 17) for condition in conditions]))
+    return store.path
+
+
+def test_every_route_that_reads_is_held_to_the_limits(heavy):
+    with serving(heavy, "--max-seconds", 0.001) as (url, _), httpx.Client(base_url=f"{url}/api/", timeout=60) as client:
+        routes = "store runs run?name=a population?reference=a removals?reference=a&preview=1 compare?a=a&b=b"
+        routes += " export?population=a"
+        replies = [client.get(route) for route in routes.split()]
+        replies += [client.post("read", json={"runs": ["a"]}), client.post("compact", json={"populations": ["a"]})]
+        replies += [client.post("write", content=bundle_bytes(alcs.open_store(heavy).read(["a"])))]
+        replies += [client.post("import?name=c", json=alcs.to_document(alcs.open_store(heavy).population("a")))]
+    assert [reply.url.path for reply in replies if "--max-seconds" not in reply.text] == []
+
+
+def test_work_stops_when_its_client_leaves(heavy):
+    endless = {"query": "SELECT count(*) FROM range(10000000000000) AS t(n) WHERE hash(n) = 1"}
+    with serving(heavy, "--max-seconds", 600) as (url, _):
+        with pytest.raises(httpx.ReadTimeout):
+            httpx.get(f"{url}/api/compare?a=a&b=b", timeout=0.3)
+        with pytest.raises(httpx.ReadTimeout):
+            httpx.post(f"{url}/api/sql", json=endless, timeout=1)
+        alcs.open_store(url).annotate("a", note="A writer gets the file.")
+        assert alcs.open_store(url).run("a").note
+
+
+def test_a_dropped_upload_and_a_distant_date_leave_no_traceback(store):
+    with serving(store.path) as (url, process):
+        for route in ("write", "import?name=x", "sql"):
+            with socket.create_connection(("127.0.0.1", httpx.URL(url).port)) as raw:
+                raw.sendall(f"POST /api/{route} HTTP/1.1\r\nHost: localhost\r\nContent-Length: 999\r\n\r\nabc".encode())
+        for accept in ("application/json", "text/csv"):
+            reply = httpx.post(
+                f"{url}/api/sql", json={"query": "SELECT 'infinity'::timestamp AS t"}, headers={"Accept": accept}
+            )
+            assert "infinity" in reply.text
+            assert reply.status_code == 200
+        process.terminate()
+        assert "Traceback" not in process.stderr.read()
+
+
+@pytest.fixture
+def proxy(monkeypatch):
+    """Answers 502 to everything, and lists what it was asked."""
+    asked = []
+
+    class Refusing(BaseHTTPRequestHandler):
+        def do_POST(self):
+            asked.append(self.rfile.read(int(self.headers["Content-Length"])))
+            self.send_error(502)
+
+    for name in [name for name in os.environ if name.lower().endswith("_proxy")]:
+        monkeypatch.delenv(name)
+    with HTTPServer(("127.0.0.1", 0), Refusing) as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        monkeypatch.setenv("http_proxy", f"http://127.0.0.1:{server.server_port}")
+        yield asked
+        server.shutdown()
+
+
+def test_loopback_never_goes_through_a_proxy(url, proxy, monkeypatch):
+    monkeypatch.setenv("ALL_PROXY", "socks5://127.0.0.1:1")
+    for address in (url, url.replace("127.0.0.1", "localhost")):
+        assert "rules" in alcs.open_store(address, token=TOKEN).names()
+    assert proxy == []
+
+
+def test_a_proxys_failure_is_tried_again_and_explained(proxy, monkeypatch, cli):
+    monkeypatch.setattr(remote, "_PAUSES", (0, 0))
+    assert cli("runs", "--store", "http://store.invalid").refused("502")
+    assert len(proxy) == 3
+    monkeypatch.setenv("ALL_PROXY", "gopher://127.0.0.1:1")
+    assert cli("runs", "--store", "http://store.invalid").refused("proxy")

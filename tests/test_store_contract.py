@@ -4,10 +4,13 @@ from dataclasses import replace
 from random import Random
 
 import pytest
+from make_revision_store import contents
 from samples import SHAPES, population, random_rules, reference_path, rule, rules_of
 
 import alcs_db as alcs
-from alcs_db.errors import ConflictError, InputError, NotFoundError
+from alcs_db.compaction import compacting
+from alcs_db.errors import ConflictError, DeletedError, InputError, NotFoundError
+from alcs_db.store import remote
 from alcs_db.store.records import Snapshot
 from benchmarks.service import serving
 
@@ -117,3 +120,71 @@ def test_the_whole_workflow(store, tmp_path):
     grid = {"name": "tiny", "learners": "acs2", "environments": "MazeF1", "trials": 50, "seeds": 2}
     assert alcs.run_experiment(store, grid, workers=1).trained == 2
     assert alcs.write_report(store, "tiny", tmp_path / "report").exists()
+
+
+def test_one_compaction_can_be_deleted(store):
+    alcs.train(store, "acs2", "MazeF1", name="run", trials=50)
+    for source, label in (("run", "wrong"), ("run:wrong", "further"), ("run", "right")):
+        alcs.compact(store, source, label=label)
+    alcs.evaluate(store, "run:wrong", save=True)
+    for references, words in ((["run:wrong"], "run:further"), (["run:right", "run:final"], "no compaction")):
+        with pytest.raises(alcs.AlcsError, match=words):
+            store.delete(references)
+    kept = rules_of(store.population("run:right"))
+    store.delete(["run:wrong", "run:further"])
+    assert store.runs()["populations"] == [["final", "right"]]
+    assert rules_of(store.population("run:right")) == kept
+    assert alcs.compact(store, "run", method="cover", label="wrong")["status"] == ["stored"]
+    assert store.one("run:wrong")["steps"] is None
+
+
+def test_a_write_can_be_told_not_to_bring_a_run_back_and_checks_its_rules(store):
+    alcs.save(store, "run", SMALL)
+    [record] = store.read(["run"])
+    store.delete("run")
+    with pytest.raises(DeletedError):
+        store.write([record], create=False)
+    with pytest.raises(InputError, match="attribute"):
+        store.write([replace(record, populations={"final": Snapshot(replace(SMALL, attributes=1))})])
+    assert store.names() == set()
+
+
+def test_an_environment_is_given_afterwards(store):
+    alcs.save(store, "run", population([rule("##9#####", 2, "##1#####")]))
+    alcs.set_environment(store, "run", "Maze4", slip=0.1)
+    assert store.population("run").environment.document() == {"id": "Maze4", "slip": 0.1}
+
+
+def test_any_tag_can_be_chosen_and_no_name_passes_for_a_group(store):
+    for name, tag in (("a", "t,u"), ("b", "x:y"), ("c", "x"), ("d", "x:final")):
+        alcs.save(store, name, SMALL)
+        store.annotate(name, add_tags=[tag])
+    assert [row["run"] for row in store.resolve(["tag=t,u", "tag=x:y", "tag=x", "tag=x:final:final"])] == list("abcd")
+    with pytest.raises(InputError, match="can mean"):
+        store.resolve(["tag=x:final"])
+    with pytest.raises(InputError, match="comma"):
+        store.annotate("a", add_tags=["t,beta=1"])
+    for name in ("tag=x", "beta=0.1", "*"):
+        with pytest.raises(InputError, match="group"):
+            alcs.save(store, name, SMALL)
+
+
+def test_queries_that_only_read_are_answered(store):
+    alcs.save(store, "run", SMALL)
+    assert store.sql("PIVOT (SELECT label, rules FROM populations) ON label USING avg(rules)")[0] == {"final": 2}
+    assert "quality" in store.sql("PRAGMA table_info('rule')")["name"]
+    assert store.sql("SELECT 'infinity'::TIMESTAMP AS a, ['-infinity'::DATE] AS b")[0] == {
+        "a": "infinity",
+        "b": ["-infinity"],
+    }
+
+
+def test_large_runs_and_batches_travel_in_pieces(store, monkeypatch):
+    for name in "ab":
+        alcs.train(store, "acs2", "FrozenLake-v1", name=name, trials=60, checkpoint_every=20)
+    monkeypatch.setattr(compacting, "_RULES_PER_REQUEST", 1)
+    assert alcs.compact(store)["population"] == ["a:cracs", "b:cracs"]
+    assert alcs.compact(store, ["a:cracs", "b"], method="cover")["population"] == ["a:cracs.cover", "b:cover"]
+    whole = contents(store)
+    monkeypatch.setattr(remote, "_RULES_PER_REQUEST", 1)
+    assert contents(store) == whole

@@ -1,10 +1,13 @@
+import gzip
 import sqlite3
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import duckdb
+import psutil
 import pytest
 from make_revision_store import contents
-from samples import population, rule
+from samples import DATA, load_json, population, rule
 
 import alcs_db as alcs
 
@@ -118,3 +121,22 @@ def test_a_file_that_is_no_whole_store_is_refused_untouched(store, trained_file,
         assert cli(*arguments).refused(str(store.path), "untouched")
     assert store.path.read_bytes() == before
     assert [path.name for path in store.path.parent.iterdir()] == [store.path.name]
+
+
+@pytest.fixture
+def as_on_windows(monkeypatch):
+    """A file that this process has open cannot be replaced."""
+    replace = Path.replace
+
+    def refusing(source, target):
+        if str(target) in [file.path for file in psutil.Process().open_files()]:
+            raise PermissionError(13, "Access is denied")
+        return replace(source, target)
+
+    monkeypatch.setattr(Path, "replace", refusing)
+
+
+def test_upgrade_and_vacuum_where_an_open_file_cannot_be_replaced(store, as_on_windows):
+    store.path.write_bytes(gzip.decompress((DATA / "stores" / "alcs0002.duckdb.gz").read_bytes()))
+    alcs.vacuum(store)
+    assert contents(store) == load_json(DATA / "stores" / "alcs0002.json.gz")

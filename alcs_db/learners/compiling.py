@@ -22,7 +22,7 @@ class _CompilationNotice(event.Listener):  # type: ignore[misc]
                 if entry.stats.cache_path
                 else "happens in every run until NUMBA_CACHE_DIR names a folder that can be written,"
             )
-            logger.warning("Compiling the learners. This %s and takes about a minute.", how_often)
+            logger.warning("Compiling the learners. This %s and takes up to a minute.", how_often)
         self.given = True
 
     def on_end(self, _: Any) -> None:

@@ -1,0 +1,179 @@
+"""A figure describes what it says it does."""
+
+import json
+import math
+import re
+from dataclasses import replace
+from pathlib import Path
+from random import Random
+
+import gymnasium
+import numpy as np
+import plain
+import pytest
+import walks
+from samples import ROOT, SHAPES, population, random_rules, rules_of
+from scipy import stats
+
+import alcs_db as alcs
+import alcs_db.gym
+from alcs_db.analysis.statistics import Sample, paired, stratified, welch
+from alcs_db.experiments import training
+from alcs_db.learners.playing import Limit
+from alcs_db.learners.reading import fitness_of
+
+
+def confirms(results, row, prefix):
+    """Whether both means are within four standard errors of a difference, for a figure over 1,500 trials."""
+    error = np.std(results, axis=0) * math.sqrt(1 / len(results) + 1 / 1500)
+    printed = row[f"{prefix}_steps"], row[f"{prefix}_reward"]
+    return (abs(np.mean(results, axis=0) - printed) <= 4 * error + 1e-3 * np.abs(printed)).all()
+
+
+@pytest.mark.parametrize(
+    ("arguments", "name", "options"),
+    [
+        (["beacs", "Woods101", "--slip", 0.25, "--compact"], "alcs/Woods101-v0", {"slip": 0.25}),
+        (["bacs", "MazeE2", "--slip", 0.25], "alcs/MazeE2-v0", {"slip": 0.25}),
+        (["acs2", "Blackjack-v1"], "Blackjack-v1", {}),
+    ],
+)
+def test_a_player_written_from_the_export_confirms_what_train_prints(cli, arguments, name, options):
+    row, env = cli("train", *arguments, "--seed", 1, "--format", "json").rows[-1], gymnasium.make(name, **options)
+    assert cli("export", row["population"], "-o", "rules.json").code == 0
+    played = plain.play(plain.player(json.loads(Path("rules.json").read_text())), env, 1500)
+    assert confirms(played, row, "frozen")
+    assert confirms(plain.play(lambda _: None, env, 600), row, "random")
+    assert not confirms(played, row, "random")
+    assert cli("evaluate", row["population"], "--format", "json").rows == [row]
+
+
+def test_the_readme_shows_what_its_first_command_prints(cli):
+    shown = re.search(r"```text\n(.*?)```", (ROOT / "README.md").read_text(), re.DOTALL)[1]
+    result = cli("train", "beacs", "Woods101", "--slip", 0.25, "--compact", "--seed", 1)
+    assert result.out == shown
+    assert "exactly as stored" in result.err
+
+
+def test_cover_plays_as_its_source_does_when_frozen(trained):
+    alcs.compact(trained, "bacs", method="cover")
+    whole, cover = alcs.evaluate(trained, ["bacs", "bacs:cover"])
+    assert whole["frozen_steps"] == cover["frozen_steps"] != whole["steps"]
+
+
+def test_nothing_is_learned_at_a_rate_of_zero_or_in_frozen_play(trained):
+    start, place = trained.population("beacs"), alcs.environment("Woods101", slip=0.25)
+    still = alcs.Agent("beacs", place, population=start, parameters={"beta_rl": 0})
+    watched, alone = (alcs.Agent("beacs", place, population=start) for _ in range(2))
+    assert still.exploit(200) == watched.play_frozen(200)
+    assert rules_of(still.population()) == rules_of(start)
+    assert watched.explore(50) == alone.explore(50)
+    assert rules_of(watched.population()) == rules_of(alone.population())
+
+
+def test_evaluation_does_not_repeat_the_trials_of_training(store, monkeypatch):
+    seeds, reset = [], walks.Walk.reset
+    monkeypatch.setattr(
+        walks.Walk, "reset", lambda self, *, seed, options: seeds.append(seed) or reset(self, seed=seed)
+    )
+    alcs.train(store, "acs2", "Walk-v0", trials=100, seed=2**53)
+    assert len(set(seeds[:100])) == 100 < len(seeds)
+    assert not set(seeds[:100]) & set(seeds[100:])
+
+
+def test_train_measures_a_slow_environment_over_fewer_trials_and_says_so(cli, monkeypatch):
+    monkeypatch.setattr(training, "UNASKED_SECONDS", 0.5)
+    result = cli(
+        "train", "acs2", "Walk-v0", "--env-arg", "pause=0.002", "--trials", 100, "--seed", 1, "--format", "json"
+    )
+    assert (result.rows[0]["frozen_steps"], result.rows[0]["frozen_reward"]) == (3, 1)
+    assert result.rows[0]["random_steps"] > 3
+    assert int(re.search(r"frozen figures are over (\d+) trials", result.err)[1]) < 100
+
+
+@pytest.mark.parametrize("name", ["Woods100", "Still-v0"])
+def test_a_trial_that_never_ends_is_dropped(name):
+    place = alcs.environment(name, max_steps=2**50)
+    width = len(place.alphabets)
+    stuck = population([{"condition": ["#"] * width, "actions": [0], "effects": [{"symbols": ["0"] * width}]}])
+    assert alcs.Agent("acs2", place, population=stuck).play_frozen(5, limit=Limit(seconds=0.05)).trials == 0
+
+
+def test_the_views_have_the_frozen_figures_and_the_true_fitness(trained, cli):
+    [stored], [measured] = trained.resolve(["beacs"]), alcs.evaluate(trained, "beacs")
+    for name in ("steps", "frozen_steps", "frozen_reward"):
+        assert stored[name] == measured[name] == trained.runs("beacs")[0][name]
+    for shape in SHAPES:  # these have no learner on record, and negative rewards
+        alcs.save(trained, shape, population(random_rules(Random(1), shape, 40, 3)))
+    for row in trained.sql(
+        "SELECT run || ':' || label AS name, list(fitness ORDER BY rule_no) AS f FROM rules GROUP BY 1"
+    ):
+        assert row["f"] == pytest.approx(fitness_of(trained.population(row["name"])), rel=1e-12)
+    document = alcs.to_document(trained.population("beacs"))
+    due = [plain.fitness(rule, document) for rule in document["rules"]]
+    assert trained.sql("SELECT fitness FROM rules_of('beacs') ORDER BY rule_no")["fitness"] == pytest.approx(due)
+
+
+def test_compare_measures_the_play_that_is_not_stored(trained):
+    rows = {row["metric"]: row for row in alcs.compare(trained, "beacs", "beacs:cracs").metrics}
+    assert rows["frozen_steps"]["b"] == alcs.evaluate(trained, "beacs:cracs")[0]["frozen_steps"]
+
+
+def test_the_tests_against_scipy_and_closed_forms():
+    a, b = [1.0, 4.0, 9.0, 16.0], [1.2, 4.1, 9.4, 16.2]
+    assert paired([*a, None], [*b, 3]) == pytest.approx(tuple(stats.ttest_rel(b, a)))
+    assert welch(Sample.of(a), Sample.of(b[:3])) == pytest.approx(tuple(stats.ttest_ind(b[:3], a, equal_var=False)))
+    assert welch(Sample.of([2, 2, 2]), Sample.of([1, 1])) == (-math.inf, 0)
+    assert paired([1, 2], [2, 3]) == (math.inf, 0)
+    assert paired([0.3, 0.6, 0.3], [0.1 + 0.2, 0.2 + 0.4, 0.1 + 0.2]) == welch(*[Sample.of([1, 1])] * 2) == (None, None)
+    # Four samples of three, each with variance 1: the sum of the differences has variance 4/3 and 8 degrees of freedom.
+    strata = [(Sample.of([x, x + 1, x + 2]), Sample.of([x + 2, x + 3, x + 4])) for x in (0, 1000)]
+    t = 4 / math.sqrt(4 / 3)
+    assert stratified(strata) == pytest.approx((t, 2 * stats.t.sf(t, 8)))
+
+
+def test_groups_are_paired_by_run_and_otherwise_compared_within_environments(store):
+    grid = {"name": "g", "learners": ["bacs", "beacs"], "environments": ["MazeF4", "MazeE2"], "slip": 0.25}
+    alcs.run_experiment(store, grid, trials=200, seeds=3, evaluation_trials=20, workers=1)
+
+    def rules(selector):
+        return [row["rules"] for row in store.resolve([selector])]
+
+    backwards = [f"{name}:cracs" for name in reversed(store.group("learner=bacs"))]
+    row = alcs.compare_groups(store, "learner=bacs", backwards)[0]
+    due = stats.ttest_rel(rules("learner=bacs:cracs"), rules("learner=bacs"))
+    assert (row["test"], row["t"], row["p"]) == ("paired", pytest.approx(due.statistic), pytest.approx(due.pvalue))
+    row = alcs.compare_groups(store, "learner=bacs", "learner=beacs")[0]
+    cells = [[rules(f"learner={who},env={where}") for where in grid["environments"]] for who in grid["learners"]]
+    difference, variance = np.diff(np.mean(cells, axis=2), axis=0).sum(), (np.var(cells, axis=2, ddof=1) / 3).sum()
+    assert (row["test"], row["t"]) == ("Welch in 2 strata", pytest.approx(difference / math.sqrt(variance)))
+
+
+def test_predict_shows_what_an_unreliable_rule_leaves_unexplained(store):
+    rules = store.population(alcs.train(store, "acs2", "FrozenLake-v1", seed=1).name)
+    outcomes = alcs.predict(rules, "14").outcomes
+    for action in range(4):
+        named, rest = (row for row in outcomes if row["action"] == action)
+        assert named["probability"] == named["quality"] < 0.9
+        assert (rest["next"], rest["probability"]) == (None, pytest.approx(1 - named["quality"]))
+    [step] = alcs.plan(rules, "14", outcomes[0]["next"]) or [outcomes[0]]
+    assert step["probability"] in outcomes["probability"]
+
+
+def test_a_compaction_that_changes_knowledge_says_so(store, cli):
+    alcs.train(store, "beacs", "Woods101", slip=0.25, seed=1, name="woods")
+    for extra in (["--dry-run"], [], []):
+        result = cli("compact", "woods", "--theta-r", 0.5, "--label", "low", *extra)
+        assert "knowledge falls from 100 to 92.59" in result.err
+    assert alcs.evaluate(store, "woods:low", trials=0)["knowledge"] == [pytest.approx(92.59, abs=0.01)]
+    assert alcs.compact(store, "woods", theta_r=0.95, dry_run=True)["knowledge"] == ["kept"]
+    assert "knowledge" not in cli("compact", "woods").err
+    alcs.save(store, "bare", replace(store.population("woods"), environment=None))
+    assert "may fall" in cli("compact", "bare", "--theta-r", 0.5).err
+
+
+def test_the_paired_learner_heeds_epsilon(trained):
+    agent = alcs.Agent("paired", "Woods100", population=trained.population("paired"))
+    at_random = alcs.evaluate(trained, "paired")[0]["random_steps"]
+    assert agent.exploit(3000, epsilon=1).steps / 3000 == pytest.approx(at_random, rel=0.15)
+    assert agent.exploit(3000).steps / 3000 < 4
