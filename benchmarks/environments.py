@@ -44,7 +44,7 @@ def measure(bench: Bench) -> Figures:
         runs = [alcs.train(store, learner, place, trials=trials, seed=seed) for seed in _SEEDS]
         names = [run.name for run in runs]
         steps = trials * sum(store.sql("SELECT avg(steps) AS n FROM curves WHERE run IN ? GROUP BY run", [names])["n"])
-        row = {"environment": name, "learner": learner}
+        row: dict[str, Any] = {"environment": name, "learner": learner}
         if place.simulator:
             row["added_us"] = 1e6 * sum(run.seconds or 0 for run in runs) / steps - _own_microseconds(name)
         for label in ("final", "cracs", "cover"):

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from alcs_db.errors import InputError
+from alcs_db.errors import InputError, abridged
 
 from . import options as opt
 from .output import say, show
@@ -58,19 +58,21 @@ def sql(
 
 @app.command()
 def delete(
-    names: Annotated[list[str], typer.Argument(metavar="RUN[:LABEL]", help="Runs, or compactions of runs.")],
+    names: Annotated[
+        list[str], typer.Argument(metavar="RUN[:LABEL]", help="Runs; or compactions, as RUN:LABEL or GROUP:LABEL.")
+    ],
     yes: Annotated[bool, typer.Option("--yes", "-y", help="Do not ask.")] = False,
     store: opt.StoreOption = None,
 ) -> None:
     """Delete runs, with all their populations and metrics, or single compactions. Asks first."""
     target, names = opt.store_at(store), list(dict.fromkeys(names))
     runs = [record.run.name for record in target.read([name for name in names if ":" not in name], labels=[])]
-    target.resolve([name for name in names if ":" in name])
+    names = runs + [f"{row['run']}:{row['label']}" for row in target.resolve([name for name in names if ":" in name])]
     if not yes:
         whole = ", with every population" * bool(runs)
-        typer.confirm(f"Delete {', '.join(names)}{whole}? This cannot be undone.", abort=True, err=True)
+        typer.confirm(f"Delete {abridged(names)}{whole}? This cannot be undone.", abort=True, err=True)
     target.delete(names)
-    say(f"Deleted {', '.join(names)}.")
+    say(f"Deleted {abridged(names)}.")
 
 
 @app.command()

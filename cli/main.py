@@ -77,7 +77,8 @@ def main(arguments: list[str] | None = None) -> None:
         interrupted.set()
         raise KeyboardInterrupt
 
-    before = signal.signal(signal.SIGINT, interrupt)
+    usual = threading.current_thread() is threading.main_thread() and signal.getsignal(signal.SIGINT) != signal.SIG_IGN
+    before = signal.signal(signal.SIGINT, interrupt) if usual else None
     try:
         _without_python_types(typer.main.get_command(app))(arguments, prog_name="alcs")
     except (Exception, KeyboardInterrupt) as error:
@@ -88,4 +89,5 @@ def main(arguments: list[str] | None = None) -> None:
         say(f"Error: {error}")
         sys.exit(1)
     finally:
-        signal.signal(signal.SIGINT, before)
+        if usual:
+            signal.signal(signal.SIGINT, before)

@@ -5,6 +5,7 @@ import signal
 import subprocess
 import sys
 import time
+from functools import partial
 from pathlib import Path
 
 import psutil
@@ -91,6 +92,8 @@ def test_delete_asks_first(trained, cli, monkeypatch):
         monkeypatch.setattr(sys, "stdin", io.StringIO(answer))
         cli("delete", "beacs")
         assert ("beacs" in trained.names()) == stays
+    assert cli("delete", "tag=plain:cracs", "--yes").code == 0
+    assert trained.runs(tags="plain")["populations"] == [["final"]] * 3
     assert not len(alcs.check(trained))
 
 
@@ -152,12 +155,17 @@ def test_a_list_that_is_cut_says_so(store, cli):
 def test_ctrl_c_during_a_query_leaves_no_traceback(store):
     store.write([])
     endless = "SELECT count(*) FROM range(10000000000000) AS t(n) WHERE hash(n) = 1"
-    with psutil.Popen([ALCS, "sql", endless], stderr=subprocess.PIPE, text=True) as process:
-        while str(store.path) not in [file.path for file in process.open_files()]:
-            time.sleep(0.05)
-        time.sleep(1)
-        process.send_signal(signal.SIGINT)
-        assert (process.communicate(timeout=60)[1], process.returncode) == ("", 130)
+    heeding = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)  # a job in the background would ignore it
+    with psutil.Popen([ALCS, "sql", endless], stderr=subprocess.PIPE, text=True, preexec_fn=heeding) as process:
+        try:
+            while str(store.path) not in [file.path for file in process.open_files()]:
+                time.sleep(0.05)
+            time.sleep(1)
+            process.send_signal(signal.SIGINT)
+            assert (process.communicate(timeout=60)[1], process.wait()) == ("", 130)
+        finally:
+            if process.poll() is None:
+                process.kill()
 
 
 def test_the_engine_needs_no_folder_for_its_cache():

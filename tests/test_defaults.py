@@ -4,12 +4,14 @@ from collections import Counter
 from random import Random
 
 import gymnasium
+import numpy as np
 import pytest
-import walks  # noqa: F401
+import walks
 from samples import rules_of
 
 import alcs_db as alcs
 import alcs_db.gym
+from alcs_db.analysis.perceptions import read_perceptions
 from alcs_db.errors import InputError
 from alcs_db.learners.evidence import shows_hidden_state
 
@@ -110,3 +112,18 @@ def test_whole_numbers_in_a_box_are_symbols(cli, store):
     assert cli("train", "acs2", "Boxed-v0", "--bins", 6).refused("one perception", "6:0:3")
     assert cli("train", "acs2", "CartPole-v1", "--bins", 1).refused("one perception")
     assert alcs.environment("Boxed-v0", bins="0.5/2.5").alphabets == [["<0.5", "0.5..2.5", ">=2.5"]]
+
+
+def test_beside_real_values_whole_numbers_stay_symbols():
+    class Mixed(walks.Walk):
+        observation_space = gymnasium.spaces.Dict(
+            {"cell": walks.Boxed.observation_space, "heat": gymnasium.spaces.Box(0, 4, (1,))}
+        )
+
+        def shown(self):
+            return {"cell": np.array([self.cell], np.uint8), "heat": np.array([self.cell + 0.5], np.float32)}
+
+    place = alcs.environment(Mixed(), bins=2)
+    assert (len(place.alphabets[0]), place.alphabets[1]) == (256, ["<2", ">=2"])
+    assert read_perceptions("1,2.5", alcs.Agent("acs2", place).population(), place) == [("1", ">=2")]
+    assert alcs.environment(Mixed(), bins="2:0:4,2").alphabets == [["<2", ">=2"]] * 2

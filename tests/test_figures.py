@@ -55,9 +55,10 @@ def test_the_readme_shows_what_its_first_command_prints(cli):
     assert "exactly as stored" in result.err
 
 
-def test_cover_plays_as_its_source_does_when_frozen(trained):
-    alcs.compact(trained, "bacs", method="cover")
-    whole, cover = alcs.evaluate(trained, ["bacs", "bacs:cover"])
+@pytest.mark.parametrize("run", ["bacs", "pepacs", "beacs"])
+def test_cover_plays_as_its_source_does_when_frozen(trained, run):
+    alcs.compact(trained, run, method="cover")
+    whole, cover = alcs.evaluate(trained, [run, f"{run}:cover"])
     assert whole["frozen_steps"] == cover["frozen_steps"] != whole["steps"]
 
 

@@ -5,6 +5,7 @@ import zipfile
 from dataclasses import replace
 from pathlib import Path
 
+import duckdb
 import gymnasium
 import pyarrow.parquet as pq
 import pytest
@@ -14,6 +15,7 @@ from test_training import interrupt_at
 
 import alcs_db as alcs
 from alcs_db.errors import ConflictError, InputError
+from alcs_db.experiments.results import Results
 from alcs_db.rules.secrets import WITHHELD, withholding
 
 SECRET = "sk-open-sesame"
@@ -28,6 +30,8 @@ def test_a_lake_that_was_drawn_at_random_is_recorded(as_object):
     source = gymnasium.make("FrozenLake-v1", map_name=None) if as_object else "FrozenLake-v1"
     place = alcs.environment(source, args=None if as_object else {"map_name": None})
     assert alcs.environment(place.spec).model.moves.tolist() == place.model.moves.tolist()
+    with pytest.raises(InputError, match="not recorded"):
+        alcs.environment(place.spec.model_copy(update={"args": {"map_name": None}}))
 
 
 def test_what_cannot_be_made_again_is_not_claimed_to_be():
@@ -109,6 +113,7 @@ def test_environments_that_we_make_are_closed_and_a_users_own_is_not(store):
         {"url": "postgres://me:abc@host/db"},
         {"url": "https://host/run?size=3&apikey=abc"},
         {"key": "12345abc"},
+        {"openai_key": "sk-abcdefg"},
     ],
     ids=str,
 )
@@ -121,6 +126,7 @@ def test_secrets_are_recognised(args):
 
 def test_a_tasks_own_keys_and_tokens_are_not():
     args = {"has_key": True, "key": 3, "door_key": "red", "token": "X", "max_tokens": 9, "passenger": "in the taxi"}
+    args["reward_key"] = "profit_margin"
     assert withholding(args) == args
 
 
@@ -131,11 +137,12 @@ def test_a_secret_is_used_but_stays_out_of_the_store_and_all_that_comes_from_it(
     failed = cli(
         "train", "acs2", "Locked-v0", *key, "--env-arg", "trouble=raise", "--name", "run", "--trials", 70, "--seed", 1
     )
-    assert failed.refused("no answer", WITHHELD)
-    assert cli("train", "acs2", "Locked-v0", "--env-arg", "api_key=sk-mistyped").refused(f"{WITHHELD} is wrong")
+    assert failed.refused("no answer", WITHHELD, "is not stored", "--resume run --env-arg api_key=...")
+    assert cli("train", "acs2", "Locked-v0", "--env-arg", r"api_key=sk\mistyped").refused(f"'{WITHHELD}' is wrong")
     monkeypatch.setattr(catalogue, "_secret_args", {})  # as in a later command
     assert cli("train", "--resume", "run").refused("--env-arg api_key=")
     assert cli("train", "--resume", "run", *key).code == 0
+    assert SECRET not in repr(alcs.environment(store.run("run").environment).spec)
     grid["environments"] = {"id": "Locked-v0", "args": {"api_key": SECRET}}
     assert [alcs.run_experiment(store, grid, workers=1).trained for _ in range(2)] == [1, 0]
     monkeypatch.setattr(catalogue, "_secret_args", {})
@@ -171,3 +178,19 @@ def test_an_imported_run_gets_its_environment_afterwards(store, cli):
         alcs.import_files(store, "bare.json", name="twice", environment="Maze5")
     alcs.train(store, "acs2", "Maze4", name="trained", trials=1)
     assert cli("set-env", "trained", "Maze5").refused("trained here")
+
+
+def test_a_report_tells_secrets_apart_without_showing_them(store):
+    places = [{"id": "Walk-v0", "name": name, "args": {"token": f"sk-{name}"}} for name in ("one", "two")]
+    alcs.run_experiment(
+        store,
+        {"name": "g", "learners": "acs2", "environments": places, "trials": 5, "seeds": 2},
+        workers=1,
+        evaluation_trials=5,
+    )
+    with duckdb.connect(store.path) as connection:  # as release 0.1.0 stored it
+        connection.execute(
+            "UPDATE run SET environment = replace(environment, ?, 'sk-one') WHERE run_id = 1", [WITHHELD]
+        )
+    cells = Results.of(store, "g").by_cell()
+    assert {(row["environment"], row["runs"]) for row in cells} == {("Walk-v0 name=one", 2), ("Walk-v0 name=two", 2)}

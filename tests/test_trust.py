@@ -68,6 +68,9 @@ def test_no_store_file_or_server_causes_an_import(store, cli, importers):
 def test_nor_does_an_argument_that_names_code(importers):
     with pytest.raises(InputError, match="not named yourself"):
         alcs.environment(EnvironmentSpec(id="alcs/Maze4-v0", args={"name": NAME}))
+    alcs.environment("walks:Walk-v0", args={"level": NAME})
+    with pytest.raises(InputError, match="not named yourself"):
+        alcs.environment(EnvironmentSpec(id=NAME))
     assert importers() == []
 
 

@@ -140,3 +140,13 @@ def test_upgrade_and_vacuum_where_an_open_file_cannot_be_replaced(store, as_on_w
     store.path.write_bytes(gzip.decompress((DATA / "stores" / "alcs0002.duckdb.gz").read_bytes()))
     alcs.vacuum(store)
     assert contents(store) == load_json(DATA / "stores" / "alcs0002.json.gz")
+
+
+def test_a_log_with_only_half_a_write_in_it_does_not_stall_an_upgrade(store):
+    store.path.write_bytes(gzip.decompress((DATA / "stores" / "alcs0002.duckdb.gz").read_bytes()))
+    with duckdb.connect(store.path) as connection:
+        connection.execute("PRAGMA disable_checkpoint_on_shutdown; INSERT INTO metric FROM metric")
+    log = Path(f"{store.path}.wal")
+    log.write_bytes(log.read_bytes()[:-100])
+    assert contents(store) == load_json(DATA / "stores" / "alcs0002.json.gz")
+    assert not log.exists()

@@ -1,10 +1,12 @@
 """Perceptions as people type and read them."""
 
+import math
 import re
+from bisect import bisect_right
 from collections.abc import Sequence
+from contextlib import suppress
 
-import numpy as np
-
+from alcs_db.environments.bins import interval_symbols
 from alcs_db.environments.environment import Environment
 from alcs_db.environments.maze import EXIT, open_cells
 from alcs_db.environments.model import Perception
@@ -37,10 +39,15 @@ def _in_maze(text: str, place: Environment | None) -> list[Perception]:
 
 def _binned(symbols: list[str], place: Environment) -> list[str]:
     """Continuous values may be given in the environment's own units."""
-    try:
-        return place.symbols_of(place.read(np.array(symbols, float)))
-    except ValueError:
-        return symbols
+    cuts_of = {tuple(interval_symbols(cuts)): cuts for cuts in place.spec.bins or ()}
+
+    def binned(symbol: str, alphabet: Sequence[str]) -> str:
+        with suppress(ValueError, KeyError):
+            if not math.isnan(value := float(symbol)):
+                return alphabet[bisect_right(cuts_of[tuple(alphabet)], value)]
+        return symbol
+
+    return list(map(binned, symbols, place.alphabets))
 
 
 def read_perceptions(

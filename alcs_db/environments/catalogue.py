@@ -18,7 +18,6 @@ from alcs_db.errors import InputError, unknown
 from alcs_db.rules.disk import as_text, naming, read_bytes
 from alcs_db.rules.environment_spec import EnvironmentSpec
 from alcs_db.rules.rows import Rows
-from alcs_db.rules.secrets import withholding
 
 GYMNASIUM_NAMESPACE = "alcs"
 
@@ -72,7 +71,9 @@ def _with_secrets(spec: EnvironmentSpec) -> EnvironmentSpec:
         return spec
     if len(given) != 1:
         name = spec.withheld[0]
-        raise InputError(f"{spec.id} needs {name}, which as a secret is not stored. Give it with --env-arg {name}=...")
+        raise InputError(
+            f"{spec.id} needs {name}, a secret that is not stored. train and evaluate take it as --env-arg {name}=..."
+        )
     return spec.model_copy(update={"args": given[0]})
 
 
@@ -114,7 +115,7 @@ def _made(spec: EnvironmentSpec, bins: Bins | None, given: Any = None, named: bo
 
         made = adapt(given, spec, bins)
         _with_secrets(made.spec)
-        trust.trust_for_now(trust.code_in(made.spec.args))
+        trust.remember(trust.code_in_args(spec.id, spec.args))
     if spec.slip and made.grid is None:
         raise InputError(f"Only mazes have slip, and {spec.id} is not one.")
     return made
@@ -144,7 +145,7 @@ def environment(
         return EnvironmentSpec.checked(fields | changes | {"args": {**fields.get("args", {}), **(args or {})}})
 
     if isinstance(source, Environment | EnvironmentSpec):
-        trust.trust_for_now(trust.code_in(withholding(dict(args or {}))))
+        trust.remember(trust.code_in_args((source.spec if isinstance(source, Environment) else source).id, args or {}))
     if isinstance(source, Environment):
         spec = changed(source.spec)
         made = source if spec == source.spec and bins is None else _made(spec, bins)

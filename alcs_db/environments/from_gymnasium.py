@@ -1,9 +1,9 @@
 """Any Gymnasium environment with discrete actions."""
 
 import json
+import logging
 import weakref
 from collections.abc import Callable, Iterator
-from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
@@ -18,9 +18,11 @@ from alcs_db.environments.environment import Ending, Environment, Observation
 from alcs_db.environments.model import MOVE, Model
 from alcs_db.environments.phenotype_actions import PhenotypeActions
 from alcs_db.environments.spaces import Symbols
-from alcs_db.errors import InputError, described
+from alcs_db.errors import InputError, SimulatorError, described
 from alcs_db.rules.disk import naming
 from alcs_db.rules.environment_spec import EnvironmentSpec
+
+logger = logging.getLogger(__name__)
 
 Env = gymnasium.Env[Any, Any]
 
@@ -56,12 +58,18 @@ class _Simulator:
     def step(self, action: int) -> tuple[Observation, float, Ending]:
         observation, reward, terminated, truncated, _ = self.env.step(self.first_action + action)
         ending = Ending.TERMINATED if terminated else Ending.TRUNCATED if truncated else Ending.NO
-        return self.read(observation), float(reward), ending
+        try:
+            reward = float(reward)
+        except (TypeError, ValueError):
+            raise SimulatorError(f"The environment gave the reward {reward!r}, which is not a number.") from None
+        return self.read(observation), reward, ending
 
 
 def _close(env: Env) -> None:
-    with suppress(Exception):  # one that has failed may fail again, and nothing depends on it now
+    try:
         env.close()
+    except Exception as error:  # nothing depends on it now. Its words are left out, since they may hold a secret.
+        logger.warning("Closing %s raised %s.", type(env.unwrapped).__name__, type(error).__name__)
 
 
 def unrendered(spec: EnvironmentSpec) -> EnvironmentSpec:
@@ -87,11 +95,17 @@ def _is_remade(env: Env, spec: EnvironmentSpec) -> bool:
     return again is not None and np.array_equal(model.moves, again.moves) and np.array_equal(model.start, again.start)
 
 
+def _is_drawn_at_random(env: Env, spec: EnvironmentSpec) -> bool:
+    return (
+        isinstance(env.unwrapped, FrozenLakeEnv) and spec.args.get("map_name", "") is None and not spec.args.get("desc")
+    )
+
+
 def _pinned(env: Env, spec: EnvironmentSpec) -> EnvironmentSpec:
     """The record with what the constructor drew at random; `live` if it still makes another environment."""
     spec = unrendered(spec)
-    if isinstance(env.unwrapped, FrozenLakeEnv) and spec.args.get("map_name", "") is None and not spec.args.get("desc"):
-        lake = [row.tobytes().decode() for row in np.asarray(env.unwrapped.desc)]
+    if _is_drawn_at_random(env, spec):
+        lake = [row.tobytes().decode() for row in env.get_wrapper_attr("desc")]
         spec = spec.model_copy(update={"args": spec.args | {"desc": lake}})
     return spec if spec.live or _is_remade(env, spec) else spec.model_copy(update={"live": True})
 
@@ -99,6 +113,8 @@ def _pinned(env: Env, spec: EnvironmentSpec) -> EnvironmentSpec:
 def from_record(spec: EnvironmentSpec, bins: Bins | None, new: bool) -> Environment:
     env = _make(spec)
     try:
+        if not new and _is_drawn_at_random(env, spec):
+            raise InputError(f"The lake of this {spec.id} was drawn at random and not recorded, so it is lost.")
         return adapt(env, _pinned(env, spec) if new else spec, bins, ours=True)
     except BaseException:
         _close(env)

@@ -5,9 +5,8 @@ The list lies with the user and never with a store, so no store, archive or serv
 
 import hashlib
 import logging
-import re
 import shlex
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -20,7 +19,6 @@ from alcs_db.rules.secrets import withholding
 
 logger = logging.getLogger(__name__)
 
-_CODE = re.compile(r"[^\W\d][\w.]*:[^\W\d][\w./-]*")  # module:Name, which an environment may pass to Gymnasium
 _named_here: set[str] = set()
 _serving = False
 
@@ -34,16 +32,21 @@ def _file_of(name: str) -> Path:
     return _folder() / hashlib.sha256(name.encode()).hexdigest()[:32]
 
 
-def code_in(value: Any) -> Iterator[str]:
-    """The code that a record or its arguments name."""
-    if isinstance(value, EnvironmentSpec):
-        yield from [value.id] * (":" in value.id)
-        yield from code_in(withholding(value.args))
-    elif isinstance(value, dict | list):
+def _texts(value: Any) -> Iterator[str]:
+    if isinstance(value, dict | list):
         for part in value.values() if isinstance(value, dict) else value:
-            yield from code_in(part)
-    elif isinstance(value, str) and _CODE.fullmatch(value):
+            yield from _texts(part)
+    elif isinstance(value, str):
         yield value
+
+
+def code_in_args(environment: str, args: Mapping[str, Any]) -> list[str]:
+    """An environment can pass any argument on as a module:Name or an address. Trust in it holds there alone."""
+    return [f"{environment} {text}" for text in _texts(withholding(dict(args))) if ":" in text]
+
+
+def code_in(spec: EnvironmentSpec) -> list[str]:
+    return [spec.id] * (":" in spec.id) + code_in_args(spec.id, spec.args)
 
 
 def trust_nothing() -> None:
@@ -95,6 +98,6 @@ def check_named(spec: EnvironmentSpec) -> None:
             named = name in _named_here or _file_of(name).exists()
         if not named:
             raise InputError(
-                f"The environment's record names the code {name}, which you have not named yourself, so it was not "
+                f"The environment's record names {name}, which you have not named yourself, so nothing was "
                 f"imported. To allow it: alcs trust {shlex.quote(name)}"
             )

@@ -14,6 +14,7 @@ from alcs_db.errors import unknown
 from alcs_db.learners.metrics import PLAYED
 from alcs_db.rules.parameters import completed_parameters
 from alcs_db.rules.rows import Rows
+from alcs_db.rules.secrets import WITHHELD, withholding
 from alcs_db.store.base import Store
 from alcs_db.store.records import FINAL
 from alcs_db.store.scripts import script
@@ -68,6 +69,9 @@ class Results:
         for row in rows:
             for column in ("parameters", "environment_spec", "settings"):
                 row[column] = json.loads(row[column] or "{}")
+            spec = row["environment_spec"] = withholding(row["environment_spec"])  # an older store has them in clear
+            if WITHHELD in repr(spec):  # two entries of the grid may differ in nothing else
+                spec["name"] = row["run"].removeprefix(f"{name}/{row['learner']}/").partition("/")[0]
             row["environment"] = row["environment_spec"]["id"]
             row["parameters"] = completed_parameters(row["learner"], row["parameters"])
         _tell_apart(rows, "environment_spec", "environment", "place")

@@ -135,6 +135,7 @@ class _Training:
         run = record.run
         if not learning.finished:
             advice = f"stored {run.name}:{label}. To finish: alcs train --resume {shlex.quote(run.name)}"
+            advice += "".join(f" --env-arg {name}=..." for name in place.spec.secret_args)
             if isinstance(failure, AlcsError):
                 raise type(failure)(f"{run.error}\nTraining stopped, and {advice}") from failure.__cause__
             logger.warning("Stopped, and %s", advice)
@@ -194,6 +195,9 @@ def train(
         place.check_fits(population)
         if settings := unheeded(population):
             logger.warning("%s was made with %s, which learning here does not follow.", start, ", ".join(settings))
+
+    if secret := place.spec.secret_args:
+        logger.warning("%s looks like a secret, so it is not stored.", " and ".join(secret))
 
     from alcs_db.experiments.learning import Learning
 

@@ -132,7 +132,9 @@ class Agent:
 
     def _step(self, observation: Observation, reward: float, phase: int) -> int:
         if not abs(reward) <= MAX_REWARD:
-            raise SimulatorError(f"{self.environment.spec.id} gave the reward {reward}; rewards must be finite.")
+            raise SimulatorError(
+                f"{self.environment.spec.id} gave the reward {reward}; it must be finite, and within {MAX_REWARD:g}."
+            )
         try:
             bits = sum([1 << bit_of[position] for bit_of, position in zip(self._bit_of, observation, strict=True)])
         except (KeyError, TypeError, ValueError):

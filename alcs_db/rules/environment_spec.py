@@ -1,6 +1,9 @@
 """The record from which an environment can be made again."""
 
+import json
+from collections.abc import Iterable
 from typing import Annotated, Any
+from urllib.parse import quote_plus
 
 from pydantic import Field, JsonValue, SerializerFunctionWrapHandler, model_serializer
 
@@ -26,13 +29,27 @@ class EnvironmentSpec(Checked):
     def _withholding(self, dump: SerializerFunctionWrapHandler) -> Any:
         return {name: withholding(value) if name == "args" else value for name, value in dump(self).items()}
 
+    def __repr_args__(self) -> Iterable[tuple[str, Any]]:
+        """A notebook keeps what it has shown."""
+        return self.model_dump().items()
+
     @property
     def withheld(self) -> list[str]:
         """The arguments that must be given again."""
         return [name for name, value in self.args.items() if WITHHELD in repr(value)]
 
+    @property
+    def secret_args(self) -> list[str]:
+        """The arguments that a dump withholds, wholly or in part."""
+        return [name for name, value in self.model_dump()["args"].items() if WITHHELD in repr(value)]
+
     def without_secrets(self, text: str) -> str:
-        for secret in sorted(secrets_in(self.args), key=len, reverse=True):
+        forms = {
+            form
+            for one in secrets_in(self.args)
+            for form in (one, repr(one)[1:-1], json.dumps(one)[1:-1], quote_plus(one))
+        }
+        for secret in sorted(forms, key=len, reverse=True):
             text = text.replace(secret, WITHHELD)
         return text
 

@@ -11,8 +11,9 @@ _ALWAYS = re.compile(
     r"|(^|_)(pass|pwd?|auth|bearer|cookies?|jwt)$|(api|access|auth)_?token$"
 )
 # A task may have a key or a token too, so under these names the value must look like a secret.
-_TOKEN = re.compile(r"token$")
+_TOKEN = re.compile(r"tokens?$")
 _KEY = re.compile(r"(^|_)(key|pat|sig|signature)$")
+_PLAIN_WORDS = re.compile(r"[a-z_ ]+")  # as in obs_key=position
 _URL_PASSWORD = re.compile(r"(?<=://)[^/\s]+(?=@)")
 _ASSIGNMENT = re.compile(r"([\w-]+)=([^&;\s]+)")  # in a URL's query or a connection string
 
@@ -22,7 +23,8 @@ def _is_secret(name: str, value: Any) -> bool:
     if value is None or isinstance(value, bool) or value == "":
         return False
     text = value if isinstance(value, str) else ""
-    cryptic = len(text) >= 8 or (len(text) >= 4 and any(map(str.isdigit, text)))
+    plain_words = words != "key" and _PLAIN_WORDS.fullmatch(text) and not _ALWAYS.search(text)
+    cryptic = (len(text) >= 8 and not plain_words) or (len(text) >= 4 and any(map(str.isdigit, text)))
     return bool(_ALWAYS.search(words) or (_TOKEN.search(words) and len(text) >= 4) or (_KEY.search(words) and cryptic))
 
 

@@ -161,6 +161,8 @@ def import_files(
             notices.add(f"{run.name} gained its environment.")
         elif not stored.run.environment:
             bare.append(run.name)
+        elif run.environment and (difference := stored.run.environment.difference_from(run.environment)):
+            notices.add(f"{run.name} keeps the environment that it was given, in which {difference}.")
     for path in archives:
         restored, more = restore(store, path, name)
         names, added = names + restored, added + more

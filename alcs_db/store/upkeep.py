@@ -26,6 +26,8 @@ from alcs_db.store.records import now
 
 logger = logging.getLogger(__name__)
 
+_ATTEMPTS = 5
+
 
 @contextmanager
 def _scratch(path: Path) -> Iterator[Path]:
@@ -65,13 +67,15 @@ def _replace_held(scratch: Path, path: Path, *handles: Connection | IO[bytes]) -
 @contextmanager
 def _without_log(path: Path) -> Iterator[Connection]:
     """Hold the store with everything in its main file, as a log left by a crash would outlive a rename."""
-    while True:
+    for _ in range(_ATTEMPTS):
         with holding(path, writing=False) as connection:
             if not log_of(path).exists():
                 yield connection
                 return
         with holding(path, writing=True) as connection:
-            connection.execute("CHECKPOINT")
+            # DuckDB leaves a log alone if nothing in it was committed, so this commits something.
+            connection.execute("UPDATE alembic_version SET version_num = version_num; CHECKPOINT")
+    raise StoreUnavailableError(f"{log_of(path)} could not be folded into its store, which is left as it is.")
 
 
 def _file_of(store: Store) -> Path:

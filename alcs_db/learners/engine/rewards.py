@@ -60,6 +60,8 @@ def bootstraps(m: Memory, matching: Slots) -> tuple[float, float]:
 @kernel
 def reinforce(m: Memory, reward: float, value: float, value_b: float) -> None:
     rate, gamma = m.settings.beta_rl, m.settings.gamma
+    if rate == 0:  # and no coin is tossed, so that equal policies meet the same chances
+        return
     for slot in members(m):
         rule = m.rules[slot]
         rule.immediate_reward += rate * (reward - rule.immediate_reward)
