@@ -1,9 +1,7 @@
 """The `alcs` command, and the one place where errors become messages."""
 
 import logging
-import signal
 import sys
-import threading
 from typing import Annotated, Any
 
 import typer
@@ -13,6 +11,7 @@ from alcs_db.errors import AlcsError
 from . import browsing, compacting, comparing, exchanging, experiments, explaining, plotting, serving, training, upkeep
 from .options import StoreOption, choose_store
 from .output import say
+from .stopping import ending_on_interrupt
 
 app = typer.Typer(
     help="A rule store for anticipatory learning classifier systems: train, store, compact in SQL, query.",
@@ -71,23 +70,9 @@ def _without_python_types(command: Any) -> Any:
 def main(arguments: list[str] | None = None) -> None:
     library = logging.getLogger("alcs_db")
     library.handlers, library.propagate = [_Messages()], False
-    interrupted = threading.Event()
-
-    def interrupt(*_: object) -> None:
-        interrupted.set()
-        raise KeyboardInterrupt
-
-    usual = threading.current_thread() is threading.main_thread() and signal.getsignal(signal.SIGINT) != signal.SIG_IGN
-    before = signal.signal(signal.SIGINT, interrupt) if usual else None
     try:
-        _without_python_types(typer.main.get_command(app))(arguments, prog_name="alcs")
-    except (Exception, KeyboardInterrupt) as error:
-        if interrupted.is_set():  # libraries pass Ctrl-C on as errors of all kinds
-            sys.exit(130)
-        if not isinstance(error, AlcsError):
-            raise
+        with ending_on_interrupt():
+            _without_python_types(typer.main.get_command(app))(arguments, prog_name="alcs")
+    except AlcsError as error:
         say(f"Error: {error}")
         sys.exit(1)
-    finally:
-        if usual:
-            signal.signal(signal.SIGINT, before)

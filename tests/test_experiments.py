@@ -192,7 +192,8 @@ def test_the_report(store, cli):
 
 
 def test_a_scheduler_without_workers_is_not_waited_for_in_silence(caplog, monkeypatch):
-    monkeypatch.setattr(logging.getLogger("alcs_db"), "propagate", True)
+    monkeypatch.setattr(logging.getLogger("alcs_db"), "propagate", False)
+    monkeypatch.setattr(logging.getLogger("alcs_db"), "handlers", [caplog.handler])
     quiet = {"host": "127.0.0.1", "dashboard_address": None}
     with LocalCluster(n_workers=0, **quiet) as cluster, Workers(scheduler=cluster.scheduler_address) as workers:
         waiting = workers.map(abs, [1], threading.Event())
