@@ -202,7 +202,7 @@ def _header(records: Sequence[Record], decimal_comma: bool) -> Record:
     if "environment" in shared:
         header["environment"] = header.get("environment", {}) | {
             "id": shared["environment"],
-            "slip": shared.get("slip", 0),
+            "slip": shared.get("slip", header.get("environment", {}).get("slip", 0)),
         }
     thresholds = {name: shared[name] for name in ("theta_r", "theta_exp") if name in shared}
     return header | {"parameters": header.get("parameters", {}) | thresholds}
