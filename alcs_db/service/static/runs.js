@@ -20,7 +20,7 @@ export async function runsView(state) {
     heading("Runs", null, h("span", { class: "muted" }, `${count(facets.runs, "run")} in this store`)),
     card(null,
       form(input(state, "search", "Search names, tags and notes"), filters.map((name) => select(state, name, `Any ${name}`, facets[name]))),
-      table(runs, { cells, hide: ["experiment"], empty: ["No run fits. ", link("runs", {}, "Clear the search and filters")] }),
+      table(runs, { cells, hide: ["experiment", "reward"], empty: ["No run fits. ", link("runs", {}, "Clear the search and filters")] }),
       h("p", { class: "muted" }, legend)),
   ];
 }
