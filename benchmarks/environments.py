@@ -1,6 +1,7 @@
 """Gymnasium environments learned with default settings, stored and compacted, beside a random policy."""
 
 from statistics import mean
+from time import perf_counter
 from typing import Any
 
 import gymnasium
@@ -22,31 +23,44 @@ _CASES: list[tuple[str, str, dict[str, Any], int]] = [
 ]
 
 
-def _own_microseconds(name: str, steps: int = 50_000) -> float:
-    """What a step costs the environment itself, its share of the resets included."""
-    env = gymnasium.make(name)
-    actions = [env.action_space.sample() for _ in range(steps)]
+class _Stopwatch(gymnasium.Wrapper[Any, Any, Any, Any]):
+    """Counts an environment's steps, and the time that it spends on them and on its resets."""
 
-    def play() -> None:
-        over = True
-        for number, action in enumerate(actions):
-            if over:
-                env.reset(seed=number)
-            over = any(env.step(action)[2:4])
+    steps = 0
+    seconds = 0.0
 
-    return 1e6 * seconds(play) / steps
+    def step(self, action: Any) -> Any:
+        started = perf_counter()
+        result = self.env.step(action)
+        self.seconds += perf_counter() - started
+        self.steps += 1
+        return result
+
+    def reset(self, **options: Any) -> Any:
+        started = perf_counter()
+        result = self.env.reset(**options)
+        self.seconds += perf_counter() - started
+        return result
+
+
+def _added_microseconds(learner: str, name: str, options: dict[str, Any], trials: int) -> float:
+    """Both times come from one run, because the machine's speed drifts by more than their difference."""
+    env = _Stopwatch(gymnasium.make(name))
+    defaults = alcs.Agent(learner, alcs.environment(name, **options)).parameters  # a wrapper hides the model
+    agent = alcs.Agent(learner, alcs.environment(env, **options), parameters=defaults, seed=_SEEDS[0])
+    env.steps, env.seconds = 0, 0.0
+    whole = seconds(lambda: agent.explore(trials))
+    return 1e6 * (whole - env.seconds) / env.steps
 
 
 def measure(bench: Bench) -> Figures:
     store = alcs.open_store(bench.fresh("gymnasium"))
     for learner, name, options, trials in _CASES:
         place = alcs.environment(name, **options)
-        runs = [alcs.train(store, learner, place, trials=trials, seed=seed) for seed in _SEEDS]
-        names = [run.name for run in runs]
-        steps = trials * sum(store.sql("SELECT avg(steps) AS n FROM curves WHERE run IN ? GROUP BY run", [names])["n"])
+        names = [alcs.train(store, learner, place, trials=trials, seed=seed).name for seed in _SEEDS]
         row: dict[str, Any] = {"environment": name, "learner": learner}
         if place.simulator:
-            row["added_us"] = 1e6 * sum(run.seconds or 0 for run in runs) / steps - _own_microseconds(name)
+            row["added_us"] = _added_microseconds(learner, name, options, trials)
         for label in ("final", "cracs", "cover"):
             if label != "final":
                 alcs.compact(store, names, method=label)
