@@ -49,7 +49,7 @@ def _dask_client(scheduler: str) -> Any:
     try:
         from distributed import Client
     except ImportError:
-        raise InputError('A scheduler needs Dask. In the alcs-db checkout: pip install ".[cluster]"') from None
+        raise InputError('A scheduler needs Dask. In the alcs-db checkout: pip install -e ".[cluster]"') from None
     try:
         return Client(scheduler, timeout=10, set_as_default=False)  # type: ignore[no-untyped-call]
     except (OSError, ValueError) as error:
