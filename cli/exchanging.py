@@ -23,11 +23,12 @@ def import_(
     slip: opt.Slip = None,
     env_arg: opt.EnvArgs = None,
     bins: opt.Bins = None,
+    split: opt.Split = None,
     form: opt.FormatOption = None,
     store: opt.StoreOption = None,
 ) -> None:
     """Store populations from JSON, pickles, printouts, CSV, Parquet or archives. No code in a file is run."""
-    place = opt.environment_from(env, slip, env_arg, bins)
+    place = opt.environment_from(env, slip, env_arg, bins, split)
     rows = alcs.import_files(
         opt.store_at(store), files, name=name, environment=place, slip=slip, learner=learner, attributes=attributes
     )
@@ -37,14 +38,15 @@ def import_(
 @app.command("set-env")
 def set_env(
     runs: Annotated[str, typer.Argument(metavar="RUN", help="An imported run, or a group of them.")],
-    env: Annotated[str, typer.Argument(help="A shipped name, maze file or Gymnasium id.")],
+    env: Annotated[str, typer.Argument(help="Any that `alcs train` takes.")],
     slip: opt.Slip = None,
     env_arg: opt.EnvArgs = None,
     bins: opt.Bins = None,
+    split: opt.Split = None,
     store: opt.StoreOption = None,
 ) -> None:
     """Give an imported run its environment, or correct it."""
-    alcs.set_environment(opt.store_at(store), runs, opt.environment_from(env, slip, env_arg, bins))
+    alcs.set_environment(opt.store_at(store), runs, opt.environment_from(env, slip, env_arg, bins, split))
     say(f"The environment of {runs} is now {env}.")
 
 

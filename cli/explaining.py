@@ -14,7 +14,7 @@ app = typer.Typer()
 
 _SHOWN_IN_A_TABLE = 30
 _MATCHES_SHOWN = 10
-_PERCEPTION = "Symbols, such as 01110111 or '3 12'; or a maze's cell as ROW,COLUMN."
+_PERCEPTION = "Symbols, such as 01110111 or '3 12'; or by name, as x=3,y=12; or a maze's cell as ROW,COLUMN."
 
 
 @app.command("show")

@@ -29,16 +29,19 @@ References = Annotated[
 ]
 Tags = Annotated[list[str] | None, typer.Option("--tag", help="Only runs with this tag.")]
 Experiment = Annotated[str | None, typer.Option("--experiment", help="Only the runs of this experiment.")]
-Env = Annotated[
-    str | None, typer.Option("--env", help="A shipped name, maze file or Gymnasium id.", rich_help_panel=_ENVIRONMENT)
-]
+Env = Annotated[str | None, typer.Option("--env", help="Any that `alcs train` takes.", rich_help_panel=_ENVIRONMENT)]
 Slip = Annotated[
     float | None,
     typer.Option(help="A maze's chance of a random move in place of the chosen one.", rich_help_panel=_ENVIRONMENT),
 ]
 EnvArgs = Annotated[
     list[str] | None,
-    typer.Option("--env-arg", metavar="KEY=VALUE", help="An argument for Gymnasium.", rich_help_panel=_ENVIRONMENT),
+    typer.Option(
+        "--env-arg",
+        metavar="KEY=VALUE",
+        help="For its constructor; or a maze file's character, as X=wall.",
+        rich_help_panel=_ENVIRONMENT,
+    ),
 ]
 Bins = Annotated[
     str | None,
@@ -46,6 +49,18 @@ Bins = Annotated[
         help="How to cut continuous observations: 6, or for each value 1,3:-2:2,6,-0.5/0/0.5.",
         rich_help_panel=_ENVIRONMENT,
     ),
+]
+Split = Annotated[
+    str | None,
+    typer.Option(
+        metavar="NAME=SIZE,...",
+        help="Read one number as several attributes, the last varying fastest.",
+        rich_help_panel=_ENVIRONMENT,
+    ),
+]
+ActionMask = Annotated[
+    bool | None,
+    typer.Option("--action-mask", help="Take only the actions that its mask allows.", rich_help_panel=_ENVIRONMENT),
 ]
 
 _chosen_before_command: list[str] = []
@@ -74,7 +89,17 @@ def assignments(texts: list[str] | None) -> dict[str, Any]:
     return values
 
 
-def environment_from(name: str | None, slip: float | None, args: list[str] | None, bins: str | None) -> Any:
-    if name is None and (args or bins):
-        raise InputError("--env-arg and --bins need an environment to apply to.")
-    return name and alcs.environment(name, slip=slip, args=assignments(args), bins=bins)
+def environment_from(
+    name: str | None,
+    slip: float | None,
+    args: list[str] | None,
+    bins: str | None,
+    split: str | None,
+    action_mask: bool | None = None,
+) -> Any:
+    """A bare name stays one, so that a log can be read as a run's own was."""
+    if not (args or bins or split or action_mask or (name and slip is not None)):
+        return name
+    if name is None:
+        raise InputError("--env-arg, --bins, --split and --action-mask need an environment to apply to.")
+    return alcs.environment(name, slip=slip, args=assignments(args), bins=bins, split=split, action_mask=action_mask)

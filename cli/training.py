@@ -1,11 +1,11 @@
 """Commands that learn or measure."""
 
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
 import alcs_db as alcs
-from alcs_db.errors import InputError, SimulatorError
+from alcs_db.errors import InputError, SimulatorError, abridged
 
 from . import options as opt
 from .output import progress_bar, say, show
@@ -20,9 +20,35 @@ def _names(text: str | None) -> list[str] | None:
 def _show_metrics(rows: "alcs.Rows", form: opt.Format | None) -> None:
     from alcs_db.learners.metrics import LEGEND
 
+    if form in (None, opt.Format.TABLE) and "accuracy" in rows.arrow.column_names:  # a log has no play
+        rows = alcs.Rows(
+            rows.arrow.select(
+                [name for name in rows.arrow.column_names if any(value is not None for value in rows[name])]
+            )
+        )
     show(rows, form)
-    if form in (None, opt.Format.TABLE) and any(rows["steps"]):
+    if form in (None, opt.Format.TABLE) and any(row.get("steps") for row in rows):
         say(f"{LEGEND} random_steps and random_reward are for random actions.")
+
+
+def _say_stored(store: "alcs.Store", run: "alcs.Run") -> None:
+    trials = store.one(run.name)["trial"]
+    say(f"Stored {run.name} in {store}: {trials:,} trials in {run.seconds:.1f} s, seed {run.seed}.")
+    if run.stopped_by:
+        say(f"It stopped on {run.stopped_by}.")
+    elif run.schedule and run.schedule.until:
+        say(f"Its trials ran out before {' or '.join(run.schedule.until)}. --trials allows more.")
+    if run.environment and (log := run.environment.log):
+        [held] = store.sql("SELECT coalesce(sum(count), 0)::BIGINT AS steps FROM held_out WHERE run = ?", [run.name])[
+            "steps"
+        ]
+        measured = (
+            f"knowledge and accuracy are on {held:,} that were held out" if held else "none was held out to measure on"
+        )
+        say(
+            f"Of the log's {log.steps:,} steps, {measured}. "
+            f"The attributes are {abridged(run.attribute_names or (), 8)}."
+        )
 
 
 @app.command()
@@ -30,7 +56,12 @@ def train(
     learner: Annotated[
         str | None, typer.Argument(help="acs2, bacs, pepacs, beacs, paired, or your own FILE.py:CLASS.")
     ] = None,
-    env: Annotated[str | None, typer.Argument(help="A name from `alcs envs`, a maze file or a Gymnasium id.")] = None,
+    env: Annotated[
+        str | None,
+        typer.Argument(
+            help="A name from `alcs envs`, a maze file, a Gymnasium id, FILE.py:CLASS, or a log as CSV or Parquet."
+        ),
+    ] = None,
     name: Annotated[str | None, typer.Option(help="The run's name. Default: LEARNER-ENV, numbered if taken.")] = None,
     trials: Annotated[
         int | None, typer.Option(min=0, help="Exploring trials. Default: 5,000; 1,000,000 for paired.")
@@ -42,9 +73,25 @@ def train(
     checkpoint_every: Annotated[int | None, typer.Option(min=1, metavar="N", help="Store every Nth trial.")] = None,
     resume: Annotated[str | None, typer.Option(metavar="RUN", help="Finish an interrupted or failed run.")] = None,
     tag: Annotated[list[str] | None, typer.Option(help="Tag the run.")] = None,
+    until: Annotated[
+        list[str] | None,
+        typer.Option(metavar="CONDITION", help="Stop early: knowledge=100, 'steps<=8', reward=plateau or minutes=5."),
+    ] = None,
+    compact_every: Annotated[
+        int | None, typer.Option(min=1, metavar="N", help="Compact the live rules every Nth trial.")
+    ] = None,
+    compact_with: Annotated[str | None, typer.Option(metavar="METHOD", help="For that. Default: cracs.")] = None,
+    passes: Annotated[
+        int | None, typer.Option(min=1, help="Times to go through it. Default: 1.", rich_help_panel="Log")
+    ] = None,
+    holdout: Annotated[
+        float | None, typer.Option(help="The share of episodes to measure on. Default: 0.2.", rich_help_panel="Log")
+    ] = None,
     slip: opt.Slip = None,
     env_arg: opt.EnvArgs = None,
     bins: opt.Bins = None,
+    split: opt.Split = None,
+    action_mask: opt.ActionMask = None,
     max_steps: Annotated[int | None, typer.Option(help="End a trial here.", rich_help_panel="Environment")] = None,
     phenotypes: Annotated[
         int | None,
@@ -62,14 +109,28 @@ def train(
     from alcs_db.analysis.evaluation import stored_metrics
 
     target = opt.store_at(store)
-    shaping = (bins, max_steps, phenotypes, resolution, attribute_names, action_names)
+    shaping = (bins, max_steps, phenotypes, resolution, attribute_names, action_names, split, action_mask, holdout)
     place = None
     with progress_bar("Training") as progress:
         if resume is not None:
-            fixed = (name, trials, seed, set_, start, checkpoint_every, tag, slip, env, *shaping)
+            fixed = (
+                name,
+                trials,
+                seed,
+                set_,
+                start,
+                checkpoint_every,
+                tag,
+                slip,
+                until,
+                compact_every,
+                passes,
+                *shaping,
+            )
             if any(value is not None for value in fixed):
                 raise InputError("A resumed run keeps its own settings. Give just: alcs train --resume RUN")
-            run = alcs.resume(target, resume, learner=learner, args=opt.assignments(env_arg), progress=progress)
+            given: dict[str, Any] = {"learner": learner, "environment": env, "compact_with": compact_with}
+            run = alcs.resume(target, resume, **given, args=opt.assignments(env_arg), progress=progress)
         elif learner is None or (env is None and (start is None or any(shaping))):
             raise InputError("Name a learner and an environment, such as: alcs train beacs Woods101")
         else:
@@ -84,6 +145,9 @@ def train(
                 resolution=resolution,
                 attribute_names=_names(attribute_names),
                 action_names=_names(action_names),
+                split=split,
+                action_mask=action_mask,
+                holdout=holdout,
             )
             run = alcs.train(
                 target,
@@ -98,8 +162,12 @@ def train(
                 checkpoint_every=checkpoint_every,
                 tags=tag or (),
                 progress=progress,
+                passes=passes,
+                until=until or (),
+                compact_every=compact_every,
+                compact_with=compact_with,
             )
-    say(f"Stored {run.name} in {target}: {run.trials:,} trials in {run.seconds:.1f} s, seed {run.seed}.")
+    _say_stored(target, run)
     references = [run.name]
     if compact:
         result = alcs.compact(target, run.name)[0]
@@ -123,11 +191,13 @@ def evaluate(
     slip: opt.Slip = None,
     env_arg: opt.EnvArgs = None,
     bins: opt.Bins = None,
+    split: opt.Split = None,
+    action_mask: opt.ActionMask = None,
     form: opt.FormatOption = None,
     store: opt.StoreOption = None,
 ) -> None:
     """Measure populations: knowledge, specificity, EP error and play. The rules are left alone."""
-    place = opt.environment_from(env, slip, env_arg if env else None, bins)
+    place = opt.environment_from(env, slip, env_arg if env else None, bins, split, action_mask)
     args = None if env else opt.assignments(env_arg)
     rows = alcs.evaluate(
         opt.store_at(store), populations, environment=place, slip=slip, args=args, trials=trials, seed=seed, save=save

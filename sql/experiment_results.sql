@@ -1,7 +1,8 @@
 -- A row for each population of each finished run of $experiment, with its rates against the run's final one.
 SELECT
-    p.run, runs.learner, runs.seed, runs.trials, runs.parameters, runs.environment_spec, p.label, p.method,
-    p.settings, p.rules, p.reliable, p.knowledge, p.specificity, p.ep_error, p.steps, p.reward,
+    p.run, runs.learner, runs.seed, runs.planned_trials AS trials, runs.trials AS trials_done, runs.parameters,
+    runs.environment_spec, runs.schedule, p.label, p.method,
+    p.settings, p.rules, p.reliable, p.knowledge, p.accuracy, p.specificity, p.ep_error, p.steps, p.reward,
     p.frozen_steps, p.frozen_reward, p.random_steps, p.random_reward,
     if(p.source IS NULL, NULL, 100 * (1 - p.rules / nullif(final.rules, 0))) AS compression,
     if(p.source IS NULL, NULL, 100 * (1 - p.specificity / nullif(final.specificity, 0))) AS generalisation,

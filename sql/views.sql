@@ -33,7 +33,10 @@ SELECT
     environment ->> 'id' AS environment,
     (environment ->> 'slip')::DOUBLE AS slip,
     seed,
-    CASE WHEN status = 'finished' OR trials IS NULL THEN trials ELSE coalesce(stored_trials, 0) END AS trials,
+    CASE
+        WHEN trials IS NULL OR (status = 'finished' AND stopped_by IS NULL) THEN trials
+        ELSE coalesce(stored_trials, 0)
+    END AS trials,
     CASE
         WHEN status = 'running' AND NOT coalesce(
             list_contains(getvariable('living_runs')::INTEGER[], run_id),
@@ -46,7 +49,7 @@ SELECT
     environment AS environment_spec,
     attribute_names, action_names, versions, started_at, finished_at, seconds, error, run_id,
     run.trials AS planned_trials,
-    code
+    code, schedule, stopped_by, coalesce(unrecorded_steps, 0) AS unrecorded_steps
 FROM run
 LEFT JOIN (SELECT run_id, max(trial) AS stored_trials FROM population GROUP BY run_id) USING (run_id);
 
@@ -57,7 +60,7 @@ SELECT
     m.reliable::BIGINT AS reliable, m.knowledge, m.specificity, m.ep_error, m.steps, m.reward,
     m.frozen_steps, m.frozen_reward, m.random_steps, m.random_reward,
     source.label AS source, p.method, p.settings, p.trial, p.time, p.attributes, p.action_count, p.theta_r, p.theta_exp,
-    p.content_hash, p.created_at, p.population_id, p.parts_id
+    p.content_hash, p.created_at, p.population_id, p.parts_id, m.accuracy
 FROM population AS p
 JOIN run USING (run_id)
 LEFT JOIN population AS source ON source.population_id = p.source_id
@@ -73,7 +76,8 @@ LEFT JOIN (
         max(value) FILTER (name = 'frozen_steps') AS frozen_steps,
         max(value) FILTER (name = 'frozen_reward') AS frozen_reward,
         max(value) FILTER (name = 'random_steps') AS random_steps,
-        max(value) FILTER (name = 'random_reward') AS random_reward
+        max(value) FILTER (name = 'random_reward') AS random_reward,
+        max(value) FILTER (name = 'accuracy') AS accuracy
     FROM metric
     WHERE label IS NOT NULL
     GROUP BY ALL
@@ -194,9 +198,17 @@ WHERE label IS NULL
 GROUP BY run, trial;
 
 CREATE OR REPLACE VIEW transitions AS
-SELECT run.name AS run, t.perception, t.action, t.next_perception, t.count
+SELECT run.name AS run, t.perception, t.action, t.next_perception, t.count, t.reward, t.terminated, t.starts
 FROM transition AS t
-JOIN run USING (run_id);
+JOIN run USING (run_id)
+WHERE t.held_out IS NOT true;
+
+-- The steps of a log that were kept from the learner, to measure it on.
+CREATE OR REPLACE VIEW held_out AS
+SELECT run.name AS run, t.perception, t.action, t.next_perception, t.count, t.reward, t.terminated, t.starts
+FROM transition AS t
+JOIN run USING (run_id)
+WHERE t.held_out;
 
 -- The symbols of a condition or perception, written run together ('01#') or with spaces ('10 # 3').
 CREATE OR REPLACE MACRO symbols(text) AS

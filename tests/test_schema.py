@@ -19,7 +19,8 @@ from samples import DATA, load_json, rules_of
 import alcs_db as alcs
 from alcs_db.errors import StoreError
 from alcs_db.rules.rule_tables import SCHEMAS
-from alcs_db.store.records import METRICS, TRANSITIONS, VERDICTS
+from alcs_db.rules.transitions import TRANSITIONS
+from alcs_db.store.records import METRICS, VERDICTS
 from alcs_db.store.revisions import HEAD, alembic_config
 from alcs_db.store.writing import DERIVED
 

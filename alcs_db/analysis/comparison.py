@@ -61,6 +61,7 @@ def _settings(run: Run, row: dict[str, Any], population: Population) -> dict[str
     spec = population.environment.document() if population.environment else {}
     found = {"learner": population.learner, "environment": spec.pop("id", None), **spec, "seed": run.seed}
     found |= {"trials": run.trials if row["trial"] is None else row["trial"], "compaction": row["method"]}
+    found |= run.schedule.summary() if run.schedule else {}
     parameters = dict(population.parameters)
     if run.trials is not None:
         parameters = completed_parameters(population.learner, parameters)
@@ -93,7 +94,7 @@ def _disagreements(pair: list[Population], transitions: Transitions) -> Rows:
 
 def _same_world(a: Population, b: Population) -> bool:
     """Slip changes how often a transition occurs, but not what there is to know."""
-    specs = [one.environment.model_dump(exclude={"slip", "max_steps"}) for one in (a, b) if one.environment]
+    specs = [one.environment.model_dump(exclude={"slip", "max_steps", "digest"}) for one in (a, b) if one.environment]
     return len(specs) < 2 or specs[0] == specs[1]
 
 
@@ -135,7 +136,9 @@ def compare(
             found.append(evaluate(store, f"{row['run']}:{row['label']}", environment=place or common, trials=None)[0])
         else:
             found.append(measure(population, place or common))
-    metrics = [(name, *(own[name] for own in found)) for name in NAMES if any(own[name] is not None for own in found)]
+    metrics = [
+        (name, *(own.get(name) for own in found)) for name in NAMES if any(own.get(name) is not None for own in found)
+    ]
 
     transitions = common.transitions or store.transitions(rows[0]["run"]) if common else None
     with ThreadPoolExecutor(1) as meanwhile:  # the query keeps only one core busy

@@ -10,7 +10,7 @@ from scipy import stats
 
 from alcs_db.store.base import Store
 
-_RANGES = {"knowledge": (0, 100), "specificity": (0, 1)} | dict.fromkeys(
+_RANGES = {"knowledge": (0, 100), "accuracy": (0, 100), "specificity": (0, 1)} | dict.fromkeys(
     ("steps", "greedy_steps", "rules", "reliable", "diversity"), (0, np.inf)
 )
 

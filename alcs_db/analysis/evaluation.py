@@ -3,9 +3,12 @@
 import logging
 import math
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 from alcs_db.environments.catalogue import environment_of
+from alcs_db.environments.objects import object_of
+from alcs_db.environments.translation import translated
 from alcs_db.errors import InputError, naming
 from alcs_db.learners.evaluation import EXPLOIT_TRIALS, UNASKED_SECONDS, assess, random_play
 from alcs_db.learners.metrics import NAMES, RANDOM
@@ -15,6 +18,12 @@ from alcs_db.store.base import Store, listed, on_store
 from alcs_db.store.records import RunRecord, metric_rows
 
 logger = logging.getLogger(__name__)
+
+
+def _metric_table(rows: Sequence[dict[str, Any]]) -> Rows:
+    """Only logs have an accuracy."""
+    names = [name for name in (*NAMES, *RANDOM) if name != "accuracy" or any(row[name] is not None for row in rows)]
+    return Rows.of([{name: row[name] for name in ("population", *names)} for row in rows], ("population", *names))
 
 
 @on_store
@@ -56,8 +65,11 @@ def evaluate(
                     logger.warning(
                         "%s has no environment. For the other metrics, give one with `alcs set-env`.", reference
                     )
-                place = environment_of(population, environment, slip, args)
+                given = object_of(record.run.uuid) if environment is None else environment
+                if (place := environment_of(population, given, slip, args)) and place.spec.log and not place.log:
+                    place = replace(place, held_out=store.sql("FROM held_out WHERE run = ?", [record.run.name]).arrow)
                 with naming(reference):
+                    population = translated(population, place) if place else population
                     own = population.environment
                     if save and place and (own is None or place.spec.difference_from(own)):
                         raise InputError("only metrics from a run's own environment can be saved with it.")
@@ -68,7 +80,7 @@ def evaluate(
                 measured.append(RunRecord(record.run, metrics=metric_rows(found, label=label)))
         if save:
             store.write(measured, create=False)
-    return Rows.of(list(wanted.values()), ("population", *NAMES, *RANDOM))
+    return _metric_table(list(wanted.values()))
 
 
 def with_play(store: Store, rows: Sequence[dict[str, Any]]) -> list[dict[str, Any]]:
@@ -92,9 +104,4 @@ def with_play(store: Store, rows: Sequence[dict[str, Any]]) -> list[dict[str, An
 
 def stored_metrics(store: Store, populations: Sequence[str]) -> Rows:
     """What `evaluate` would give, as training or `save` left it."""
-    return Rows.of(
-        [
-            {"population": f"{row['run']}:{row['label']}"} | {name: row[name] for name in (*NAMES, *RANDOM)}
-            for row in store.resolve(populations)
-        ]
-    )
+    return _metric_table([row | {"population": f"{row['run']}:{row['label']}"} for row in store.resolve(populations)])

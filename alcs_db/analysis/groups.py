@@ -18,7 +18,13 @@ Group = list[dict[str, Any]]  # rows of the `populations` view
 
 def _pairs(a: Group, b: Group) -> tuple[Group, Group] | None:
     """Both in one order, if they are other populations of the same runs."""
-    first, second = ({row["run"]: row for row in group} for group in (a, b))
+    several = any(len({row["run"] for row in group}) < len(group) for group in (a, b))
+
+    def origin(row: dict[str, Any]) -> tuple[str, str | None]:
+        """A pickle can hold a whole study, and each of its populations then stands for a run."""
+        return row["run"], (row["source"] or row["label"]) if several and row["trial"] is None else None
+
+    first, second = ({origin(row): row for row in group} for group in (a, b))
     runs = [run for run in first if run in second]
     alike = any(first[run]["label"] == second[run]["label"] for run in runs)
     if not runs or alike or len(first) < len(a) or len(second) < len(b):
@@ -72,7 +78,8 @@ def compare_groups(store: Store, a: str | Sequence[str], b: str | Sequence[str])
 
     Args:
         store: Holds them.
-        a: A list of populations, or a selector such as "tag=old", "experiment=x,learner=bacs" or "x/*:cracs".
+        a: A list of populations, or a selector such as "tag=old", "experiment=x,learner=bacs",
+            "x/*:cracs" or "study:a.*".
         b: The same.
     """
     first, second = (with_play(store, store.resolve(listed(group))) for group in (a, b))
@@ -80,7 +87,7 @@ def compare_groups(store: Store, a: str | Sequence[str], b: str | Sequence[str])
     strata, rows = [pairs] if pairs else _strata(store, first, second), []
     kind = "paired" if pairs else "Welch" if len(strata) == 1 else f"Welch in {len(strata)} strata"
     for name in NAMES:
-        values = [[[row[name] for row in group] for group in stratum] for stratum in strata]
+        values = [[[row.get(name) for row in group] for group in stratum] for stratum in strata]
         samples = [(Sample.of(x), Sample.of(y)) for x, y in values]
         if samples := [pair for pair in samples if pair[0].n or pair[1].n]:
             t, p = paired(*values[0]) if pairs else stratified(samples)

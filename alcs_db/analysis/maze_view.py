@@ -5,7 +5,8 @@ from dataclasses import dataclass
 
 from alcs_db.analysis.policy import Choice, greedy_choices
 from alcs_db.environments.environment import Environment
-from alcs_db.environments.maze import EXIT, open_cells
+from alcs_db.environments.maze import open_cells
+from alcs_db.environments.maze_text import EXITS
 from alcs_db.rules.population import Population
 
 
@@ -22,7 +23,7 @@ def maze_cells(population: Population, place: Environment) -> list[Cell]:
     if place.grid is None or place.model is None:
         return []
     seen_from = dict(zip(open_cells(place.grid), place.model.seen, strict=True))
-    paths = {(y, x): seen for (y, x), seen in seen_from.items() if place.grid[y][x] != EXIT}
+    paths = {(y, x): seen for (y, x), seen in seen_from.items() if place.grid[y][x] not in EXITS}
     counts = Counter(paths.values())
     aliases = {seen: number for number, seen in enumerate((seen for seen in counts if counts[seen] > 1), 1)}
     choices = dict(zip(counts, greedy_choices(population, list(counts)), strict=True))

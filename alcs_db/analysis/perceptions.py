@@ -3,19 +3,21 @@
 import math
 import re
 from bisect import bisect_right
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 
 from alcs_db.environments.bins import interval_symbols
 from alcs_db.environments.environment import Environment
-from alcs_db.environments.maze import EXIT, open_cells
-from alcs_db.errors import InputError, abridged
+from alcs_db.environments.maze import open_cells
+from alcs_db.environments.maze_text import EXITS
+from alcs_db.environments.symbols import OpenAlphabet
+from alcs_db.errors import InputError, abridged, unknown
 from alcs_db.rules.population import Population
 from alcs_db.rules.text import WILDCARD, quoted
 from alcs_db.rules.text_parsing import parse_perception
 from alcs_db.rules.transitions import Perception
 
-Typed = str | Sequence[object]
+Typed = str | Sequence[object] | Mapping[str, object]
 
 
 def perception_text(symbols: Sequence[str]) -> str:
@@ -30,7 +32,7 @@ def _in_maze(text: str, place: Environment | None) -> list[Perception]:
         return []
     seen_from = dict(zip(open_cells(place.grid), place.model.seen, strict=True))
     if cell is None:
-        return [seen for (y, x), seen in seen_from.items() if place.grid[y][x] == EXIT]
+        return [seen for (y, x), seen in seen_from.items() if place.grid[y][x] in EXITS]
     if (at := (int(cell[1]), int(cell[2]))) not in seen_from:
         raise InputError(f"{text} is not an open cell of {place.spec.id}. Rows and columns count from 0, walls too.")
     return [seen_from[at]]
@@ -49,6 +51,12 @@ def _binned(symbols: list[str], place: Environment) -> list[str]:
     return list(map(binned, symbols, place.alphabets))
 
 
+def _named_parts(text: str, names: Sequence[str]) -> dict[str, str]:
+    """NAME=SYMBOL, with commas between."""
+    parts = re.split(rf"(?:^|,)\s*({'|'.join(map(re.escape, names))}|\w+)\s*=", text.strip())[1:]
+    return {name: symbol.strip() for name, symbol in zip(parts[::2], parts[1::2], strict=True)}
+
+
 def read_perceptions(
     typed: Typed, population: Population, place: Environment | None, wildcards: bool = False
 ) -> list[Perception]:
@@ -56,11 +64,25 @@ def read_perceptions(
     if isinstance(typed, str):
         if cells := _in_maze(typed.strip(), place):
             return cells
+        named = _named_parts(typed, population.attribute_names or ())
+        if named.keys() & set(population.attribute_names or ()):
+            return read_perceptions(named, population, place, wildcards)
         symbols = parse_perception(typed if '"' in typed else typed.replace(",", " "), population.attributes)
+    elif isinstance(typed, Mapping):
+        names = list(population.attribute_names or ())
+        for name in typed.keys() - names:
+            raise unknown("attribute", name, names)
+        if not wildcards and (lacking := [name for name in names if name not in typed]):
+            raise InputError(f"A perception gives every attribute, and this one lacks {abridged(lacking, 6)}.")
+        symbols = [str(typed.get(name, WILDCARD)) for name in names]
     else:
         symbols = [str(symbol) for symbol in typed]
     if len(symbols) != population.attributes:
-        if place and place.grid:
+        if population.attribute_names and not (place and place.grid):
+            advice = (
+                f"They are {abridged(population.attribute_names, 8)}. Put spaces between them, or give NAME=SYMBOL,..."
+            )
+        elif place and place.grid:
             advice = "In a maze, you can also give a cell as ROW,COLUMN, or the word exit."
         else:
             advice = "Put spaces between symbols that are longer than one character."
@@ -74,8 +96,7 @@ def read_perceptions(
     if place:
         symbols = _binned(symbols, place) if place.coarse else symbols
         for number, (symbol, alphabet) in enumerate(zip(symbols, place.alphabets, strict=True)):
-            if symbol not in (WILDCARD, *alphabet):
-                raise InputError(
-                    f"Attribute {number} of {place.spec.id} is never {symbol!r}; it can be {abridged(alphabet)}."
-                )
+            if symbol != WILDCARD and symbol not in alphabet:
+                can_be = alphabet if isinstance(alphabet, OpenAlphabet) else abridged(alphabet)
+                raise InputError(f"Attribute {number} of {place.spec.id} is never {symbol!r}; it can be {can_be}.")
     return [tuple(symbols)]

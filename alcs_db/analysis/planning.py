@@ -8,7 +8,7 @@ from alcs_db.analysis.forecasts import Forecast, Forecaster
 from alcs_db.analysis.perceptions import Typed, perception_text, read_perceptions
 from alcs_db.analysis.words import Words
 from alcs_db.environments.catalogue import environment_of
-from alcs_db.environments.maze import EXIT, SYMBOLS
+from alcs_db.environments.maze_text import EXITS, SYMBOLS
 from alcs_db.errors import InputError
 from alcs_db.rows import Rows
 from alcs_db.rules.population import Population
@@ -28,7 +28,7 @@ def _fits(perception: Perception, goals: Sequence[Perception]) -> bool:
 def _enters_exit(way: Way, first: Perception) -> bool:
     """A dead end can look just like the exit, so the last move must also head for an exit in sight."""
     before = way[-2].perception if way[1:] else first
-    return before[way[-1].action] == SYMBOLS[EXIT]
+    return before[way[-1].action] in map(SYMBOLS.get, EXITS)
 
 
 def _rows(population: Population, here: Perception, way: Way) -> Rows:

@@ -25,10 +25,12 @@ class Prediction:
     choice: Choice
     outcomes: Rows  # of each action, the greedy one first; for paired-effector rules, each action's probability
     rules: Rows  # those that match, fittest first
+    masked: bool = False  # in play, an action mask can rule the choice out
 
     @property
     def summary(self) -> str:
         why = "no matching rule can be chosen" if self.choice.rule is None else f"rule {self.choice.rule}"
+        why += ", if the mask allows it" * self.masked
         return f"At {perception_text(self.perception)} the greedy choice is {self.choice.text} ({why})."
 
     def __repr__(self) -> str:
@@ -57,10 +59,11 @@ def predict(population: Population, perception: Typed) -> Prediction:
 
     Args:
         population: The rules.
-        perception: Its symbols; or a maze's cell as "ROW,COLUMN"; or values that the run's bins cut.
+        perception: Its symbols, or values that the run's bins cut, in order or by name; or a maze's "ROW,COLUMN".
     """
     seen = read_perceptions(perception, population, environment_of(population))[0]
     _, matching = Reading(population, [seen], population.action_span).matches
     relevant = population.keep(population.column("rule_no")[matching])
     [choice] = greedy_choices(population, [seen])
-    return Prediction(seen, choice, _outcomes(population, seen, choice), list_rules(relevant))
+    masked = bool(population.environment and population.environment.action_mask)
+    return Prediction(seen, choice, _outcomes(population, seen, choice), list_rules(relevant), masked)

@@ -1,6 +1,5 @@
 """What tells runs apart, other than their seeds."""
 
-import re
 from collections import defaultdict
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -22,6 +21,7 @@ def settings_of(store: Store, names: Sequence[str]) -> dict[str, dict[str, str]]
     for run in (record.run for record in store.read(names, labels=[])):
         place = run.environment.document() if run.environment else {}
         own = {"learner": run.learner or run.name, "trials": run.trials}
+        own |= run.schedule.summary() if run.schedule else {}
         own |= completed_parameters(run.learner, run.parameters) | {f"{_PLACE}{key}": place[key] for key in place}
         found[run.name] = {key: str(value) for key, value in own.items()}
     return found
@@ -42,8 +42,3 @@ def told_apart(store: Store, names: Sequence[str]) -> dict[str, Setting]:
     return {
         name: Setting(text(own, f"{_PLACE}id", True), text(own, "learner", False)) for name, own in settings.items()
     }
-
-
-def naturally(text: str) -> list[str | float]:
-    """A sort key that orders the numbers in a text by their values."""
-    return [float(part) if odd % 2 else part for odd, part in enumerate(re.split(r"([0-9]+\.?[0-9]*)", text))]

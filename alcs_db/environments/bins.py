@@ -1,7 +1,7 @@
 """Cutting continuous observations into intervals whose symbols read in the user's units."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from itertools import pairwise
 from typing import Any
 
@@ -11,8 +11,10 @@ from numpy.typing import NDArray
 from alcs_db.errors import InputError
 from alcs_db.rules.limits import MAX_SYMBOLS
 
-Bins = int | str | Sequence[int | str | Sequence[float]]
+Entry = int | str | Sequence[float]
+Bins = int | str | Sequence[Entry] | Mapping[str, Entry]
 
+USUAL_RANGE = (0.01, 0.99)  # the quantiles that bins span, for values without bounds
 _FORMS = "a count (6), a count with a range (6:-1:1) or cut points (-0.5/0/0.5)"
 
 
@@ -31,6 +33,13 @@ def _evenly(count: int, low: float, high: float) -> list[float]:
         return []
     digits = 2 - math.floor(math.log10((high - low) / count))  # enough to tell the cuts apart, and no more
     return [round(float(cut), digits) + 0.0 for cut in np.linspace(low, high, count + 1)[1:-1]]
+
+
+def by_name(bins: Bins) -> dict[str, Entry] | None:
+    """The entries, if they are given as NAME=ENTRY."""
+    if isinstance(bins, str) and "=" in bins:
+        return {name.strip(): entry for name, _, entry in (part.rpartition("=") for part in bins.split(","))}
+    return dict(bins) if isinstance(bins, Mapping) else None
 
 
 def entries_of(bins: Bins) -> list[Any]:

@@ -1,5 +1,6 @@
 """From what a user names or passes to an Environment."""
 
+import inspect
 import logging
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
@@ -8,9 +9,12 @@ from typing import Any
 
 from alcs_db.environments.bins import Bins
 from alcs_db.environments.environment import Environment
-from alcs_db.environments.shipped import GYMNASIUM_NAMESPACE, check_slip, identify, is_own, own_environment, shipped
-from alcs_db.errors import AlcsError, InputError, unknown
+from alcs_db.environments.log_table import is_log
+from alcs_db.environments.shipped import GYMNASIUM_NAMESPACE, check_slip, identify, is_own, own_environment
+from alcs_db.environments.symbols import Split, split_of
+from alcs_db.errors import AlcsError, InputError
 from alcs_db.plugins import trust
+from alcs_db.plugins.loading import blaming, code_of
 from alcs_db.rules.environment_spec import EnvironmentSpec
 from alcs_db.rules.population import Population
 
@@ -34,31 +38,39 @@ def _with_secrets(spec: EnvironmentSpec) -> EnvironmentSpec:
 
 
 def _from_gymnasium(spec: EnvironmentSpec, bins: Bins | None, named: bool) -> Environment:
-    import gymnasium
+    from alcs_db.environments import from_gymnasium, makers
 
-    from alcs_db.environments import from_gymnasium
-
-    if not named:
+    if named:
+        maker = makers.maker_named(spec.id)
+        spec = spec.model_copy(update={"id": maker.id, "digest": maker.digest})
+    else:
         if spec.live and ":" not in spec.id:  # release 0.1.0 marked every module:Name from outside as live
             raise InputError(f"The environment {spec.id} cannot be made from its record. Name it, or pass the object.")
         trust.check_named(spec)
-        spec = from_gymnasium.unrendered(spec)
-    if ":" not in spec.id and spec.id not in gymnasium.registry:
-        raise unknown("environment", spec.id, [*shipped(), *gymnasium.registry], "`alcs envs` lists ours.")
-    made = from_gymnasium.from_record(_with_secrets(spec.model_copy(update={"live": False})), bins, named)
+        maker, spec = makers.maker_of(spec), from_gymnasium.unrendered(spec)
+    made = from_gymnasium.from_record(maker, _with_secrets(spec.model_copy(update={"live": False})), bins, named)
     _with_secrets(made.spec)
     if named:
-        trust.remember(trust.code_in(spec))
+        trust.remember([*trust.code_in(spec), *filter(None, [maker.location])])
     return made
+
+
+def _check_none(kind: str, **options: Any) -> None:
+    for name in (name for name, value in options.items() if value not in (None, False, {})):
+        raise InputError(f"{kind} takes no {name.replace('_', ' ')}.")
 
 
 def _made(spec: EnvironmentSpec, bins: Bins | None, given: Any = None, named: bool = False) -> Environment:
     """`given` is the user's object. `named` says that the user, and not a record, gave the id."""
     if spec.resolution and not spec.phenotypes:
         raise InputError("A resolution applies to phenotype actions. Say how many genes they have, with --phenotypes.")
+    if spec.log:
+        from alcs_db.environments.from_log import without_steps
+
+        _check_none("The record of a log", arguments=spec.args, bins=bins, slip=spec.slip)
+        return without_steps(spec)
     if is_own(spec):
-        if spec.args or bins is not None:
-            raise InputError(f"{spec.id} takes no arguments or bins.")
+        _check_none(spec.id, arguments=spec.args, bins=bins, split=spec.split, action_mask=spec.action_mask)
         made = own_environment(spec)
         if spec.phenotypes:
             from alcs_db.environments.from_gymnasium import with_phenotypes
@@ -88,42 +100,63 @@ def environment(
     resolution: str | None = None,
     attribute_names: Sequence[str] | None = None,
     action_names: Sequence[str] | None = None,
+    split: Split | None = None,
+    action_mask: bool | None = None,
+    holdout: float | None = None,
 ) -> Environment:
     """An environment to learn or measure in.
 
     Args:
-        source: A shipped name, a maze file, a Gymnasium id or object, or a run's record.
+        source: A shipped name or a maze file; a Gymnasium id, class or object, or FILE.py:CLASS; a log of steps,
+            as CSV, Parquet or a data frame; or a run's record.
         slip: For a maze, the chance of a random move in place of the chosen one.
-        args: For `gymnasium.make`.
+        args: For the environment's constructor. For a maze file, what its characters mean: {"X": "wall"}.
         bins: How to cut real values: 6 for all of them, or an entry for each, as in "1,3:-2:2,-0.5/0/0.5".
+            A log's can go by name: "angle=6,speed=3:-2:2".
         max_steps: After which a trial is cut. Default: the environment's own limit.
         phenotypes: Its actions become the paired-effector phenotypes of so many genes.
         resolution: Of their votes: random, majority or blend.
         attribute_names: For views and commands.
         action_names: The same.
+        split: Read one number as several attributes, the last varying fastest: "row=5,column=5", or a dictionary.
+        action_mask: Take only the actions that the environment's mask allows.
+        holdout: The share of a log's episodes that is kept from the learner, to measure it on. Default: 0.2.
     """
     options: dict[str, Any] = {"slip": slip, "max_steps": max_steps, "phenotypes": phenotypes, "resolution": resolution}
+    options |= {"split": None if split is None else split_of(split), "action_mask": action_mask}
     changes = {key: value for key, value in options.items() if value is not None}
 
-    def changed(record: Any) -> EnvironmentSpec:
+    def changed(record: Any, more: Mapping[str, Any] | None = args) -> EnvironmentSpec:
         fields = dict(record)
-        return EnvironmentSpec.checked(fields | changes | {"args": {**fields.get("args", {}), **(args or {})}})
+        return EnvironmentSpec.checked(fields | changes | {"args": {**fields.get("args", {}), **(more or {})}})
 
     if isinstance(source, Environment | EnvironmentSpec):
         trust.remember(trust.code_in_args((source.spec if isinstance(source, Environment) else source).id, args or {}))
+    elif is_log(source):
+        from alcs_db.environments.from_log import from_log, name_of
+
+        _check_none("A log", arguments=args, **{key: value for key, value in changes.items() if key != "split"})
+        made = from_log(source, changed({"id": name_of(source)}), bins, holdout, attribute_names, action_names)
+        return replace(made, action_names=action_names or made.action_names)
+    _check_none("An environment that is no log", holdout=holdout)
     if isinstance(source, Environment):
         spec = changed(source.spec)
         made = source if spec == source.spec and bins is None else _made(spec, bins)
-        made = replace(made, attribute_names=source.attribute_names, action_names=source.action_names)
+        kept = source if spec.split == source.spec.split else made
+        made = replace(made, attribute_names=kept.attribute_names, action_names=source.action_names)
     elif isinstance(source, EnvironmentSpec):
         made = _made(changed(source), bins)
     elif isinstance(source, str | Path):
-        made = _made(changed(identify(str(source))), bins, named=True)
-    elif hasattr(source, "observation_space"):
+        made = _made(changed(identify(str(source), args), None), bins, named=True)
+    elif inspect.isclass(source) and (location := code_of(source).location):
+        made = _made(changed({"id": location}), bins, named=True)
+    elif hasattr(source, "step"):
         from alcs_db.environments.from_gymnasium import describe
 
-        if args:
+        if args and not inspect.isclass(source):
             raise InputError("Arguments are for making an environment, and this object is made already.")
+        with blaming(getattr(source, "__name__", None)):
+            source = source(**args or {}) if inspect.isclass(source) else source
         env, spec = describe(source, max_steps)
         if not spec.live and spec.id.startswith(f"{GYMNASIUM_NAMESPACE}/"):
             limit = source.spec.max_episode_steps and spec.max_steps
@@ -133,10 +166,21 @@ def environment(
             changes.pop("max_steps", None)
             made = _made(changed(spec), bins, env)
     else:
-        raise InputError(f"An environment is a name, a maze file or a Gymnasium object, not {source!r}.")
+        raise InputError(f"An environment is a name, a file, a Gymnasium object or a data frame, not {source!r}.")
     return replace(
         made, attribute_names=attribute_names or made.attribute_names, action_names=action_names or made.action_names
     )
+
+
+def as_recorded(given: Any, spec: EnvironmentSpec, args: Mapping[str, Any] | None = None) -> Environment:
+    """What the user gives in place of a recorded environment, with what was laid over that laid over it again."""
+    if isinstance(given, Environment) or is_log(given) != bool(spec.log):
+        return environment(given, args=args)
+    options = spec.model_dump(include={"bins", "max_steps", "phenotypes", "resolution", "split", "action_mask"})
+    if log := spec.log:
+        options |= {"bins": spec.bins and dict(zip(log.binned, spec.bins, strict=False)), "holdout": log.holdout}
+        options |= {"attribute_names": log.attributes, "action_names": log.action_names}
+    return environment(given, args=args, **options)
 
 
 def outline(name: str, symbols: Mapping[str, Sequence[object]], actions: Sequence[str]) -> Environment:
@@ -159,7 +203,13 @@ def environment_of(
 ) -> Environment | None:
     """The environment given, or else the population's own if it has one that can be made."""
     if given is not None:
-        return environment(given, slip=slip, args=args)
+        own = population.environment
+        place = environment(as_recorded(given, own) if own and own.log else given, slip=slip, args=args)
+        if place.log and place.spec.log and place.spec.log.digest != (own and own.log and own.log.digest):
+            from alcs_db.environments.from_log import all_held_out
+
+            return all_held_out(place)
+        return place
     if population.environment is None:
         return None
     try:

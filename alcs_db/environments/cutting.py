@@ -2,22 +2,23 @@
 
 from collections.abc import Iterator
 from functools import cache
-from itertools import islice
+from itertools import compress, islice
 from typing import Any
 
 import gymnasium
 import numpy as np
 from numpy.typing import NDArray
 
-from alcs_db.environments.bins import Bins, cut_points, entries_of
-from alcs_db.environments.spaces import Symbols, extents, flatten, which_are_cut
+from alcs_db.environments.bins import USUAL_RANGE, Bins, by_name, cut_points, entries_of
+from alcs_db.environments.spaces import Shape, Symbols
+from alcs_db.environments.symbols import which_are_cut
 from alcs_db.errors import InputError, SimulatorError, described
 from alcs_db.rules.environment_spec import EnvironmentSpec
 
 _SAMPLED_STEPS = 5000
 
 
-def _random_observations(env: gymnasium.Env[Any, Any], spec: EnvironmentSpec) -> Iterator[Any]:
+def random_observations(env: gymnasium.Env[Any, Any], spec: EnvironmentSpec) -> Iterator[Any]:
     """The first of a trial, and then those that random actions lead to."""
     try:
         yield env.reset(seed=0)[0]
@@ -31,29 +32,29 @@ def _random_observations(env: gymnasium.Env[Any, Any], spec: EnvironmentSpec) ->
         raise SimulatorError(spec.without_secrets(f"random play raised {described(error)}.")) from error
 
 
-def _ranges(env: gymnasium.Env[Any, Any], spec: EnvironmentSpec, cut: list[bool]) -> NDArray[Any]:
+def _ranges(env: gymnasium.Env[Any, Any], shape: Shape, spec: EnvironmentSpec, cut: list[bool]) -> NDArray[Any]:
     """Each value's bounds; where it has none, the middle 98% of what random actions reach."""
-    bounds = np.array([(extent.low, extent.high) for extent in extents(env.observation_space)], float)[cut]
+    bounds = np.array([(extent.low, extent.high) for extent in shape.extents], float)[cut]
     unbounded = np.abs(bounds) > 1e30
     if not unbounded.any():
         return bounds
-    seen = [flatten(env.observation_space, one) for one in islice(_random_observations(env, spec), 1, None)]
-    return np.where(unbounded, np.quantile(np.array(seen)[:, cut], [0.01, 0.99], axis=0).T, bounds)
+    seen = [list(compress(shape.values(one), cut)) for one in islice(random_observations(env, spec), 1, None)]
+    return np.where(unbounded, np.quantile(np.array(seen, float), USUAL_RANGE, axis=0).T, bounds)
 
 
 def _check_tell_apart(
-    env: gymnasium.Env[Any, Any], spec: EnvironmentSpec, cuts: list[list[float]], cut: list[bool]
+    env: gymnasium.Env[Any, Any], shape: Shape, spec: EnvironmentSpec, cuts: list[list[float]], cut: list[bool]
 ) -> None:
     # A single bin for every value is a way to ignore them, as long as something else varies.
-    counted = np.flatnonzero(cut) if any(cuts) else np.arange(len(cut))
-    symbols, values, perceptions = Symbols(env.observation_space, cuts), set(), set()
-    for observation in _random_observations(env, spec):
-        perceptions.add(tuple(np.take(symbols.read(observation), counted)))
-        values.add(tuple(np.take(flatten(env.observation_space, observation), counted)))
+    counted = cut if any(cuts) else [True] * len(cut)
+    symbols, values, perceptions = Symbols(shape, cuts), set(), set()
+    for observation in random_observations(env, spec):
+        perceptions.add(tuple(compress(symbols.read(observation), counted)))
+        values.add(tuple(compress(shape.values(observation), counted)))
         if len(perceptions) > 1:
             return
     if len(values) > 1:
-        whole = all(extent.whole for extent in extents(env.observation_space))
+        whole = all(extent.whole for extent in shape.extents)
         advice = "Whole numbers are symbols and need no bins, or else give" if whole else "Give"
         raise InputError(
             f"these bins put all {len(values):,} observations of random play into one perception. "
@@ -61,11 +62,12 @@ def _check_tell_apart(
         )
 
 
-def chosen_cuts(env: gymnasium.Env[Any, Any], spec: EnvironmentSpec, bins: Bins) -> list[list[float]]:
-    found, entries = extents(env.observation_space), len(entries_of(bins))
-    if not any(extent.box for extent in found):
+def chosen_cuts(env: gymnasium.Env[Any, Any], shape: Shape, spec: EnvironmentSpec, bins: Bins) -> list[list[float]]:
+    if by_name(bins):
+        raise InputError("its bins go in the order of its values, without names.")
+    if not any(extent.box for extent in shape.extents):
         raise InputError("it has no continuous observations, so it takes no bins.")
-    cut = which_are_cut(found, entries)
-    cuts = cut_points(bins, sum(cut), cache(lambda: _ranges(env, spec, cut)))
-    _check_tell_apart(env, spec, cuts, cut)
+    cut = which_are_cut(shape.extents, len(entries_of(bins)))
+    cuts = cut_points(bins, sum(cut), cache(lambda: _ranges(env, shape, spec, cut)))
+    _check_tell_apart(env, shape, spec, cuts, cut)
     return cuts

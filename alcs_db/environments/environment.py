@@ -1,12 +1,17 @@
 """An environment as the rest of the library sees it."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from enum import IntEnum
 from functools import cached_property
 from typing import Any, Protocol
 
+import pyarrow as pa
+
+from alcs_db.environments.log import Log
+from alcs_db.environments.masks import Masks
 from alcs_db.environments.model import Model
+from alcs_db.environments.symbols import OpenAlphabet
 from alcs_db.errors import InputError, abridged
 from alcs_db.rules import limits
 from alcs_db.rules.environment_spec import EnvironmentSpec
@@ -38,7 +43,7 @@ class Environment:
     """What `alcs.environment` gives: each attribute's symbols, the actions, and a model or a simulator."""
 
     spec: EnvironmentSpec
-    alphabets: Sequence[Sequence[str]]  # the symbols of each attribute
+    alphabets: Sequence[Sequence[str]]  # the symbols of each attribute. An OpenAlphabet grows as they turn up.
     actions: int
     max_steps: int
     model: Model | None = None
@@ -49,10 +54,19 @@ class Environment:
     grid: Sequence[str] | None = None  # a maze's rows; the model's states are its open cells in reading order
     coarse: bool = False  # a binned view of a continuous state
     reader: Callable[[Any], Observation] | None = None  # for observations that are not symbols yet
+    masks: Masks | None = None
+    log: Log | None = None  # recorded steps, in place of a model or a simulator
+    held_out: pa.Table | None = None  # TRANSITIONS of a log, to measure rules on
+    synonyms: Mapping[str, str] = field(default_factory=dict)  # our symbol for each of another library's
 
     @cached_property
-    def _positions(self) -> list[dict[str, int]]:
-        return [{symbol: at for at, symbol in enumerate(alphabet)} for alphabet in self.alphabets]
+    def _positions(self) -> list[Callable[[str], int]]:
+        return [
+            alphabet.position
+            if isinstance(alphabet, OpenAlphabet)
+            else {symbol: at for at, symbol in enumerate(alphabet)}.__getitem__
+            for alphabet in self.alphabets
+        ]
 
     @property
     def playable(self) -> bool:
@@ -62,10 +76,22 @@ class Environment:
     def transitions(self) -> Transitions | None:
         return self.model.transitions if self.model else None
 
+    def with_passes(self, passes: int | None) -> "Environment":
+        """A log over which runs make so many `passes`, unless their trials are given."""
+        if passes is None:
+            return self
+        if self.log is None or passes < 1:
+            raise InputError("Passes are for a log, and there is at least one.")
+        return replace(self, log=replace(self.log, passes=passes))
+
     def read(self, observation: Any) -> Observation:
         """From an `observation` as the environment gives it, or from a perception: a tuple of its symbols."""
-        is_perception = type(observation) is tuple and bool(observation) and type(observation[0]) is str
+        is_perception = type(observation) is tuple and list(map(type, observation)) == [str] * len(self.alphabets)
         return self.reader(observation) if self.reader and not is_perception else self.positions_of(observation)
+
+    def allowed(self, observation: Any) -> list[int]:
+        """The actions that the latest mask at this `observation` allowed; all of them, where there was none."""
+        return self.masks.at(self.read(observation)).nonzero()[0].tolist() if self.masks else list(range(self.actions))
 
     def symbols_of(self, observation: Observation) -> Perception:
         """The perception that an `observation`, as `read` gives it, stands for."""
@@ -74,7 +100,7 @@ class Environment:
     def positions_of(self, symbols: Sequence[object]) -> Observation:
         """A perception's `symbols`, as their positions in the alphabets."""
         try:
-            return tuple(at[str(value)] for at, value in zip(self._positions, symbols, strict=True))
+            return tuple(at(str(value)) for at, value in zip(self._positions, symbols, strict=True))
         except (KeyError, ValueError, TypeError):
             raise InputError(f"{symbols!r} is not a perception of {self.spec.id}.") from None
 
@@ -82,7 +108,11 @@ class Environment:
         sizes = {
             "attributes": (len(self.alphabets), limits.MAX_ATTRIBUTES, self.attribute_names),
             "actions": (self.actions, limits.MAX_ACTIONS, self.action_names),
-            "symbols": (sum(map(len, self.alphabets)), limits.MAX_SYMBOLS, None),
+            "symbols": (
+                sum(len(one) for one in self.alphabets if not isinstance(one, OpenAlphabet)) or 1,
+                limits.MAX_SYMBOLS,
+                None,
+            ),
         }
         for noun, (size, most, names) in sizes.items():
             if not 1 <= size <= most:
@@ -96,7 +126,7 @@ class Environment:
             return
         if population.attributes != len(self.alphabets):
             raise InputError(
-                f"The rules have {population.attributes} attributes, but {self.spec.id} has {len(self.alphabets)}."
+                f"the rules have {population.attributes} attributes, and {self.spec.id} has {len(self.alphabets)}."
             )
         if population.paired and (population.action_count or 2) != self.actions:
             raise InputError(
@@ -104,10 +134,18 @@ class Environment:
             )
         if (highest := population.flat("actions").max(initial=0)) >= self.actions:
             raise InputError(f"A rule takes action {highest}, but {self.spec.id} has actions 0 to {self.actions - 1}.")
-        used = set(population.conditions["symbol"].unique().to_pylist())
-        offered = {symbol for alphabet in self.alphabets for symbol in alphabet}
-        if len(used & offered) * 2 < len(used):
+        named = self.spec.log and self.spec.log.action_names
+        if named and population.action_names and list(population.action_names) != named:
             raise InputError(
-                f"The rules use symbols such as {min(used - offered)!r} that {self.spec.id} never shows "
-                f"(it shows {abridged(sorted(offered), 6)}), so they come from another environment."
+                f"The rules number their actions as {abridged(population.action_names)}, and {self.spec.id} as "
+                f"{abridged(named)}. Give the rules' order with --action-names."
+            )
+        used = set(population.conditions["symbol"].unique().to_pylist())
+        listed = {symbol for one in self.alphabets if not isinstance(one, OpenAlphabet) for symbol in one}
+        growing = {repr(one): one for one in self.alphabets if isinstance(one, OpenAlphabet)}
+        strange = {symbol for symbol in used - listed if not any(symbol in one for one in growing.values())}
+        if len(strange) * 2 > len(used):
+            raise InputError(
+                f"The rules use symbols such as {min(strange)!r} that {self.spec.id} never shows "
+                f"(it shows {abridged([*sorted(listed), *growing], 6)}), so they come from another environment."
             )

@@ -1,30 +1,33 @@
 """Any Gymnasium environment with discrete actions."""
 
 import json
-import logging
-import weakref
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import replace
-from typing import Any
+from enum import EnumType
+from functools import cache
+from operator import getitem
+from typing import Any, cast
 
 import gymnasium
 import numpy as np
 from gymnasium.envs.toy_text import FrozenLakeEnv
 from gymnasium.wrappers import TimeLimit
+from numpy.typing import NDArray
 
 from alcs_db.environments.bins import Bins
-from alcs_db.environments.cutting import chosen_cuts
-from alcs_db.environments.environment import Ending, Environment, Observation
+from alcs_db.environments.cutting import chosen_cuts, random_observations
+from alcs_db.environments.environment import Environment
+from alcs_db.environments.makers import Maker, maker_named
+from alcs_db.environments.masks import Masks
 from alcs_db.environments.model import MOVE, Model
+from alcs_db.environments.old_gym import modernised
 from alcs_db.environments.phenotype_actions import PhenotypeActions
-from alcs_db.environments.spaces import Symbols
+from alcs_db.environments.simulator import Env, GymnasiumSimulator, close
+from alcs_db.environments.spaces import Shape, Symbols
 from alcs_db.environments.to_gymnasium import ShippedEnv
-from alcs_db.errors import InputError, SimulatorError, described, naming
+from alcs_db.errors import AlcsError, InputError, SimulatorError, naming, raised
 from alcs_db.rules.environment_spec import EnvironmentSpec
-
-logger = logging.getLogger(__name__)
-
-Env = gymnasium.Env[Any, Any]
 
 DEFAULT_MAX_STEPS = 1000  # for an environment with no limit of its own
 # Gymnasium documents these names, but does not expose them.
@@ -38,61 +41,19 @@ _NAMES = {
 }
 
 
-class _Simulator:
-    """Closes an environment that is `ours`, once nothing can step it any more. A user's object stays open."""
-
-    def __init__(self, env: Env, read: Callable[[Any], Observation], first_action: int, ours: bool = False) -> None:
-        self.__setstate__({"env": env, "read": read, "first_action": first_action, "ours": ours})
-
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        self.env: Env = state["env"]
-        self.read: Callable[[Any], Observation] = state["read"]
-        self.first_action: int = state["first_action"]
-        self.ours: bool = state["ours"]
-        if self.ours:
-            weakref.finalize(self, _close, self.env)
-
-    def reset(self, seed: int) -> Observation:
-        return self.read(self.env.reset(seed=seed)[0])
-
-    def step(self, action: int) -> tuple[Observation, float, Ending]:
-        observation, reward, terminated, truncated, _ = self.env.step(self.first_action + action)
-        ending = Ending.TERMINATED if terminated else Ending.TRUNCATED if truncated else Ending.NO
-        try:
-            reward = float(reward)
-        except (TypeError, ValueError):
-            raise SimulatorError(f"The environment gave the reward {reward!r}, which is not a number.") from None
-        return self.read(observation), reward, ending
-
-
-def _close(env: Env) -> None:
-    try:
-        env.close()
-    except Exception as error:  # nothing depends on it now. Its words are left out, since they may hold a secret.
-        logger.warning("Closing %s raised %s.", type(env.unwrapped).__name__, type(error).__name__)
-
-
 def unrendered(spec: EnvironmentSpec) -> EnvironmentSpec:
     """How an environment is shown is no part of it, and a record must not open a window."""
     return spec.model_copy(update={"args": {name: value for name, value in spec.args.items() if name != "render_mode"}})
 
 
-def _make(spec: EnvironmentSpec) -> Env:
-    try:
-        return gymnasium.make(spec.id, max_episode_steps=spec.max_steps, **spec.args)  # type: ignore[arg-type]
-    except Exception as error:  # an environment's constructor may refuse its arguments in any way
-        reason = described(error).split(" was raised from")[0]
-        raise InputError(spec.without_secrets(f"Gymnasium cannot make {spec.id}: {reason}")) from None
-
-
-def _is_remade(env: Env, spec: EnvironmentSpec) -> bool:
+def _is_remade(env: Env, spec: EnvironmentSpec, maker: Maker) -> bool:
     """Whether the record gives the same table of moves again. Without such a table, it is taken on trust."""
-    if (model := _model(env)) is None:
+    if (moves := _moves(env)) is None:
         return True
-    twin = _make(spec)
-    again = _model(twin)
-    _close(twin)
-    return again is not None and np.array_equal(model.moves, again.moves) and np.array_equal(model.start, again.start)
+    twin = maker.make(spec)
+    again = _moves(twin)
+    close(twin)
+    return again is not None and all(map(np.array_equal, moves, again))
 
 
 def _is_drawn_at_random(env: Env, spec: EnvironmentSpec) -> bool:
@@ -101,23 +62,27 @@ def _is_drawn_at_random(env: Env, spec: EnvironmentSpec) -> bool:
     )
 
 
-def _pinned(env: Env, spec: EnvironmentSpec) -> EnvironmentSpec:
+def _pinned(env: Env, spec: EnvironmentSpec, maker: Maker | None = None) -> EnvironmentSpec:
     """The record with what the constructor drew at random; `live` if it still makes another environment."""
     spec = unrendered(spec)
     if _is_drawn_at_random(env, spec):
         lake = [row.tobytes().decode() for row in env.get_wrapper_attr("desc")]
         spec = spec.model_copy(update={"args": spec.args | {"desc": lake}})
-    return spec if spec.live or _is_remade(env, spec) else spec.model_copy(update={"live": True})
+    return (
+        spec
+        if spec.live or _is_remade(env, spec, maker or maker_named(spec.id))
+        else spec.model_copy(update={"live": True})
+    )
 
 
-def from_record(spec: EnvironmentSpec, bins: Bins | None, new: bool) -> Environment:
-    env = _make(spec)
+def from_record(maker: Maker, spec: EnvironmentSpec, bins: Bins | None, new: bool) -> Environment:
+    env = maker.make(spec)
     try:
         if not new and _is_drawn_at_random(env, spec):
             raise InputError(f"The lake of this {spec.id} was drawn at random and not recorded, so it is lost.")
-        return adapt(env, _pinned(env, spec) if new else spec, bins, ours=True)
+        return adapt(env, _pinned(env, spec, maker) if new else spec, bins, ours=True)
     except BaseException:
-        _close(env)
+        close(env)
         raise
 
 
@@ -127,23 +92,27 @@ def _layers(env: Env) -> Iterator[Env]:
         env = env.env
 
 
-def describe(env: Env, max_steps: int | None) -> tuple[Env, EnvironmentSpec]:
+def _limits(env: Env) -> list[int]:
+    return [layer._max_episode_steps for layer in _layers(env) if isinstance(layer, TimeLimit)]
+
+
+def describe(given: Any, max_steps: int | None) -> tuple[Env, EnvironmentSpec]:
     """An object as it will be played, and its record. That is `live` unless it makes the same environment again."""
+    name = getattr(getattr(given, "spec", None), "id", type(getattr(given, "unwrapped", given)).__name__)
+    with naming(name), _blamed():
+        env = modernised(given)
     record = env.spec
-    while max_steps is not None and isinstance(
-        env, TimeLimit
-    ):  # the user's limit replaces the object's, as it does for an id
+    while max_steps is not None and isinstance(env, TimeLimit):  # the user's limit replaces the object's
         env = env.env
-    limits = [layer._max_episode_steps for layer in _layers(env) if isinstance(layer, TimeLimit)]
-    limit = min(limits if max_steps is None else [*limits, max_steps], default=DEFAULT_MAX_STEPS)
+    limit = min(_limits(env) if max_steps is None else [*_limits(env), max_steps], default=DEFAULT_MAX_STEPS)
     registered = record and gymnasium.registry.get(record.id)
     usual = (registered and registered.max_episode_steps) or DEFAULT_MAX_STEPS
-    fields: dict[str, Any] = {"id": type(env.unwrapped).__name__, "live": True}
+    fields: dict[str, Any] = {"id": name, "live": True}
     if record:
-        given = {name: value for name, value in record.kwargs.items() if name != "render_mode"}
+        shown = {name: value for name, value in record.kwargs.items() if name != "render_mode"}
         defaults = registered.kwargs if registered else {}
         args = {
-            name: value for name, value in given.items() if not registered or repr(defaults.get(name)) != repr(value)
+            name: value for name, value in shown.items() if not registered or repr(defaults.get(name)) != repr(value)
         }
         plain = json.loads(json.dumps(args, default=repr))
         live = registered is None or bool(record.additional_wrappers) or repr(plain) != repr(args)
@@ -152,8 +121,8 @@ def describe(env: Env, max_steps: int | None) -> tuple[Env, EnvironmentSpec]:
     return env, _pinned(env, EnvironmentSpec.checked(fields))
 
 
-def _model(env: Env) -> Model | None:
-    """From the `P` table of toy-text environments, unless a wrapper may have changed what it says."""
+def _moves(env: Env) -> tuple[NDArray[Any], NDArray[Any]] | None:
+    """The starts and moves in the `P` table of toy-text environments, unless a wrapper may have changed them."""
     inner: Any = env.unwrapped
     if any(kind.__module__ != TimeLimit.__module__ or "Autoreset" in kind.__name__ for kind in map(type, _layers(env))):
         return None
@@ -174,42 +143,77 @@ def _model(env: Env) -> Model | None:
                     if not ends and following not in reached:
                         reached.add(following)
                         waiting.append(following)
-    table = np.array(sorted(moves), MOVE)
-    seen = [(str(state),) for state in range(int(env.observation_space.n))]
-    return Model(seen, np.asarray(start, float), table, table["state"] != table["next"])
+    return np.asarray(start, float), np.array(sorted(moves), MOVE)
+
+
+def _model(env: Env, symbols: Symbols) -> Model | None:
+    if (found := _moves(env)) is None:
+        return None
+    (start, moves), space = found, cast(Any, env.observation_space)
+    shown = map(symbols.read, range(space.start, space.start + space.n))
+    seen = [tuple(map(getitem, symbols.alphabets, observation)) for observation in shown]
+    return Model(seen, start, moves, moves["state"] != moves["next"])
+
+
+@contextmanager
+def _blamed() -> Iterator[None]:
+    try:
+        yield
+    except AlcsError:
+        raise
+    except Exception as error:  # it is someone else's code, which can fail in any way
+        raise SimulatorError(f"reset {raised(error)}") from error
+
+
+def _action_names(env: Env, actions: int) -> list[str] | None:
+    """As MiniGrid gives them, in an enumeration, or as the Atari games do."""
+    inner = env.unwrapped
+    if isinstance(kinds := getattr(inner, "actions", None), EnumType):
+        found: dict[Any, str] = {one.value: one.name for one in cast(Any, kinds)}
+    else:
+        found = dict(enumerate(getattr(inner, "get_action_meanings", list)()))
+    return [str(found[action]) for action in range(actions)] if found.keys() >= set(range(actions)) else None
 
 
 def adapt(env: Env, spec: EnvironmentSpec, bins: Bins | None, ours: bool = False) -> Environment:
     if spec.phenotypes:
         env = PhenotypeActions(env, spec.phenotypes, spec.resolution)
-    actions = env.action_space
+    actions = getattr(env, "action_space", None)
     if not isinstance(actions, gymnasium.spaces.Discrete):
         raise InputError(f"{spec.id} has the actions {actions}, but the learners need Discrete ones. See --phenotypes.")
+
+    @cache
+    def example() -> Any:
+        return next(random_observations(env, spec))
+
     with naming(spec.id):
+        shape = Shape(getattr(env, "observation_space", gymnasium.Space()), example, spec)
         if bins is not None:
-            spec = spec.model_copy(update={"bins": chosen_cuts(env, spec, bins)})
-        symbols = Symbols(env.observation_space, spec.bins or ())
+            spec = spec.model_copy(update={"bins": chosen_cuts(env, shape, spec, bins)})
+        symbols = Symbols(shape, spec.bins or ())
     attribute_names, action_names = (None, None) if spec.live else _NAMES.get(spec.id.split("-")[0], (None, None))
     if isinstance(env, PhenotypeActions):
         action_names = env.action_names
+    masks = Masks(int(actions.n)) if spec.action_mask else None
     return Environment(
         spec=spec,
         alphabets=symbols.alphabets,
         actions=int(actions.n),
-        max_steps=spec.max_steps or (env.spec and env.spec.max_episode_steps) or DEFAULT_MAX_STEPS,
-        model=_model(env),
-        simulator=_Simulator(env, symbols.read, int(actions.start), ours),
-        attribute_names=attribute_names,
-        action_names=action_names,
+        max_steps=spec.max_steps or min(_limits(env), default=DEFAULT_MAX_STEPS),
+        model=_model(env, symbols),
+        simulator=GymnasiumSimulator(env, symbols.read, int(actions.start), ours, masks),
+        attribute_names=shape.names or attribute_names,
+        action_names=action_names or _action_names(env, int(actions.n)),
         coarse=bool(spec.bins),
         reader=symbols.read,
+        masks=masks,
     )
 
 
 def with_phenotypes(own: Environment) -> Environment:
     """One of our own environments, stepped through the wrapper."""
     env = PhenotypeActions(ShippedEnv(own), own.spec.phenotypes or 1, own.spec.resolution)
-    simulator = _Simulator(env, own.positions_of, 0)
+    simulator = GymnasiumSimulator(env, own.positions_of)
     return replace(
         own, actions=len(env.phenotypes), action_names=env.action_names, model=None, simulator=simulator, grid=None
     )

@@ -1,7 +1,9 @@
 """The environments that run no code but ours: the shipped ones, and users' mazes."""
 
+import logging
+import os
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from copy import copy
 from dataclasses import replace
 from functools import cache, lru_cache
@@ -10,12 +12,16 @@ from typing import Any
 
 from alcs_db.environments.corridor import short_corridor
 from alcs_db.environments.environment import Environment
-from alcs_db.environments.maze import maze, parse_grid, shipped_mazes
+from alcs_db.environments.maze import maze, shipped_mazes
+from alcs_db.environments.maze_text import parse_grid, wraps
 from alcs_db.environments.multiplexer import ADDRESS_BITS, multiplexer
 from alcs_db.errors import InputError, naming
 from alcs_db.formats.disk import as_text, read_bytes
+from alcs_db.plugins.loading import names_code
 from alcs_db.rows import Rows
 from alcs_db.rules.environment_spec import EnvironmentSpec
+
+logger = logging.getLogger(__name__)
 
 GYMNASIUM_NAMESPACE = "alcs"
 
@@ -31,7 +37,7 @@ def shipped() -> dict[str, Callable[[EnvironmentSpec], Environment]]:
 
 def is_own(spec: EnvironmentSpec) -> bool:
     """Whether making it runs no code but ours."""
-    return not spec.live and (spec.grid is not None or spec.id in shipped())
+    return not (spec.live or spec.log) and (spec.grid is not None or spec.id in shipped())
 
 
 @lru_cache(maxsize=64)
@@ -52,17 +58,20 @@ def own_environment(spec: EnvironmentSpec) -> Environment:
     return replace(built, simulator=copy(built.simulator))
 
 
-def identify(name: str) -> dict[str, Any]:
-    """The id of a shipped environment, a maze file or a Gymnasium environment."""
+def identify(name: str, args: Mapping[str, Any] | None = None) -> dict[str, Any]:
+    """The record of a shipped environment, a maze file or a Gymnasium id. A file's `args` are its legend."""
     bare = name.removeprefix(f"{GYMNASIUM_NAMESPACE}/").removesuffix("-v0") if "/" in name else name
     for known in shipped():
         if known.lower() == bare.lower():
-            return {"id": known}
+            return {"id": known, "args": args or {}}
     path = Path(name)
-    if path.suffix.lower() in (".txt", ".csv", ".tsv", ".maze") or (len(name) < 256 and path.is_file()):
+    if path.suffix.lower() in (".txt", ".csv", ".tsv", ".maze") or (os.path.isfile(path) and not names_code(path.name)):  # noqa: PTH113
         with naming(path):
-            return {"id": path.stem, "grid": "\n".join(parse_grid(as_text(read_bytes(path))))}
-    return {"id": name}
+            grid = parse_grid(as_text(read_bytes(path)), args or {})
+        if wraps(grid):
+            logger.warning("%s has an edge without a wall, so the maze wraps round there.", path)
+        return {"id": path.stem, "grid": "\n".join(grid)}
+    return {"id": name, "args": args or {}}
 
 
 def shipped_environments() -> Rows:

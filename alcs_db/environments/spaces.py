@@ -1,103 +1,167 @@
 """Gymnasium observations as attributes and symbols."""
 
-from bisect import bisect_right
-from collections.abc import Iterator, Sequence
-from typing import Any, NamedTuple
+import dataclasses
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from numbers import Real
+from operator import getitem
+from typing import Any
 
 import numpy as np
 from gymnasium import spaces
 
-from alcs_db.environments.bins import interval_symbols
 from alcs_db.environments.environment import Observation
+from alcs_db.environments.symbols import Extent, Scale, digits_of, split_extents, symbol_of, which_are_cut
 from alcs_db.errors import InputError, SimulatorError
-from alcs_db.rules.limits import MAX_ATTRIBUTES, MAX_SYMBOLS
+from alcs_db.rules.environment_spec import EnvironmentSpec
+from alcs_db.rules.limits import MAX_ATTRIBUTES
+
+MASK = "action_mask"
+
+_ARRAYS = (spaces.MultiDiscrete, spaces.MultiBinary, spaces.Box)
+_UNREADABLE = (ValueError, TypeError, LookupError, OverflowError)
 
 
-class Extent(NamedTuple):
-    """The values of one attribute."""
-
-    low: float
-    high: float
-    whole: bool = True
-    box: bool = False  # so it can be cut into bins
-
-    @property
-    def size(self) -> float:
-        return self.high - self.low + 1 if self.whole else np.inf
+def _within(name: str | None, key: Any) -> str:
+    return (
+        str(key)
+        if name is None and isinstance(key, str)
+        else f"{name or ''}{f'.{key}' if isinstance(key, str) else f'[{key}]'}"
+    )
 
 
-def _extents(space: spaces.Space[Any]) -> Iterator[Extent]:
-    if isinstance(space, spaces.Discrete):
-        yield Extent(int(space.start), int(space.start + space.n - 1))
-    elif isinstance(space, spaces.MultiDiscrete):
+def _leaves(value: Any, name: str | None = None) -> Iterator[tuple[str | None, Any]]:
+    """The values of an observation whose space says nothing of them, each with its name."""
+    if dataclasses.is_dataclass(value) and not isinstance(value, type):
+        value = {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
+    if hasattr(value, "_asdict"):
+        value = value._asdict()
+    if isinstance(value, np.ndarray | np.generic):
+        value = value.ravel().tolist() if value.ndim else value.item()
+    if isinstance(value, Mapping):
+        for key in sorted(value, key=str):
+            yield from _leaves(value[key], _within(name, str(key)))
+    elif isinstance(value, Sequence) and not isinstance(value, str | bytes):
+        for at, part in enumerate(value):
+            yield from _leaves(part, name and _within(name, at))
+    else:
+        yield name, value
+
+
+def _found_extent(name: str | None, value: Any) -> Extent:
+    if isinstance(value, Real):
+        return Extent(whole=float(value).is_integer(), box=True, text=True, name=name)
+    try:
+        symbol_of(value)
+    except ValueError:
+        raise InputError(f"its observations hold a {type(value).__name__}, which is no number or text.") from None
+    return Extent(text=True, name=name)
+
+
+def _array_extents(space: Any) -> Iterator[Extent]:
+    if isinstance(space, spaces.MultiDiscrete):
         yield from (
             Extent(int(low), int(low + n - 1)) for low, n in zip(space.start.flat, space.nvec.flat, strict=True)
         )
     elif isinstance(space, spaces.MultiBinary):
         yield from [Extent(0, 1)] * int(np.prod(space.shape))
-    elif isinstance(space, spaces.Box):
+    else:
         whole = not np.issubdtype(space.low.dtype, np.floating)
         lows = np.where(space.bounded_below, space.low, -np.inf).flat
         highs = np.where(space.bounded_above, space.high, np.inf).flat
         yield from (Extent(float(low), float(high), whole, True) for low, high in zip(lows, highs, strict=True))
+
+
+def _parts(space: Any) -> Any:
+    return space.spaces.items() if isinstance(space, spaces.Dict) else enumerate(space.spaces)
+
+
+def _extents(space: spaces.Space[Any], example: Callable[[], Any], name: str | None) -> Iterator[Extent]:
+    if isinstance(space, spaces.Discrete):
+        yield Extent(int(space.start), int(space.start + space.n - 1), name=name)
+    elif isinstance(space, spaces.Text):
+        yield Extent(text=True, name=name)
+    elif isinstance(space, _ARRAYS):
+        if (size := int(np.prod(space.shape))) > MAX_ATTRIBUTES:
+            raise InputError(f"the observation has {size:,} attributes; the limit is {MAX_ATTRIBUTES}.")
+        for at, extent in zip(np.ndindex(space.shape), _array_extents(space), strict=True):
+            yield extent._replace(name=name and (f"{name}[{','.join(map(str, at))}]" if size > 1 else name))
     elif isinstance(space, spaces.Tuple | spaces.Dict):
-        for part in space.spaces.values() if isinstance(space, spaces.Dict) else space.spaces:
-            yield from _extents(part)
+        for key, part in _parts(space):
+            inner = _within(name, key) if name or isinstance(key, str) else None
+            yield from _extents(part, lambda key=key: example()[key], inner)  # type: ignore[misc]
+    elif isinstance(space, spaces.Sequence | spaces.Graph):
+        raise InputError(f"observations of type {type(space).__name__} vary in length, so they have no attributes.")
     else:
-        raise InputError(f"observations of type {type(space).__name__} cannot be read as attributes.")
-
-
-def extents(space: spaces.Space[Any]) -> list[Extent]:
-    if len(found := list(_extents(space))) > MAX_ATTRIBUTES:
-        raise InputError(f"the observation has {len(found):,} attributes; the limit is {MAX_ATTRIBUTES}.")
-    return found
-
-
-def which_are_cut(found: Sequence[Extent], bins: int) -> list[bool]:
-    """The attributes that so many bins are for. Whole numbers are symbols, unless the bins can only mean them too."""
-    real, boxes = [extent.box and extent.size > MAX_SYMBOLS for extent in found], [extent.box for extent in found]
-    return boxes if bins and (bins == sum(boxes) or not any(real)) else real
+        yield from (_found_extent(*leaf) for leaf in _leaves(example(), name))
 
 
 def flatten(space: spaces.Space[Any], observation: Any) -> list[Any]:
     """An observation's values, one per attribute."""
     if isinstance(space, spaces.Discrete):
-        return [observation]
+        return [observation.item() if type(observation) is np.ndarray else observation]
+    if isinstance(space, _ARRAYS):
+        return list(np.asarray(observation).ravel().tolist())
     if isinstance(space, spaces.Tuple | spaces.Dict):
-        parts: Any = space.spaces.items() if isinstance(space, spaces.Dict) else enumerate(space.spaces)
-        return [value for key, part in parts for value in flatten(part, observation[key])]
-    return list(np.asarray(observation).ravel().tolist())
+        return [value for key, part in _parts(space) for value in flatten(part, observation[key])]
+    return [value for _, value in _leaves(observation)]
+
+
+def fits(space: spaces.Space[Any], observation: Any) -> bool:
+    """Whether the space is right about the shape of an observation, and about where its numbers are."""
+    try:
+        pairs = zip(_extents(space, lambda: observation, None), flatten(space, observation), strict=True)
+        return all(extent.text or isinstance(value, Real) for extent, value in pairs)
+    except _UNREADABLE:
+        return False
+
+
+class Shape:
+    """The attributes of observations. `example` gives one, and is called only where the space says too little."""
+
+    def __init__(self, space: spaces.Space[Any], example: Callable[[], Any], spec: EnvironmentSpec) -> None:
+        if spec.action_mask and isinstance(space, spaces.Dict):
+            space = spaces.Dict([(key, part) for key, part in space.spaces.items() if key != MASK])
+        self._space, self._split = space, spec.split
+        self.extents = list(_extents(space, example, None))
+        if len(self.extents) > MAX_ATTRIBUTES:
+            raise InputError(f"the observation has {len(self.extents):,} attributes; the limit is {MAX_ATTRIBUTES}.")
+        if spec.split:
+            self.extents = split_extents(spec.split, self.extents)
+
+    @property
+    def names(self) -> list[str] | None:
+        names = [extent.name for extent in self.extents]
+        return [name or f"attribute {at}" for at, name in enumerate(names)] if any(names) else None
+
+    def values(self, observation: Any) -> list[Any]:
+        values = flatten(self._space, observation)
+        if self._split:
+            [number] = values
+            return digits_of(int(symbol_of(number)) - int(getattr(self._space, "start", 0)), self._split)
+        return values
 
 
 class Symbols:
-    """The alphabets of an observation space, and a reader of its observations."""
+    """The alphabets of observations of some shape, and their reader."""
 
-    def __init__(self, space: spaces.Space[Any], bins: Sequence[Sequence[float]]) -> None:
-        self._space, found, unused = space, extents(space), list(bins)
-        cut = which_are_cut(found, len(bins))
-        if not bins and (real := sum(not extent.whole for extent in found)):
-            raise InputError(f"it has {real} continuous values. Say how to cut them, such as --bins 6.")
-        if bins and len(bins) != sum(cut):
+    def __init__(self, shape: Shape, bins: Sequence[Sequence[float]]) -> None:
+        self._shape, cut, unused = shape, which_are_cut(shape.extents, len(bins)), iter(bins)
+        if not bins and any(cut):
+            raise InputError(f"it has {sum(cut)} continuous values. Say how to cut them, such as --bins 6.")
+        if len(bins) != sum(cut):
             raise InputError("the recorded bins do not fit its observations.")
-        symbols = sum(extent.size for extent, is_cut in zip(found, cut, strict=True) if not (bins and is_cut))
-        if symbols > MAX_SYMBOLS:
-            advice = " Narrow the Box, or cut it, as in --bins 6:0:12." * any(extent.box for extent in found)
-            raise InputError(f"its observations can take more than the limit of {MAX_SYMBOLS:,} symbols.{advice}")
         self._scales = [
-            unused.pop(0) if is_cut else range(int(extent.low), int(extent.high) + 1)
-            for extent, is_cut in zip(found, cut, strict=True)
+            Scale(one, next(unused) if is_cut else None) for one, is_cut in zip(shape.extents, cut, strict=True)
         ]
-        self.alphabets = [
-            list(map(str, scale)) if isinstance(scale, range) else interval_symbols(scale) for scale in self._scales
-        ]
+        self.alphabets = [scale.alphabet for scale in self._scales]
 
     def read(self, observation: Any) -> Observation:
         try:
-            positions = []
-            for scale, value in zip(self._scales, flatten(self._space, observation), strict=True):
-                if value != (int(value) if type(scale) is range else value):  # a fraction, or NaN
-                    raise ValueError
-                positions.append(scale.index(int(value)) if type(scale) is range else bisect_right(scale, value))
-        except (ValueError, TypeError, LookupError, OverflowError):
-            raise SimulatorError(f"The observation {observation!r} is outside the observation space.") from None
-        return tuple(positions)
+            if len(values := self._shape.values(observation)) != len(self._scales):
+                raise ValueError
+            return tuple(map(getitem, self._scales, values))
+        except _UNREADABLE:
+            advice = " Where that has fractions, cut them with --bins." * any(
+                one.text and one.box for one in self._shape.extents
+            )
+            raise SimulatorError(f"The observation {observation!r} is outside the observation space.{advice}") from None

@@ -4,6 +4,7 @@ import difflib
 import hashlib
 import json
 import logging
+import os
 import re
 import shlex
 import uuid
@@ -15,6 +16,7 @@ from typing import Any
 
 from alcs_db.environments.catalogue import environment as make_environment
 from alcs_db.environments.shipped import is_own
+from alcs_db.environments.translation import translated
 from alcs_db.errors import InputError, naming
 from alcs_db.exchange.archives import archived_runs, restore
 from alcs_db.formats.files import read_populations, write_population
@@ -46,9 +48,8 @@ def completed(population: Population, environment: Any, slip: float | None, lear
             raise InputError("has no maze for the slip to apply to. Name one with --env.")
         return population
     place = make_environment(own if environment is None else environment, slip=slip)
-    place.check_fits(population)
     return replace(
-        population,
+        translated(population, place),
         attributes=len(place.alphabets),
         environment=place.spec,
         attribute_names=population.attribute_names or place.attribute_names,
@@ -79,9 +80,19 @@ def imported_run(name: str, populations: Mapping[str, Population], origin: str |
     return RunRecord(Run.checked(fields | described), snapshots)
 
 
-def _name_from(path: Path) -> str:
-    name = _ENDINGS.sub("", path.name, count=1).replace(":", "-")[:MAX_NAME_LENGTH].strip()
-    return SHADOWING.sub(lambda found: f"{found[1] or ''}-", name)
+def _names_from(paths: Sequence[Path]) -> dict[Path, str]:
+    """Each file's own. Files of one name go by the folders that tell them apart; among other files, by both."""
+    stems, names = {path: _ENDINGS.sub("", path.name, count=1) for path in paths}, {}
+    for stem in (distinct := set(stems.values())):
+        folders = {path: path.parent.resolve() for path in paths if stems[path] == stem}
+        common = os.path.commonpath(list(folders.values()))
+        for path, folder in folders.items():
+            telling = folder.relative_to(common).parts
+            name = "/".join(telling if telling and len(distinct) == 1 else [*telling, stem])
+            names[path] = SHADOWING.sub(
+                lambda found: f"{found[1] or ''}-", name.replace(":", "-")[:MAX_NAME_LENGTH].strip()
+            )
+    return names
 
 
 def _as_stored(store: Store, records: Sequence[RunRecord]) -> Iterator[RunRecord]:
@@ -116,7 +127,11 @@ def set_environment(store: Store, runs: str | Sequence[str], environment: Any, *
             if run.trials is not None:
                 raise InputError("it was trained here, so its environment is a matter of record.")
             for label in record.populations:
-                place.check_fits(record.population(label))
+                if translated(population := record.population(label), place) is not population:
+                    raise InputError(
+                        "its symbols would have to be translated, and stored rules never change. "
+                        "Import its file again with --env."
+                    )
         before = make_environment(old) if old and is_own(old) else None
         fields: dict[str, Any] = {"environment": place.spec}
         for key in ("attribute_names", "action_names"):  # names that came with the rules stay
@@ -157,18 +172,22 @@ def import_files(
         raise InputError(f"A name is for one run, but these files hold {runs}.")
     if archives and (environment, slip, learner) != (None, None, None):
         raise InputError(f"{archives[0]} is an archive, whose runs already say their environment and learner.")
-    if environment is not None:
-        environment = make_environment(environment, slip=slip)
-        attributes = attributes or len(environment.alphabets)
+    environment = None if environment is None else make_environment(environment, slip=slip)
+    expected = attributes or (environment and len(environment.alphabets))
     records: dict[str, RunRecord] = {}
     notices: set[str] = set()
     if learner and learner.lower() not in LEARNERS and (close := difflib.get_close_matches(learner.lower(), LEARNERS)):
         notices.add(f"{learner} is taken for a learner of your own, and not for the shipped {close[0]}.")
-    for path in (path for path in paths if path not in archives):
-        found = read_populations(path, attributes=attributes, notice=notices.add)
+    named = _names_from(others := [path for path in paths if path not in archives])
+    for path in others:
+        found = read_populations(path, attributes=expected, notice=notices.add)
         with naming(path):
+            for width in (
+                {rules.attributes for rules in found.values() if len(rules)} - {attributes} if attributes else ()
+            ):
+                raise InputError(f"the rules have {width} attributes, not {attributes}.")
             populations = {label: completed(rules, environment, slip, learner) for label, rules in found.items()}
-            run_name = _name_from(path) if name is None else name
+            run_name = named[path] if name is None else name
             if run_name in records:
                 raise InputError(f"another file would be named {run_name} too. Import it apart, with --name.")
             records[run_name] = imported_run(run_name, populations, path.name)
@@ -192,7 +211,7 @@ def import_files(
             "these rules" if len(bare) == len(paths) else f"{len(bare)} of these files",
             "RUN" if bare[1:] else shlex.quote(bare[0]),
         )
-    for notice in notices:
+    for notice in sorted(notices):
         logger.warning(notice)
     if not added:
         logger.warning("The store has all of these populations already, so none was added.")

@@ -1,5 +1,7 @@
 """The figures of an experiment's report."""
 
+from itertools import accumulate
+
 import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.ticker import LogLocator, NullFormatter, ScalarFormatter
@@ -81,6 +83,11 @@ def learning_curves(store: Store, results: Results, metric: str) -> Figure | Non
     figure, panels = _panels(len(places), 4, 1.9 if len(places) > 4 else 2.8)
     for axes, place in zip(panels, places, strict=True):
         draw_curves(axes, {v: curves[key] for v in variants if (key := f"{place}\n{v}") in curves}, variants)
+        lengths = {
+            tuple(one["trials"] for one in row["schedule"].get("phases", ())) for row in finals if row["place"] == place
+        }
+        for start in {start for own in lengths for start in accumulate(own[:-1])}:
+            axes.axvline(start, color="#888888", linestyle=":", linewidth=1)
         axes.set(title=place)
         axes.set_ylim(bottom=0)
     for axes in panels[-4:]:

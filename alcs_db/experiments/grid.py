@@ -3,11 +3,13 @@
 import os
 import tomllib
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
 from importlib.resources import files
 from itertools import product
 from math import prod
 from pathlib import Path
 from typing import Annotated, Any
+from uuid import uuid4
 
 from pydantic import BeforeValidator, Field, JsonValue
 
@@ -17,14 +19,16 @@ from alcs_db.compaction.request import Request
 from alcs_db.environments.catalogue import environment as make_environment
 from alcs_db.environments.environment import Environment
 from alcs_db.errors import InputError, naming, unknown
+from alcs_db.experiments.places import AnyPlace
 from alcs_db.formats.disk import read_text
 from alcs_db.learners.defaults import check_known
 from alcs_db.learners.evaluation import EXPLOIT_TRIALS
 from alcs_db.learners.registry import Recipe, learner_named
 from alcs_db.plugins.loading import names_code, split_code
 from alcs_db.rules.parameters import LEARNERS, Count, Share
-from alcs_db.store.records import FINAL, Run, Tag, check_name
-from alcs_db.store.selectors import check_new_tags
+from alcs_db.store.records import FINAL, Phase, Run, Schedule, Tag, check_name
+from alcs_db.store.selectors import check_new_name, check_new_tags
+from alcs_db.training.stopping import Stopping
 from alcs_db.training.train import planned_run
 
 SHIPPED = files("alcs_db.experiments") / "shipped"
@@ -41,36 +45,38 @@ def _seed_list(value: Any) -> Any:
     return list(range(1, value + 1)) if isinstance(value, int) else value
 
 
-class Place(Checked):
-    """An environment, with what `alcs train` takes as options."""
-
-    id: str
-    name: str | None = None  # tells two settings of one environment apart
-    args: dict[str, JsonValue] | None = None
-    bins: Any = None
-    max_steps: Count | None = None
-    phenotypes: Count | None = None
-    resolution: str | None = None
-    attribute_names: list[str] | None = None
-    action_names: list[str] | None = None
-
-
 _Some = BeforeValidator(_as_list)
-_Named = BeforeValidator(lambda value: {"id": value} if isinstance(value, str) else value)
 _Method = BeforeValidator(lambda value: value if isinstance(value, dict) else {"method": value})
+
+
+class PlannedPhase(Checked):
+    """What it does not say stays as it was in the phase before."""
+
+    trials: Annotated[Count, Field(ge=1)] | None = None
+    environment: AnyPlace | None = None
+    slip: Share | None = None
+    parameters: dict[str, JsonValue] = Field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Plan:
+    run: Run
+    environments: Sequence[Environment]  # of its phases
 
 
 class Grid(Checked):
     name: str
     learners: Annotated[list[Any], Field(min_length=1), _Some]
-    environments: Annotated[list[Annotated[Place, _Named]], Field(min_length=1), _Some]
+    environments: Annotated[list[AnyPlace], Field(min_length=1), _Some]
     slip: Annotated[list[Share], Field(min_length=1), _Some] = Field([0.0])  # of the mazes
-    trials: Count | None = None
+    trials: Annotated[list[Count | None], Field(min_length=1), _Some] = Field([None])
     seeds: Annotated[list[Count], Field(min_length=1), BeforeValidator(_seed_list)] = Field([1])
     parameters: dict[str, Annotated[list[JsonValue], Field(min_length=1), _Some]] = Field(default_factory=dict)
     compactions: Annotated[list[Annotated[dict[str, Any], _Method]], _Some] = Field([{"method": "cracs"}])
     evaluation_trials: Count = EXPLOIT_TRIALS
     tags: list[Tag] = Field(default_factory=list)
+    until: Annotated[list[str], _Some] = Field(default_factory=list)
+    phases: list[PlannedPhase] = Field(default_factory=list)
 
     def recipes(self) -> list[Recipe]:
         recipes = list(dict.fromkeys(map(learner_named, self.learners)))
@@ -88,12 +94,14 @@ class Grid(Checked):
 
     def _places(self) -> Iterator[tuple[str, Environment]]:
         for place in self.environments:
-            options = place.model_dump(exclude={"id", "name"})
-            still = make_environment(place.id, **options)
+            still = place.made
             name = (place.name or still.spec.id).replace(":", "-")
-            for slip in self.slip if still.grid else [None]:
+            for slip in self.slip if still.grid and "slip" in self.model_fields_set else [None]:
                 varies = slip is not None and len(self.slip) > 1
-                yield f"{name}/slip={slip:g}" if varies else name, make_environment(still, slip=slip)
+                yield (
+                    f"{name}/slip={slip:g}" if varies else name,
+                    still if slip is None else make_environment(still, slip=slip),
+                )
 
     def _settings(self, recipe: Recipe) -> Iterator[tuple[str, dict[str, Any]]]:
         """A parameter that a learner lacks does not multiply its runs."""
@@ -103,38 +111,70 @@ class Grid(Checked):
             chosen = dict(zip(usable, values, strict=True))
             yield "".join(f"/{name}={value}" for name, value in chosen.items() if len(usable[name]) > 1), chosen
 
-    def runs(self) -> list[Run]:
-        learners = self.recipes()
+    def _phased(self, first: Run, recipe: Recipe, place: Environment, chosen: dict[str, Any]) -> Plan:
+        places, phases, slip = [], [], place.spec.slip
+        for number, phase in enumerate(self.phases, 1):
+            with naming(f"phase {number}"):
+                last, slip = place, slip if phase.slip is None else phase.slip
+                place = phase.environment.made if phase.environment else place
+                place = make_environment(place, slip=slip) if place.grid or phase.slip else place
+                if (len(place.alphabets), place.actions) != (len(last.alphabets), last.actions) or place.log:
+                    raise InputError(
+                        f"the rules of {last.spec.id} cannot go on in {place.spec.id}. "
+                        "Phases need the same attributes and actions, and no logs."
+                    )
+                known = recipe.kind.Parameters.model_fields
+                chosen = chosen | {name: value for name, value in phase.parameters.items() if name in known}
+                values = {"trials": phase.trials or first.trials, "environment": place.spec}
+                phases.append(
+                    Phase.checked(values | {"parameters": recipe.kind.starting_parameters(place, chosen, None)})
+                )
+                places.append(place)
+        run = first.but(
+            schedule=Schedule(phases=phases),
+            trials=sum(phase.trials for phase in phases),
+            parameters=phases[0].parameters,
+            environment=place.spec,
+            attribute_names=place.attribute_names,
+            action_names=place.action_names,
+        )
+        return Plan(run, places)
+
+    def _check(self, learners: Sequence[Recipe]) -> None:
         factors: tuple[Sequence[Any], ...] = (
             learners,
             self.environments,
             self.slip,
+            self.trials,
             self.seeds,
             *self.parameters.values(),
         )
         if prod(map(len, factors)) > MAX_RUNS:
             raise InputError(f"the grid has more than the limit of {MAX_RUNS:,} runs.")
-        for name in self.parameters:
+        for name in (*self.parameters, *(name for phase in self.phases for name in phase.parameters)):
             if not any(name in learner.kind.Parameters.model_fields for learner in learners):
                 check_known(learners[-1].name, learners[-1].kind.Parameters, name)
-        places = list(self._places())
-        shared: dict[str, Any] = {
-            "trials": self.trials,
-            "experiment": check_name(self.name),
-            "tags": check_new_tags(self.tags),
-        }
-        runs = [
-            planned_run(
-                learner, place, chosen, name=f"{self.name}/{learner.name}/{where}{how}/{seed}", seed=seed, **shared
-            )
-            for learner in learners
-            for where, place in places
-            for how, chosen in self._settings(learner)
-            for seed in self.seeds
-        ]
-        if len({run.name for run in runs}) < len(runs):
+        if self.phases and self.until:
+            raise InputError("a run has phases or stops on a condition, but not both.")
+        if self.phases and self.trials != [None] and all(phase.trials for phase in self.phases):
+            raise InputError("trials is for the phases that give none, and each of these has its own.")
+
+    def plans(self) -> list[Plan]:
+        self._check(learners := self.recipes())
+        places, plans = list(self._places()), []
+        shared: dict[str, Any] = {"experiment": check_name(self.name), "tags": check_new_tags(self.tags)}
+        shared["schedule"] = Schedule(until=Stopping(self.until).texts) if self.until else None
+        for learner, (where, place), trials in product(learners, places, self.trials):
+            for how, chosen in self._settings(learner):
+                name = f"{self.name}/{learner.name}/{where}{f'/trials={trials}' * (len(self.trials) > 1)}{how}"
+                run = planned_run(learner, place, chosen, trials=trials, **shared)
+                plan = self._phased(run, learner, place, chosen) if self.phases else Plan(run, [place])
+                for seed in self.seeds:
+                    run = plan.run.but(name=check_new_name(f"{name}/{seed}"), seed=seed, uuid=str(uuid4()))
+                    plans.append(Plan(run, plan.environments))
+        if len({plan.run.name for plan in plans}) < len(plans):
             raise InputError("two runs would have one name. List each value once, and give like environments a `name`.")
-        return runs
+        return plans
 
 
 def shipped_experiments() -> list[str]:
@@ -155,13 +195,15 @@ def _document(source: str | Path) -> dict[str, Any]:
     def beside(entry: Any) -> Any:
         """A maze, a learner or a method is looked for beside the experiment file."""
         if isinstance(entry, dict):
-            return {key: beside(value) if key in ("id", "method") else value for key, value in entry.items()}
+            return {
+                key: beside(value) if key in ("id", "method", "environment") else value for key, value in entry.items()
+            }
         if not isinstance(entry, str) or entry.lower() in (*LEARNERS, *SHIPPED_METHODS):
             return entry
         file = split_code(entry)[0] if names_code(entry) else entry
         return str(path.parent / entry) if os.path.isfile(path.parent / file) else entry  # noqa: PTH113
 
-    for key in document.keys() & {"environments", "learners", "compactions"}:
+    for key in document.keys() & {"environments", "learners", "compactions", "phases"}:
         document[key] = [beside(entry) for entry in _as_list(document[key])]
     return document
 
@@ -189,6 +231,6 @@ def load_grid(
     if learners:
         changes["learners"] = _narrowed("learner", {recipe.name: recipe for recipe in grid.recipes()}, learners)
     if environments:
-        places = {place.name or Path(place.id).name.removesuffix(".txt"): place for place in grid.environments}
+        places = {place.title: place for place in grid.environments}
         changes["environments"] = _narrowed("environment", places, environments)
     return grid.model_copy(update=changes)

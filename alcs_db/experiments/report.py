@@ -13,7 +13,7 @@ import pyarrow as pa
 from matplotlib.figure import Figure
 
 from alcs_db.errors import ConflictError, naming
-from alcs_db.experiments import figures
+from alcs_db.experiments import figures, ranking
 from alcs_db.experiments.published import Agreement
 from alcs_db.experiments.results import Results, grouped
 from alcs_db.formats.outputs import check_replaceable
@@ -32,6 +32,7 @@ _MEANINGS = {
     "steps": "The mean length of a greedy trial as the CRACS paper measures it, while rewards go on being learned.",
     "frozen_steps": "The same for the rules exactly as stored, which is what someone who is handed them gets.",
     "knowledge": "The share of the environment's transitions that a reliable rule anticipates.",
+    "accuracy": "The share of a log's held-out steps whose next perception is the one that the rules find likeliest.",
     "ep_error": "The distance between the predicted and the true probabilities of the next perception.",
     "reward": "The mean total reward of a greedy trial, while rewards go on being learned.",
     "frozen_reward": "The same for the rules exactly as stored.",
@@ -78,12 +79,20 @@ def _sections(store: Store, results: Results) -> Iterator[Section]:
     if any(row["frozen_steps"] is None and row["steps"] is not None for row in results.rows):
         text += " Some runs have no frozen figures yet; running the experiment again measures them."
     yield Section("summary", "Summary", text + _knowledge_note(results), results.by_learner())
+    if ranked := ranking.by_environment(results):
+        text = f"{ranking.EXPLANATION} Clearly behind means that Welch's test against the best gives p_holm below 0.05."
+        yield Section("ranking", "Which settings do best?", text, ranking.overall(ranked))
+        text = "margin is half the width of the mean's 95% confidence interval. Equal settings share their ranks."
+        rows = Rows.of([{key: value for key, value in row.items() if key != "best"} for row in ranked])
+        yield Section("ranking_by_environment", "The ranking in each environment", text, rows, folded=len(rows) > 30)
     for metric, meaning in _MEANINGS.items():
         if results.has(metric) and (metric in results.play or metric not in PLAYED):
             yield Section(metric, TITLES[metric], f"{meaning} {_BARS}", figures.by_environment(results, metric))
-    for metric in ("steps", "greedy_steps", "diversity"):
+    curves = ["accuracy"] * results.has("accuracy") + ["steps"] * (not results.has("accuracy") or results.has("steps"))
+    for metric in (*curves, "greedy_steps", "diversity", *["knowledge"] * any(row["schedule"] for row in results.rows)):
         text = "Lines are means over the seeds, and bands their 95% confidence intervals."
         text += " These trials explore." * (metric == "steps")
+        text += " A dotted line marks a new phase." * any(row["schedule"].get("phases") for row in results.rows)
         title = f"{TITLES[metric]}, while learning"
         yield Section(f"learning_{metric}", title, text, figures.learning_curves(store, results, metric))
 

@@ -4,8 +4,8 @@ import json
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from functools import cached_property
-from itertools import combinations, product
+from functools import cache, cached_property
+from itertools import combinations, pairwise, product
 from typing import Any, Self
 
 from alcs_db.analysis.statistics import Sample, holm, paired, welch
@@ -15,13 +15,16 @@ from alcs_db.learners.metrics import PLAYED
 from alcs_db.rows import Rows
 from alcs_db.rules.parameters import completed_parameters
 from alcs_db.rules.secrets import WITHHELD, withholding
+from alcs_db.rules.text import naturally
 from alcs_db.store.base import Store
 from alcs_db.store.records import FINAL
 from alcs_db.store.scripts import script
 
 Row = dict[str, Any]
-METRICS = ("rules", "compression", "specificity", "generalisation", "knowledge", "ep_error", *PLAYED)
+METRICS = ("rules", "compression", "specificity", "generalisation", "knowledge", "accuracy", "ep_error", *PLAYED)
 _BY_STEPS, _BY_REWARD = ("steps", "frozen_steps"), ("reward", "frozen_reward")
+
+_mazes = cache(shipped_mazes)
 
 
 def grouped(rows: Iterable[Row], *keys: str) -> dict[tuple[Any, ...], list[Row]]:
@@ -33,6 +36,11 @@ def grouped(rows: Iterable[Row], *keys: str) -> dict[tuple[Any, ...], list[Row]]
 
 def sample(rows: Sequence[Row], metric: str) -> Sample:
     return Sample.of([row[metric] for row in rows])
+
+
+def in_maze(row: Row) -> bool:
+    spec = row["environment_spec"]
+    return "grid" in spec or (spec["id"] in _mazes() and not spec.keys() & {"log", "live"})
 
 
 def _corrected(tests: Sequence[Row], *family: str) -> Rows:
@@ -67,16 +75,24 @@ class Results:
             known = store.sql("SELECT DISTINCT experiment FROM runs WHERE status = 'finished' AND experiment NOTNULL")
             raise unknown("experiment with finished runs named", name, known["experiment"])
         for row in rows:
-            for column in ("parameters", "environment_spec", "settings"):
+            for column in ("parameters", "environment_spec", "settings", "schedule"):
                 row[column] = json.loads(row[column] or "{}")
+            if phases := row["schedule"].get("phases"):  # the grid's own environment is the first's
+                row["environment_spec"] = {"slip": 0.0} | phases[0]["environment"]
             spec = row["environment_spec"] = withholding(row["environment_spec"])  # an older store has them in clear
             if WITHHELD in repr(spec):  # two entries of the grid may differ in nothing else
                 spec["name"] = row["run"].removeprefix(f"{name}/{row['learner']}/").partition("/")[0]
             row["environment"] = row["environment_spec"]["id"]
             row["parameters"] = completed_parameters(row["learner"], row["parameters"])
+            row["varied"] = {"trials": row["trials"], **row["parameters"]}
+            if "log" in spec:  # as it tells one from another
+                spec |= {"holdout": spec["log"]["holdout"], "log": spec["log"]["digest"][:6]}
         _tell_apart(rows, "environment_spec", "environment", "place")
-        _tell_apart(rows, "parameters", "learner", "variant", "place")
-        return cls(name, sorted(rows, key=lambda row: (row["variant"], row["place"])))
+        for row in rows:
+            visited = [phase["environment"]["id"] for phase in row["schedule"].get("phases", ())]
+            row["place"] += "".join(f" → {later}" for earlier, later in pairwise(visited) if later != earlier)
+        _tell_apart(rows, "varied", "learner", "variant", "place")
+        return cls(name, sorted(rows, key=lambda row: (naturally(row["variant"]), row["place"])))
 
     def distinct(self, key: str) -> list[str]:
         return list(dict.fromkeys(row[key] for row in self.rows))
@@ -87,17 +103,18 @@ class Results:
     @cached_property
     def play(self) -> tuple[str, ...]:
         """The metrics that judge play. In a maze, steps say it all."""
-        specs = [row["environment_spec"] for row in self.rows]
-        return _BY_STEPS + _BY_REWARD * any("grid" not in spec and spec["id"] not in shipped_mazes() for spec in specs)
+        return _BY_STEPS + _BY_REWARD * (not all(map(in_maze, self.rows)))
 
     @cached_property
     def cells(self) -> dict[tuple[Any, ...], list[Row]]:
         return grouped(self.rows, "variant", "place", "label")
 
     def by_cell(self) -> Rows:
-        rows = []
+        rows, stops = [], any(row["schedule"].get("until") for row in self.rows)
         for (variant, place, label), runs in self.cells.items():
             row = {"learner": variant, "environment": place, "population": label, "runs": len(runs)}
+            if stops:
+                row |= {"trials": sample(runs, "trials_done").mean, "trials_sd": sample(runs, "trials_done").sd}
             for metric in filter(self.has, METRICS):
                 found = sample(runs, metric)
                 row |= {metric: found.mean, f"{metric}_sd": found.sd}

@@ -3,8 +3,8 @@
 import logging
 import threading
 import time
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -12,17 +12,18 @@ from typing import Any
 from alcs_db.compaction.compacting import compact_as
 from alcs_db.compaction.registry import MERGE
 from alcs_db.compaction.request import Request
-from alcs_db.environments.catalogue import environment as make_environment
-from alcs_db.errors import AlcsError, ConflictError, described, naming
+from alcs_db.environments.objects import keep_object
+from alcs_db.errors import AlcsError, ConflictError, abridged, described, naming
 from alcs_db.exchange.archives import rescue
 from alcs_db.experiments import tasks
-from alcs_db.experiments.grid import Grid, load_grid
+from alcs_db.experiments.grid import Grid, Plan, load_grid
+from alcs_db.experiments.places import Parcel
 from alcs_db.experiments.workers import Workers
 from alcs_db.learners.defaults import SUITED
 from alcs_db.learners.registry import DIGEST, Recipe
 from alcs_db.rules.parameters import completed_parameters
 from alcs_db.store.base import Store, on_store
-from alcs_db.store.records import FINAL, Run, RunRecord
+from alcs_db.store.records import FINAL, Run, RunRecord, Schedule
 from alcs_db.training.interrupts import deferring_interrupts
 from alcs_db.training.learning import Learning
 
@@ -50,6 +51,15 @@ def _under_first_defaults(plan: Run, stored: Run, grid: Grid) -> Run:
     )
 
 
+def _dumped(schedule: Schedule | None) -> Any:
+    """Without secrets, and without the digests of code, which may be mended while runs are unfinished."""
+    return schedule and schedule.model_dump(exclude={"phases": {"__all__": {"environment": {"digest"}}}})
+
+
+def _digest(run: Run) -> str | None:
+    return run.environment.digest if run.environment else None
+
+
 def _missing(store: Store, planned: Sequence[Run], grid: Grid) -> list[Run]:
     """The runs still to train. One that is stored with other settings is refused."""
     taken = store.names()
@@ -69,16 +79,18 @@ def _missing(store: Store, planned: Sequence[Run], grid: Grid) -> list[Run]:
                 and not run.environment.difference_from(old.environment),
                 "parameters": completed_parameters(old.learner, old.parameters) == run.parameters,
                 "trials": old.trials == run.trials,
+                "phases or conditions": _dumped(old.schedule) == _dumped(run.schedule),
+                "environment's code": old.status != "finished" or _digest(old) == _digest(run),
                 "learner's code": old.status != "finished" or old.versions.get(DIGEST) == run.versions.get(DIGEST),
             }
-            for field in (field for field in same if not same[field]):
+            for part in (part for part in same if not same[part]):
                 raise ConflictError(
-                    f"The stored run {run.name} differs from this grid in its {field}. "
+                    f"The stored run {run.name} differs from this grid in its {part}. "
                     "Give the changed experiment another name with --name."
                 )
             if old.versions.get(DIGEST) != run.versions.get(DIGEST):
                 changed.add(str(run.code))
-            run = old.but(environment=run.environment, versions=old.versions | run.versions)
+            run = old.but(environment=run.environment, schedule=run.schedule, versions=old.versions | run.versions)
         if run.status != "finished":
             missing.append(run)
     for code in sorted(changed):
@@ -86,19 +98,19 @@ def _missing(store: Store, planned: Sequence[Run], grid: Grid) -> list[Run]:
     return missing
 
 
-def _joined(store: Store, grid: Grid, planned: Sequence[Run]) -> dict[str, Run]:
+def _joined(store: Store, grid: Grid, planned: Sequence[Plan]) -> dict[str, Plan]:
     """The runs that users' own loops added in one of the grid's environments, each with that as the grid gives it."""
     query = (
         "SELECT run FROM runs JOIN populations USING (run) "
         "WHERE runs.experiment = ? AND planned_trials IS NULL AND status = 'finished' AND label = ?"
     )
     names = store.sql(query, [grid.name, FINAL])["run"]
-    places = {run.name.rpartition("/")[0]: run.environment for run in planned if run.environment}.values()
+    places = {id(plan.environments[-1]): plan.environments[-1] for plan in planned}.values()
     return {
-        run.name: run.but(environment=place)
+        run.name: Plan(run, [place])
         for run in (record.run for record in (store.read(names, labels=[]) if names else ()))
         for place in places
-        if run.environment and not place.difference_from(run.environment)
+        if run.environment and not place.spec.difference_from(run.environment)
     }
 
 
@@ -138,7 +150,15 @@ class _Stages:
     requests: Mapping[str, Request]
     workers: Workers
     progress: Progress
-    failed: dict[str, str]
+    plans: Mapping[str, Plan]
+    failed: dict[str, str] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        places = {id(place): place for plan in self.plans.values() for place in plan.environments}
+        self._parcels = {key: Parcel.of(place, self.workers.in_process) for key, place in places.items()}
+
+    def _task(self, record: RunRecord, labels: Sequence[str] = ()) -> tasks.Task:
+        return tasks.Task(record, [self._parcels[id(one)] for one in self.plans[record.run.name].environments], labels)
 
     def _noted(self, run: Run, result: RunRecord | BaseException) -> RunRecord:
         if isinstance(result, BaseException):
@@ -149,12 +169,10 @@ class _Stages:
             logger.warning("%s failed: %s", run.name, result.run.error)
         return result
 
-    def _gather(
-        self, stage: str, work: Any, tasks: Any, count: int, run_of: Callable[[Any], Run], create: bool = False
-    ) -> int:
+    def _gather(self, stage: str, work: Any, waiting: Iterable[tasks.Task], count: int, create: bool = False) -> int:
         def arrivals(stop: threading.Event) -> Iterator[list[RunRecord]]:
-            for finished in self.workers.map(work, tasks, stop):
-                yield [self._noted(run_of(task), result) for task, result in finished]
+            for finished in self.workers.map(work, waiting, stop):
+                yield [self._noted(task.record.run, result) for task, result in finished]
 
         with deferring_interrupts() as stop:
             done = _write_as_they_come(
@@ -166,16 +184,14 @@ class _Stages:
         return done
 
     def train(self, runs: Sequence[Run], recipes: Sequence[Recipe]) -> int:
-        sent = tasks.packed(recipes, self.workers.in_process)
+        learn = partial(tasks.learn, tasks.packed(recipes, self.workers.in_process))
         query = "SELECT DISTINCT run FROM populations WHERE run IN (SELECT unnest(?::VARCHAR[]))"
         begun = set(self.store.sql(query, [[run.name for run in runs]])["run"])
-        fresh = [run for run in runs if run.name not in begun]
-        records = (replace(self.store.read([run.name])[0], run=run) for run in runs if run.name in begun)
-        done = self._gather("Training", partial(tasks.learn, sent), fresh, len(fresh), lambda run: run, create=True)
+        fresh = [self._task(RunRecord(run)) for run in runs if run.name not in begun]
+        further = (self._task(replace(self.store.read([run.name])[0], run=run)) for run in runs if run.name in begun)
+        done = self._gather("Training", learn, fresh, len(fresh), create=True)
         if begun:
-            done += self._gather(
-                "Resuming", partial(tasks.learn_on, sent), records, len(begun), lambda record: record.run
-            )
+            done += self._gather("Resuming", learn, further, len(begun))
         return done - len(self.failed)
 
     def compact(self, names: Sequence[str]) -> None:
@@ -183,26 +199,29 @@ class _Stages:
             report = partial(lambda stage, done, total: self.progress(done, total, stage), f"Compacting: {label}")
             compact_as(self.store, names, request, False, report)
 
-    def evaluate(self, plans: Mapping[str, Run]) -> None:
+    def evaluate(self, names: Sequence[str]) -> None:
         trials, labels = self.grid.evaluation_trials, [FINAL, *self.requests, MERGE]
+        playable = [name for name in names if self.plans[name].environments[-1].playable]
         rows = self.store.sql(
             "SELECT run, list(label ORDER BY population_id) AS labels FROM populations "
             "WHERE run IN (SELECT unnest($names::VARCHAR[])) AND list_contains($labels, label) "
-            "AND (reliable IS NULL OR (frozen_steps IS NULL AND $trials > 0)) GROUP BY run ORDER BY min(population_id)",
-            {"names": list(plans), "labels": labels, "trials": trials},
+            "AND (reliable IS NULL OR (frozen_steps IS NULL AND run IN (SELECT unnest($playable::VARCHAR[])))) "
+            "GROUP BY run ORDER BY min(population_id)",
+            {"names": list(names), "labels": labels, "playable": playable if trials else []},
         )
         unmeasured = {row["run"]: row["labels"] for row in rows}
         records = (record for batch in self.store.stream(list(unmeasured), labels) for record in batch)
-        as_planned = (replace(one, run=one.run.but(environment=plans[one.run.name].environment)) for one in records)
-        work = ((record, unmeasured[record.run.name], trials) for record in as_planned)
-        self._gather("Evaluating", tasks.measure, work, len(unmeasured), lambda task: task[0].run)
+        work = (self._task(record, unmeasured[record.run.name]) for record in records)
+        self._gather("Evaluating", partial(tasks.measure, trials), work, len(unmeasured))
 
 
-def _compile_for(runs: Sequence[Run], recipes: Sequence[Recipe]) -> None:
-    """Once, here, rather than in every worker at the same time."""
+def _try_out(plans: Iterable[Plan], recipes: Sequence[Recipe]) -> None:
+    """So that the engine is compiled once, here, and a mistake is found before any worker starts."""
     by_name = {recipe.name: recipe for recipe in recipes}
-    for run in {(run.learner, repr(run.environment)): run for run in runs}.values():
-        Learning(run, by_name[str(run.learner)], make_environment(run.environment))
+    for plan in {(plan.run.learner, id(plan.environments[0])): plan for plan in plans}.values():
+        learning = Learning(plan.run, by_name[str(plan.run.learner)], plan.environments)
+        learning.agent.check_can_learn()
+        learning.check_conditions()
 
 
 @on_store
@@ -223,7 +242,7 @@ def run_experiment(
 
     Args:
         store: Takes the runs.
-        source: A TOML file, a shipped name, or a dictionary, in which learners and methods can be objects.
+        source: A TOML file, a shipped name, or a dictionary, whose learners, environments and methods can be objects.
         learners: Only these of its own.
         environments: The same.
         workers: Processes on this machine. Default: one for each core.
@@ -233,17 +252,23 @@ def run_experiment(
     """
     grid = load_grid(source, learners=learners, environments=environments, **overrides)
     with naming(grid.name):
-        planned, recipes, requests = grid.runs(), grid.recipes(), grid.requests()
+        planned, recipes, requests = grid.plans(), grid.recipes(), grid.requests()
     for recipe in recipes:
         recipe.remember()
     store.write([])  # so that a store that cannot be written is found before any time is spent
-    missing = _missing(store, planned, grid)
+    missing, plans = _missing(store, [plan.run for plan in planned], grid), {plan.run.name: plan for plan in planned}
     if not scheduler:
-        _compile_for(missing, recipes)
+        _try_out((plans[run.name] for run in missing), recipes)
     with Workers(workers, scheduler) as pool:
-        stages = _Stages(store, grid, requests, pool, progress or (lambda *_: None), {})
+        plans |= _joined(store, grid, planned)
+        stages = _Stages(store, grid, requests, pool, progress or (lambda *_: None), plans)
         trained = stages.train(missing, recipes)
-        finished = {run.name: run for run in planned if run.name not in stages.failed} | _joined(store, grid, planned)
-        stages.compact(list(finished))
+        finished = [name for name in plans if name not in stages.failed]
+        stages.compact(finished)
         stages.evaluate(finished)
+    if objects := [name for name in finished if plans[name].environments[-1].spec.live]:
+        for record in store.read(objects, labels=[]):
+            keep_object(record.run.uuid, plans[record.run.name].environments[-1])
+    if full := store.sql("SELECT run FROM runs WHERE experiment = ? AND unrecorded_steps > 0", [grid.name])["run"]:
+        logger.warning("The record of transitions is full in %s.", abridged(full, 3))
     return Outcome(grid.name, len(planned), trained, stages.failed)

@@ -2,34 +2,26 @@
 
 from collections.abc import Mapping, Sequence
 from functools import lru_cache
+from typing import NamedTuple
 
 import cloudpickle
 import pyarrow as pa
 
-from alcs_db.environments.catalogue import environment as make_environment
-from alcs_db.environments.environment import Environment
-from alcs_db.errors import InputError, NotFoundError, naming
+from alcs_db.errors import InputError, naming
+from alcs_db.experiments.places import Parcel
 from alcs_db.learners.evaluation import assess, random_play
 from alcs_db.learners.registry import Recipe
-from alcs_db.plugins import trust
 from alcs_db.plugins.loading import blaming
-from alcs_db.store.records import FINAL, Run, RunRecord, installed_versions, metric_rows, now
+from alcs_db.store.records import FINAL, RunRecord, installed_versions, metric_rows, now
 from alcs_db.training.learning import Learning
 
 Recipes = Mapping[str, Recipe | bytes]  # by name. They come from the user's grid too.
 
 
-def _environment(run: Run) -> Environment:
-    """A task's environment comes from the user's grid, never from a store."""
-    assert run.environment
-    trust.trust_for_now(trust.code_in(run.environment))
-    try:
-        return make_environment(run.environment)
-    except NotFoundError:
-        raise InputError(
-            f"{run.environment.id} is registered in the program that started the experiment, but not on its workers. "
-            f"Name the module that registers it, as in my_module:{run.environment.id}, or use --workers 1."
-        ) from None
+class Task(NamedTuple):
+    record: RunRecord
+    places: Sequence[Parcel]  # of its phases
+    labels: Sequence[str] = ()  # to measure
 
 
 def packed(recipes: Sequence[Recipe], in_process: bool) -> Recipes:
@@ -46,9 +38,13 @@ def _unpacked(recipe: Recipe | bytes) -> Recipe:
     return cloudpickle.loads(recipe) if isinstance(recipe, bytes) else recipe
 
 
-def learn_on(recipes: Recipes, record: RunRecord) -> RunRecord:
-    """Finish a run from the checkpoint in its record, if it has one."""
-    learning = Learning.resumed(record, _unpacked(recipes[str(record.run.learner)]), _environment(record.run))
+def learn(recipes: Recipes, task: Task) -> RunRecord:
+    """Finish a run, from the checkpoint in its record if it has one."""
+    record, run = task.record, task.record.run
+    if not record.populations:
+        record = RunRecord(run.but(started_at=now(), versions=run.versions | installed_versions()))
+    opened = {id(parcel): parcel.opened() for parcel in {id(one): one for one in task.places}.values()}
+    learning = Learning.resumed(record, _unpacked(recipes[str(run.learner)]), [opened[id(one)] for one in task.places])
     failure: BaseException | None = None
     try:
         while not learning.finished:
@@ -59,14 +55,10 @@ def learn_on(recipes: Recipes, record: RunRecord) -> RunRecord:
     return learning.record("failed" if failure else "finished", {} if failure and FINAL in last else last, failure)
 
 
-def learn(recipes: Recipes, run: Run) -> RunRecord:
-    return learn_on(recipes, RunRecord(run.but(started_at=now(), versions=run.versions | installed_versions())))
-
-
-def measure(task: tuple[RunRecord, list[str], int]) -> RunRecord:
+def measure(trials: int, task: Task) -> RunRecord:
     """The metrics of some labels of a run, with so many trials of play."""
-    record, labels, trials = task
-    place, seed = _environment(record.run), record.run.seed or 0
+    record, places, labels = task
+    place, seed = places[-1].opened(), record.run.seed or 0
     at_random = random_play(place, seed, trials)
     rows = [
         metric_rows(assess(record.population(name), place, seed, trials) | at_random, label=name) for name in labels

@@ -36,7 +36,7 @@ def _parse(
         return table_form.from_table(parquet_table(content))
     if content.startswith(b"\x80") or path.suffix.lower() in _PICKLE_ENDINGS:
         dumped = plain_data(content)
-        return populations_in(dumped[0] if len(dumped) == 1 else dumped)
+        return populations_in(dumped[0] if len(dumped) == 1 else dumped, lambda said: notice(f"{path}: {said}"))
     text = as_text(content)
     if ".json" in endings or re.match(r'\s*\{\s*["}]', text):
         return {"": from_json(text)}
@@ -60,7 +60,7 @@ def read_populations(
     Args:
         path: Of JSON, CSV, Parquet, a pickle or a printout.
         attributes: How many a printout's rules have, where that is in doubt.
-        notice: Is told what the form has lost.
+        notice: Is told what the form has lost, and of any rules that are skipped.
     """
     with naming(path):
         found = _parse(read_bytes(Path(path)), Path(path), attributes, notice)

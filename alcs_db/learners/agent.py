@@ -9,6 +9,8 @@ from functools import partial
 from typing import Any, ClassVar, overload
 
 from alcs_db.environments.environment import Observation
+from alcs_db.environments.experience import Experience
+from alcs_db.environments.log import LoggedStep
 from alcs_db.errors import InputError
 from alcs_db.learners import defaults, transfer
 from alcs_db.learners.driver import Driver, MatchingRule
@@ -44,11 +46,13 @@ class _Standing:
     """Where an agent stands."""
 
     own_steps: bool  # its class has its own `choose` or `learn`
+    own_learn: bool
     own_trials: bool  # or its own `begin` or `observe`
     takes_truncated: bool
     unchecked: Population | None  # the rules that it was given, until it first learns
     exploring: bool = True
     last: tuple[Observation, int] | None = None  # the perception, and the action under way
+    first: bool = True  # whether that is the first of its trial
     unlearned: tuple[tuple[Observation, int, Observation], int] | None = None  # the step just taken, and its phase
     chosen: MatchingRule | None = None  # by the last call of our `choose`
     playing: int = 0  # calls under way in which a step given to `learn` is one replayed, and not one lived
@@ -103,6 +107,7 @@ class Agent(Learner, metaclass=_ByName):
         kind, recorded = type(self), defaults.as_recorded(self.Parameters, self.parameters)
         self._standing = _Standing(
             own_steps=kind.choose is not Agent.choose or kind.learn is not Agent.learn,
+            own_learn=kind.learn is not Agent.learn,
             own_trials=kind.begin is not Agent.begin or kind.observe is not Agent.observe,
             takes_truncated=any(
                 one.name == "truncated" or one.kind == one.VAR_KEYWORD
@@ -125,6 +130,7 @@ class Agent(Learner, metaclass=_ByName):
 
     def check_can_learn(self) -> None:
         """Refuse to learn from rules of a shape that takes another mechanism. They can still be played."""
+        super().check_can_learn()
         if (start := self._standing.unchecked) is None:
             return
 
@@ -148,7 +154,8 @@ class Agent(Learner, metaclass=_ByName):
     @property
     def stepped_in_python(self) -> bool:
         """Whether every step passes through Python."""
-        return bool(self.environment.simulator or self._standing.own_steps or self._standing.own_trials)
+        place, standing = self.environment, self._standing
+        return bool(place.simulator or place.log or standing.own_steps or standing.own_trials)
 
     def _set_mode(self, exploring: bool, epsilon: float | None) -> None:
         if exploring:
@@ -160,8 +167,10 @@ class Agent(Learner, metaclass=_ByName):
         settings = self._driver.memory.settings
         self._standing.exploring, settings["exploring"], settings["epsilon"] = exploring, exploring, epsilon
 
-    def _note(self, before: Observation, action: int, reward: float, after: Observation, phase: int) -> None:
-        self._count((before, action, after))
+    def _note(
+        self, before: Observation, action: int, reward: float, after: Observation, phase: int, first: bool
+    ) -> None:
+        self._experience.add((before, action, after), reward, phase == END, first)
         if evidence := self._driver.evidence:
             evidence.note(before, action, reward, after, phase == END)
 
@@ -176,15 +185,32 @@ class Agent(Learner, metaclass=_ByName):
         action, rule = self._checked_action(choice, "choose"), standing.chosen
         return rule if rule and rule.actions[0] == action and self._driver.is_current(rule, observation) else action
 
+    def _call_learn(self, before: Observation, action: int, reward: float, after: Observation, phase: int) -> None:
+        symbols = self.environment.symbols_of
+        truncated = {"truncated": phase == TRUNCATED} if self._standing.takes_truncated else {}
+        self.learn(symbols(before), action, reward, symbols(after), terminated=phase == END, **truncated)
+
+    def _learn_logged(self, step: LoggedStep) -> None:
+        before, action, reward, after, terminated, truncated, first = step
+        driver, phase = self._driver, phase_of(terminated, truncated)
+        if first:
+            driver.settle()
+        driver.memory.state["time"] += 1
+        if self._standing.own_learn:
+            self._call_learn(before, action, reward, after, phase)
+        else:
+            driver.learn((before, action), reward, after, phase)
+        if driver.evidence and self.environment.log and self.trials < len(self.environment.log.trials):
+            driver.evidence.note(before, action, reward, after, terminated)
+
     def _own_step(self, observation: Observation, reward: float, phase: int) -> int:
-        standing, driver, symbols = self._standing, self._driver, self.environment.symbols_of
+        standing, driver = self._standing, self._driver
         driver.arrive(observation, reward, phase)
         standing.playing += 1
         try:
             if standing.last and phase != BEGIN and standing.exploring:
-                (before, action), standing.unlearned = standing.last, ((*standing.last, observation), phase)
-                truncated = {"truncated": phase == TRUNCATED} if standing.takes_truncated else {}
-                self.learn(symbols(before), action, reward, symbols(observation), terminated=phase == END, **truncated)
+                standing.unlearned = (*standing.last, observation), phase
+                self._call_learn(*standing.last, reward, observation, phase)
             elif phase != BEGIN:
                 driver.learn(None, reward, observation, phase)
             standing.unlearned = None
@@ -192,7 +218,7 @@ class Agent(Learner, metaclass=_ByName):
                 return NONE
             return (
                 driver.act(observation)
-                if driver.in_sequence
+                if driver.in_sequence(observation)
                 else driver.act(observation, self._own_choice(observation))
             )
         finally:
@@ -202,8 +228,8 @@ class Agent(Learner, metaclass=_ByName):
         standing = self._standing
         action = (self._own_step if standing.own_steps else self._driver.step)(observation, reward, phase)
         if standing.last and phase != BEGIN and standing.exploring:
-            self._note(*standing.last, reward, observation, phase)
-        standing.last = None if phase >= END else (observation, action)
+            self._note(*standing.last, reward, observation, phase, standing.first)
+        standing.last, standing.first = None if phase >= END else (observation, action), phase == BEGIN
         self.trials += phase >= END
         return action
 
@@ -219,12 +245,14 @@ class Agent(Learner, metaclass=_ByName):
         step = partial(self._public_step, **mode) if standing.own_trials else self._step
         standing.playing += 1
         try:
+            if exploring and self.environment.log:
+                return self._go_through(self.environment.log, trials)
             return self._simulate(trials, step, self._driver.draw, limit)
         finally:
             standing.playing -= 1
 
     def explore(self, trials: int) -> Trials:
-        """Learn rules and rewards for so many `trials`, and give their total steps and reward."""
+        """Learn rules and rewards for so many `trials`, or episodes of a log, and give their total steps and reward."""
         return self._play(trials, True, None, Limit())
 
     def exploit(self, trials: int, epsilon: float = 0.0, *, limit: Limit | None = None) -> Trials:
@@ -255,18 +283,29 @@ class Agent(Learner, metaclass=_ByName):
             vars(self).pop("random", None)
             vars(self).update({"random": random} if random else {})
 
-    def begin(self, observation: Any, *, explore: bool = True, epsilon: float | None = None) -> int:
+    def begin(self, observation: Any, *, explore: bool = True, epsilon: float | None = None, mask: Any = None) -> int:
         """Start a trial of your own loop, and give the first action.
 
         Args:
             observation: As the environment gives it, or as a tuple of symbols.
             explore: Learn rules in this trial, and not just their rewards.
             epsilon: The chance of an exploring choice. Default: the parameter when exploring, and else 0.
+            mask: For each action, whether it can be taken. The environment must have `action_mask`.
         """
         self._set_mode(explore, epsilon)
-        return self._step(self.environment.read(observation), 0.0, BEGIN)
+        return self._step(self._read(observation, mask), 0.0, BEGIN)
 
-    def observe(self, observation: Any, reward: float, terminated: bool, truncated: bool = False) -> int | None:
+    def _read(self, observation: Any, mask: Any) -> Observation:
+        seen = self.environment.read(observation)
+        if mask is not None:
+            if self.environment.masks is None:
+                raise InputError("For masks, make the environment with alcs.environment(..., action_mask=True).")
+            self.environment.masks.note(seen, mask)
+        return seen
+
+    def observe(
+        self, observation: Any, reward: float, terminated: bool, truncated: bool = False, *, mask: Any = None
+    ) -> int | None:
         """Learn from what the last action led to, and give the next one; None when the trial is over.
 
         Args:
@@ -274,15 +313,16 @@ class Agent(Learner, metaclass=_ByName):
             reward: Of the last action.
             terminated: The task has ended.
             truncated: A time limit has cut the trial.
+            mask: As for `begin`.
         """
         if self._standing.last is None:
             raise InputError("No trial is under way. Call begin first.")
         phase = phase_of(terminated, truncated)
-        action = self._step(self.environment.read(observation), float(reward), phase)
+        action = self._step(self._read(observation, mask), float(reward), phase)
         return action if phase == CONTINUE else None
 
     def match_set(self, observation: Any) -> list[MatchingRule]:
-        """The rules that match an `observation`, oldest first."""
+        """The rules that match an `observation`, oldest first; under a mask, those whose first action it allows."""
         return self._driver.match_set(self.environment.read(observation))
 
     def choose(self, observation: Any) -> Any:
@@ -327,13 +367,14 @@ class Agent(Learner, metaclass=_ByName):
         self.check_can_learn()
         driver.check_reward(reward)
         memory = driver.stepwise()
+        first = standing.lived is None
         if before != standing.lived:
             driver.settle()
         memory.state["time"] += 1
         memory.settings["exploring"] = True
         driver.learn((before, action), reward, after, phase)
         memory.settings["exploring"], standing.lived = standing.exploring, after if phase == CONTINUE else None
-        self._note(before, action, reward, after, phase)
+        self._note(before, action, reward, after, phase, first)
 
     def census(self) -> dict[str, float]:
         """The figures of a learning curve, as the rules stand between two trials. Add to them for more curves."""
@@ -342,10 +383,16 @@ class Agent(Learner, metaclass=_ByName):
         reliable = slots[memory.rules["quality"][slots] > memory.settings["theta_r"]]
         figures = {"rules": float(len(slots)), "reliable": float(len(reliable))}
         if len(reliable):
-            figures["specificity"] = float(memory.rules["symbols"][reliable].mean()) / self._driver.layout.attributes
+            figures["specificity"] = float(memory.rules["symbols"][reliable].mean()) / len(memory.field)
         if len(memory.knowable) and self._standing.last is None:
             figures["knowledge"] = 100 * count_known(memory) / len(memory.knowable)
-        return figures
+        return figures | self._on_held_out()
+
+    def experience(self) -> Experience:
+        """The record of what exploring has met."""
+        if self.environment.model:
+            transfer.take_moves(self._driver.memory, self.environment, self._experience)
+        return self._experience
 
     def population(self) -> Population:
         """The rules as they stand."""

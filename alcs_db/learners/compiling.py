@@ -42,26 +42,25 @@ def _size(memory: Memory) -> str:
     return "" if len(memory.p0) == 1 else ", for more than 64 symbols"
 
 
-def compile_engine(memory: Memory) -> None:
+def compile_engine(memory: Memory, trials: bool) -> None:
+    """A learner that is only given steps plays no `trials`."""
     kind = memory._numba_type_
-    _compile(
-        f"the learners{_size(memory)}",
-        [
-            (engine.step, (kind, types.float64, types.int64)),
-            (engine.play, (kind,)),
-            (engine.admit, (kind, types.int64)),
-            (engine.count_known, (kind,)),
-        ],
-    )
+    playing = [(engine.step, (kind, types.float64, types.int64)), (engine.play, (kind,)), (engine.count_known, (kind,))]
+    _compile(f"the learners{_size(memory)}", [(engine.admit, (kind, types.int64)), *playing * trials])
 
 
-def compile_stepwise(memory: Memory) -> None:
+def compile_stepwise(memory: Memory, choices: bool) -> None:
     kind = memory._numba_type_
-    _compile(
-        f"what your own learners call{_size(memory)}",
-        [
-            (stepwise.learn, (kind, types.int64, types.float64, types.int64)),
-            *((function, (kind,)) for function in (stepwise.match, stepwise.choose, stepwise.draw)),
-            *((function, (kind, types.int64)) for function in (stepwise.act, stepwise.fitness_of)),
-        ],
-    )
+    choosing = [
+        *((function, (kind,)) for function in (stepwise.match, stepwise.choose, stepwise.draw, stepwise.in_sequence)),
+        *((function, (kind, types.int64)) for function in (stepwise.act, stepwise.fitness_of)),
+    ]
+    learning = stepwise.learn, (kind, types.int64, types.float64, types.int64)
+    _compile(f"learning from single steps{_size(memory)}", [learning, *choosing * choices])
+
+
+def compile_again(memory: Memory) -> None:
+    """After more symbols have turned up, which may have made the vectors wider than a word."""
+    in_use: list[Any] = [] if INTERPRETED else [engine.step, stepwise.learn]
+    entries = [(one, (memory._numba_type_, *used[1:])) for one in in_use for used in one.signatures[:1]]
+    _compile(f"the learners{_size(memory)}", entries)

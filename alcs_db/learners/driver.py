@@ -2,8 +2,6 @@
 
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field, fields
-from itertools import starmap
-from operator import getitem
 from typing import Annotated, Any
 
 import numpy as np
@@ -11,14 +9,16 @@ from pydantic import ConfigDict, Field
 
 from alcs_db.checking import Checked
 from alcs_db.environments.environment import Environment, Observation
+from alcs_db.environments.translation import translated
 from alcs_db.errors import InputError, SimulatorError, naming
 from alcs_db.learners import transfer
 from alcs_db.learners.compiling import compile_engine, compile_stepwise
+from alcs_db.learners.encoding import Encoding
 from alcs_db.learners.engine import step, stepwise
 from alcs_db.learners.engine.memory import BEGIN, ENCODINGS, FULL, MECHANISMS, NONE, SETTINGS, Memory
 from alcs_db.learners.evidence import Evidence, Findings
 from alcs_db.rules.bits import Layout
-from alcs_db.rules.limits import MAX_REWARD
+from alcs_db.rules.limits import MAX_REWARD, MAX_SYMBOLS
 from alcs_db.rules.parameters import AUTO, Parameters
 from alcs_db.rules.population import Population
 
@@ -29,7 +29,8 @@ class _Checkpoint(Checked):
     model_config = ConfigDict(extra="ignore")
 
     random: Annotated[int, Field(ge=0, lt=2**64)]
-    aliased: list[list[str]]
+    aliased: list[list[str]] | None = None  # this and the evidence are absent where the environment changes
+    symbols: list[list[str]] | None = None  # in the order of their bits, where that is the order in which they came
     visits: Annotated[int, Field(ge=0, le=2**24)] = 0  # absent before revision alcs0002
     evidence: Findings | None = None
 
@@ -70,23 +71,19 @@ class Driver:
         settings: dict[str, Any] = Parameters.recorded(fixed).model_dump()
         settings |= {name: name in mechanisms for name in MECHANISMS}
         longest = settings["max_sequence"] if "max_sequence" in parameters else 1
-        distributions, self.layout = settings["pep"], Layout(environment.alphabets)
         if population:
-            environment.check_fits(population)
-            self.layout = Layout.covering(population, environment.alphabets)
+            population = translated(population, environment)
+        distributions, self._encoding = settings["pep"], Encoding(environment, population)
+        if population:
             longest = max(longest, int(population.lengths("actions").max()))
             distributions |= "distributions" in population.needs()
         if (environment.actions + 1) ** longest >= 2**63:
             raise InputError(f"Sequences of {longest} are too long for {environment.actions} actions.")
-        first_bits = np.searchsorted(self.layout.attribute_of, np.arange(self.layout.attributes)).tolist()
-        self._bit_of = [
-            {position: 1 << (first + position) for position in range(len(alphabet))}
-            for first, alphabet in zip(first_bits, environment.alphabets, strict=True)
-        ]
 
         memory = self.memory = Memory(self.layout, environment.actions, longest, distributions, genome)
         settings |= {"encoding": ENCODINGS[settings["encoding"]], "majority": settings["resolution"] == "majority"}
         settings |= {"actions": environment.actions, "max_steps": environment.max_steps, "exploring": True}
+        settings["masked"] = environment.masks is not None
         for name in SETTINGS.names or ():
             memory.settings[name] = settings[name]
         memory.state["random"] = np.random.SeedSequence(seed).generate_state(1, np.uint64)[0]
@@ -97,7 +94,7 @@ class Driver:
             transfer.write_rules(memory, population, self.layout)
         self._adopt(Findings(hidden_state=population is not None and "action sequences" in population.needs()))
         memory.grow()
-        compile_engine(memory)
+        compile_engine(memory, trials=environment.log is None)
         if population is not None:
             step.admit(memory, len(population))
             last_times = (population.column(name).max(initial=0) for name in ("t_alp", "t_ga", "t_bseq"))
@@ -106,12 +103,16 @@ class Driver:
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state, _stepwise_ready=False)
-        compile_engine(self.memory)
+        compile_engine(self.memory, trials=self.environment.log is None)
+
+    @property
+    def layout(self) -> Layout:
+        return self._encoding.layout
 
     def _adopt(self, findings: Findings | None) -> None:
         auto = AUTO in self.parameters.values()
         tabular_lists = bool(self.memory.settings["epe"]) and self.layout.attributes == 1
-        self.evidence = Evidence(self.parameters, tabular_lists, findings) if auto else None
+        self.evidence = Evidence(self.environment, self.parameters, tabular_lists, findings) if auto else None
 
     def _remember(self, perceptions: list[Any]) -> None:
         self.memory.state["remembered"] = len(perceptions)
@@ -124,14 +125,13 @@ class Driver:
                 f"{self.environment.spec.id} gave the reward {reward}; it must be finite, and within {MAX_REWARD:g}."
             )
 
-    def _perceive(self, observation: Observation, into: Any) -> None:
-        try:
-            bits = sum(starmap(getitem, zip(self._bit_of, observation, strict=True)))
-        except (KeyError, TypeError, ValueError):
-            raise SimulatorError(
-                f"{self.environment.spec.id} gave the observation {observation!r}, which is outside its alphabets."
-            ) from None
-        into.data.cast("B")[:] = bits.to_bytes(8 * self.layout.words, "little")
+    def _perceive(self, observation: Observation) -> None:
+        """As p1, with the actions that can be taken there."""
+        self._encoding.write(memory := self.memory, observation, "p1")
+        if masks := self.environment.masks:
+            memory.is_allowed[:] = mask = masks.at(observation)
+            memory.state["allowed"] = len(allowed := mask.nonzero()[0])
+            memory.allowed[: len(allowed)] = allowed
 
     def settle(self) -> None:
         """At the start of a trial, give the parameters that are `auto` their values."""
@@ -144,7 +144,7 @@ class Driver:
         """Learn and choose in one call."""
         memory = self.memory
         self.check_reward(reward)
-        self._perceive(observation, memory.p1)
+        self._perceive(observation)
         if phase == BEGIN:
             self.settle()
         self._lessons += 1
@@ -157,10 +157,10 @@ class Driver:
         if not self._stepwise_ready:
             if self.memory.settings["paired"]:
                 raise InputError("The paired learner learns from whole trials, so it takes no single steps or choices.")
-            compile_stepwise(self.memory)
+            compile_stepwise(self.memory, choices=self.environment.log is None)
             self._stepwise_ready = True
         if observation is not None:
-            self._perceive(observation, self.memory.p1)
+            self._perceive(observation)
         return self.memory
 
     def draw(self) -> float:
@@ -182,7 +182,7 @@ class Driver:
         self.check_reward(reward)
         memory, action = self.stepwise(after), NONE
         if given:
-            self._perceive(given[0], memory.given)
+            self._encoding.write(memory, given[0], "given")
             action = given[1]
         self._lessons += 1
         while stepwise.learn(memory, action, reward, phase) == FULL:
@@ -210,9 +210,9 @@ class Driver:
         """Learning can delete a rule, and give its slot to another."""
         return rule._found[:2] == (self._lessons, observation)
 
-    @property
-    def in_sequence(self) -> bool:
-        return bool(self.memory.state["ran"] < self.memory.state["length"])
+    def in_sequence(self, observation: Observation) -> bool:
+        state = self.memory.state
+        return bool(state["ran"] < state["length"] and stepwise.in_sequence(self.stepwise(observation)))
 
     def act(self, observation: Observation, choice: MatchingRule | int = 0) -> int:
         """The next action. Within a sequence, there is nothing to choose."""
@@ -221,17 +221,28 @@ class Driver:
 
     def checkpoint(self) -> dict[str, Any]:
         memory = self.memory
-        return {
+        saved: dict[str, Any] = {
             "visits": int(memory.state["visits"]),
             "random": str(memory.state["random"]),
             "aliased": sorted(self.layout.decode(memory.remembered[: memory.state["remembered"]]).to_pylist()),
-        } | ({"evidence": self.evidence.findings().model_dump(mode="json")} if self.evidence else {})
+        }
+        saved |= {"symbols": [list(own) for own in self._encoding.symbols]} if self._encoding.grows else {}
+        return saved | ({"evidence": self.evidence.findings().model_dump(mode="json")} if self.evidence else {})
 
     def restore(self, checkpoint: Mapping[str, Any]) -> None:
         with naming("The checkpoint"):
             saved = _Checkpoint.checked(checkpoint)
-            for perception in saved.aliased:
-                self.environment.positions_of(perception)
+            if saved.symbols and (
+                len(saved.symbols) != self.layout.attributes or sum(map(len, saved.symbols)) > MAX_SYMBOLS
+            ):
+                raise InputError("its symbols do not fit the environment.")
+            aliased = [self.environment.positions_of(perception) for perception in saved.aliased or ()]
+            if saved.evidence:
+                self._adopt(saved.evidence)
+        if saved.symbols:
+            self._encoding.lay_out(self.memory, saved.symbols)
+        for observation in aliased:  # so that each of its symbols has a bit
+            self._perceive(observation)
         self.memory.state["random"], self.memory.state["visits"] = saved.random, saved.visits
-        self._remember(saved.aliased)
-        self._adopt(saved.evidence)
+        if saved.aliased is not None:
+            self._remember(list(map(self.environment.symbols_of, aliased)))

@@ -8,7 +8,8 @@ from typing import Any
 from pydantic import Field
 
 from alcs_db.checking import Checked
-from alcs_db.environments.environment import Observation
+from alcs_db.environments.environment import Environment, Observation
+from alcs_db.errors import InputError
 from alcs_db.rules.parameters import AUTO, Count, Parameters
 
 # The last other perception of the trial (empty at its start), the perception, the action, and what followed.
@@ -30,7 +31,8 @@ class Findings(Checked):
     ends_unseen: bool = False  # a step that changed nothing ended a trial
     usually_stays: bool = False  # some action that can change the perception mostly does not
     hidden_state: bool = False
-    histories: list[tuple[History, Count]] = Field(default_factory=list)
+    perceptions: list[list[str]] = Field(default_factory=list)
+    histories: list[tuple[Count, Count, Count, Count, Count]] = Field(default_factory=list)  # by those, with counts
 
 
 def _log_predicted(counts: Iterable[int], outcomes: int) -> float:
@@ -66,16 +68,31 @@ def _usually_stays(histories: Mapping[History, int]) -> bool:
 
 
 class Evidence:
-    def __init__(self, parameters: Mapping[str, Any], tabular_lists: bool, findings: Findings | None = None) -> None:
+    def __init__(
+        self, environment: Environment, parameters: Mapping[str, Any], tabular_lists: bool, findings: Findings | None
+    ) -> None:
         """`tabular_lists` is for BEACS with one attribute. It goes by the likeliest outcome, and cannot generalise."""
         self._auto = [name for name, value in parameters.items() if value == AUTO]
         self._tabular = tabular_lists and "consider_all" in self._auto
         self._found: dict[str, Any] = dict(findings or Findings())
-        self._histories = Counter[History](dict(self._found["histories"]))
+        self._environment = environment
+        met = dict(enumerate(environment.positions_of(one) if one else () for one in self._found.pop("perceptions")))
+        self._histories = Counter[History]()
+        for origin, before, action, after, count in self._found.pop("histories"):
+            if not met.keys() >= {origin, before, after}:
+                raise InputError("its evidence names a perception that it does not have.")
+            self._histories[met[origin], met[before], action, met[after]] = count
         self._origin: Observation = ()
 
     def findings(self) -> Findings:
-        return Findings.checked(self._found | {"histories": list(self._histories.items())})
+        """Perceptions go by their symbols, since their positions can be others in another process."""
+        met: dict[Observation, int] = defaultdict(lambda: len(met))
+        histories = [
+            (met[origin], met[before], action, met[after], count)
+            for (origin, before, action, after), count in self._histories.items()
+        ]
+        perceptions = [one and self._environment.symbols_of(one) for one in met]
+        return Findings.checked(self._found | {"perceptions": perceptions, "histories": histories})
 
     def _open_question(self) -> bool:
         found = self._found

@@ -4,32 +4,34 @@ import inspect
 import logging
 import operator
 from abc import ABC, abstractmethod
-from collections import Counter
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
-from typing import Any, ClassVar
+from typing import Any, ClassVar, cast
 
 import numpy as np
+import pyarrow as pa
 from pydantic import ConfigDict, Field
 
 from alcs_db.checking import Checked
 from alcs_db.environments.catalogue import environment as make_environment
 from alcs_db.environments.environment import Environment, Observation
+from alcs_db.environments.experience import Experience
+from alcs_db.environments.log import Log, LoggedStep
 from alcs_db.errors import InputError, naming
 from alcs_db.formats.peers.objects import population_of
 from alcs_db.learners import attributes, defaults
 from alcs_db.learners.engine.memory import BEGIN, END, NONE, TRUNCATED
-from alcs_db.learners.metrics import measure
+from alcs_db.learners.metrics import measure, on_steps
 from alcs_db.learners.playing import Limit, Trials, simulate, simulator_of, trial_seed
 from alcs_db.rules.parameters import Count, LearnerParameters, check_seed
 from alcs_db.rules.population import Population
 
 logger = logging.getLogger(__name__)
 
-MAX_SEEN = 200_000  # distinct transitions that a learner keeps count of
 _CURVES = ("rules", "reliable", "specificity", "knowledge")
+_CURVE_SAMPLE = 1000  # of a log's held-out transitions
 
 
 class _Checkpoint(Checked):
@@ -57,7 +59,7 @@ class Learner(ABC):
     parameters: dict[str, Any]
     seed: int
     trials: int
-    seen: Counter[tuple[Observation, int, Observation]]
+    _experience: Experience
 
     def __init_subclass__(cls) -> None:
         cls.name = vars(cls).get("name", cls.__name__)
@@ -83,7 +85,7 @@ class Learner(ABC):
         """
         self.learner, self.environment, self.seed = self.name, make_environment(environment), check_seed(seed)
         self.parameters = self.starting_parameters(self.environment, parameters, population)
-        self.trials, self.seen = 0, Counter()
+        self.trials, self._experience = 0, Experience(self.environment.alphabets)
 
     @classmethod
     def starting_parameters(
@@ -132,10 +134,6 @@ class Learner(ABC):
             f"but those of {self.environment.spec.id} are 0 to {self.environment.actions - 1}."
         )
 
-    def _count(self, transition: tuple[Observation, int, Observation]) -> None:
-        if len(self.seen) < MAX_SEEN or transition in self.seen:
-            self.seen[transition] += 1
-
     def _public_step(self, observation: Observation, reward: float, phase: int, **mode: Any) -> int:
         perception = self.environment.symbols_of(observation)
         if phase == BEGIN:
@@ -159,23 +157,62 @@ class Learner(ABC):
         self.trials = first + played.trials
         return played
 
+    def _learn_logged(self, step: LoggedStep) -> None:
+        before, action, reward, after, terminated, truncated, _ = step
+        symbols, learn = self.environment.symbols_of, cast(Any, self).learn
+        learn(symbols(before), action, reward, symbols(after), terminated=terminated, truncated=truncated)
+
+    def check_can_learn(self) -> None:
+        """Refuse, before any time is spent, what this learner cannot learn from."""
+        if self.environment.spec.log and not self.environment.log:
+            raise InputError(f"The steps of {self.environment.spec.id} are not stored. Name its file again.")
+        if self.environment.log and not hasattr(self, "learn"):
+            raise InputError(
+                f"A log's actions are chosen already, so {self.learner} needs a method "
+                "learn(before, action, reward, after, terminated, truncated)."
+            )
+
+    def _go_through(self, log: Log, trials: int) -> Trials:
+        """Only the first pass goes on record, since the later ones are no new evidence."""
+        steps, total = 0, 0.0
+        for _ in range(trials):
+            for step in log.trial(self.trials):
+                self._learn_logged(step)
+                before, action, reward, after, terminated, _, first = step
+                if self.trials < len(log.trials):
+                    self._experience.add((before, action, after), reward, terminated, first)
+                steps, total = steps + 1, total + reward
+            self.trials += 1
+        return Trials(trials, steps, total)
+
     def explore(self, trials: int) -> Trials:
-        """Learn for so many `trials`, and give their total steps and reward."""
-        last: tuple[Observation, int]
+        """Learn for so many `trials`, and give their total steps and reward. In a log, a trial is an episode."""
+        self.check_can_learn()
+        if self.environment.log:
+            return self._go_through(self.environment.log, trials)
+        last: tuple[Observation, int, bool]
 
         def step(observation: Observation, reward: float, phase: int) -> int:
             nonlocal last
             if phase != BEGIN:
-                self._count((*last, observation))
-            last = observation, self._public_step(observation, reward, phase)
+                self._experience.add((*last[:2], observation), reward, phase == END, last[2])
+            last = observation, self._public_step(observation, reward, phase), phase == BEGIN
             return last[1]
 
         return self._simulate(trials, step, lambda: float(self.random.random()), Limit())
 
     def census(self) -> dict[str, float]:
         """The figures of a learning curve, as the rules stand between two trials. Add to them for more curves."""
-        found = measure(self.recorded_population(), self.environment)
-        return {name: value for name in _CURVES if (value := found[name]) is not None}
+        found = measure(self.recorded_population(), replace(self.environment, held_out=None))
+        return {name: value for name in _CURVES if (value := found[name]) is not None} | self._on_held_out()
+
+    def _on_held_out(self) -> dict[str, float]:
+        if not (steps := self.environment.held_out):
+            return {}
+        sample = steps.take(np.arange(0, len(steps), -(-len(steps) // _CURVE_SAMPLE)))
+        return {
+            name: value for name, value in on_steps(self.recorded_population(), sample).items() if value is not None
+        }
 
     def _described(self, population: Population) -> Population:
         place = self.environment
@@ -194,13 +231,13 @@ class Learner(ABC):
             self.environment.check_fits(population := population_of(self.population()))
         return self._described(replace(population, attributes=len(self.environment.alphabets)))
 
-    def seen_transitions(self) -> list[dict[str, Any]]:
-        """What exploring met, where Python takes the steps."""
-        symbols = self.environment.symbols_of
-        return [
-            {"perception": symbols(before), "action": action, "next_perception": symbols(after), "count": count}
-            for (before, action, after), count in self.seen.items()
-        ]
+    def experience(self) -> Experience:
+        """The record of what exploring has met."""
+        return self._experience
+
+    def recorded_transitions(self) -> pa.Table:
+        """What exploring has met, as a store takes it; with a log's held-out steps."""
+        return pa.concat_tables([self.experience().table(), *filter(None, [self.environment.held_out])])
 
     def _own_attributes(self) -> dict[str, Any]:
         shipped = (kind for kind in type(self).__mro__ if kind.__module__.startswith("alcs_db."))

@@ -1,22 +1,24 @@
 """The metrics that need no play: counts, specificity, knowledge and EP error."""
 
 import numpy as np
+import pyarrow as pa
 
 from alcs_db.environments.environment import Environment
 from alcs_db.environments.model import Model
 from alcs_db.learners.reading import NO_RULE, Reading
 from alcs_db.rules.bits import expand, unpack
 from alcs_db.rules.population import Population
-from alcs_db.rules.transitions import Transitions
+from alcs_db.rules.transitions import Perception, Transitions
 
 Metrics = dict[str, float | None]
 PLAYED = ("steps", "reward", "frozen_steps", "frozen_reward")
-NAMES = ("rules", "reliable", "knowledge", "specificity", "ep_error", *PLAYED)
+NAMES = ("rules", "reliable", "knowledge", "specificity", "ep_error", *PLAYED, "accuracy")
 RANDOM = ("random_steps", "random_reward")  # of the environment, to set beside the rules' own
 LEGEND = (
     "steps and reward are the CRACS paper's, whose evaluation goes on learning rewards. "
     "frozen_steps and frozen_reward are for the rules exactly as stored."
 )
+_STEPS_AT_ONCE = 5000  # bounds the memory of their match sets
 
 
 def specificity(population: Population) -> float | None:
@@ -49,6 +51,28 @@ def ep_error(reading: Reading, model: Model) -> float:
     return float(100 * (np.abs(true - believed) * possible).sum() / (len(acting) * reading.actions * layout.attributes))
 
 
+def on_steps(population: Population, steps: pa.Table) -> Metrics:
+    """Knowledge and accuracy on a table of TRANSITIONS."""
+    known = changing = right = 0
+    for start in range(0, len(steps), _STEPS_AT_ONCE):
+        part = steps.slice(start, _STEPS_AT_ONCE)
+        numbers: dict[Perception, int] = {}
+        before, after = (
+            [numbers.setdefault(tuple(one), len(numbers)) for one in part[side].to_pylist()]
+            for side in ("perception", "next_perception")
+        )
+        triples = np.column_stack([before, part["action"].to_numpy(), after])
+        reading = Reading(population, list(numbers), max(population.action_span, triples[:, 1].max() + 1))
+        moves = triples[triples[:, 0] != triples[:, 2]]
+        known, changing = known + len(np.unique(reading.knowers(moves)[0])), changing + len(moves)
+        right += part["count"].to_numpy()[reading.predicts(triples)].sum()
+    total = steps["count"].to_numpy().sum()
+    return {
+        "knowledge": 100 * known / changing if changing else None,
+        "accuracy": 100 * right / total if total else None,
+    }
+
+
 def measure(population: Population, environment: Environment | None) -> Metrics:
     """Every metric by name. Those that need a model or play are None where there is none."""
     reliable = int((population.column("quality") > population.settings.theta_r).sum())
@@ -59,4 +83,6 @@ def measure(population: Population, environment: Environment | None) -> Metrics:
         if (model := environment.model) and not population.paired:
             reading = Reading(population, model.transitions.perceptions, environment.actions)
             found |= {"knowledge": knowledge(reading, model.transitions), "ep_error": ep_error(reading, model)}
+        if environment.held_out and not population.paired:
+            found |= on_steps(population, environment.held_out)
     return found

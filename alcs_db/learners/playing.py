@@ -84,6 +84,8 @@ def simulator_of(environment: Environment, draw: Callable[[], float]) -> Simulat
         return environment.simulator
     if environment.model:
         return _ModelSimulator(environment, environment.model, draw)
+    if environment.spec.log:
+        raise InputError(f"{environment.spec.id} is a log, in which no trial can be played.")
     raise InputError(f"{environment.spec.id} is only an outline: step it with begin and observe.")
 
 

@@ -70,14 +70,18 @@ class Reading:
         return np.concatenate([at for at, _ in found]), np.concatenate([rule for _, rule in found])
 
     @cached_property
+    def _most_counted(self) -> Indices:
+        """Each rule's likeliest outcome."""
+        owner = np.repeat(np.arange(len(self.quality)), self.bits.outcome_total)
+        return np.asarray(np.lexsort((-self.bits.count, owner))[self.bits.first_outcome])
+
+    @cached_property
     def choosable(self) -> NDArray[np.bool_]:
         """The rules that greedy choices and bootstraps consider: usually those that expect change."""
         bits = self.bits
         if self.population.paired:
             return np.ones(len(self.quality), bool)
-        owner = np.repeat(np.arange(len(self.quality)), bits.outcome_total)
-        most_counted = np.lexsort((-bits.count, owner))[bits.first_outcome]
-        return np.asarray(bits.outcome[most_counted].any(axis=1) | self.population.settings.consider_all)
+        return np.asarray(bits.outcome[self._most_counted].any(axis=1) | self.population.settings.consider_all)
 
     def best(self, eligible: NDArray[np.bool_], *scores: NDArray[Any], per_action: bool = False) -> Indices:
         """For each perception, the eligible matching rule with the highest scores; the oldest on a tie."""
@@ -89,13 +93,16 @@ class Reading:
         np.minimum.at(top, (at, self.first_action[rule]) if per_action else at, rank[rule])
         return np.asarray(np.append(ranking, NO_RULE)[top])
 
-    def greedy(self) -> Indices:
-        return self.best(self.choosable, fitness_of(self.population))
+    def greedy(self, per_action: bool = False) -> Indices:
+        return self.best(self.choosable, fitness_of(self.population), per_action=per_action)
 
-    def bootstraps(self) -> list[Indices]:
+    def bootstraps(self, per_action: bool = False) -> list[Indices]:
         """The rules that give each perception its value, or both its values for BEACS."""
         names = ("reward", "reward_b") if self.population.double_rewards else ("reward",)
-        return [self.best(self.choosable, _weighed(self.quality, self.population.column(name))) for name in names]
+        return [
+            self.best(self.choosable, _weighed(self.quality, self.population.column(name)), per_action=per_action)
+            for name in names
+        ]
 
     def predictors(self) -> Indices:
         """For each perception and action, the rule whose effect is the population's prediction."""
@@ -127,6 +134,20 @@ class Reading:
         transition, rule = self.action_sets(triples, self.reliable)
         right = self.anticipates(triples, transition, rule)
         return transition[right], rule[right]
+
+    def predicts(self, triples: NDArray[Any]) -> NDArray[np.bool_]:
+        """For each transition, whether it is the likeliest outcome of the rule that predicts there."""
+        bits, rule = self.bits, self.predictors()[triples[:, 0], triples[:, 1]]
+        likeliest = bits.outcome[self._most_counted] & ~bits.uncertain
+        order = np.lexsort((-bits.chance, self.layout.attribute_of[bits.chance_bit], bits.chance_rule))
+        cell = (bits.chance_rule * self.layout.attributes + self.layout.attribute_of[bits.chance_bit])[order]
+        top = order[np.unique(cell, return_index=True)[1]]
+        drawn = self.layout.pack(bits.chance_rule[top], bits.chance_bit[top], len(likeliest))
+        right, at = np.zeros(len(rule), bool), np.flatnonzero(rule != NO_RULE)
+        before, after, rule = self.looks[triples[at, 0]], self.looks[triples[at, 2]], rule[at]
+        expected = likeliest[rule] | drawn[rule]
+        right[at] = within(expected, after) & within(after & ~before, expected)
+        return right
 
     def symbol_chances(self, at: Indices, rule: Indices) -> NDArray[np.float64]:
         """For pairs of perception and rule, the probability that each bit's symbol comes next."""

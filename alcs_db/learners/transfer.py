@@ -1,11 +1,14 @@
 """Moving rules and models into the engine's memory, and rules out of it."""
 
+from functools import cache
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
+from alcs_db.environments.environment import Environment
+from alcs_db.environments.experience import Experience
 from alcs_db.environments.model import Model
 from alcs_db.learners.engine.memory import ENCODINGS, MOVE, Memory
 from alcs_db.learners.engine.native import records
@@ -24,6 +27,22 @@ def write_model(memory: Memory, model: Model, layout: Layout) -> None:
     _, a_state_of = np.unique(model.perception_of, return_index=True)
     memory.knowable = model.transitions.triples.astype(np.int64, order="C")
     memory.knowable[:, ::2] = a_state_of[memory.knowable[:, ::2]]
+
+
+def take_moves(memory: Memory, environment: Environment, experience: Experience) -> None:
+    """Move the counts that compiled play has kept into the record."""
+    model = environment.model
+    assert model
+    taken, observation = (
+        np.flatnonzero(memory.moves["taken"]),
+        cache(lambda at: environment.positions_of(model.seen[at])),
+    )
+    counts = memory.moves[["taken", "starts"]][taken].tolist()
+    for (state, action, following, _, reward, ends), (count, starts) in zip(
+        model.moves[taken].tolist(), counts, strict=True
+    ):
+        experience.add((observation(state), action, observation(following)), reward, ends * count, starts, count)
+    memory.moves["taken"] = memory.moves["starts"] = 0
 
 
 def write_rules(memory: Memory, population: Population, layout: Layout) -> None:

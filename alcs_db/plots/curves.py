@@ -6,9 +6,10 @@ from collections.abc import Sequence
 from matplotlib.figure import Figure
 
 from alcs_db.analysis.curves import mean_curves
-from alcs_db.analysis.settings import Setting, naturally, told_apart
+from alcs_db.analysis.settings import Setting, told_apart
 from alcs_db.errors import InputError, unknown
 from alcs_db.plots.drawing import TITLES, draw_curves, legend_below, styled
+from alcs_db.rules.text import naturally
 from alcs_db.store.base import Store, listed, on_store
 
 _MOST_CURVES = 21

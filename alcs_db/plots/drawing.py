@@ -24,6 +24,7 @@ TITLES = {
     "rules": "Rules",
     "reliable": "Reliable rules",
     "knowledge": "Knowledge (%)",
+    "accuracy": "Right predictions (%)",
     "specificity": "Specificity",
     "ep_error": "EP error (0 to 200)",
     "compression": "Compression (%)",

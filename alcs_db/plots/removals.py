@@ -5,10 +5,10 @@ from collections.abc import Sequence
 
 from matplotlib.figure import Figure
 
-from alcs_db.analysis.settings import naturally
 from alcs_db.errors import InputError
 from alcs_db.plots.drawing import COLOURS, legend_below, styled
 from alcs_db.rows import Rows
+from alcs_db.rules.text import naturally
 from alcs_db.store.base import Store, listed, on_store
 
 _MOST_BARS = 60

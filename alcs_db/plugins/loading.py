@@ -3,7 +3,7 @@
 import sys
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from hashlib import sha256
 from importlib import import_module, metadata
@@ -73,16 +73,20 @@ def split_code(text: str) -> tuple[str, str]:
     return holder, name
 
 
-def load(text: str) -> Code:
-    """From file.py:Name or module:Name."""
+def load_holder(text: str) -> Code:
+    """The module of file.py:Name or module:Name."""
     holder, name = split_code(text)
     trust.check_not_serving(text)
     if holder.lower().endswith(".py"):
         with naming(holder):
             content = (path := Path(holder).expanduser().resolve()).read_bytes()
-        module, reference, location = _module_of(path, content), f"{path.name}:{name}", f"{path}:{name}"
-    else:
-        module, reference, location = _imported(holder), text, text
+        return Code(_module_of(path, content), f"{path.name}:{name}", f"{path}:{name}")
+    return Code(_imported(holder), text, text)
+
+
+def load(text: str) -> Code:
+    """From file.py:Name or module:Name."""
+    (holder, name), module = split_code(text), (code := load_holder(text)).target
     own = [key for key, value in vars(module).items() if getattr(value, "__module__", None) == module.__name__]
     if not name:
         raise InputError(f"Say which name in {holder} is meant, as in {holder}:{own[-1] if own else 'NAME'}.")
@@ -90,7 +94,7 @@ def load(text: str) -> Code:
     for part in name.split("."):
         if (target := getattr(target, part, None)) is None:
             raise unknown(f"class or function in {holder} named", name, own)
-    return Code(target, reference, location)
+    return replace(code, target=target)
 
 
 def code_of(target: Any) -> Code:

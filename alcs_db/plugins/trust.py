@@ -45,7 +45,9 @@ def code_in_args(environment: str, args: Mapping[str, Any]) -> list[str]:
 
 
 def code_in(spec: EnvironmentSpec) -> list[str]:
-    return [spec.id] * (":" in spec.id) + code_in_args(spec.id, spec.args)
+    """A file is left out, since it is trusted by its location, which no record has."""
+    is_module = ":" in spec.id and not spec.id.rpartition(":")[0].lower().endswith(".py")
+    return [spec.id] * is_module + code_in_args(spec.id, spec.args)
 
 
 def trust_nothing() -> None:
@@ -69,11 +71,20 @@ def remember(names: Iterable[str]) -> None:
             logger.warning("Later commands must name %s again, since %s: %s.", name, _folder(), error.strerror)
 
 
+def _located(name: str, known: Sequence[str]) -> str:
+    holder, _, part = name.rpartition(":")
+    return (
+        f"{Path(holder).resolve()}:{part}"
+        if name not in known and holder.lower().endswith(".py") and " " not in name
+        else name
+    )
+
+
 def trust(names: str | Sequence[str] = (), *, remove: bool = False) -> list[str]:
     """Let stored runs import the code with these `names`, or with `remove` no longer. Gives all that they may."""
     with naming(_folder()):
         known = sorted(file.read_text(encoding="utf-8") for file in _folder().glob("*"))
-    given = [names] if isinstance(names, str) else list(names)
+    given = [_located(name, known) for name in ([names] if isinstance(names, str) else names)]
     for name in given:
         if remove and name not in known:
             raise unknown("trusted code named", name, known)
@@ -95,8 +106,12 @@ def check_not_serving(name: str) -> None:
 
 
 def locations_of(reference: str) -> list[str]:
-    """Where this user has named the code that a record knows by its file's name alone, or by its module."""
-    return [name for name in sorted({*trust(), *_named_here}) if reference in (name, Path(name).name)]
+    """Where this user has named the code that a record knows by its file's name alone, or by its module.
+
+    One in the present folder stands for all.
+    """
+    found = [name for name in sorted({*trust(), *_named_here}) if reference in (name, Path(name).name)]
+    return [name for name in found if Path(name).parent == Path.cwd()] or found
 
 
 def check_named(spec: EnvironmentSpec) -> None:

@@ -28,8 +28,9 @@ def pack(rows: NDArray[Any], bits: NDArray[Any], count: int, words: int) -> Vect
 
 def unpack(vectors: Vectors) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
     """The row and number of every set bit, in order."""
-    rows, bits = np.nonzero(np.unpackbits(np.ascontiguousarray(vectors).view(np.uint8), axis=1, bitorder="little"))
-    return rows, bits
+    rows, words = np.nonzero(vectors)
+    at, bits = np.nonzero(np.unpackbits(vectors[rows, words].view(np.uint8).reshape(-1, 8), axis=1, bitorder="little"))
+    return rows[at], 64 * words[at] + bits
 
 
 def within(inner: Vectors, outer: Vectors) -> NDArray[np.bool_]:
@@ -47,7 +48,8 @@ def expand(starts: NDArray[Any], lengths: NDArray[Any]) -> tuple[NDArray[np.intp
 class Layout:
     """Which bit stands for which symbol of which attribute."""
 
-    def __init__(self, alphabets: Iterable[Iterable[str]]) -> None:
+    def __init__(self, alphabets: Iterable[Iterable[str | None]]) -> None:
+        """None keeps a bit free for a symbol to come."""
         self.alphabets = [list(alphabet) for alphabet in alphabets]
         sizes = [len(alphabet) for alphabet in self.alphabets]
         self.attributes = len(sizes)

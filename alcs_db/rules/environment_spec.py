@@ -14,6 +14,18 @@ from alcs_db.rules.parameters import Share
 from alcs_db.rules.secrets import WITHHELD, secrets_in, withholding
 
 
+class LogSpec(Checked):
+    """What is on record of a log of steps. That is enough to read its rules, and to know the log again."""
+
+    digest: str  # of its steps, whatever form the file had
+    steps: Annotated[int, Field(ge=1)]
+    attributes: Annotated[list[str], Field(min_length=1)]
+    binned: list[str] = Field(default_factory=list)  # the attributes that the bins are for, in order
+    actions: Annotated[int, Field(ge=1)]
+    action_names: list[str] | None = None  # where the log has names in place of numbers
+    holdout: Annotated[float, Field(ge=0, lt=1)]
+
+
 class EnvironmentSpec(Checked):
     id: Annotated[str, Field(min_length=1)]
     slip: Share = 0.0
@@ -24,6 +36,10 @@ class EnvironmentSpec(Checked):
     phenotypes: Annotated[int, Field(ge=1, le=MAX_GENES)] | None = None  # genes, if the actions are phenotypes
     resolution: Resolution | None = None  # of their votes
     live: bool = False  # given as an object that its id does not describe, so it cannot be made again
+    split: dict[str, Annotated[int, Field(ge=1)]] | None = None  # one number as attributes, the last varying fastest
+    action_mask: bool = False  # whether the environment's mask is honoured
+    digest: str | None = None  # of the class, where that is a user's own
+    log: LogSpec | None = None
 
     @model_serializer(mode="wrap")
     def _withholding(self, dump: SerializerFunctionWrapHandler) -> Any:
@@ -58,10 +74,13 @@ class EnvironmentSpec(Checked):
 
     def difference_from(self, recorded: "EnvironmentSpec") -> str | None:
         """The first way in which this is another environment than the recorded one."""
-        ours, theirs = (spec.model_dump(exclude={"live"}) for spec in (self, recorded))
+        ours, theirs = (spec.model_dump(exclude={"live", "digest"}) for spec in (self, recorded))
         for dump in (ours, theirs):
             dump |= {f"the argument {name}": value for name, value in dump.pop("args").items() if name != "render_mode"}
+            dump["split"] = dump["split"] and ",".join(f"{name}={size}" for name, size in dump["split"].items())
+            dump |= {f"the log's {name}": value for name, value in (dump.pop("log") or {}).items()}
         name = next((name for name in ours | theirs if ours.get(name) != theirs.get(name)), None)
-        if name is None or name == "grid":
-            return name and "its maze is drawn otherwise"
+        unreadable = {"grid": "its maze is drawn otherwise", "the log's digest": "the log has other steps"}
+        if name is None or name in unreadable:
+            return name and unreadable[name]
         return f"{name} is {ours.get(name)!r}, not {theirs.get(name)!r}"

@@ -28,6 +28,11 @@ def quoted(symbol: str, always: bool = False) -> str:
     return symbol if bare else json.dumps(symbol)
 
 
+def naturally(text: str) -> list[str | float]:
+    """A sort key that orders the numbers in a text by their values."""
+    return [float(part) if odd % 2 else part for odd, part in enumerate(re.split(r"([0-9]+\.?[0-9]*)", text))]
+
+
 def _join(texts: pa.Array, groups: NDArray[Any], count: int, separator: str) -> pa.Array:
     """One text per group, from texts sorted by group."""
     offsets = np.searchsorted(groups, np.arange(count + 1)).astype(np.int32)

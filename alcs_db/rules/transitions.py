@@ -5,9 +5,24 @@ from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
+import pyarrow as pa
 from numpy.typing import NDArray
 
 Perception = tuple[str, ...]
+
+TRANSITIONS = pa.schema(  # as a run records them
+    {
+        "perception": pa.list_(pa.string()),
+        "action": pa.int32(),
+        "next_perception": pa.list_(pa.string()),
+        "count": pa.int64(),
+        # These three are null in the runs of release 0.1.0.
+        "reward": pa.float64(),  # the mean
+        "terminated": pa.int64(),  # how many of the steps ended their trial, other than by a time limit
+        "starts": pa.int64(),  # how many began it
+        "held_out": pa.bool_(),  # true for the steps of a log that were kept from the learner, and else null
+    }
+)
 
 
 @dataclass(frozen=True)

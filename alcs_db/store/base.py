@@ -3,6 +3,7 @@
 import json
 import logging
 from abc import ABC, abstractmethod
+from collections import defaultdict
 from collections.abc import Callable, Container, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from fnmatch import fnmatchcase
@@ -18,7 +19,7 @@ from alcs_db.rules.population import Population
 from alcs_db.rules.transitions import Transitions
 from alcs_db.store.records import FINAL, Placement, Run, RunRecord, split_reference
 from alcs_db.store.scripts import script
-from alcs_db.store.selectors import FILTER, FILTERABLE, GROUP, SHADOWING, filters_in
+from alcs_db.store.selectors import FILTER, FILTERABLE, GROUP, PATTERN, SHADOWING, filters_in, fitting_labels
 
 if TYPE_CHECKING:  # it would slow the start of every command
     import sqlalchemy as sa
@@ -35,7 +36,7 @@ _RULES_PER_READ = 50_000
 def run_of_row(row: Mapping[str, Any]) -> Run:
     """From a row of the `run` table."""
     values = {name: row[name] for name in Run.model_fields}
-    for name in ("environment", "parameters", "versions"):
+    for name in ("environment", "parameters", "versions", "schedule"):
         values[name] = values[name] and json.loads(values[name])
     return Run.checked(values)
 
@@ -185,19 +186,24 @@ class Store(ABC):
             yield self.read(batch, labels)
 
     def resolve(self, references: Sequence[str]) -> list[dict[str, Any]]:
-        """The row of the `populations` view for each of the `references`, or for each run of a group."""
+        """The row of the `populations` view for each of the `references`, or for each that a group stands for."""
         split = map(self.split, references)
         wanted = list(dict.fromkeys((name, label) for runs, label in split for name in self.group(runs)))
         names = sorted({name for name, _ in wanted})
         rows = self.sql("FROM populations WHERE run IN (SELECT unnest(?::VARCHAR[])) ORDER BY population_id", [names])
         found = {(row["run"], row["label"]): row for row in rows}
+        labels_of: dict[str, list[str]] = defaultdict(list)
+        for name, label in found:
+            labels_of[name].append(label)
+        chosen: dict[tuple[str, str], dict[str, Any]] = {}
         for name, label in wanted:
-            if (name, label) not in found:
+            if not (labels := fitting_labels(label, labels_of[name])):
                 status = self.run(name).status
-                if labels := [f"{run}:{known}" for run, known in found if run == name]:
-                    raise unknown("population", f"{name}:{label}", labels)
+                if labels_of[name]:
+                    raise unknown("population", f"{name}:{label}", [f"{name}:{known}" for known in labels_of[name]])
                 raise NotFoundError(f"The run {name} is {status} and has no population yet.")
-        return [found[key] for key in wanted]
+            chosen |= {(name, own): found[name, own] for own in labels}
+        return list(chosen.values())
 
     def one(self, reference: str) -> dict[str, Any]:
         """The row of the `populations` view for a `reference` that must mean one population."""
@@ -207,13 +213,16 @@ class Store(ABC):
         return rows[0]
 
     def is_group(self, reference: str) -> bool:
-        """Whether a `reference` is a pattern or filters, and not a run's name."""
-        name, _ = split_reference(reference)
-        return bool(GROUP.search(name)) and name not in self.names()
+        """Whether a `reference` has a pattern or filters, and is not the name of a run or of a population."""
+        name, label = split_reference(reference)
+        if GROUP.search(name) and name not in self.names():
+            return True
+        query = "FROM populations WHERE run = ? AND label = ?"
+        return bool(PATTERN.search(label)) and not len(self.sql(query, [name, label]))
 
     def split(self, reference: str) -> tuple[str, str]:
         """A `reference` as its runs and its label. In filters, a colon may also belong to a tag or to an id."""
-        if not (":" in reference and FILTER.match(reference) and self.is_group(reference)):
+        if not (":" in reference and FILTER.match(reference) and self.is_group(split_reference(reference)[0])):
             return split_reference(reference)
         cuts = [(reference[:at], reference[at + 1 :] or FINAL) for at, sign in enumerate(reference) if sign == ":"]
         fitting = [cut for cut in [*cuts, (reference, FINAL)] if len(self._filtered(cut[0], labelled=cut[1]))]
@@ -226,7 +235,7 @@ class Store(ABC):
         given: dict[str, Any] = {key: value for key, value in filters if key != "tag"}
         named = {key: given.pop(key, None) for key in ("learner", "environment", "experiment")}
         rows = self.runs(**named, tags=[value for key, value in filters if key == "tag"], parameters=given)
-        return [row["run"] for row in rows if labelled in (None, *row["populations"])]
+        return [row["run"] for row in rows if labelled is None or fitting_labels(labelled, row["populations"])]
 
     def group(self, selector: str) -> list[str]:
         """The runs that fit a `selector`: a name, a pattern, or filters such as experiment=x,learner=bacs,beta=0.1."""

@@ -21,12 +21,12 @@ from alcs_db.formats.arrow import arrow_bytes, arrow_table
 from alcs_db.formats.parquet import parquet_table
 from alcs_db.rules.limits import MAX_FILE_BYTES, MAX_PACKING
 from alcs_db.rules.rule_tables import SCHEMAS, conforming, in_order
+from alcs_db.rules.transitions import TRANSITIONS
 from alcs_db.store.base import run_of_row
 from alcs_db.store.integrity import hashes_of, problems_of
 from alcs_db.store.reading import snapshot_of, split_by
 from alcs_db.store.records import (
     METRICS,
-    TRANSITIONS,
     VERDICTS,
     Compaction,
     Run,
@@ -53,7 +53,7 @@ _RUNS = pa.schema(
     {
         "run_id": pa.int32(),
         **dict.fromkeys(Run.model_fields, pa.string()),  # but for these:
-        **dict.fromkeys(("seed", "trials", "checkpoint_every"), pa.int64()),
+        **dict.fromkeys(("seed", "trials", "checkpoint_every", "unrecorded_steps"), pa.int64()),
         **dict.fromkeys(("attribute_names", "action_names", "tags"), pa.list_(pa.string())),
         **dict.fromkeys(("started_at", "finished_at"), pa.timestamp("us")),
         "seconds": pa.float64(),

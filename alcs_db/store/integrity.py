@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from alcs_db.errors import AlcsError, InputError
@@ -76,5 +77,9 @@ def _figure_problems(record: RunRecord) -> Iterator[tuple[str, str]]:
         yield record.run.name, "a metric has no name or no finite value"
     if metrics.group_by(["label", "trial", "name"]).aggregate([]).num_rows < metrics.num_rows:
         yield record.run.name, "a metric is stored twice"
-    if any(column.null_count for column in transitions.columns):
+    if any(transitions[name].null_count for name in ("perception", "action", "next_perception", "count")):
         yield record.run.name, "a transition is incomplete"
+    elif pc.any(
+        pc.greater(pc.max_element_wise(transitions["terminated"], transitions["starts"]), transitions["count"])
+    ).as_py():
+        yield record.run.name, "a transition began or ended more trials than it has steps"

@@ -11,9 +11,10 @@ from alcs_db.errors import unknown
 from alcs_db.rules.parameters import recorded_learner
 from alcs_db.rules.population import Population
 from alcs_db.rules.rule_tables import SCHEMAS, in_order
+from alcs_db.rules.transitions import TRANSITIONS
 from alcs_db.store.base import run_of_row
 from alcs_db.store.locking import Connection
-from alcs_db.store.records import METRICS, TRANSITIONS, VERDICTS, Compaction, Run, RunRecord, Snapshot
+from alcs_db.store.records import METRICS, VERDICTS, Compaction, Run, RunRecord, Snapshot
 
 TABLE_OF = {"rules": "rule", "conditions": "condition", "effects": "effect", "marks": "mark"}
 

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 from functools import cache
 from importlib.metadata import version
+from itertools import pairwise
 from typing import Annotated, Any, Literal
 
 import numpy as np
@@ -21,6 +22,7 @@ from alcs_db.rules.environment_spec import EnvironmentSpec
 from alcs_db.rules.limits import check_text
 from alcs_db.rules.parameters import Count
 from alcs_db.rules.population import Population
+from alcs_db.rules.transitions import TRANSITIONS
 
 FINAL = "final"
 CHANGEABLE = {"reward": pa.float64(), "immediate_reward": pa.float64(), "reward_b": pa.float64()}
@@ -29,10 +31,6 @@ VERDICTS = pa.schema(
     {"rule_no": pa.int32(), "kept": pa.bool_(), "reason": pa.string(), "subsumer": pa.int32(), **CHANGEABLE}
 )
 METRICS = pa.schema({"label": pa.string(), "trial": pa.int64(), "name": pa.string(), "value": pa.float64()})
-_PERCEPTION = pa.list_(pa.string())
-TRANSITIONS = pa.schema(
-    {"perception": _PERCEPTION, "action": pa.int32(), "next_perception": _PERCEPTION, "count": pa.int64()}
-)
 
 
 def check_name(name: str, kind: str = "run name") -> str:
@@ -61,6 +59,36 @@ def installed_versions() -> dict[str, str]:
 Tag = Annotated[str, AfterValidator(lambda tag: check_name(tag, "tag"))]
 
 
+class Phase(Checked):
+    """A stretch of a run, with all that holds in it."""
+
+    trials: Annotated[Count, Field(ge=1)]
+    environment: EnvironmentSpec
+    parameters: dict[str, JsonValue]
+
+
+class Schedule(Checked):
+    """What happens to a run as it goes."""
+
+    until: list[str] = Field(default_factory=list)  # the conditions on which it stops
+    compact_every: Annotated[Count, Field(ge=1)] | None = None
+    compact_with: str | None = None
+    phases: list[Phase] = Field(
+        default_factory=list
+    )  # the run's parameters are the first's, its environment the last's
+
+    def summary(self) -> dict[str, str]:
+        """What tells it from another, in few words."""
+        phases = [f"{self.phases[0].trials} in {self.phases[0].environment.id}"] if self.phases else []
+        for last, phase in pairwise(self.phases):
+            before, after = ({**one.parameters, "slip": one.environment.slip} for one in (last, phase))
+            changes = "".join(f" {name}={value}" for name, value in after.items() if before.get(name) != value)
+            phases.append(f"{phase.trials} in {phase.environment.id}{changes}")
+        found = {"until": " or ".join(self.until), "phases": ", then ".join(phases)}
+        found["compact_every"] = f"{self.compact_every} with {self.compact_with}" if self.compact_every else ""
+        return {name: text for name, text in found.items() if text}
+
+
 class Run(Checked):
     """One training or one import."""
 
@@ -86,6 +114,9 @@ class Run(Checked):
     finished_at: NaiveDatetime | None = None
     seconds: float | None = None
     process: str | None = None  # the one that is writing it
+    schedule: Schedule | None = None
+    stopped_by: str | None = None  # the condition that ended it before its `trials`
+    unrecorded_steps: Count | None = None  # those that found its record of transitions full
 
     def but(self, **changes: Any) -> "Run":
         """The same run with these `changes` to its fields."""

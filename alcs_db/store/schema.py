@@ -44,6 +44,9 @@ run = sa.Table(
     *_optional(String, "process"),
     *_optional(DateTime, "heard_at"),
     *_optional(String, "code"),
+    *_optional(JSON, "schedule"),
+    *_optional(String, "stopped_by"),
+    *_optional(BigInteger, "unrecorded_steps"),
     sa.UniqueConstraint("uuid"),
     sa.UniqueConstraint("name"),
 )
@@ -125,4 +128,7 @@ transition = sa.Table(
     *_required(Integer, "action"),
     *_required(ARRAY(String), "next_perception"),
     *_required(BigInteger, "count"),
+    *_optional(Double, "reward"),
+    *_optional(BigInteger, "terminated", "starts"),
+    *_optional(Boolean, "held_out"),
 )

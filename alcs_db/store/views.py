@@ -42,6 +42,9 @@ runs = _view(
         "run_id": Integer,
         "planned_trials": BigInteger,
         "code": String,
+        "schedule": JSON,
+        "stopped_by": String,
+        "unrecorded_steps": BigInteger,
     },
     key="run",
 )
@@ -62,6 +65,7 @@ populations = _view(
         "content_hash": String,
         "created_at": DateTime,
         "population_id parts_id": Integer,
+        "accuracy": Double,
     },
     key="population_id",
     belongs_to=(runs,),
@@ -130,8 +134,9 @@ curves = _view(
     belongs_to=(runs,),
 )
 
-transitions = _view(
-    "transitions",
-    {"run": String, "perception": _TEXTS, "action": Integer, "next_perception": _TEXTS, "count": BigInteger},
-    belongs_to=(runs,),
-)
+_STEPS = {"run": String, "perception": _TEXTS, "action": Integer, "next_perception": _TEXTS, "count": BigInteger}
+_STEPS |= {"reward": Double, "terminated starts": BigInteger}
+
+transitions = _view("transitions", _STEPS, belongs_to=(runs,))
+
+held_out = _view("held_out", _STEPS, belongs_to=(runs,))

@@ -24,12 +24,14 @@ DERIVED = pa.schema(
     | dict.fromkeys(("condition_text", "effect_text", "mark_text"), pa.string())
 )
 _INHERITED = ("learner", "parameters", "attributes", "theta_r", "theta_exp", "time", "parts_id", "action_count")
-_OUTCOME = ("status", "error", "finished_at", "seconds", "versions", "process", "heard_at")
+_OUTCOME: tuple[str, ...] = ("status", "error", "finished_at", "seconds", "versions", "process", "heard_at")
+_OUTCOME += ("stopped_by", "unrecorded_steps")
 
 
 def run_row(run: Run) -> dict[str, Any]:
-    documents = {"environment": run.environment and run.environment.document()}
+    documents: dict[str, Any] = {"environment": run.environment and run.environment.document()}
     documents |= {"parameters": run.parameters, "versions": run.versions}
+    documents["schedule"] = run.schedule and run.schedule.model_dump(mode="json", exclude_defaults=True)
     return dict(run) | {name: None if value is None else json.dumps(value) for name, value in documents.items()}
 
 

@@ -1,86 +1,170 @@
 """A run in progress: an agent and its learning curve. It needs no store, so any worker can do it."""
 
 import json
-import math
 import time
-from collections.abc import Mapping
+from bisect import bisect_left
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from itertools import accumulate
 from typing import Any
 
 import pyarrow as pa
 
 from alcs_db.environments.environment import Environment
 from alcs_db.errors import InputError, described
+from alcs_db.learners.learner import Learner
 from alcs_db.learners.registry import Recipe
 from alcs_db.plugins.loading import blaming
 from alcs_db.rules.parameters import completed_parameters
+from alcs_db.rules.population import Population
 from alcs_db.store.base import free_name
 from alcs_db.store.liveness import this_process
-from alcs_db.store.records import FINAL, METRICS, TRANSITIONS, Run, RunRecord, Snapshot, now
+from alcs_db.store.records import FINAL, Run, RunRecord, Schedule, Snapshot, now
+from alcs_db.training.curve import Curve
+from alcs_db.training.stopping import Callback, Stopping
 
-_CURVE_POINTS = 100
 _TRIALS_AT_ONCE = 200  # so that Ctrl-C is heard. A learner that needs very many trials has quick ones, and takes more.
+_OF_THE_ENVIRONMENT = ("aliased", "evidence")  # what a checkpoint says that does not hold in another
 
 
 class Learning:
-    def __init__(self, run: Run, recipe: Recipe, environment: Environment, start: Snapshot | None = None) -> None:
-        self.run, self.trials = run, run.trials or 0
-        with blaming(run.code):
-            self.agent = recipe.make(
-                environment,
-                parameters=completed_parameters(run.learner, run.parameters),
-                seed=run.seed or 0,
-                population=start.population if start else None,
-            )
-        self._every = max(1, self.trials // _CURVE_POINTS)
-        self._curve: list[dict[str, Any]] = []
-        self._window: list[float] = [0, 0, 0]  # trials, steps and reward since the curve's last point
-        self._seconds = run.seconds or 0.0
+    def __init__(
+        self,
+        run: Run,
+        recipe: Recipe,
+        environments: Sequence[Environment],
+        start: Snapshot | None = None,
+        callbacks: Sequence[Callback] = (),
+    ) -> None:
+        """`environments` has one for each phase."""
+        self.run, self.trials, self.schedule = run, run.trials or 0, run.schedule or Schedule()
+        self._recipe, self._environments = recipe, environments
+        self._ends = list(accumulate(phase.trials for phase in self.schedule.phases)) or [self.trials]
+        checkpoint = (start and start.checkpoint) or {}
+        self._phase = bisect_left(self._ends[:-1], start.trial or 0) if start and checkpoint else 0
+        self.agent = self._agent(start.population if start else None, checkpoint)
+        self.stopping = Stopping([*self.schedule.until, *callbacks])
+        self.stopped_by: str | None = None
+        self.curve = Curve(self.trials, self.agent.default_trials if self.schedule.until else None)
+        self.curve.window = list(checkpoint.get("window", self.curve.window))
+        self.seconds, self._compacted_at = run.seconds or 0.0, checkpoint.get("compacted_at", 0)
         self._labels: set[str] = set()
-        if start and start.checkpoint:
-            with blaming(run.code):
-                self.agent.restore(start.checkpoint)
-            self._window = list(start.checkpoint["window"])
+        self._latest: tuple[Learner, int, str] | None = None  # snapshot: of whom, at which trial, and its label
+
+    def _agent(self, population: Population | None, checkpoint: Mapping[str, Any]) -> Learner:
+        phases, run = self.schedule.phases, self.run
+        parameters = completed_parameters(run.learner, phases[self._phase].parameters if phases else run.parameters)
+        with blaming(run.code):
+            place = self._environments[self._phase]
+            agent = self._recipe.make(place, parameters=parameters, seed=run.seed or 0, population=population)
+            if checkpoint:
+                agent.restore(checkpoint)
+        return agent
 
     @classmethod
-    def resumed(cls, record: RunRecord, recipe: Recipe, environment: Environment) -> "Learning":
+    def resumed(
+        cls, record: RunRecord, recipe: Recipe, environments: Sequence[Environment], callbacks: Sequence[Callback] = ()
+    ) -> "Learning":
         """From the run's last checkpoint, or from its start if it has none."""
-        kept = [entry for entry in record.populations.values() if isinstance(entry, Snapshot) and entry.checkpoint]
-        last = max(reversed(kept), key=lambda entry: entry.trial or 0, default=None)
-        learning = cls(record.run, recipe, environment, last)
-        learning.recall(record.transitions)
+        kept = [
+            (label, one) for label, one in record.populations.items() if isinstance(one, Snapshot) and one.checkpoint
+        ]
+        label, last = max(reversed(kept), key=lambda entry: entry[1].trial or 0, default=("", None))
+        learning = cls(record.run, recipe, environments, last, callbacks)
+        if last:
+            learning.recall(record.transitions, record.run.unrecorded_steps)
+            learning.curve.recall(record.metrics, learning.agent.trials)
+            learning._latest = learning.agent, learning.agent.trials, label
         learning._labels = set(record.populations)
         return learning
 
     @property
     def finished(self) -> bool:
-        return self.agent.trials >= self.trials
+        return self.agent.trials >= self.trials or self.stopped_by is not None
+
+    @property
+    def expected_trials(self) -> int:
+        """In all. Under a time budget, that is an estimate."""
+        if self.finished or not self.seconds:
+            return self.agent.trials if self.finished else self.trials
+        return (
+            int(min(self.trials, self.agent.trials * self.stopping.seconds / self.seconds + 1))
+            if self.agent.trials
+            else self.trials
+        )
+
+    def check_conditions(self) -> None:
+        """A user's learner may add curves as it goes, so its conditions wait for the first point."""
+        if self.schedule.until and (not self.run.code or self.curve.values):
+            with blaming(self.run.code):
+                known = {"steps", "reward", "specificity", *(self.curve.values or self.agent.census())}
+            self.stopping.check_known(sorted(known))
+
+    @contextmanager
+    def timed(self) -> Iterator[None]:
+        started = time.perf_counter()
+        yield
+        self.seconds += time.perf_counter() - started
+
+    def _go_on(self, population: Population) -> None:
+        """With another agent, which has these rules and all else that the last one had."""
+        last, checkpoint = self.agent, self._checkpoint()
+        moved = self._environments[self._phase].spec != last.environment.spec
+        self.agent = self._agent(
+            population, {key: value for key, value in checkpoint.items() if not (moved and key in _OF_THE_ENVIRONMENT)}
+        )
+        if not moved:
+            self.agent.experience().take_over(last.experience())
+
+    @property
+    def compaction_due(self) -> bool:
+        every = self.schedule.compact_every
+        return bool(every and self.agent.trials % every == 0 and self.agent.trials != self._compacted_at)
+
+    def go_on_compacted(self, population: Population) -> None:
+        self._go_on(population)
+        self._compacted_at = self.agent.trials
 
     def advance(self, until: int) -> None:
         """Explore a little further, but not past trial `until`."""
-        agent, started = self.agent, time.perf_counter()
-        most = 1 if agent.stepped_in_python else max(_TRIALS_AT_ONCE, agent.default_trials // 500)
+        with self.timed(), blaming(self.run.code):
+            if self.agent.trials == self._ends[self._phase]:
+                self._phase += 1
+                self._go_on(self.agent.recorded_population())
+            agent = self.agent
+            most = 1 if agent.stepped_in_python else max(_TRIALS_AT_ONCE, agent.default_trials // 500)
+            point = min(self.curve.next_point(agent.trials), self._ends[self._phase])
+            self.curve.count(agent.explore(min(most, min(until, point) - agent.trials)))
+        stopped_by = self.stopping.out_of_time(self.seconds)
+        if agent.trials == point or stopped_by:
+            first = not self.curve.values
+            with self.timed(), blaming(self.run.code):
+                figures = self.curve.add_point(agent.trials, agent.census())
+            if first:
+                self.check_conditions()
+            with blaming("The callback"):
+                figures |= {"trial": agent.trials, "seconds": self.seconds}
+                stopped_by = self.stopping.at_point(self.curve.values, figures) or stopped_by
+        self.stopped_by = stopped_by
+
+    def _checkpoint(self) -> dict[str, Any]:
         with blaming(self.run.code):
-            played = agent.explore(min(most, until - agent.trials, self._every - agent.trials % self._every))
-        self._window = [a + b for a, b in zip(self._window, (played.trials, played.steps, played.reward), strict=True)]
-        if agent.trials % self._every == 0 or agent.trials == self.trials:
-            (trials, steps, reward), self._window = self._window, [0, 0, 0]
-            with blaming(self.run.code):
-                figures = {"steps": steps / trials, "reward": reward / trials, **agent.census()}
-                self._curve += [
-                    {"trial": agent.trials, "name": str(name), "value": float(value)}
-                    for name, value in figures.items()
-                    if math.isfinite(value)
-                ]
-        self._seconds += time.perf_counter() - started
+            return dict(json.loads(json.dumps(self.agent.checkpoint())))
+
+    @property
+    def present_label(self) -> str | None:
+        """That of a snapshot of the rules as they stand, if one was taken."""
+        return self._latest[2] if self._latest and self._latest[:2] == (self.agent, self.agent.trials) else None
 
     def snapshot(self, label: str | None = None) -> dict[str, Snapshot]:
         """By its label. A failure can leave other rules at the same trial, and those get a number."""
         label = label or (FINAL if self.finished else free_name(f"trial-{self.agent.trials}", self._labels))
         self._labels.add(label)
+        self._latest = self.agent, self.agent.trials, label
+        ours = {"window": self.curve.window} | ({"compacted_at": self._compacted_at} if self._compacted_at else {})
+        # Nothing goes on from the end, and a user's buffers can outweigh the rules.
+        checkpoint = None if label == FINAL else self._checkpoint() | ours
         with blaming(self.run.code):
-            # Nothing goes on from the end, and a user's buffers can outweigh the rules.
-            checkpoint = None if label == FINAL else json.loads(json.dumps(self.agent.checkpoint()))
-            checkpoint = checkpoint and checkpoint | {"window": self._window}
             return {label: Snapshot(self.agent.recorded_population(), self.agent.trials, checkpoint)}
 
     def last_snapshot(self, failure: BaseException | None) -> tuple[dict[str, Snapshot], BaseException | None]:
@@ -90,13 +174,11 @@ class Learning:
         except InputError as error:
             return {}, failure or error
 
-    def recall(self, transitions: pa.Table) -> None:
-        """Count on from the transitions that the run saw before it stopped."""
-        positions = self.agent.environment.positions_of
-        for row in transitions.to_pylist():
-            self.agent.seen[positions(row["perception"]), row["action"], positions(row["next_perception"])] = row[
-                "count"
-            ]
+    def recall(self, transitions: pa.Table, unrecorded: int | None) -> None:
+        """Count on from what was met before."""
+        experience = self.agent.experience()
+        experience.recall(transitions, self.agent.environment.positions_of)
+        experience.unrecorded += unrecorded or 0
 
     def as_it_stands(self, status: str = "running", error: BaseException | None = None) -> Run:
         spec = self.agent.environment.spec
@@ -104,12 +186,13 @@ class Learning:
             status=status,
             error=error and spec.without_secrets(described(error)),
             process=this_process() if status == "running" else None,
-            seconds=self._seconds,
+            seconds=self.seconds,
             finished_at=now() if status == "finished" else None,
+            stopped_by=self.stopped_by if status == "finished" else None,
         )
 
     def record(self, status: str, populations: Mapping[str, Snapshot], error: BaseException | None = None) -> RunRecord:
-        seen = pa.Table.from_pylist(self.agent.seen_transitions(), TRANSITIONS)
+        self.run = self.run.but(unrecorded_steps=self.agent.experience().unrecorded or None)
         return RunRecord(
-            self.as_it_stands(status, error), populations, pa.Table.from_pylist(self._curve, METRICS), seen
+            self.as_it_stands(status, error), populations, self.curve.table(), self.agent.recorded_transitions()
         )

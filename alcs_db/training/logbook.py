@@ -12,6 +12,8 @@ from typing import Any, Self
 import pyarrow as pa
 
 from alcs_db.environments.catalogue import environment as make_environment
+from alcs_db.environments.environment import Environment
+from alcs_db.environments.objects import keep_object
 from alcs_db.errors import AlcsError, DeletedError, InputError, StoreError, described
 from alcs_db.exchange.archives import rescue
 from alcs_db.exchange.importing import completed, imported_run
@@ -19,9 +21,10 @@ from alcs_db.formats.peers.objects import population_of
 from alcs_db.rules.parameters import recorded_learner
 from alcs_db.rules.population import Population
 from alcs_db.rules.secrets import secret_parameters, withholding
+from alcs_db.rules.transitions import TRANSITIONS
 from alcs_db.store.base import Store, check_store, listed, on_store
 from alcs_db.store.liveness import this_process
-from alcs_db.store.records import FINAL, METRICS, TRANSITIONS, Run, RunRecord, Snapshot, check_name, now
+from alcs_db.store.records import FINAL, METRICS, Run, RunRecord, Snapshot, check_name, now
 from alcs_db.store.selectors import check_new_name, check_new_tags
 from alcs_db.training.heartbeat import heartbeat
 from alcs_db.training.train import figures_of
@@ -31,11 +34,11 @@ logger = logging.getLogger(__name__)
 _SECONDS_BETWEEN_WRITES = 10
 
 
-def _rules_of(source: Any) -> tuple[Population, pa.Table]:
-    """The population of anything that has one, and the transitions that it saw if it is our agent."""
-    if hasattr(source, "seen_transitions"):
-        return source.recorded_population(), pa.Table.from_pylist(source.seen_transitions(), TRANSITIONS)
-    return population_of(source), TRANSITIONS.empty_table()
+def _rules_of(source: Any) -> tuple[Population, pa.Table, int | None]:
+    """The population of anything that has one. Our agents also give what they met, and the steps left out of that."""
+    if hasattr(source, "recorded_transitions"):
+        return source.recorded_population(), source.recorded_transitions(), source.experience().unrecorded or None
+    return population_of(source), TRANSITIONS.empty_table(), None
 
 
 @on_store
@@ -59,9 +62,12 @@ def save(
         slip: For a maze, the chance of a random move in place of the chosen one.
         learner: The name of the one that made them, which can be any.
     """
-    population, transitions = _rules_of(rules)
-    record = imported_run(name, {FINAL: completed(population, environment, slip, learner)}, origin=None)
-    store.write([replace(record, transitions=transitions)])
+    population, transitions, unrecorded = _rules_of(rules)
+    place = None if environment is None else make_environment(environment, slip=slip)
+    record = imported_run(name, {FINAL: completed(population, place, slip, learner)}, origin=None)
+    store.write([record := replace(record, run=record.run.but(unrecorded_steps=unrecorded), transitions=transitions)])
+    if isinstance(place := place or getattr(rules, "environment", None), Environment):
+        keep_object(record.run.uuid, place)
     return record.run
 
 
@@ -121,6 +127,8 @@ class Logbook:
         self._started = self._written = time.monotonic()
         self._while_open = ExitStack()
         store.write([RunRecord(self.run)])
+        if place:
+            keep_object(self.run.uuid, place)
 
     def _write(self, record: RunRecord) -> None:
         rows = [{"trial": trial, "name": name, "value": value} for (trial, name), value in self._rows.items()]
@@ -144,7 +152,8 @@ class Logbook:
 
     def log_population(self, rules: Any, *, trial: int | None = None, label: str | None = None) -> None:
         """Store any `rules` that `save` takes. The `label` defaults to trial-N if a `trial` is given, else final."""
-        population, transitions = _rules_of(rules)
+        population, transitions, unrecorded = _rules_of(rules)
+        self.run = self.run.but(unrecorded_steps=unrecorded or self.run.unrecorded_steps)
         label = check_name(label or (FINAL if trial is None else f"trial-{trial}"), "label")
         snapshot = Snapshot(completed(population, self._place, None, self.run.learner), trial)
         self._write(RunRecord(self.run, {label: snapshot}, transitions=transitions))

@@ -2,19 +2,24 @@
 
 import logging
 import shlex
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from alcs_db.compaction.registry import SHIPPED
+from alcs_db.compaction.request import Request
+from alcs_db.environments.catalogue import as_recorded
 from alcs_db.environments.catalogue import environment as make_environment
 from alcs_db.environments.environment import Environment
+from alcs_db.environments.objects import object_of
 from alcs_db.errors import ConflictError, InputError
 from alcs_db.plugins import trust
 from alcs_db.rules.environment_spec import EnvironmentSpec
 from alcs_db.rules.parameters import LEARNERS
 from alcs_db.store.base import Store, on_store
 from alcs_db.store.records import FINAL, Run, RunRecord
+from alcs_db.training.stopping import Callback
 from alcs_db.training.train import Progress, Training
 
 if TYPE_CHECKING:  # they import Numba, which takes a second
@@ -27,9 +32,7 @@ logger = logging.getLogger(__name__)
 def _location_of(run: Run) -> str:
     """The record says which code, but only a place that this user has named is ever loaded."""
     assert run.code
-    found = trust.locations_of(run.code)
-    here = [location for location in found if Path(location).parent == Path.cwd()]
-    if len(found := here or found) != 1:
+    if len(found := trust.locations_of(run.code)) != 1:
         raise InputError(
             f"{run.name} is learned by {run.code}. Say where that is: "
             f"alcs train {shlex.quote(run.code)} --resume {shlex.quote(run.name)}"
@@ -52,19 +55,35 @@ def _recipe_of(run: Run, given: "str | type[Learner] | None") -> "Recipe":
 
 def _as_recorded(run: Run, spec: EnvironmentSpec, given: Any, args: Mapping[str, Any] | None) -> Environment:
     names: dict[str, Any] = {"attribute_names": run.attribute_names, "action_names": run.action_names}
-    if given is None:
-        place = make_environment(spec, args=args, **names)
-    elif isinstance(given, Environment):
-        place = make_environment(given, args=args, **names)
-    else:  # what was laid over the user's environment is laid over it again
-        options = spec.model_dump(include={"bins", "max_steps", "phenotypes", "resolution"})
-        place = make_environment(given, args=args, **options, **names)
+    given = object_of(run.uuid) if given is None else given
+    place = (
+        make_environment(spec, args=args, **names)
+        if given is None
+        else make_environment(as_recorded(given, spec, args), **names)
+    )
+    if spec.log and given is None:
+        raise InputError(
+            f"The steps of {spec.id} are not stored. "
+            f"Name the log: alcs train {run.learner} LOG --resume {shlex.quote(run.name)}"
+        )
     if difference := place.spec.difference_from(spec):
         raise InputError(
             f"{run.name} goes on in the environment that it began in, but in this one {difference}. "
             "To train its rules elsewhere, start a new run with --from."
         )
     return place
+
+
+def _compaction(run: Run, given: Any) -> Request | None:
+    """A record's name for a user's method must not load it."""
+    recorded = run.schedule and run.schedule.compact_with
+    if not recorded:
+        return None
+    if given is None and recorded not in SHIPPED:
+        raise InputError(f"{run.name} is compacted by {recorded}. Say where that is, with --compact-with.")
+    if (request := Request.of({"method": given or recorded})).method.name != recorded:
+        raise InputError(f"{run.name} is compacted by {recorded}, not by {request.method.name}.")
+    return request
 
 
 @on_store
@@ -76,6 +95,8 @@ def resume(
     environment: Any = None,
     args: Mapping[str, Any] | None = None,
     progress: Progress | None = None,
+    until: Callback | None = None,
+    compact_with: str | Path | Callable[..., Any] | None = None,
 ) -> Run:
     """Finish a run from its last checkpoint, under the settings that it began with.
 
@@ -83,9 +104,11 @@ def resume(
         store: Holds it.
         name: Of the run.
         learner: A learner of your own, if it cannot be found where you last named it.
-        environment: An object that its record cannot make again.
+        environment: A log, or an object that its record cannot make again.
         args: The environment's secrets, which are not stored.
         progress: Called with the trials done, and their number.
+        until: The function that was to stop it, which is not stored.
+        compact_with: A method of your own that compacts it as it learns.
     """
     [record] = store.read([name])
     run = record.run
@@ -99,6 +122,9 @@ def resume(
 
     recipe = _recipe_of(run, learner)
     record = replace(record, run=run.but(versions=run.versions | dict(recipe.versions)))
-    learning = Learning.resumed(record, recipe, _as_recorded(run, run.environment, environment, args))
+    last, compaction = _as_recorded(run, run.environment, environment, args), _compaction(run, compact_with)
+    phases = [phase.environment for phase in run.schedule.phases] if run.schedule else []
+    places = [make_environment(spec) if spec != run.environment else last for spec in phases] or [last]
+    learning = Learning.resumed(record, recipe, places, [until] if until else [])
     store.write([RunRecord(learning.as_it_stands())], create=False)
-    return Training(store, learning, {}, reserved=True).finish(progress)
+    return Training(store, learning, {}, reserved=True, compaction=compaction).finish(progress)

@@ -1,17 +1,23 @@
 """Training one run into a store, with checkpoints."""
 
 import logging
+import math
 import secrets
 import shlex
 import threading
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import pyarrow as pa
 
+from alcs_db.compaction.compacting import compact_as
+from alcs_db.compaction.request import Request
 from alcs_db.environments.catalogue import environment as make_environment
 from alcs_db.environments.environment import Environment
+from alcs_db.environments.objects import keep_object, object_of
+from alcs_db.environments.translation import translated
 from alcs_db.errors import AlcsError, ConflictError, DeletedError, InputError, StoreUnavailableError
 from alcs_db.exchange.archives import rescue
 from alcs_db.learners.defaults import unheeded
@@ -20,11 +26,23 @@ from alcs_db.learners.metrics import measure
 from alcs_db.rules.limits import MAX_NAME_LENGTH
 from alcs_db.rules.parameters import AUTO
 from alcs_db.rules.population import Population
+from alcs_db.rules.rule_tables import conforming
+from alcs_db.rules.transitions import TRANSITIONS
 from alcs_db.store.base import Store, free_name, listed, on_store
-from alcs_db.store.records import FINAL, Run, RunRecord, Snapshot, installed_versions, metric_rows, split_reference
+from alcs_db.store.records import (
+    FINAL,
+    Run,
+    RunRecord,
+    Schedule,
+    Snapshot,
+    installed_versions,
+    metric_rows,
+    split_reference,
+)
 from alcs_db.store.selectors import check_new_name, check_new_tags
 from alcs_db.training.heartbeat import heartbeat
 from alcs_db.training.interrupts import deferring_interrupts
+from alcs_db.training.stopping import Stopping, Until
 
 if TYPE_CHECKING:  # they import Numba, which takes a second
     from alcs_db.learners.learner import Learner
@@ -35,6 +53,8 @@ logger = logging.getLogger(__name__)
 
 Progress = Callable[[int, int], None]  # done, and in all
 
+_ENDLESS = 10**9  # trials, where only a time budget is given
+
 
 def planned_run(
     recipe: "Recipe",
@@ -44,6 +64,11 @@ def planned_run(
     **fields: Any,
 ) -> Run:
     """The record of a run that has yet to start, with every parameter and a seed."""
+    trials = recipe.kind.default_trials
+    if environment.log:
+        trials = environment.log.passes * len(environment.log.trials)
+    elif fields.get("schedule") and math.isfinite(Stopping(fields["schedule"].until).seconds):
+        trials = _ENDLESS
     if fields.get("name") is not None:
         check_new_name(fields["name"])
     return Run.checked(
@@ -55,7 +80,7 @@ def planned_run(
             "versions": installed_versions() | dict(recipe.versions),
             "environment": environment.spec,
             "parameters": recipe.kind.starting_parameters(environment, parameters, start),
-            "trials": recipe.kind.default_trials,
+            "trials": trials,
             "seed": secrets.randbelow(2**31),
             "attribute_names": environment.attribute_names,
             "action_names": environment.action_names,
@@ -93,19 +118,32 @@ class Training:
     learning: "Learning"
     unsaved: dict[str, Snapshot]
     reserved: bool  # the store has the run, so if it is gone it was deleted
+    compaction: Request | None = None  # of the live rules
 
     def _write(self, record: RunRecord) -> None:
         self.store.write([record], create=not self.reserved)
         self.reserved, self.unsaved = True, {}
 
-    def _explore(self, stop: threading.Event, progress: Progress | None) -> None:
+    def _compact(self, request: Request) -> None:
         learning = self.learning
-        agent, trials, every = learning.agent, learning.trials, learning.run.checkpoint_every
+        with learning.timed():
+            if learning.present_label is None:
+                self.unsaved |= learning.snapshot()
+            if self.unsaved:
+                self._write(learning.record("running", self.unsaved))
+            [row] = compact_as(self.store, f"{learning.run.name}:{learning.present_label}", request, False, None)
+            learning.go_on_compacted(self.store.population(row["population"]))
+
+    def _explore(self, stop: threading.Event, progress: Progress | None) -> None:
+        learning, every = self.learning, self.learning.run.checkpoint_every
+        periods = [period for period in (every, learning.schedule.compact_every) if period]
         while not (learning.finished or stop.is_set()):
-            learning.advance(min(trials, (agent.trials // every + 1) * every) if every else trials)
+            if self.compaction and learning.compaction_due:
+                self._compact(self.compaction)
+            learning.advance(min(((learning.agent.trials // n + 1) * n for n in periods), default=learning.trials))
             if progress:
-                progress(agent.trials, trials)
-            if every and agent.trials % every == 0 and not (learning.finished or stop.is_set()):
+                progress(learning.agent.trials, learning.expected_trials)
+            if every and learning.agent.trials % every == 0 and not (learning.finished or stop.is_set()):
                 self.unsaved |= learning.snapshot()
                 try:
                     self._write(learning.record("running", self.unsaved))
@@ -115,7 +153,8 @@ class Training:
                     logger.warning("%s The checkpoint is held until the next write.", error)
 
     def finish(self, progress: Progress | None) -> Run:
-        learning, place, failure = self.learning, self.learning.agent.environment, None
+        learning, failure = self.learning, None
+        keep_object(learning.run.uuid, learning.agent.environment)
         with deferring_interrupts() as stop:
             try:
                 with heartbeat(self.store, learning.as_it_stands):
@@ -123,7 +162,7 @@ class Training:
             except BaseException as error:  # whatever it is, the rules are stored first
                 failure = error
             last, failure = learning.last_snapshot(failure)
-            final = last.get(FINAL)
+            final, place = last.get(FINAL), learning.agent.environment
             failed = not (final or isinstance(failure, KeyboardInterrupt | None))
             status = "finished" if final else "failed" if failed else "interrupted"
             record = learning.record(status, self.unsaved | last, failure if failed else None)
@@ -136,9 +175,13 @@ class Training:
             except AlcsError as error:
                 raise rescue([record], error) from failure
         run = record.run
+        if run.unrecorded_steps:
+            said = "The record of transitions is full at %s. %s steps, of other ones, are left out of it."
+            logger.warning(said, f"{learning.agent.experience().most:,}", f"{run.unrecorded_steps:,}")
         if not final:
             stored = f"stored {run.name}:{next(iter(last))}" if last else "could store no rules"
-            advice = f"{stored}. To finish: alcs train --resume {shlex.quote(run.name)}"
+            again = f"{shlex.quote(run.code or str(run.learner))} LOG " * bool(place.log)
+            advice = f"{stored}. To finish: alcs train {again}--resume {shlex.quote(run.name)}"
             advice += "".join(f" --env-arg {name}=..." for name in place.spec.secret_args)
             if isinstance(failure, AlcsError):
                 raise type(failure)(f"{run.error}\nTraining stopped, and {advice}") from failure.__cause__
@@ -181,6 +224,10 @@ def train(
     checkpoint_every: int | None = None,
     tags: str | Sequence[str] = (),
     progress: Progress | None = None,
+    passes: int | None = None,
+    until: Until = (),
+    compact_every: int | None = None,
+    compact_with: str | Path | Callable[..., Any] | None = None,
 ) -> Run:
     """Train a learner, and store its rules as NAME:final.
 
@@ -198,8 +245,12 @@ def train(
         checkpoint_every: Store the rules after so many trials, each time.
         tags: For the run.
         progress: Called with the trials done, and their number.
+        passes: Over a log, in place of `trials`. Default: 1.
+        until: Stop early, and keep the rules, as soon as any of these holds: "knowledge=100", "steps<=8",
+            "reward=plateau", "minutes=5", or a function that is given each point of the curve as a dictionary.
+        compact_every: After so many trials, each time, store the rules, compact them, and go on from the result.
+        compact_with: The method for that, as `alcs.compact` takes it. Default: cracs.
     """
-    from alcs_db.learners.agent import Agent
     from alcs_db.learners.registry import learner_named
     from alcs_db.training.learning import Learning
 
@@ -208,21 +259,34 @@ def train(
     if environment is None:
         if population is None or population.environment is None:
             raise InputError("Name an environment to train in. `alcs envs` lists the shipped ones.")
-        environment = population.environment
-    place = make_environment(environment, slip=slip)
+        environment = object_of(store.run(split_reference(start or "")[0]).uuid) or population.environment
+    place = make_environment(environment, slip=slip).with_passes(passes)
+    if passes and trials is not None:
+        raise InputError("Give passes or trials, but not both.")
+    if compact_with and not compact_every:
+        raise InputError("Say how often to compact the live rules, with --compact-every.")
+    compaction, stopping = Request.of({"method": compact_with or "cracs"}) if compact_every else None, Stopping(until)
+    planned = {
+        "until": stopping.texts,
+        "compact_every": compact_every,
+        "compact_with": compaction and compaction.method.name,
+    }
     fields = {"name": name, "trials": trials, "seed": seed, "checkpoint_every": checkpoint_every, "origin": start}
-    run = planned_run(recipe, place, parameters, population, **fields, tags=check_new_tags(listed(tags)))
+    schedule = Schedule.checked(planned) if stopping.texts or compact_every is not None else None
+    run = planned_run(
+        recipe, place, parameters, population, **fields, schedule=schedule, tags=check_new_tags(listed(tags))
+    )
     if population is not None:
-        place.check_fits(population)
+        population = translated(population, place)
         if settings := unheeded(population, run.parameters):
             logger.warning("%s was made with %s, which learning here does not follow.", start, ", ".join(settings))
 
     if secret := place.spec.secret_args:
         logger.warning("%s looks like a secret, so it is not stored.", " and ".join(secret))
 
-    learning = Learning(run, recipe, place, None if population is None else Snapshot(population))
-    if isinstance(learning.agent, Agent):
-        learning.agent.check_can_learn()
+    learning = Learning(run, recipe, [place], None if population is None else Snapshot(population), stopping.callbacks)
+    learning.agent.check_can_learn()
+    learning.check_conditions()
     recipe.remember()
     # The run keeps its own copy of where it started, so deleting the other run cannot break it.
     first = learning.snapshot("trial-0") if start else {}
@@ -230,9 +294,10 @@ def train(
         start
         and population is not None
         and population.environment
-        and not place.spec.difference_from(population.environment)
+        and not (place.log or place.spec.difference_from(population.environment))
     ):
-        seen = "SELECT * EXCLUDE (run) FROM transitions WHERE run = ?"
-        learning.recall(store.sql(seen, [split_reference(start)[0]]).to_arrow())
+        source = split_reference(start)[0]
+        seen = store.sql("FROM transitions WHERE run = ?", [source]).to_arrow()
+        learning.recall(conforming(seen, TRANSITIONS), store.run(source).unrecorded_steps)
     learning.run, reserved = _reserve(store, learning.record("running", first), rename=name is None)
-    return Training(store, learning, first, reserved).finish(progress)
+    return Training(store, learning, first, reserved, compaction).finish(progress)

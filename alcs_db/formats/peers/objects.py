@@ -4,11 +4,11 @@ Class paths moved between versions, so a classifier is recognised by its fields.
 """
 
 import numbers
-from collections import deque
-from collections.abc import Iterator, Sequence
+from collections import defaultdict, deque
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any, cast
 
-from alcs_db.errors import InputError
+from alcs_db.errors import InputError, abridged
 from alcs_db.formats.json_form import FORMAT, checked_population, from_document
 from alcs_db.formats.peers.unpickling import Thing
 from alcs_db.rules import limits
@@ -78,6 +78,17 @@ def foreign_rules(what: str) -> InputError:
     return InputError(f"holds {what}. alcs-db holds the rules of ACS2, BACS, PEPACS and BEACS.")
 
 
+def _foreign_kind(classifier: Any) -> str | None:
+    for what, names in _FOREIGN.items():
+        if all(_field(classifier, name) is not None for name in names):
+            return what
+    if _field(classifier, "effect") is None or _field(classifier, "q") is None:
+        return "classifiers without an effect and a quality, such as those of XCS"
+    symbols = (_members(_field(classifier, "condition")) or ())[: limits.MAX_ATTRIBUTES]
+    has_intervals = any(not isinstance(symbol, str) and _field(symbol, "x1") is not None for symbol in symbols)
+    return "rACS classifiers, whose attributes are intervals" if has_intervals else None
+
+
 class _Converter:
     def __init__(self, wildcard: Any) -> None:
         self.wildcard, self.cells = wildcard if isinstance(wildcard, str) else WILDCARD, 0
@@ -92,8 +103,6 @@ class _Converter:
         return members
 
     def _symbol(self, symbol: Any) -> str:
-        if _field(symbol, "x1") is not None:
-            raise foreign_rules("rACS classifiers, whose attributes are intervals")
         if not isinstance(symbol, str | numbers.Real) or (isinstance(symbol, int) and symbol.bit_length() > 64):
             raise InputError("a classifier has a symbol that is neither text nor a number.")
         if symbol == WILDCARD != self.wildcard:
@@ -124,11 +133,8 @@ class _Converter:
         return [{"symbols": self._effect(o), "count": _number(n)} for o, n in zip(outcomes, counts, strict=True)]
 
     def rule(self, classifier: Any) -> dict[str, Any]:
-        for what, names in _FOREIGN.items():
-            if all(_field(classifier, name) is not None for name in names):
-                raise foreign_rules(what)
-        if _field(classifier, "effect") is None or _field(classifier, "q") is None:
-            raise foreign_rules("classifiers without an effect and a quality, such as those of XCS")
+        if what := _foreign_kind(classifier):
+            raise foreign_rules(what)
         later = self._list(_field(classifier, "behavioral_sequence") or (), "sequence")
         rule: dict[str, Any] = {
             "condition": self._symbols(_field(classifier, "condition"), "condition"),
@@ -208,8 +214,9 @@ def _label(keys: tuple[Any, ...]) -> str:
     return "".join(c if c.isprintable() else "-" for c in ".".join(texts))[-120:].strip() or "population"
 
 
-def populations_in(root: Any) -> dict[str, Population]:
-    """Every list of classifiers in unpickled data, labelled by where it lies."""
+def populations_in(root: Any, notice: Callable[[str], object]) -> dict[str, Population]:
+    """Every list of classifiers in unpickled data, labelled by where it lies. `notice` is told of other kinds."""
+    skipped: dict[str, list[str]] = defaultdict(list)
     found: dict[str, Population] = {}
     waiting: deque[tuple[tuple[Any, ...], int, Any]] = deque([((), 0, root)])
     visited: set[int] = set()
@@ -222,10 +229,17 @@ def populations_in(root: Any) -> dict[str, Population]:
             raise InputError(f"is nested more deeply than the limit of {limits.MAX_NESTING}.")
         members = holder.items if isinstance(holder, Thing) else () if isinstance(holder, dict) else holder
         if members and all(map(is_classifier, members)):
-            label = _label(keys)
-            found[label if label not in found else f"{label}.{len(found)}"] = from_classifiers(members)
+            label, kinds = _label(keys), {id(one): _foreign_kind(one) for one in {id(m): m for m in members}.values()}
+            for what in filter(None, dict.fromkeys(kinds.values())):
+                skipped[what].append(label)
+            if ours := [member for member in members if not kinds[id(member)]]:
+                found[label if label not in found else f"{label}.{len(found)}"] = from_classifiers(ours)
         else:
             waiting += (((*keys, key), depth + 1, value) for key, value in _places(holder))
+    for what, labels in skipped.items():
+        if not found:
+            raise foreign_rules(what)
+        notice(f"skipped the {what}, in {abridged(labels, 6)}.")
     if not found:
         raise InputError("is a pickle, but holds no list of classifiers from pyalcs or the CRACS authors' library.")
     return found

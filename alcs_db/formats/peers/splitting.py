@@ -1,7 +1,9 @@
 """Splitting symbols that a printout runs together, where that can be done with certainty."""
 
 import re
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Collection, Sequence
+from itertools import product
 
 from alcs_db.errors import InputError
 
@@ -9,10 +11,12 @@ _SHORTEST = re.compile(r"\{[^{}]*\}|.")
 _LONGEST = re.compile(r"\{[^{}]*\}|#|[^#{]+|.")
 
 
-def count_attributes(texts: Sequence[str]) -> int:
-    """The one number of attributes that fits all of these conditions and effects."""
+def count_attributes(texts: Sequence[str], expected: int | None) -> int:
+    """The one number of attributes that fits all of these conditions and effects; of several, the `expected` one."""
     spelled = [_SHORTEST.findall(text) for text in texts]
     fewest, most = max(len(_LONGEST.findall(text)) for text in texts), min(map(len, spelled))
+    if expected and fewest <= expected <= most:
+        return expected
     if fewest == most:
         return most
     if fewest > most:
@@ -39,3 +43,15 @@ def split_symbols(text: str, attributes: int) -> list[str]:
             "in more than one way. Import the pickle instead."
         )
     raise InputError(f"{text[:40]!r} does not have {attributes} attributes, as the other rules do.")
+
+
+def split_among(text: str, alphabets: Sequence[Collection[str]]) -> list[str] | None:
+    """The one way in which a symbol of each alphabet makes up the text, if there is just one."""
+    ways: dict[int, list[list[str]]] = {0: [[]]}  # by the characters used, up to two ways
+    for alphabet in alphabets:
+        longer: dict[int, list[list[str]]] = defaultdict(list)
+        for used, symbol in product(ways, alphabet):
+            if text.startswith(symbol, used):
+                longer[used + len(symbol)] += ([*way, symbol] for way in ways[used])
+        ways = {used: found[:2] for used, found in longer.items()}
+    return found[0] if len(found := ways.get(len(text), [])) == 1 else None

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from alcs_db.learners.engine.native import Arrays, record, records
-from alcs_db.rules.bits import Layout
+from alcs_db.rules.bits import Layout, pack, unpack
 from alcs_db.rules.parameters import BEACS_SWITCHES
 
 Vector = NDArray[np.uint64]
@@ -24,6 +24,7 @@ MECHANISMS = ("bacs_sequences", "pep", *BEACS_SWITCHES, "paired")
 
 KIN_LISTS = 251
 MATCH_LISTS = 512
+ALLOWED_LIST = MATCH_LISTS  # one more row of `matching`, for the rules of a match set that an action mask allows
 _FIRST_CAPACITY = 1000  # not a power of two, so that the rows of `matching` fall in different cache sets
 
 # The fields that scans of a match set read come first, to share a cache line.
@@ -63,7 +64,7 @@ SETTINGS = np.dtype(
         *((name, "i8") for name in ("theta_exp", "theta_ga", "theta_as", "max_sequence", "theta_bseq")),
         *((name, "i8") for name in ("actions", "max_steps")),
         *((name, "?") for name in ("consider_all", "do_ga", "bootstrap_truncated", "inherit_reward", "exploring")),
-        *((name, "?") for name in (*MECHANISMS, "majority")),
+        *((name, "?") for name in (*MECHANISMS, "majority", "masked")),
         *((name, "f8") for name in ("ga_rate", "mutations")),
         ("encoding", "i8"),
     ],
@@ -76,7 +77,7 @@ STATE = np.dtype(
         ("time", "i8"),
         # How much of each list is in use.
         *((name, "i8") for name in ("by_age", "free", "action_set", "newborn", "witnesses", "remembered")),
-        ("match_lists", "i8"),
+        *((name, "i8") for name in ("match_lists", "allowed")),
         ("dead", "i8"),  # deleted rules still in `by_age`
         ("lookups", "i8"),
         ("most_outcomes", "i8"),
@@ -98,7 +99,17 @@ STATE = np.dtype(
 
 ROOM = np.dtype([(name, "i8") for name in ("slots", "outcomes", "remembered", "visits")])  # see `has_room`
 VISIT = np.dtype([("slot", "i8"), ("outcome", "f8"), ("discount", "f8")])
-MOVE = np.dtype([("until", "f8"), ("next", "i8"), ("reward", "f8"), ("ends", "?")], align=True)
+MOVE = np.dtype(
+    [
+        ("until", "f8"),
+        ("next", "i8"),
+        ("reward", "f8"),
+        ("taken", "i8"),  # while exploring
+        ("starts", "i8"),  # of those, as a trial's first step
+        ("ends", "?"),
+    ],
+    align=True,
+)
 
 
 class Memory(Arrays):
@@ -152,6 +163,10 @@ class Memory(Arrays):
     per_action: NDArray[np.float64]  # scratch
     differing: NDArray[np.uint32]  # scratch, for attributes
 
+    # The actions that can be taken at p1.
+    allowed: NDArray[np.int64]
+    is_allowed: NDArray[np.bool_]  # [action]
+
     # The environment, where it has a model.
     looks: Vector  # [state]
     start_until: NDArray[np.float64]  # [state]: cumulative chance of starting there
@@ -178,11 +193,12 @@ class Memory(Arrays):
         self.by_age = self.free = self.action_set = np.zeros(0, np.uint32)
         self.newborn = self.witnesses = self.picked = self.partners = np.zeros(0, np.uint32)
         self.kin, self.kin_sizes = np.zeros((KIN_LISTS, 0), np.uint32), np.zeros(KIN_LISTS, np.int64)
-        self.matching, self.matched = np.zeros((MATCH_LISTS, 0), np.uint32), vectors(MATCH_LISTS)
-        self.match_sizes, self.last_lookup = np.zeros(MATCH_LISTS, np.int64), np.zeros(MATCH_LISTS, np.int64)
+        self.matching, self.matched = np.zeros((MATCH_LISTS + 1, 0), np.uint32), vectors(MATCH_LISTS)
+        self.match_sizes, self.last_lookup = np.zeros(MATCH_LISTS + 1, np.int64), np.zeros(MATCH_LISTS, np.int64)
         self.p0, self.p1, self.change, self.given = vectors(), vectors(), vectors(), vectors()
         self.passed, self.remembered, self.scratch = vectors(longest + 1), vectors(8), vectors(actions + 1)
         self.per_action, self.differing = np.zeros((2, actions)), np.zeros(layout.attributes, np.uint32)
+        self.allowed, self.is_allowed, self.state["allowed"] = np.arange(actions), np.ones(actions, bool), actions
         self.looks, self.start_until, self.moves = vectors(0), np.zeros(0), records(0, MOVE)
         self.first_move, self.knowable = np.zeros((0, actions), np.int64), np.zeros((0, 3), np.int64)
 
@@ -214,4 +230,24 @@ class Memory(Arrays):
         for name, rows in (("remembered", remembered), ("visits", visits), ("visited", visits)):
             if len(getattr(self, name)) < rows:
                 self.resize(name, 2 * rows)
+        self.publish()
+
+    def lay_out(self, layout: Layout, moved: NDArray[Any]) -> None:
+        """Change to another layout, in which each bit has `moved` to a new place."""
+        drawn, bits = unpack(self.uncertain)
+        attributes = self.attribute_of[bits]
+        for name, old in self.__getstate__().items():
+            if old.dtype == np.uint64 and name not in ("field", "uncertain"):
+                flat = old.reshape(-1, old.shape[-1])
+                used = np.flatnonzero(flat.any(axis=1))
+                rows, bits = unpack(flat[used])
+                new = pack(used[rows], moved[bits], len(flat), layout.words)
+                setattr(self, name, new.reshape(*old.shape[:-1], layout.words))
+        self.field, self.attribute_of = layout.fields, layout.attribute_of.astype(np.uint32)
+        self.uncertain = np.zeros((len(self.rules), layout.words), np.uint64)
+        np.bitwise_or.at(self.uncertain, drawn, layout.fields[attributes])
+        if self.chances.shape[1]:
+            old, self.chances = self.chances, np.zeros((len(self.rules), layout.size))
+            self.chances[:, moved[moved >= 0]] = old[:, moved >= 0]
+        del self._numba_type_  # the number of words is part of it
         self.publish()

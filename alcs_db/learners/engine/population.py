@@ -3,7 +3,7 @@
 from typing import Any
 
 from alcs_db.learners.engine.bitset import assign, clear, same, take, within
-from alcs_db.learners.engine.memory import KIN_LISTS, Memory, Slots, Vector
+from alcs_db.learners.engine.memory import ALLOWED_LIST, KIN_LISTS, Memory, Slots, Vector
 from alcs_db.learners.engine.native import inlined, kernel, pasted
 
 
@@ -184,6 +184,18 @@ def form_match_set(m: Memory, perception: Vector) -> int:
         if within(m.condition[slot], perception) and m.rules[slot].alive:
             _append(m.matching, m.match_sizes, row, slot)
     return row
+
+
+@kernel
+def allowed_part(m: Memory, row: int) -> int:
+    """The row of `matching` with those rules of p1's match set whose first action can be taken."""
+    if not m.settings.masked:
+        return row
+    m.match_sizes[ALLOWED_LIST] = 0
+    for slot in match_set(m, row):
+        if m.is_allowed[m.rules[slot].first_action]:
+            _append(m.matching, m.match_sizes, ALLOWED_LIST, slot)
+    return ALLOWED_LIST
 
 
 @kernel

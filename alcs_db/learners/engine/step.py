@@ -3,7 +3,7 @@
 from alcs_db.learners.engine.acs.action_selection import bare, choose_action
 from alcs_db.learners.engine.acs.alp import apply_alp
 from alcs_db.learners.engine.acs.behavioural_sequences import penalise_loop
-from alcs_db.learners.engine.acs.effects import anticipated, summarise
+from alcs_db.learners.engine.acs.effects import anticipated, sign, summarise
 from alcs_db.learners.engine.acs.ga import apply_ga
 from alcs_db.learners.engine.acs.reinforcement import apply_reinforcement, bootstraps
 from alcs_db.learners.engine.bitset import assign, remove
@@ -11,7 +11,7 @@ from alcs_db.learners.engine.memory import BEGIN, CONTINUE, END, FULL, NONE, PAU
 from alcs_db.learners.engine.native import entry, inlined, pasted
 from alcs_db.learners.engine.paired import step as paired
 from alcs_db.learners.engine.paired.genes import express
-from alcs_db.learners.engine.population import form_action_set, form_match_set, insert, match_set, sweep
+from alcs_db.learners.engine.population import allowed_part, form_action_set, form_match_set, insert, match_set, sweep
 from alcs_db.learners.engine.random import uniform
 
 _SPARE_SLOTS = 8  # for covering and the GA
@@ -69,13 +69,13 @@ def learn_from_step(m: Memory, reward: float, phase: int) -> int:
     if settings.exploring and settings.bacs_sequences and state.length > 1:
         penalise_loop(m)
     if state.ran < state.length:
-        if phase == CONTINUE:
+        if phase == CONTINUE and m.is_allowed[next_action(m)]:
             return NONE
         state.actions, state.length = state.actions % m.digit_value[state.ran], state.ran
         form_action_set(m)
     ended = phase == END or (phase == TRUNCATED and not settings.bootstrap_truncated)
     row = NONE if ended else form_match_set(m, m.p1)
-    value, value_b = (0.0, 0.0) if ended else bootstraps(m, match_set(m, row))
+    value, value_b = (0.0, 0.0) if ended else bootstraps(m, match_set(m, allowed_part(m, row)))
     if settings.exploring:
         _note_change(m)
         apply_alp(m)
@@ -102,7 +102,7 @@ def step(m: Memory, reward: float, phase: int) -> int:
     if phase >= END:
         return NONE
     if row != NONE:
-        decide(m, row, choose_action(m, match_set(m, row)))
+        decide(m, row, choose_action(m, row))
     return next_action(m)
 
 
@@ -128,6 +128,8 @@ def play(m: Memory) -> int:
                 at += 1
             move = m.moves[at]
             state.model_state, reward = move.next, move.reward
+            move.taken += m.settings.exploring
+            move.starts += m.settings.exploring & (state.steps == 0)
             state.steps += 1
             state.reward += reward
             phase = END if move.ends else TRUNCATED if state.steps >= m.settings.max_steps else CONTINUE
@@ -147,6 +149,13 @@ def admit(m: Memory, rules: int) -> None:
         summarise(m, slot)
         express(m, slot)
         insert(m, slot)
+
+
+@entry
+def sign_again(m: Memory) -> None:
+    """After the symbols have moved to other bits."""
+    for slot in m.by_age[: m.state.by_age]:
+        sign(m, slot)
 
 
 @entry

@@ -5,7 +5,7 @@ from alcs_db.learners.engine.acs.reinforcement import fitness
 from alcs_db.learners.engine.bitset import assign
 from alcs_db.learners.engine.memory import FULL, NONE, Memory
 from alcs_db.learners.engine.native import entry, inlined
-from alcs_db.learners.engine.population import form_action_set, form_match_set, match_set
+from alcs_db.learners.engine.population import allowed_part, form_action_set, form_match_set
 from alcs_db.learners.engine.random import uniform
 from alcs_db.learners.engine.step import decide, has_room, learn_from_step, next_action
 
@@ -16,23 +16,33 @@ def _hold_match_sets(m: Memory) -> None:
     m.last_lookup[m.state.chosen_list] = m.last_lookup[m.state.previous_list] = m.state.lookups
 
 
-@entry
-def match(m: Memory) -> int:
-    """The row of p1's match set."""
+@inlined
+def _match(m: Memory) -> int:
     _hold_match_sets(m)
     return form_match_set(m, m.p1)
 
 
 @entry
+def match(m: Memory) -> int:
+    """The row of the rules that can be chosen at p1."""
+    return allowed_part(m, _match(m))
+
+
+@entry
 def choose(m: Memory) -> int:
-    return choose_action(m, match_set(m, match(m)))
+    return choose_action(m, _match(m))
+
+
+@entry
+def in_sequence(m: Memory) -> bool:
+    return bool(m.state.ran < m.state.length and m.is_allowed[next_action(m)])
 
 
 @entry
 def act(m: Memory, choice: int) -> int:
     """The next action: that of a sequence under way, or else the first of the choice."""
-    if m.state.ran >= m.state.length:
-        decide(m, match(m), choice)
+    if not in_sequence(m):
+        decide(m, _match(m), choice)
     return next_action(m)
 
 

@@ -5,6 +5,7 @@ import numpy as np
 from alcs_db.learners.engine.acs.reinforcement import BARRED, fitness
 from alcs_db.learners.engine.memory import Memory, Slots
 from alcs_db.learners.engine.native import inlined, kernel
+from alcs_db.learners.engine.population import allowed_part, match_set
 from alcs_db.learners.engine.random import below, uniform
 
 
@@ -16,8 +17,8 @@ def bare(action: int) -> int:
 
 @inlined
 def _random(m: Memory, matching: Slots) -> int:
-    drawn = below(m, len(matching) + m.settings.actions)
-    return int(matching[drawn]) if drawn < len(matching) else bare(drawn - len(matching))
+    drawn = below(m, len(matching) + m.state.allowed)
+    return int(matching[drawn]) if drawn < len(matching) else bare(m.allowed[drawn - len(matching)])
 
 
 @inlined
@@ -40,8 +41,8 @@ def knowledge_array_bias(m: Memory, matching: Slots) -> int:
         rule = m.rules[slot]
         quality[rule.first_action] += rule.quality * rule.numerosity
         numerosity[rule.first_action] += rule.numerosity
-    worst = 0
-    for action in range(len(quality)):
+    worst = m.allowed[0]
+    for action in m.allowed[: m.state.allowed]:
         if numerosity[action] == 0:
             return _random(m, matching)
         quality[action] /= numerosity[action]
@@ -65,14 +66,15 @@ def action_delay_bias(m: Memory, matching: Slots) -> int:
         has_rule[rule.first_action] = 1
         if rule.t_alp < earliest:
             oldest, earliest = slot, rule.t_alp
-    for action in range(len(has_rule)):
+    for action in m.allowed[: m.state.allowed]:
         if not has_rule[action]:
             return bare(action)
     return oldest
 
 
 @kernel
-def choose_action(m: Memory, matching: Slots) -> int:
+def choose_action(m: Memory, row: int) -> int:
+    matching = match_set(m, allowed_part(m, row))
     if uniform(m) >= m.settings.epsilon:
         return choose_best_action(m, matching)
     drawn = uniform(m)

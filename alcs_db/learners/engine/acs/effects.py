@@ -56,6 +56,17 @@ def most_counted(m: Memory, slot: int) -> int:
     return best
 
 
+@inlined
+def sign(m: Memory, slot: int) -> None:
+    rule = m.rules[slot]
+    rule.signature = 0
+    for k in range(rule.outcomes):
+        digest = ONE
+        for word in m.outcomes[slot, k]:
+            digest = scramble(digest ^ word)
+        rule.signature |= ONE << (digest >> np.uint64(58))
+
+
 @kernel
 def summarise(m: Memory, slot: int) -> None:
     """Bring the fields that describe a rule's condition and effect up to date."""
@@ -63,12 +74,7 @@ def summarise(m: Memory, slot: int) -> None:
     rule.symbols = size(m.condition[slot])
     rule.enhanced = rule.outcomes > 1 or not empty(m.uncertain[slot])
     rule.expects_change = not empty(m.outcomes[slot, most_counted(m, slot)])
-    rule.signature = 0
-    for k in range(rule.outcomes):
-        digest = ONE
-        for word in m.outcomes[slot, k]:
-            digest = scramble(digest ^ word)
-        rule.signature |= ONE << (digest >> np.uint64(58))
+    sign(m, slot)
 
 
 @inlined

@@ -63,7 +63,8 @@ def step(m: Memory, reward: float, phase: int) -> int:
         slot = _hold(m)
         if settings.epsilon > 0 and uniform(m) < settings.epsilon:
             slot = NONE
-        return below(m, settings.actions) if slot == NONE else resolve(m, slot)
+        action = NONE if slot == NONE else resolve(m, slot)
+        return action if action != NONE and m.is_allowed[action] else int(m.allowed[below(m, state.allowed)])
     if 0 <= state.tested < state.visits:
         _learn(m, state.tested)
     return NONE

@@ -1,0 +1,64 @@
+"""The record of the steps that a learner met."""
+
+import math
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from alcs_db.rules.bits import Layout
+from alcs_db.rules.transitions import TRANSITIONS
+
+MAX_TRANSITIONS = 200_000
+MAX_CELLS = 8_000_000  # transitions times attributes, which bounds the memory of wide perceptions
+
+Step = tuple[tuple[int, ...], int, tuple[int, ...]]  # an observation, an action, and the next observation
+_FIGURES = ("count", "reward", "terminated", "starts")
+
+
+class Experience:
+    """Once it is full, the transitions that it has are counted on, and new ones are not taken."""
+
+    def __init__(self, alphabets: Sequence[Sequence[str]]) -> None:
+        self._alphabets, self.most = alphabets, min(MAX_TRANSITIONS, MAX_CELLS // len(alphabets))
+        self._figures: dict[Step, list[Any]] = {}
+        self.unrecorded = 0  # steps
+
+    def add(self, step: Step, reward: float, terminated: float, starts: float, count: int = 1) -> None:
+        """`count` steps with this mean `reward`, of which so many `terminated` a trial or were its first."""
+        if known := self._figures.get(step):
+            known[0] += count
+            known[1] += (reward - known[1]) * count / known[0]  # a mean, since that is what a resumed run is given
+            known[2] += terminated
+            known[3] += starts
+        elif len(self._figures) < self.most:
+            self._figures[step] = [count, reward, terminated, starts]
+        else:
+            self.unrecorded += count
+
+    def recall(self, table: pa.Table, positions: Callable[[Sequence[str]], tuple[int, ...]]) -> None:
+        """Count on from an earlier record. What that does not say stays unknown."""
+        for row in (row for batch in table.to_batches(4096) for row in batch.to_pylist() if not row["held_out"]):
+            count, *others = (math.nan if row[name] is None else row[name] for name in _FIGURES)
+            reward, terminated, starts = others
+            step = positions(row["perception"]), row["action"], positions(row["next_perception"])
+            self.add(step, reward, terminated, starts, int(count))
+
+    def take_over(self, earlier: "Experience") -> None:
+        """Go on from the record of another learner in the same environment."""
+        self._figures, self.unrecorded = earlier._figures, earlier.unrecorded
+
+    def table(self) -> pa.Table:
+        width, sizes = len(self._alphabets), list(map(len, self._alphabets))
+        symbols, first = Layout(self._alphabets).symbol_of, np.cumsum(sizes) - sizes
+
+        def perceptions(side: int) -> pa.Array:
+            positions = np.array([step[side] for step in self._figures], np.int32).reshape(-1, width)
+            return pa.FixedSizeListArray.from_arrays(symbols.take((positions + first).ravel()), width)
+
+        figures = np.array(list(self._figures.values()), float).reshape(-1, len(_FIGURES)).T
+        columns = {"perception": perceptions(0), "action": [step[1] for step in self._figures]}
+        columns |= {"next_perception": perceptions(2)}
+        columns |= {name: pa.array(values, from_pandas=True) for name, values in zip(_FIGURES, figures, strict=True)}
+        return pa.table(columns | {"held_out": pa.nulls(len(self._figures))}).cast(TRANSITIONS)

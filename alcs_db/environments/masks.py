@@ -1,0 +1,29 @@
+"""The actions that an environment allows, by where it last said so. A replayed step finds its mask here too."""
+
+from collections import OrderedDict
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from alcs_db.errors import SimulatorError
+
+_MOST_REMEMBERED = 20_000
+
+
+class Masks:
+    def __init__(self, actions: int) -> None:
+        self._all = np.ones(actions, bool)
+        self._latest = OrderedDict[tuple[int, ...], NDArray[np.bool_]]()
+
+    def note(self, observation: tuple[int, ...], mask: Any) -> None:
+        """A mask that allows nothing is taken for none, since the trial must go on."""
+        if (allowed := np.array(mask, bool)).shape != self._all.shape:
+            raise SimulatorError(f"The mask {mask!r} does not have a value for each of the {len(self._all)} actions.")
+        self._latest[observation] = allowed if allowed.any() else self._all
+        self._latest.move_to_end(observation)
+        if len(self._latest) > _MOST_REMEMBERED:
+            self._latest.popitem(last=False)
+
+    def at(self, observation: tuple[int, ...]) -> NDArray[np.bool_]:
+        return self._latest.get(observation, self._all)

@@ -1,0 +1,100 @@
+"""The environments of a grid, and how they reach its workers."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
+from typing import Annotated, Any
+
+import cloudpickle
+from pydantic import BeforeValidator, Field, JsonValue
+
+from alcs_db.checking import Checked
+from alcs_db.environments.catalogue import environment as make_environment
+from alcs_db.environments.environment import Environment
+from alcs_db.errors import InputError, NotFoundError, described
+from alcs_db.plugins import trust
+from alcs_db.rules.environment_spec import EnvironmentSpec
+from alcs_db.rules.parameters import Count
+
+
+class Place(Checked):
+    """An environment, with what `alcs train` takes as options."""
+
+    id: Any
+    name: str | None = None  # tells two settings of one environment apart
+    args: dict[str, JsonValue] | None = None
+    bins: Any = None
+    max_steps: Count | None = None
+    phenotypes: Count | None = None
+    resolution: str | None = None
+    attribute_names: list[str] | None = None
+    action_names: list[str] | None = None
+    split: str | dict[str, int] | None = None
+    action_mask: bool | None = None
+    holdout: float | None = None
+    passes: Annotated[Count, Field(ge=1)] | None = None
+
+    @cached_property
+    def made(self) -> Environment:
+        options = {
+            name: value
+            for name, value in dict(self).items()
+            if name in Place.model_fields.keys() - {"id", "name", "passes"}
+        }
+        return make_environment(self.id, **options).with_passes(self.passes)
+
+    @property
+    def title(self) -> str:
+        """As --env chooses it."""
+        if isinstance(self.id, str | Path):
+            return self.name or Path(self.id).name.removesuffix(".txt")
+        return self.name or self.made.spec.id
+
+
+_IS_TABLE = BeforeValidator(lambda value: value if isinstance(value, dict | Place) else {"id": value})
+AnyPlace = Annotated[Place, _IS_TABLE]
+
+
+@dataclass(frozen=True)
+class Parcel:
+    """An environment on its way to a task. It comes from the user's grid, and never from a store."""
+
+    spec: EnvironmentSpec
+    whole: bytes | Environment | None = None  # one that no record makes again
+    maker: bytes | None = None  # the class from a user's file, which a worker may not have
+
+    @classmethod
+    def of(cls, place: Environment, in_process: bool) -> "Parcel":
+        from alcs_db.environments import makers
+
+        if place.log:
+            return cls(place.spec, replace(place, reader=None))
+        try:
+            if place.spec.live and ":" not in place.spec.id:
+                return cls(place.spec, cloudpickle.dumps(place))
+            from_file = makers.is_in_file(place.spec.id) and not in_process
+            return cls(place.spec, maker=cloudpickle.dumps(makers.maker_of(place.spec)) if from_file else None)
+        except Exception as error:  # it is someone else's object, which can fail in any way
+            if in_process:
+                return cls(place.spec, place)
+            raise InputError(
+                f"{place.spec.id} cannot be sent to workers, so use --workers 1: {described(error)}."
+            ) from None
+
+    def opened(self) -> Environment:
+        """A fresh copy, where one can be had, so that no run's result depends on which ran before it."""
+        if self.whole is not None:
+            place: Environment = cloudpickle.loads(self.whole) if isinstance(self.whole, bytes) else self.whole
+            return place
+        if self.maker:
+            from alcs_db.environments import makers
+
+            makers.adopt(cloudpickle.loads(self.maker))
+        trust.trust_for_now(trust.code_in(self.spec))
+        try:
+            return make_environment(self.spec)
+        except NotFoundError:
+            raise InputError(
+                f"{self.spec.id} is registered in the program that started the experiment, but not on its workers. "
+                f"Name the module that registers it, as in my_module:{self.spec.id}, or use --workers 1."
+            ) from None

@@ -1,0 +1,139 @@
+"""A printout as rules of fields. Every version of both libraries prints a head, and then figures with their labels.
+
+The head is a condition, the actions and an effect, with or without C:, A: and E:, and sometimes a mark.
+"""
+
+import re
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+from alcs_db.errors import InputError, naming
+from alcs_db.formats.peers.objects import STATISTICS
+
+_TEXTS = ("mark", "aliased_state", "pai_state", "can_be_generalized")
+_FIGURES = (*STATISTICS, "f", "fit", "err")
+_LABEL = re.compile(rf"(?<![\w{{])({'|'.join(_FIGURES + _TEXTS)}):[ \t]*", re.IGNORECASE)
+_VALUE = re.compile(r"(-?[\d.]{1,30}(?:e[-+]?\d{1,3})?|True|False|None)(?![\w.])")
+_FIRST = ("q", "fit")  # the labels that can follow a head
+_ALWAYS_OR_NEVER = ("r", "ra", "exp", "num", "tav", "mark")  # within a printout
+
+_INNER = r"[^()\[\]{}]"
+_GROUP = rf"[(\[{{](?:{_INNER}|[(\[{{]{_INNER}*+[)\]}}])*+[)\]}}]"
+_WORD = re.compile(rf"(?:{_GROUP}|[^\s()\[\]{{}}])++")
+_LABELLED = re.compile(r"(?<!\w)C:\s*(.+?)\s+A:\s*(\S+)(.*?)\sE:\s*(.+)")
+_DASHED = re.compile(r"([^\s\[]+?)(?:-| - )(\w+|-)(?:-| - )(\S+)$")
+_OUTCOME = re.compile(r"(.+):#?(\d{1,15})")
+_LONGEST_HEAD = 100_000
+
+
+@dataclass
+class Printed:
+    """One rule, with its symbols still run together."""
+
+    line: int
+    condition: str
+    actions: list[int]
+    outcomes: list[tuple[str, int | None]]
+    labelled: bool
+    has_sequence: bool  # or a None in place of one
+    fields: dict[str, str] = field(default_factory=dict)
+
+
+def words(text: str) -> list[str]:
+    """What is in brackets stays together."""
+    return _WORD.findall(text)
+
+
+def _outcomes(effect: str) -> list[tuple[str, int | None]] | None:
+    """Those of a list with counts."""
+    found = [_OUTCOME.fullmatch(part.strip()) for part in effect[1:-1].split(",")]
+    is_list = effect[0] + effect[-1] == "()" and found[0]
+    if is_list and not all(found):
+        raise InputError("an outcome has no count.")
+    return [(one[1], int(one[2])) for one in found if one] if is_list else None
+
+
+def _parts(head: str) -> tuple[str, str, list[str], str, str | None] | None:
+    """The condition, the first action, what stands between that and the effect, the effect, and any mark."""
+    if found := _LABELLED.search(head):
+        return found[1], found[2], words(found[3]), found[4].strip(), None
+    rest, mark = words(head), None
+    if rest and re.fullmatch(r"\(.*\)", rest[-1]) and not _outcomes(rest[-1]):
+        mark = re.sub(r"\s*\[(True|False).*", "", rest.pop()[1:-1])
+    found = _DASHED.search(" ".join(rest))
+    if found and (len(rest) < 3 or " - " in found[0] or not rest[-2].isdecimal()):
+        return found[1], found[2], [], found[3], mark
+    if len(rest) < 3:
+        return None
+    effect, between = rest.pop(), list[str]()
+    while rest and (rest[-1] == "None" or rest[-1].startswith("[")):
+        between.insert(0, rest.pop())
+    width = len(words(listed[0][0])) if (listed := _outcomes(effect)) else 1
+    if len(rest) <= width or not rest[-1].isdecimal():
+        return None
+    return " ".join(rest[-1 - width : -1]).lstrip(","), rest[-1], between, effect, mark
+
+
+def _rule(line: int, head: str) -> Printed | None:
+    head = re.sub(r"@ 0x\w+", "", head[-_LONGEST_HEAD:]).rstrip(" \t[")
+    if (parts := _parts(head.lstrip("[( ,") if not head.lstrip().startswith("C:") else head)) is None:
+        return None
+    condition, action, between, effect, mark = parts
+    if not action.isdecimal():
+        raise InputError(f"the action {action[:20]!r} is printed as a name, and its number is not known.")
+    later = re.findall(r"\d+", between[0]) if between and "'" not in between[0] else []
+    actions, outcomes = [int(number[:9]) for number in (action, *later)], _outcomes(effect) or [(effect, None)]
+    return Printed(
+        line, condition, actions, outcomes, "C:" in head, bool(between), {} if mark is None else {"mark": mark}
+    )
+
+
+def _pieces(text: str) -> Iterator[tuple[int, str | None, str]]:
+    """The line, label and value of each field. Any other text has no label."""
+    for number, line in enumerate(text.split("\n"), 1):
+        before, *rest = _LABEL.split(line)
+        yield number, None, before
+        for label, value in zip(map(str.lower, rest[::2]), rest[1::2], strict=True):
+            found = _VALUE.match(value) if label in _FIGURES else None
+            yield number, label, found[0] if found else value.strip() * (label not in _FIGURES)
+            yield number, None, value[found.end() :] if found else ""
+
+
+def _check_whole(rules: list[Printed]) -> None:
+    """A rule that lacks what the others have was cut short, and so was one that stops among its time stamps."""
+    usual = Counter(name for rule in rules for name in rule.fields)
+    for rule in rules:
+        wanted = ["q", *(name for name in _ALWAYS_OR_NEVER if 2 * usual[name] >= len(rules))]
+        wanted += ["exp", "num", "tav"] * bool(rule.labelled or rule.fields.keys() & {"tga", "talp"})
+        for name in (name for name in [*wanted, *rule.fields.keys() & _FIGURES] if not rule.fields.get(name)):
+            raise InputError(f"line {rule.line}: the rule is cut short or damaged: it has no {name}.")
+
+
+def printed_rules(text: str) -> list[Printed]:
+    rules: list[Printed] = []
+    head, head_line, lines = "", 0, dict[str, int]()
+    for line, label, value in _pieces(text):
+        with naming(f"line {line}"):
+            if label is None:
+                if value.strip(" \t,[]"):
+                    if _LABELLED.search(head[:_LONGEST_HEAD]):
+                        raise InputError("the rule before this line is cut short: it has no figures.")
+                    head, head_line = value, line
+                continue
+            if label in _FIRST and (rule := _rule(head_line, head)):
+                rules.append(rule)
+                lines = {}
+            head = ""
+            # What people append to a line repeats its figures less exactly.
+            if lines.setdefault(label, line) != line or not rules or (label == "talp" and label in rules[-1].fields):
+                raise InputError("these figures follow no rule that reads as a condition, an action and an effect.")
+            rules[-1].fields.setdefault(label, value)
+    if rules and (
+        "C:" in head
+        if rules[0].labelled
+        else "#" in head and head.split()[0].count("#") and len(head.split()[0]) == len(rules[-1].condition)
+    ):
+        raise InputError(f"line {head_line}: the last rule is cut short: it has no figures.")
+    _check_whole(rules)
+    return rules
