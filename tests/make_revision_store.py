@@ -23,7 +23,10 @@ def contents(store):
             "run": record.run.model_dump(mode="json", exclude_defaults=True) | {"versions": record.run.versions},
             "populations": {label: alcs.to_document(record.population(label)) for label in record.populations},
             "metrics": sorted(map(json.dumps, record.metrics.to_pylist())),
-            "transitions": sorted(map(json.dumps, record.transitions.to_pylist())),
+            "transitions": sorted(
+                json.dumps({name: value for name, value in row.items() if value is not None})
+                for row in record.transitions.to_pylist()
+            ),
         }
         for record in store.read(sorted(store.names()))
     }
@@ -38,6 +41,14 @@ if __name__ == "__main__":
             store, "paired", "ShortCorridor", name="binary", trials=2000, seed=1, parameters={"encoding": "binary"}
         )
         alcs.train(store, "acs2", "Multiplexer20", name="wide", trials=10, seed=1, tags=["sample"])
+        log = {
+            "x": [0, 1, 0, 1],
+            "action": [0] * 4,
+            "reward": [0, 1, 0, 2],
+            "next_x": [1, 2, 1, 2],
+            "done": [0, 1, 0, 1],
+        }
+        alcs.train(store, "acs2", log, name="logged", seed=1, passes=9, until="rules=2")
         alcs.import_files(store, TARGET.parent / "peers" / "pyalcs3-grid20.tuple.pkl", name="imported")
         alcs.compact(store)
         alcs.compact(store, "beacs", label="transfer", transfer_rewards=True)

@@ -86,8 +86,14 @@ def known(rules, transitions):
 MOVES = [(-1, 0), (-1, 1), (0, 1), (1, 1), (1, 0), (1, -1), (0, -1), (-1, -1)]
 
 
+def at(grid, y, x):
+    return grid[y % len(grid)][x % len(grid[0])]
+
+
 def seen_from(grid, y, x):
-    return tuple({".": "0", "#": "1", "G": "9"}[grid[y + dy][x + dx]] for dy, dx in MOVES)
+    return tuple(
+        {".": "0", "#": "1", "G": "9"}.get(cell, cell) for cell in (at(grid, y + dy, x + dx) for dy, dx in MOVES)
+    )
 
 
 def maze_transitions(grid):
@@ -96,20 +102,20 @@ def maze_transitions(grid):
         for y, row in enumerate(grid)
         for x, cell in enumerate(row)
         for action, (dy, dx) in enumerate(MOVES)
-        if cell == "." and grid[y + dy][x + dx] != "#"
+        if cell == "." and at(grid, y + dy, x + dx) not in "#2"
     }
 
 
 def distances(grid):
     """From each path cell to the nearest exit."""
-    found = {(y, x): 0 for y, row in enumerate(grid) for x, cell in enumerate(row) if cell == "G"}
+    found = {(y, x): 0 for y, row in enumerate(grid) for x, cell in enumerate(row) if cell in "G8"}
     waiting = list(found)
     for y, x in waiting:
-        for at in ((y + dy, x + dx) for dy, dx in MOVES):
-            if grid[at[0]][at[1]] == "." and at not in found:
-                found[at] = found[y, x] + 1
-                waiting.append(at)
-    return {at: steps for at, steps in found.items() if steps}
+        for cell in (((y + dy) % len(grid), (x + dx) % len(grid[0])) for dy, dx in MOVES):
+            if at(grid, *cell) == "." and cell not in found:
+                found[cell] = found[y, x] + 1
+                waiting.append(cell)
+    return {cell: steps for cell, steps in found.items() if steps}
 
 
 def fitness(rule, document):

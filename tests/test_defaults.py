@@ -124,6 +124,10 @@ def test_beside_real_values_whole_numbers_stay_symbols():
             return {"cell": np.array([self.cell], np.uint8), "heat": np.array([self.cell + 0.5], np.float32)}
 
     place = alcs.environment(Mixed(), bins=2)
-    assert (len(place.alphabets[0]), place.alphabets[1]) == (256, ["<2", ">=2"])
+    assert ("255" in place.alphabets[0], "256" in place.alphabets[0], place.alphabets[1]) == (
+        True,
+        False,
+        ["<2", ">=2"],
+    )
     assert read_perceptions("1,2.5", alcs.Agent("acs2", place).population(), place) == [("1", ">=2")]
     assert alcs.environment(Mixed(), bins="2:0:4,2").alphabets == [["<2", ">=2"]] * 2

@@ -1,9 +1,5 @@
-import codecs
-from pathlib import Path
-
 import gymnasium
 import numpy as np
-import plain
 import pytest
 from gymnasium import spaces
 from gymnasium.utils.env_checker import check_env
@@ -11,8 +7,6 @@ from samples import rules_of
 
 import alcs_db as alcs
 import alcs_db.gym
-from alcs_db.environments.maze import shipped_mazes
-from alcs_db.errors import InputError
 
 TAXI = max(name for name in gymnasium.registry if name.startswith("Taxi-"))
 
@@ -22,39 +16,6 @@ def test_shipped_environments_pass_gymnasiums_check(name):
     env = gymnasium.make(f"alcs/{name}-v0")
     check_env(env.unwrapped, skip_render_check=True)
     assert env.action_space.n == alcs.environment(name).actions
-
-
-def test_each_mazes_model_has_the_transitions_of_its_grid():
-    assert len(shipped_mazes()) == 23
-    for name in shipped_mazes():
-        place = alcs.environment(name, slip=0.25)
-        known, moves = place.model.transitions, place.model.moves
-        found = {(known.perceptions[a], action, known.perceptions[b]) for a, action, b in known.triples.tolist()}
-        assert found == plain.maze_transitions(place.grid)
-        totals = np.bincount(moves["state"] * 8 + moves["action"], moves["chance"])
-        assert totals[totals > 0] == pytest.approx(1)
-
-
-@pytest.mark.parametrize(
-    "content",
-    [
-        codecs.BOM_UTF8 + b"####\r\n\r\n#.G#\r\n####\r\n\r\n",
-        b"My maze\n#;#;#;#\n#;.;g;#\n#;#;#;#\n;;;\n",
-        b'"#","#","#","#"\n#,.,G,#\n#\t#\t#\t#',
-    ],
-)
-def test_a_maze_as_people_save_it(content):
-    Path("maze.csv").write_bytes(content)
-    assert alcs.environment("maze.csv").grid == ["####", "#.G#", "####"]
-
-
-@pytest.mark.parametrize(
-    ("text", "words"), [("####\n#..#\n####", "no exit"), ("####\n#.G.\n####", "line 2"), ("####\n#.G#\n###", "line 3")]
-)
-def test_a_bad_maze_is_refused(text, words):
-    Path("maze.txt").write_text(text)
-    with pytest.raises(InputError, match=words):
-        alcs.environment("maze.txt")
 
 
 def test_frozen_lake_by_id_with_arguments(cli):

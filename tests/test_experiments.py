@@ -35,7 +35,7 @@ def results(store):
 
 
 def test_the_shipped_grids():
-    runs = load_grid("cracs-2023").runs()
+    runs = [plan.run for plan in load_grid("cracs-2023").plans()]
     assert len(runs) == 3 * 23 * 30
     assert {(run.trials, run.environment.slip) for run in runs} == {(5000, 0.25)}
     aliased = {row["name"] for row in alcs.shipped_environments() if row["aliased"]}
@@ -57,7 +57,9 @@ def test_any_number_of_workers_gives_the_same_results(store, tmp_path):
 def test_a_failed_run_is_recorded_and_tried_again(store, monkeypatch):
     learn = tasks.learn
     with monkeypatch.context() as patch:
-        patch.setattr(tasks, "learn", lambda sent, run: 1 / 0 if run.name == "g/acs2/MazeF4/2" else learn(sent, run))
+        patch.setattr(
+            tasks, "learn", lambda sent, task: 1 / 0 if task.record.run.name == "g/acs2/MazeF4/2" else learn(sent, task)
+        )
         outcome = alcs.run_experiment(store, GRID, workers=1)
     assert (outcome.trained, list(outcome.failed)) == (7, ["g/acs2/MazeF4/2"])
     assert "ZeroDivisionError" in store.run("g/acs2/MazeF4/2").error
@@ -124,7 +126,7 @@ def test_a_dask_cluster_that_loses_a_worker(store, tmp_path):
 def test_parameter_values_multiply_only_the_learners_that_have_them():
     text = 'learners = ["acs2", "BACS"]\n\nenvironments = ["maze4"]\n[parameters]\nmax_sequence = [2, 3]\nbeta = 0.1\n'
     Path("sweep.toml").write_bytes(codecs.BOM_UTF8 + text.replace("\n", "\r\n").encode())
-    runs = load_grid("sweep.toml").runs()
+    runs = [plan.run for plan in load_grid("sweep.toml").plans()]
     assert [run.name for run in runs] == [
         "sweep/acs2/Maze4/1",
         "sweep/bacs/Maze4/max_sequence=2/1",

@@ -74,12 +74,12 @@ def test_a_grid_goes_on_from_where_a_run_failed(store):
 def test_a_run_has_the_versions_of_the_worker_that_trained_it():
     from alcs_db.experiments import tasks
     from alcs_db.experiments.grid import load_grid
+    from alcs_db.experiments.places import Parcel
+    from alcs_db.store.records import RunRecord
 
-    [plan] = load_grid({"name": "g", "learners": "acs2", "environments": "MazeF1", "trials": 5}).runs()
-    assert (
-        tasks.learn({"acs2": learner_named("acs2")}, plan.but(versions={"numba": "the client's"})).run.versions
-        == plan.versions
-    )
+    [plan] = load_grid({"name": "g", "learners": "acs2", "environments": "MazeF1", "trials": 5}).plans()
+    task = tasks.Task(RunRecord(plan.run.but(versions={"numba": "the client's"})), [Parcel(plan.run.environment)])
+    assert tasks.learn({"acs2": learner_named("acs2")}, task).run.versions == plan.run.versions
 
 
 def test_a_simulator_cannot_leave_its_alphabets():

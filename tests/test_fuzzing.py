@@ -105,11 +105,17 @@ def test_the_peers_forms(name):
     assert survives(name, (DATA / "peers" / name).read_bytes(), read_soundly)
 
 
+def test_logs():
+    steps = b"episode;x;s;action;reward;next_x;next_s;done\n"
+    steps += b"1;0,5;(1, a);up;-1;1,5;(2, b);no\n2;1,5;(2, b);down;1;0,5;(1, a);yes\n"
+    assert survives("steps.csv", steps, lambda name: alcs.Agent("acs2", alcs.environment(name, bins="x=2")).explore(1))
+
+
 def test_mazes_and_experiments():
     assert survives("maze.txt", b"Title\n#####\n#..G#\n#.#.#\n#####\n", alcs.environment)
     grid = b'learners = ["acs2"]\nenvironments = ["Maze4", {id = "MazeF1", max_steps = 9}]\n'
     grid += b"seeds = 2\nslip = [0, 0.1]\n[parameters]\nbeta = [0.1, 0.2]\n[[compactions]]\ntheta_r = 0.8\n"
-    assert survives("grid.toml", grid, lambda name: (load_grid(name).requests(), load_grid(name).runs()))
+    assert survives("grid.toml", grid, lambda name: (load_grid(name).requests(), load_grid(name).plans()))
     Path("grid.toml").write_text(f"seeds = {'9' * 5000}")
     with pytest.raises(AlcsError, match="not valid TOML"):
         load_grid("grid.toml")

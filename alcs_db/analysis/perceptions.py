@@ -1,5 +1,6 @@
 """Perceptions as people type and read them."""
 
+import logging
 import math
 import re
 from bisect import bisect_right
@@ -16,6 +17,8 @@ from alcs_db.rules.population import Population
 from alcs_db.rules.text import WILDCARD, quoted
 from alcs_db.rules.text_parsing import parse_perception
 from alcs_db.rules.transitions import Perception
+
+logger = logging.getLogger(__name__)
 
 Typed = str | Sequence[object] | Mapping[str, object]
 
@@ -93,6 +96,9 @@ def read_perceptions(
         )
     if WILDCARD in symbols and not wildcards:
         raise InputError(f"{typed!r} has a wildcard, but a perception gives every symbol.")
+    if place and place.spec.log and place.spec.log.columns and not isinstance(typed, Mapping):
+        named_parts = map("=".join, zip(place.spec.log.attributes, symbols, strict=True))
+        logger.warning("The rules have the log's columns in order of name, so that is %s.", ",".join(named_parts))
     if place:
         symbols = _binned(symbols, place) if place.coarse else symbols
         for number, (symbol, alphabet) in enumerate(zip(symbols, place.alphabets, strict=True)):

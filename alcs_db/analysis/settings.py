@@ -19,7 +19,7 @@ def settings_of(store: Store, names: Sequence[str]) -> dict[str, dict[str, str]]
     """Each run's learner, trials and parameters, and its environment with its options, as text."""
     found = {}
     for run in (record.run for record in store.read(names, labels=[])):
-        place = run.environment.document() if run.environment else {}
+        place = (run.schedule and run.schedule.route()) or (run.environment.document() if run.environment else {})
         own = {"learner": run.learner or run.name, "trials": run.trials}
         own |= run.schedule.summary() if run.schedule else {}
         own |= completed_parameters(run.learner, run.parameters) | {f"{_PLACE}{key}": place[key] for key in place}

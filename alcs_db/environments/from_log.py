@@ -257,6 +257,7 @@ def from_log(
         for pair in _pairs(table).items():
             attributes |= {name: _Attribute.of(cells) for name, cells in cells_of(table, *pair).attributes(pair[0])}
         attributes = _split(attributes, spec.split, table) if spec.split else attributes
+        columns = list(attributes)
         cuts, names = _cuts(attributes, bins), _order(attributes, spec, attribute_names)
         alphabets, positions = zip(
             *(_alphabet(attributes.pop(name), name, cuts.get(name)) for name in names), strict=True
@@ -279,6 +280,7 @@ def from_log(
         digest=digest.hexdigest(),
         steps=len(order),
         attributes=names,
+        columns=None if columns == names or attribute_names else columns,
         binned=[name for name in names if name in cuts],
         actions=len(named or action_names or range(actions.max() + 1)),
         action_names=named,

@@ -29,7 +29,7 @@ class Steps:
 class Log:
     steps: Steps
     trials: NDArray[Any]  # to learn from, each as its first step and the one after its last
-    passes: int = 1  # by default
+    passes: int | None = None  # which a run makes, in place of a number of trials
 
     def trial(self, number: int) -> Iterator[LoggedStep]:
         """After the last comes the first again."""

@@ -92,7 +92,7 @@ def _from_csv(path: Path) -> tuple[pa.Table, NDArray[Any], bool]:
             table = arrow_csv.read_csv(
                 file,
                 arrow_csv.ReadOptions(use_threads=False, skip_rows=above + 1, column_names=names),
-                arrow_csv.ParseOptions(separator, ignore_empty_lines=False, invalid_row_handler=note),
+                arrow_csv.ParseOptions(delimiter=separator, ignore_empty_lines=False, invalid_row_handler=note),
                 arrow_csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string())),
             )
     except pa.ArrowInvalid as error:

@@ -32,14 +32,15 @@ _SEPARATORS = re.compile(r"""[\s,;|"'\[\]()]""")
 _SIZE = re.compile(r"""[\s,;"]*\d{1,3}([\s,;"x]+\d{1,3})?[\s,;"]*""")
 
 
-def _without_heading(lines: Lines, texts: Sequence[str]) -> Lines:
+def _without_heading(lines: Lines, texts: Sequence[str], stated: Legend) -> Lines:
     """Above a maze may stand a title, and its width and height."""
     widths = Counter(len(row) for _, row in lines)
     width = max(widths, key=lambda one: (widths[one] > 1, widths[one] * one))
     sizes: list[int] = []
+    known = {cell.upper() for legend in (*_ALPHABETS, stated) for cell in legend}
     while len(lines) > 1:
         (number, first), below = lines[0], {cell.upper() for _, row in lines[1:] if len(row) == width for cell in row}
-        letters = sum(cell.isalpha() and cell.upper() not in below for cell in first)
+        letters = sum(cell.isalpha() and cell.upper() not in below | known for cell in first)
         size = [int(one) for one in re.findall(r"\d+", texts[number - 1])] if _SIZE.fullmatch(texts[number - 1]) else []
         if size and (len(first) != width or len(size) == 2 < width):
             sizes += size
@@ -111,7 +112,7 @@ def recorded_grid(text: str) -> list[str]:
 def parse_grid(text: str, legend: Mapping[str, object]) -> list[str]:
     """Blank lines, separators, a title and a size do not count. The `legend` says what some characters mean."""
     texts, stated = text.splitlines(), _stated(legend)
-    lines = _without_heading(_lines(texts), texts)
+    lines = _without_heading(_lines(texts), texts, stated)
     meanings, blanks = _meanings(lines, stated), [(number, texts[number - 1].strip()) for number, _ in lines]
     has_path = any(meanings.get(cell, meanings.get(cell.upper())) == "path" for _, row in lines for cell in row)
     if not has_path and not _SEPARATORS.search(blanks[0][1] + "".join(row.replace(" ", "") for _, row in blanks)):

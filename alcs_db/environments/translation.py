@@ -1,16 +1,21 @@
-"""Rules that another library wrote in its own symbols, put into an environment's."""
+"""Rules put into an environment's terms: its symbols for another library's, and its order of a log's attributes."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from typing import Any
 
+import numpy as np
 import pyarrow as pa
 
 from alcs_db.environments.bins import interval_symbols
 from alcs_db.environments.environment import Environment
+from alcs_db.environments.log_table import plain_name
 from alcs_db.errors import InputError
 from alcs_db.rules.bits import Layout
 from alcs_db.rules.population import Population
 from alcs_db.rules.rule_tables import STATES, in_order
+
+_PARTS = ("conditions", "effects", "marks")
 
 
 def _synonyms(place: Environment, used: Sequence[Sequence[str | None]]) -> list[Mapping[str, str]]:
@@ -30,29 +35,60 @@ def _synonyms(place: Environment, used: Sequence[Sequence[str | None]]) -> list[
     return found
 
 
+def _order(population: Population, place: Environment) -> list[int]:
+    """The rules' attribute for each of the environment's. A log's go by name, and else as its file had them."""
+    logs = [spec and spec.log for spec in (population.environment, place.spec)]
+    positions = list(range(population.attributes))
+    ours, theirs = (list(map(plain_name, one.attribute_names or ())) for one in (population, place))
+    if any(logs) and len(set(ours)) == len(positions) and sorted(ours) == sorted(theirs):
+        return list(map(ours.index, theirs))
+    in_file, there = (
+        list(map(log.attributes.index, log.columns))
+        if log and log.columns and len(log.columns) == len(positions)
+        else positions
+        for log in logs
+    )
+    return [in_file[there.index(at)] for at in positions]
+
+
+def _with(table: pa.Table, name: str, values: Any) -> pa.Table:
+    return table.set_column(table.column_names.index(name), name, pa.array(values, table[name].type))
+
+
+def _reordered(population: Population, order: Sequence[int]) -> Population:
+    tables, new_place = population.tables, np.argsort(order).astype(np.int16)
+    for name in _PARTS:
+        tables[name] = in_order(_with(tables[name], "attribute", new_place[tables[name]["attribute"].to_numpy()]))
+    for name in STATES:
+        states = [state and [state[at] for at in order] for state in tables["rules"][name].to_pylist()]
+        tables["rules"] = _with(tables["rules"], name, states)
+    return replace(population, **tables)
+
+
+def _renamed(population: Population, synonyms: Sequence[Mapping[str, str]]) -> Population:
+    tables = population.tables
+    for name in _PARTS:
+        placed = zip(tables[name]["attribute"].to_pylist(), tables[name]["symbol"].to_pylist(), strict=True)
+        tables[name] = in_order(_with(tables[name], "symbol", [synonyms[at].get(one, one) for at, one in placed]))
+    for name in STATES:
+        states = [
+            state and list(map(Mapping.get, synonyms, state, state)) for state in tables["rules"][name].to_pylist()
+        ]
+        tables["rules"] = _with(tables["rules"], name, states)
+    return replace(population, **tables)
+
+
 def translated(population: Population, place: Environment) -> Population:
     """The same population if there is nothing to translate. Either way, it is checked to fit."""
-    if len(population) and population.attributes == len(place.alphabets) and (place.spec.bins or place.synonyms):
+    comparable = len(population) and population.attributes == len(place.alphabets)
+    if comparable and (order := _order(population, place)) != sorted(order):
+        population = replace(
+            _reordered(population, order), environment=place.spec, attribute_names=place.attribute_names
+        )
+    if comparable and (place.spec.bins or place.synonyms):
         used = Layout.covering(population).alphabets
         synonyms = _synonyms(place, used)
         if any(symbol in known for known, symbols in zip(synonyms, used, strict=True) for symbol in symbols):
             population = _renamed(population, synonyms)
     place.check_fits(population)
     return population
-
-
-def _renamed(population: Population, synonyms: Sequence[Mapping[str, str]]) -> Population:
-    tables = population.tables
-    for name in ("conditions", "effects", "marks"):
-        placed = zip(tables[name]["attribute"].to_pylist(), tables[name]["symbol"].to_pylist(), strict=True)
-        symbols = pa.array([synonyms[attribute].get(symbol, symbol) for attribute, symbol in placed], pa.string())
-        tables[name] = in_order(tables[name].set_column(tables[name].column_names.index("symbol"), "symbol", symbols))
-    for name in STATES:
-        old = tables["rules"][name]
-        new = [
-            state and [known.get(s, s) for known, s in zip(synonyms, state, strict=True)] for state in old.to_pylist()
-        ]
-        tables["rules"] = tables["rules"].set_column(
-            tables["rules"].column_names.index(name), name, pa.array(new, old.type)
-        )
-    return replace(population, **tables)

@@ -1,7 +1,5 @@
 """The figures of an experiment's report."""
 
-from itertools import accumulate
-
 import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.ticker import LogLocator, NullFormatter, ScalarFormatter
@@ -9,7 +7,7 @@ from matplotlib.ticker import LogLocator, NullFormatter, ScalarFormatter
 from alcs_db.analysis.curves import mean_curves
 from alcs_db.experiments.published import COMPARED, Agreement, follows_protocol, published_mean
 from alcs_db.experiments.results import Results, grouped, sample
-from alcs_db.plots.drawing import TITLES, colour, draw_curves, legend_below
+from alcs_db.plots.drawing import TITLES, colour, draw_curves, legend_below, mark_phases
 from alcs_db.store.base import Store
 from alcs_db.store.records import FINAL
 
@@ -80,14 +78,11 @@ def learning_curves(store: Store, results: Results, metric: str) -> Figure | Non
     curves = mean_curves(store, {row["run"]: f"{row['place']}\n{row['variant']}" for row in finals}, metric)
     if not curves:
         return None
+    places = [place for place in places if any(key.startswith(f"{place}\n") for key in curves)]
     figure, panels = _panels(len(places), 4, 1.9 if len(places) > 4 else 2.8)
     for axes, place in zip(panels, places, strict=True):
         draw_curves(axes, {v: curves[key] for v in variants if (key := f"{place}\n{v}") in curves}, variants)
-        lengths = {
-            tuple(one["trials"] for one in row["schedule"].get("phases", ())) for row in finals if row["place"] == place
-        }
-        for start in {start for own in lengths for start in accumulate(own[:-1])}:
-            axes.axvline(start, color="#888888", linestyle=":", linewidth=1)
+        mark_phases(axes, [row["schedule"] for row in finals if row["place"] == place])
         axes.set(title=place)
         axes.set_ylim(bottom=0)
     for axes in panels[-4:]:

@@ -167,7 +167,9 @@ class Grid(Checked):
         for learner, (where, place), trials in product(learners, places, self.trials):
             for how, chosen in self._settings(learner):
                 name = f"{self.name}/{learner.name}/{where}{f'/trials={trials}' * (len(self.trials) > 1)}{how}"
-                run = planned_run(learner, place, chosen, trials=trials, **shared)
+                run = planned_run(
+                    learner, place, chosen, trials=None if place.log and place.log.passes else trials, **shared
+                )
                 plan = self._phased(run, learner, place, chosen) if self.phases else Plan(run, [place])
                 for seed in self.seeds:
                     run = plan.run.but(name=check_new_name(f"{name}/{seed}"), seed=seed, uuid=str(uuid4()))

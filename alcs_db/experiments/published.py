@@ -34,7 +34,7 @@ def follows_protocol(row: Row) -> bool:
     return (
         (learner, maze) in _published()
         and (row["trials"], row["environment_spec"]) == (_TRIALS, {"id": maze, "slip": _SLIP})
-        and not row["schedule"]
+        and not row["schedule"].summary()
         and row["parameters"] == completed_parameters(learner, {})
     )
 

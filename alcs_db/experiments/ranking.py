@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from scipy.stats import rankdata
 
 from alcs_db.analysis.statistics import holm, welch
-from alcs_db.experiments.results import Results, Row, grouped, in_maze, sample
+from alcs_db.experiments.results import Results, Row, grouped, sample
 from alcs_db.rows import Rows
 from alcs_db.store.records import FINAL
 
@@ -18,10 +18,10 @@ _LOWER_IS_BETTER = ("frozen_steps", "trials_done")
 
 
 def _criteria(rows: Sequence[Row]) -> list[str]:
-    wanted = ["frozen_steps"] if in_maze(rows[0]) else ["frozen_reward", "frozen_steps"]
+    wanted = ["frozen_steps"] if rows[0]["in_maze"] else ["frozen_reward", "frozen_steps"]
     measured = [name for name in (*wanted, "accuracy", "knowledge") if all(row[name] is not None for row in rows)]
     return ([name for name in measured if name in wanted] or measured[:1]) + ["trials_done"] * bool(
-        measured and rows[0]["schedule"].get("until")
+        measured and rows[0]["schedule"].until
     )
 
 
@@ -49,7 +49,7 @@ def by_environment(results: Results) -> list[Row]:
                 "margin": one.margin,
                 "runs": one.n,
                 "p_holm": p,
-                "best": one is best or rank == min(ranks),
+                "best": rank == min(ranks),
             }
             for rank, (variant,), one, p in sorted(
                 zip(ranks, settings, samples, chances, strict=True), key=lambda entry: entry[0]

@@ -89,10 +89,15 @@ def _sections(store: Store, results: Results) -> Iterator[Section]:
         if results.has(metric) and (metric in results.play or metric not in PLAYED):
             yield Section(metric, TITLES[metric], f"{meaning} {_BARS}", figures.by_environment(results, metric))
     curves = ["accuracy"] * results.has("accuracy") + ["steps"] * (not results.has("accuracy") or results.has("steps"))
-    for metric in (*curves, "greedy_steps", "diversity", *["knowledge"] * any(row["schedule"] for row in results.rows)):
+    for metric in (
+        *curves,
+        "greedy_steps",
+        "diversity",
+        *["knowledge"] * any(row["schedule"].summary() for row in results.rows),
+    ):
         text = "Lines are means over the seeds, and bands their 95% confidence intervals."
         text += " These trials explore." * (metric == "steps")
-        text += " A dotted line marks a new phase." * any(row["schedule"].get("phases") for row in results.rows)
+        text += " A dotted line marks a new phase." * any(row["schedule"].phases for row in results.rows)
         title = f"{TITLES[metric]}, while learning"
         yield Section(f"learning_{metric}", title, text, figures.learning_curves(store, results, metric))
 

@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cache, cached_property
-from itertools import combinations, pairwise, product
+from itertools import combinations, product
 from typing import Any, Self
 
 from alcs_db.analysis.statistics import Sample, holm, paired, welch
@@ -17,7 +17,7 @@ from alcs_db.rules.parameters import completed_parameters
 from alcs_db.rules.secrets import WITHHELD, withholding
 from alcs_db.rules.text import naturally
 from alcs_db.store.base import Store
-from alcs_db.store.records import FINAL
+from alcs_db.store.records import FINAL, Schedule
 from alcs_db.store.scripts import script
 
 Row = dict[str, Any]
@@ -38,8 +38,7 @@ def sample(rows: Sequence[Row], metric: str) -> Sample:
     return Sample.of([row[metric] for row in rows])
 
 
-def in_maze(row: Row) -> bool:
-    spec = row["environment_spec"]
+def _is_maze(spec: Row) -> bool:
     return "grid" in spec or (spec["id"] in _mazes() and not spec.keys() & {"log", "live"})
 
 
@@ -77,20 +76,22 @@ class Results:
         for row in rows:
             for column in ("parameters", "environment_spec", "settings", "schedule"):
                 row[column] = json.loads(row[column] or "{}")
-            if phases := row["schedule"].get("phases"):  # the grid's own environment is the first's
-                row["environment_spec"] = {"slip": 0.0} | phases[0]["environment"]
+            row["schedule"], row["in_maze"] = Schedule.checked(row["schedule"]), _is_maze(row["environment_spec"])
+            row["environment_spec"] = row["schedule"].route() or row["environment_spec"]
             spec = row["environment_spec"] = withholding(row["environment_spec"])  # an older store has them in clear
-            if WITHHELD in repr(spec):  # two entries of the grid may differ in nothing else
+            # Two entries of the grid may differ in nothing that is on record.
+            if (WITHHELD in repr(spec) or spec.get("live")) and row["trials"] is not None:
                 spec["name"] = row["run"].removeprefix(f"{name}/{row['learner']}/").partition("/")[0]
             row["environment"] = row["environment_spec"]["id"]
             row["parameters"] = completed_parameters(row["learner"], row["parameters"])
             row["varied"] = {"trials": row["trials"], **row["parameters"]}
             if "log" in spec:  # as it tells one from another
                 spec |= {"holdout": spec["log"]["holdout"], "log": spec["log"]["digest"][:6]}
+        for alike in grouped(rows, "environment").values():
+            if len({row["environment_spec"].get("name") for row in alike} - {None}) == 1:
+                for row in alike:
+                    row["environment_spec"].pop("name", None)
         _tell_apart(rows, "environment_spec", "environment", "place")
-        for row in rows:
-            visited = [phase["environment"]["id"] for phase in row["schedule"].get("phases", ())]
-            row["place"] += "".join(f" → {later}" for earlier, later in pairwise(visited) if later != earlier)
         _tell_apart(rows, "varied", "learner", "variant", "place")
         return cls(name, sorted(rows, key=lambda row: (naturally(row["variant"]), row["place"])))
 
@@ -103,14 +104,14 @@ class Results:
     @cached_property
     def play(self) -> tuple[str, ...]:
         """The metrics that judge play. In a maze, steps say it all."""
-        return _BY_STEPS + _BY_REWARD * (not all(map(in_maze, self.rows)))
+        return _BY_STEPS + _BY_REWARD * (not all(row["in_maze"] for row in self.rows))
 
     @cached_property
     def cells(self) -> dict[tuple[Any, ...], list[Row]]:
         return grouped(self.rows, "variant", "place", "label")
 
     def by_cell(self) -> Rows:
-        rows, stops = [], any(row["schedule"].get("until") for row in self.rows)
+        rows, stops = [], any(row["schedule"].until for row in self.rows)
         for (variant, place, label), runs in self.cells.items():
             row = {"learner": variant, "environment": place, "population": label, "runs": len(runs)}
             if stops:

@@ -82,7 +82,8 @@ def measure(population: Population, environment: Environment | None) -> Metrics:
         environment.check_fits(population)
         if (model := environment.model) and not population.paired:
             reading = Reading(population, model.transitions.perceptions, environment.actions)
-            found |= {"knowledge": knowledge(reading, model.transitions), "ep_error": ep_error(reading, model)}
+            found["knowledge"] = knowledge(reading, model.transitions)
+            found["ep_error"] = None if environment.masks else ep_error(reading, model)  # it counts every action
         if environment.held_out and not population.paired:
             found |= on_steps(population, environment.held_out)
     return found

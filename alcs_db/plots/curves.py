@@ -8,7 +8,7 @@ from matplotlib.figure import Figure
 from alcs_db.analysis.curves import mean_curves
 from alcs_db.analysis.settings import Setting, told_apart
 from alcs_db.errors import InputError, unknown
-from alcs_db.plots.drawing import TITLES, draw_curves, legend_below, styled
+from alcs_db.plots.drawing import TITLES, draw_curves, legend_below, mark_phases, styled
 from alcs_db.rules.text import naturally
 from alcs_db.store.base import Store, listed, on_store
 
@@ -57,12 +57,14 @@ def plot_curves(store: Store, runs: str | Sequence[str], metrics: str | Sequence
             f"These runs need {len(order)} curves in {len(rows)} rows of panels, and a figure can show "
             f"{_MOST_CURVES} in {_MOST_ROWS}. Choose fewer runs, as in experiment=NAME,env=Maze4."
         )
+    schedules = {record.run.name: record.run.schedule for record in store.read(names, labels=[])}
     with styled():
         figure = Figure(figsize=(max(5.0, 3.3 * len(shown)), 0.8 + 2.3 * len(rows) + 0.07 * len(order)))
         panels = figure.subplots(len(rows), len(shown), squeeze=False)
         for row, (place, curve_of) in zip(panels, rows.items(), strict=True):
             for axes, metric in zip(row, shown, strict=True):
                 draw_curves(axes, mean_curves(store, curve_of, metric), order)
+                mark_phases(axes, filter(None, map(schedules.get, curve_of)))
                 title = TITLES.get(metric, metric).replace("per trial", "per exploring trial")
                 axes.set(title=place, xlabel="Trial", ylabel=title)
         legend_below(figure, order)

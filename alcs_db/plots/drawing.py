@@ -1,7 +1,8 @@
 """What all figures share: colours, axis titles, curves and files."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from itertools import accumulate
 from pathlib import Path
 
 import matplotlib
@@ -12,6 +13,7 @@ from matplotlib.figure import Figure
 from alcs_db.analysis.curves import Curve
 from alcs_db.errors import InputError
 from alcs_db.formats.outputs import replacing
+from alcs_db.store.records import Schedule
 
 # Okabe and Ito's palette, which stays distinct with the common kinds of colour blindness.
 COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#444444")
@@ -84,3 +86,8 @@ def save_figure(figure: Figure, path: str | Path) -> None:
         raise InputError(f"Cannot tell what to write from the name {path.name}. End it in .png, .svg or .pdf.")
     with replacing(path) as scratch, styled():
         figure.savefig(scratch, format=path.suffix[1:].lower())
+
+
+def mark_phases(axes: Axes, schedules: Iterable[Schedule]) -> None:
+    for start in {start for one in schedules for start in accumulate(phase.trials for phase in one.phases[:-1])}:
+        axes.axvline(start, color="#888888", linestyle=":", linewidth=1)

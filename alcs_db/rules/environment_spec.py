@@ -2,10 +2,10 @@
 
 import json
 from collections.abc import Iterable
-from typing import Annotated, Any
+from typing import Annotated, Any, Self
 from urllib.parse import quote_plus
 
-from pydantic import Field, JsonValue, SerializerFunctionWrapHandler, model_serializer
+from pydantic import Field, JsonValue, SerializerFunctionWrapHandler, model_serializer, model_validator
 
 from alcs_db.checking import Checked
 from alcs_db.rules.genotypes import MAX_GENES, Resolution
@@ -20,10 +20,17 @@ class LogSpec(Checked):
     digest: str  # of its steps, whatever form the file had
     steps: Annotated[int, Field(ge=1)]
     attributes: Annotated[list[str], Field(min_length=1)]
+    columns: list[str] | None = None  # the same as the file had them, if that was in another order
     binned: list[str] = Field(default_factory=list)  # the attributes that the bins are for, in order
     actions: Annotated[int, Field(ge=1)]
     action_names: list[str] | None = None  # where the log has names in place of numbers
     holdout: Annotated[float, Field(ge=0, lt=1)]
+
+    @model_validator(mode="after")
+    def _columns_are_the_attributes(self) -> Self:
+        if sorted(self.columns or self.attributes) != sorted(set(self.attributes)):
+            raise ValueError("the columns must be the attributes, each once")
+        return self
 
 
 class EnvironmentSpec(Checked):
@@ -78,7 +85,7 @@ class EnvironmentSpec(Checked):
         for dump in (ours, theirs):
             dump |= {f"the argument {name}": value for name, value in dump.pop("args").items() if name != "render_mode"}
             dump["split"] = dump["split"] and ",".join(f"{name}={size}" for name, size in dump["split"].items())
-            dump |= {f"the log's {name}": value for name, value in (dump.pop("log") or {}).items()}
+            dump |= {f"the log's {name}": value for name, value in (dump.pop("log") or {}).items() if name != "columns"}
         name = next((name for name in ours | theirs if ours.get(name) != theirs.get(name)), None)
         unreadable = {"grid": "its maze is drawn otherwise", "the log's digest": "the log has other steps"}
         if name is None or name in unreadable:

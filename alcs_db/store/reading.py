@@ -77,7 +77,7 @@ def snapshot_of(run: Run, header: Mapping[str, Any], tables: Mapping[str, pa.Tab
         time=header["time"],
         action_count=header["action_count"],
     )
-    return Snapshot(population, header["trial"], header["checkpoint"] and json.loads(header["checkpoint"]))
+    return Snapshot(population, header["trial"], json.loads(header["checkpoint"] or "null"))
 
 
 def read_records(

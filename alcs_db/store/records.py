@@ -8,7 +8,7 @@ from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 from functools import cache
 from importlib.metadata import version
-from itertools import pairwise
+from itertools import groupby, pairwise
 from typing import Annotated, Any, Literal
 
 import numpy as np
@@ -76,6 +76,11 @@ class Schedule(Checked):
     phases: list[Phase] = Field(
         default_factory=list
     )  # the run's parameters are the first's, its environment the last's
+
+    def route(self) -> dict[str, Any] | None:
+        """The record of the first phase's environment, with an id that names the later ones too."""
+        visited = [name for name, _ in groupby(phase.environment.id for phase in self.phases)]
+        return self.phases[0].environment.document() | {"id": " → ".join(visited)} if visited else None
 
     def summary(self) -> dict[str, str]:
         """What tells it from another, in few words."""

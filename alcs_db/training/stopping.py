@@ -17,7 +17,8 @@ CALLBACK = "callback"  # what stands for one in a record
 _SECONDS = {"seconds": 1, "minutes": 60, "hours": 3600}
 _FALLING = ("steps", "greedy_steps")
 _PLATEAU_POINTS = 10
-_LEVEL = 0.01
+_STRETCHES = 3  # two can be level on either side of a peak
+_LEVEL = 0.02
 _FORM = re.compile(
     r"\s*([^<>=]+?)\s*([<>]?=|[<>])\s*(?:(plateau)(?::([1-9]\d{0,5}))?|([-+]?[\d.]+(?:e[-+]?\d+)?)%?)\s*", re.IGNORECASE
 )
@@ -29,7 +30,7 @@ class Condition:
     text: str
     metric: str
     relation: str
-    value: float  # for a plateau, its points
+    value: float  # for a plateau, the points in each stretch
 
     @classmethod
     def of(cls, text: str) -> "Condition":
@@ -56,10 +57,10 @@ class Condition:
     def holds(self, values: Sequence[float]) -> bool:
         if self.relation == "plateau":  # at zero, a curve has yet to start
             span = int(self.value)
-            if len(values) < 2 * span:
+            if len(values) < _STRETCHES * span:
                 return False
-            earlier, later = fmean(values[-2 * span : -span]), fmean(values[-span:])
-            return bool(later) and math.isclose(earlier, later, rel_tol=_LEVEL)
+            means = [fmean(values[len(values) - (n + 1) * span : len(values) - n * span]) for n in range(_STRETCHES)]
+            return all(means) and math.isclose(min(means), max(means), rel_tol=_LEVEL)
         last = values[-1] if values else math.nan
         return {">=": last >= self.value, ">": last > self.value, "<=": last <= self.value, "<": last < self.value}[
             self.relation

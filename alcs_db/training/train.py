@@ -66,7 +66,7 @@ def planned_run(
     """The record of a run that has yet to start, with every parameter and a seed."""
     trials = recipe.kind.default_trials
     if environment.log:
-        trials = environment.log.passes * len(environment.log.trials)
+        trials = (environment.log.passes or 1) * len(environment.log.trials)
     elif fields.get("schedule") and math.isfinite(Stopping(fields["schedule"].until).seconds):
         trials = _ENDLESS
     if fields.get("name") is not None:
@@ -256,10 +256,11 @@ def train(
 
     recipe = learner_named(learner)
     population = _starting_rules(store, start) if start else None
+    came_from = None if population is None else population.environment
     if environment is None:
-        if population is None or population.environment is None:
+        if not (start and came_from):
             raise InputError("Name an environment to train in. `alcs envs` lists the shipped ones.")
-        environment = object_of(store.run(split_reference(start or "")[0]).uuid) or population.environment
+        environment = object_of(store.run(split_reference(start)[0]).uuid) or came_from
     place = make_environment(environment, slip=slip).with_passes(passes)
     if passes and trials is not None:
         raise InputError("Give passes or trials, but not both.")
@@ -290,12 +291,7 @@ def train(
     recipe.remember()
     # The run keeps its own copy of where it started, so deleting the other run cannot break it.
     first = learning.snapshot("trial-0") if start else {}
-    if (
-        start
-        and population is not None
-        and population.environment
-        and not (place.log or place.spec.difference_from(population.environment))
-    ):
+    if start and came_from and not (place.log or place.spec.difference_from(came_from)):
         source = split_reference(start)[0]
         seen = store.sql("FROM transitions WHERE run = ?", [source]).to_arrow()
         learning.recall(conforming(seen, TRANSITIONS), store.run(source).unrecorded_steps)

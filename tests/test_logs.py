@@ -1,0 +1,277 @@
+"""Learning from recorded steps."""
+
+import codecs
+import gzip
+import random
+from collections import Counter
+from pathlib import Path
+
+import pandas
+import polars
+import pytest
+from samples import interrupt_at, rules_of
+
+import alcs_db as alcs
+from alcs_db.errors import InputError
+
+COLUMNS = ["episode", "x", "y", "action", "reward", "next_x", "next_y", "terminated", "truncated"]
+MOVES = {"east": (1, 0), "north": (0, 1), "south": (0, -1), "west": (-1, 0)}
+
+
+def walked(episodes=60, slip=0.0):
+    """Random walks on a 3 by 3 floor, to its far corner or for 12 steps."""
+    chance, rows = random.Random(1), []
+    for episode in range(episodes):
+        x, y, over = chance.randrange(2), 0, False
+        for step in range(12):
+            action = chance.choice(list(MOVES))
+            dx, dy = (0, 0) if chance.random() < slip else MOVES[action]
+            next_x, next_y = min(2, max(0, x + dx)), min(2, max(0, y + dy))
+            over = (next_x, next_y) == (2, 2)
+            rows.append((episode, x, y, action, 10.0 if over else -0.5, next_x, next_y, over, step == 11 and not over))
+            x, y = next_x, next_y
+            if over:
+                break
+    return pandas.DataFrame(rows, columns=COLUMNS)
+
+
+def learned(source, **options):
+    place = alcs.environment(source, **options)
+    (agent := alcs.Agent("acs2", place, seed=1)).explore(len(place.log.trials))
+    return rules_of(agent.population())
+
+
+def saved(content, name="steps.csv"):
+    Path(name).write_bytes(content if isinstance(content, bytes) else content.encode())
+    return name
+
+
+@pytest.mark.engine
+@pytest.mark.parametrize("learner", ["acs2", "pepacs", "beacs"])
+def test_a_log_teaches_what_its_steps_do_one_by_one(store, learner):
+    frame, fixed = walked(slip=0.2), {"consider_all": False}
+    alcs.train(store, learner, frame, name="run", passes=2, seed=1, parameters=fixed)
+    place = alcs.outline("floor", {"x": range(3), "y": range(3)}, list(MOVES))
+    agent = alcs.Agent(learner, place, seed=1, parameters=fixed)
+    for row in 2 * list(frame[frame.episode % 5 != 4].itertuples()):
+        action = list(MOVES).index(row.action)
+        agent.learn((row.x, row.y), action, row.reward, (row.next_x, row.next_y), row.terminated, row.truncated)
+    assert rules_of(store.population("run")) == rules_of(agent.population())
+
+
+@pytest.mark.parametrize("learner", ["acs2", "pepacs", "beacs"])
+def test_figures_are_those_of_the_episodes_held_out(store, cli, learner):
+    frame = walked(200, slip=0.3)
+    frame.to_csv("steps.csv")
+    [row] = cli("train", learner, "steps.csv", "--name", "run", "--seed", 1, "--format", "json").rows
+    held, population = frame[frame.episode % 5 == 4], store.population("run")
+    right = 0
+    for (x, y, action, *after), count in Counter(
+        zip(held.x, held.y, held.action, held.next_x, held.next_y, strict=True)
+    ).items():
+        outcomes = [one for one in alcs.predict(population, [x, y]).outcomes if one["name"] == action and one["next"]]
+        right += count * (max(outcomes, key=lambda one: one["probability"])["next"] == "{}{}".format(*after))
+    assert row["accuracy"] == pytest.approx(100 * right / len(held))
+    assert (row["knowledge"] > 80) == (learner != "acs2")
+    totals = "SELECT (SELECT sum(count) FROM transitions) AS learned, (SELECT sum(count) FROM held_out) AS held"
+    assert store.sql(totals)[0] == {"learned": len(frame) - len(held), "held": len(held)}
+
+
+def test_the_result_needs_no_file(store, cli):
+    walked().to_parquet("steps.parquet")
+    assert cli("train", "acs2", "steps.parquet", "--passes", 8, "--name", "run", "--seed", 1).code == 0
+    Path("steps.parquet").unlink()
+    alcs.compact(store, "run", method="cover")
+    alcs.archive(store, "run", "run.alcs")
+    alcs.import_files(other := alcs.open_store("other.duckdb"), "run.alcs")
+    assert (
+        alcs.evaluate(other, ["run", "run:cover"]).arrow.select(["knowledge", "accuracy"]).to_pylist()
+        == [{"knowledge": 100, "accuracy": 100}] * 2
+    )
+    way = cli("plan", "run:cover", "x=0,y=0", "y=2", "--format", "json").rows
+    assert [step["name"] for step in way] == ["north", "north"]
+    assert cli("predict", "run", "x=0").refused("lacks y")
+    assert cli("train", "acs2", "--from", "run").refused("not stored")
+
+
+def interleaved(frame):
+    """Two episodes at a time, as parallel environments log them."""
+    return (
+        frame.assign(pair=frame.episode // 2, at=frame.groupby("episode").cumcount())
+        .sort_values(["pair", "at"], kind="stable")
+        .drop(columns=["pair", "at"])
+    )
+
+
+def as_tuples(frame):
+    packed = frame.assign(
+        state=list(zip(frame.x, frame.y, strict=True)), next_state=list(zip(frame.next_x, frame.next_y, strict=True))
+    )
+    return packed.drop(columns=["x", "y", "next_x", "next_y"])
+
+
+def as_dictionaries(frame):
+    frame = as_tuples(frame)
+    return frame.assign(**{name: [{"x": x, "y": y} for x, y in frame[name]] for name in ("state", "next_state")})
+
+
+def as_excel_would(frame):
+    text = f"My steps;;\n\n{frame.to_csv(sep=';', decimal=',', index=False)};;;\n\n"
+    return saved(codecs.BOM_UTF8 + text.replace("\n", "\r\n").encode())
+
+
+FORMS = {
+    "csv": lambda frame: saved(frame.to_csv()),
+    "excel": as_excel_would,
+    "headers": lambda frame: saved(
+        frame[frame.columns[::-1]].rename(columns=lambda name: name.replace("_", " ").title()).to_csv(sep="\t"),
+        "steps.tsv",
+    ),
+    "suffixes": lambda frame: saved(
+        frame.rename(columns={"next_x": "x_next", "next_y": "nextY"}).to_csv().replace(",", ", ")
+    ),
+    "floats": lambda frame: saved(
+        frame.astype({"x": float, "next_y": float, "terminated": int, "truncated": float}).to_csv()
+    ),
+    "joined": lambda frame: saved(
+        gzip.compress((frame[:50].to_csv() + "\n" + frame[50:].to_csv()).encode()), "steps.csv.gz"
+    ),
+    "done": lambda frame: frame.rename(columns={"terminated": "done"}).drop(columns="truncated"),
+    "no episode": lambda frame: frame.drop(columns="episode").assign(step=1),
+    "episodes again": lambda frame: frame.assign(episode=frame.episode % 7),
+    "interleaved": interleaved,
+    "categories": lambda frame: frame.astype({"action": "category", "x": "category"}),
+    "polars": lambda frame: polars.DataFrame(frame.to_dict("list")),
+    "tuples": as_tuples,
+    "tuples as text": lambda frame: saved(as_tuples(frame).to_csv()),
+    "dictionaries": as_dictionaries,
+    "dictionaries as text": lambda frame: saved(as_dictionaries(frame).to_csv()),
+}
+
+
+@pytest.mark.parametrize("form", FORMS)
+def test_every_form_gives_the_same_rules(form):
+    assert learned(FORMS[form](walked(20))) == learned(walked(20))
+
+
+def test_a_state_is_split_and_real_values_are_cut():
+    frame = walked(20)
+    numbered = frame.assign(state=3 * frame.x + frame.y, next_state=3 * frame.next_x + frame.next_y)
+    assert learned(numbered.drop(columns=["x", "y", "next_x", "next_y"]), split="x=3,y=3") == learned(frame)
+    real = frame.assign(y=frame.y + 0.25, next_y=frame.next_y + 0.25)
+    by_name, by_place = (learned(real, bins=bins) for bins in ("Y=1/2", "1/2"))
+    assert by_name == by_place
+    for rule in by_name:
+        for symbols in (rule["condition"], rule["effects"][0]["symbols"]):
+            symbols[1] = {"<1": "0", "1..2": "1", ">=2": "2", "#": "#"}[symbols[1]]
+    assert [rule | {"mark": None} for rule in by_name] == [rule | {"mark": None} for rule in learned(frame)]
+
+
+def test_bins_without_names_follow_the_files_order():
+    frame = walked(20)[["y", "x", "next_x", "next_y", "action", "reward", "terminated"]]
+    place = alcs.environment(frame, bins="0.5/,1.5/")
+    assert dict(zip(place.attribute_names, place.alphabets, strict=True)) == {
+        "x": ["<1.5", ">=1.5"],
+        "y": ["<0.5", ">=0.5"],
+    }
+
+
+def test_codes_and_words_stay_as_they_are():
+    text = "state,action,reward,next_state,done\n007,-1,0,#,0\n#,1,0,7,0\n7,1,1,None,1\n"
+    place = alcs.environment(saved(text), holdout=0)
+    assert (sorted(place.alphabets[0]), place.action_names) == (["007", "7", "None", "\\#"], ["-1", "1"])
+
+
+GOOD = "Title\nstate,action,reward,next_state,done\n0,1,0.5,1,no\n\n1,0,0.5,0,no\n"
+
+
+@pytest.mark.parametrize(
+    ("text", "words"),
+    [
+        (GOOD + "0,1,oops,1,no\n", ["line 6", "reward", "'oops'"]),
+        (GOOD + "0,1,inf,1,no\n", ["line 6", "reward"]),
+        (GOOD + "0,1,0.5,,yes\n", ["line 6", "next_state is empty"]),
+        (GOOD + "0,1,0.5,1,perhaps\n", ["line 6", "done", "true or false"]),
+        (GOOD + " \n0,l,0.5,1,no\n", ["line 7", "action", "'l'"]),
+        (GOOD + "0,0.5,0.5,1,no\n", ["line 6", "action", "whole"]),
+        (GOOD + "0,1,0.5\n", ["line 6", "3 cells"]),
+        (GOOD + "0,1,0.5,1.5,no\n", ["line 6", "next_state", "--bins"]),
+        (GOOD.replace(",", ";").replace("0.5", "1,000"), ["line 3", "decimal point"]),
+        (GOOD.replace("reward", "gain"), ["no column named reward"]),
+        (GOOD.replace("next_state", "State"), ["two columns named state"]),
+        (GOOD.replace("state,action", "place,action"), ["next_state, but none named state"]),
+        ("state,action,reward,next_state,done\n", ["no steps"]),
+        (GOOD.encode() + b"\xe9,1,0,1,no\n", ["UTF-8"]),
+    ],
+)
+def test_a_bad_row_is_named_and_nothing_is_stored(cli, store, text, words):
+    assert cli("train", "acs2", saved(text)).refused("steps.csv", *words)
+    assert not store.path.exists()
+
+
+def test_a_run_on_a_log_resumes_from_the_same_steps_only(store, cli):
+    walked(slip=0.2).to_csv("steps.csv"), walked(59).to_csv("others.csv")
+    alcs.train(store, "beacs", "steps.csv", name="straight", passes=3, seed=1)
+    with pytest.raises(KeyboardInterrupt):
+        alcs.train(store, "beacs", "steps.csv", name="broken", passes=3, seed=1, progress=interrupt_at(30))
+    assert cli("train", "--resume", "broken").refused("alcs train beacs LOG --resume broken")
+    Path("elsewhere").mkdir(), Path("others.csv").rename("elsewhere/steps.csv")
+    assert cli("train", "beacs", "elsewhere/steps.csv", "--resume", "broken").refused("other steps")
+    assert cli("train", "beacs", "steps.csv", "--resume", "broken").code == 0
+    assert store.one("broken")["content_hash"] == store.one("straight")["content_hash"]
+    seen = "SELECT * EXCLUDE (run) FROM transitions WHERE run = ? ORDER BY ALL"
+    assert store.sql(seen, ["broken"]).to_dicts() == store.sql(seen, ["straight"]).to_dicts()
+
+
+def test_rules_from_a_log_meet_a_simulator_and_another_log_in_their_order(store):
+    lake = alcs.environment("FrozenLake-v1", args={"is_slippery": False}, split="row=4,column=4")
+    moves = lake.model.moves
+    states = {
+        "row": moves["state"] // 4,
+        "column": moves["state"] % 4,
+        "next_row": moves["next"] // 4,
+        "next_column": moves["next"] % 4,
+    }
+    frame = pandas.DataFrame(states | {"action": moves["action"], "reward": moves["reward"], "done": moves["ends"]})
+    for name, columns in (
+        ("named", {}),
+        ("other", {"row": "y", "next_row": "next_y", "column": "x", "next_column": "next_x"}),
+    ):
+        alcs.train(
+            store, "acs2", alcs.environment(frame.rename(columns=columns), holdout=0), name=name, passes=150, seed=1
+        )
+        assert alcs.evaluate(store, name, environment=lake, trials=0)["knowledge"] == [100]
+    assert alcs.evaluate(store, "named", environment=frame[:20][frame.columns[::-1]])["accuracy"] == [100]
+
+
+def test_users_learners_learn_from_a_log(store):
+    class Counting(alcs.Agent):
+        calls = 0
+
+        def learn(self, *step, **ends):
+            self.calls += 1
+            super().learn(*step, **ends)
+
+    class Choosing(alcs.Learner):
+        begin = observe = population = None
+
+    place = alcs.environment(frame := walked(20), holdout=0)
+    (agent := Counting(place, seed=1)).explore(20)
+    assert (agent.calls, rules_of(agent.population())) == (len(frame), learned(frame, holdout=0))
+    with pytest.raises(InputError, match="needs a method learn"):
+        alcs.train(store, Choosing, place)
+    with pytest.raises(InputError, match="whole trials"):
+        alcs.train(store, "paired", place)
+    assert not store.names()
+
+
+def test_logs_in_a_grid_are_ranked_by_accuracy(store):
+    walked(slip=0.2).to_csv("steps.csv")
+    Path("g.toml").write_text(
+        'learners = ["acs2", "beacs"]\nenvironments = [{id = "steps.csv", passes = 2}]\nseeds = 2'
+    )
+    assert alcs.run_experiment(store, "g.toml", workers=1).trained == 4
+    assert store.runs()["trials"] == [2 * 48] * 4
+    alcs.write_report(store, "g", "report")
+    ranked = pandas.read_csv("report/ranking_by_environment.csv")
+    assert (set(ranked.metric), ranked["mean"].is_monotonic_decreasing) == ({"accuracy"}, True)
