@@ -8,7 +8,7 @@ import typer
 
 import alcs_db as alcs
 
-from . import environments, learners, paired, service, storage
+from . import environments, learners, paired, problems, service, storage
 from .tools import Bench, Figures
 
 BENCHMARKS: dict[str, Callable[[Bench], Figures]] = {
@@ -16,11 +16,16 @@ BENCHMARKS: dict[str, Callable[[Bench], Figures]] = {
     "learners": learners.measure,
     "grid": storage.grid,
     "compaction": storage.compaction,
+    "transitions": problems.transitions,
     "scaling": storage.scaling,
     "reading": storage.reading,
     "pages": service.pages,
     "load": service.load,
     "gymnasium": environments.measure,
+    "logs": problems.logs,
+    "minigrid": problems.minigrid,
+    "recording": problems.recording,
+    "live": problems.live_compaction,
     "paired": paired.optima,
     "booker": paired.booker,
 }

@@ -37,7 +37,7 @@ def walked(episodes=60, slip=0.0):
 
 def learned(source, **options):
     place = alcs.environment(source, **options)
-    (agent := alcs.Agent("acs2", place, seed=1)).explore(len(place.log.trials))
+    (agent := alcs.Agent("acs2", place, seed=1, parameters={"consider_all": False})).explore(len(place.log.trials))
     return rules_of(agent.population())
 
 
@@ -194,6 +194,7 @@ GOOD = "Title\nstate,action,reward,next_state,done\n0,1,0.5,1,no\n\n1,0,0.5,0,no
         (GOOD + "0,1,0.5,1,perhaps\n", ["line 6", "done", "true or false"]),
         (GOOD + " \n0,l,0.5,1,no\n", ["line 7", "action", "'l'"]),
         (GOOD + "0,0.5,0.5,1,no\n", ["line 6", "action", "whole"]),
+        (GOOD.replace("0,1,0.5", "0,Up,0.5").replace("1,0,", "1,up,") + "0,up,0,1,no", ["line 3", "another case"]),
         (GOOD + "0,1,0.5\n", ["line 6", "3 cells"]),
         (GOOD + "0,1,0.5,1.5,no\n", ["line 6", "next_state", "--bins"]),
         (GOOD.replace(",", ";").replace("0.5", "1,000"), ["line 3", "decimal point"]),
@@ -256,7 +257,7 @@ def test_users_learners_learn_from_a_log(store):
         begin = observe = population = None
 
     place = alcs.environment(frame := walked(20), holdout=0)
-    (agent := Counting(place, seed=1)).explore(20)
+    (agent := Counting(place, seed=1, parameters={"consider_all": False})).explore(20)
     assert (agent.calls, rules_of(agent.population())) == (len(frame), learned(frame, holdout=0))
     with pytest.raises(InputError, match="needs a method learn"):
         alcs.train(store, Choosing, place)

@@ -50,6 +50,7 @@ def test_a_maze_as_people_save_it(content):
     [
         ("####\n#..#\n####", "no exit"),
         ("4\n4\n####\n#.G#\n####", "size as 4 by 4"),
+        ("#NaN###\n#..G#\n#####", "line 1"),
         ("####\n#GG#\n####", "no path"),
         ("####\n#.G#\n###", "line 3"),
     ],

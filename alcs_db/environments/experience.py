@@ -2,12 +2,14 @@
 
 import math
 from collections.abc import Callable, Sequence
+from itertools import chain, starmap
+from operator import itemgetter
+from struct import Struct
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
-from alcs_db.rules.bits import Layout
 from alcs_db.rules.transitions import TRANSITIONS
 
 MAX_TRANSITIONS = 200_000
@@ -51,13 +53,16 @@ class Experience:
 
     def table(self) -> pa.Table:
         width, sizes = len(self._alphabets), list(map(len, self._alphabets))
-        symbols, first = Layout(self._alphabets).symbol_of, np.cumsum(sizes) - sizes
+        symbols, first = pa.array(chain(*self._alphabets), pa.string()), np.cumsum(sizes) - sizes
 
         def perceptions(side: int) -> pa.Array:
-            positions = np.array([step[side] for step in self._figures], np.int32).reshape(-1, width)
+            packed = b"".join(
+                starmap(Struct(f"{width}H").pack, map(itemgetter(side), self._figures))
+            )  # quicker than NumPy
+            positions = np.frombuffer(packed, np.uint16).reshape(-1, width)
             return pa.FixedSizeListArray.from_arrays(symbols.take((positions + first).ravel()), width)
 
-        figures = np.array(list(self._figures.values()), float).reshape(-1, len(_FIGURES)).T
+        figures = np.fromiter(chain.from_iterable(self._figures.values()), float).reshape(-1, len(_FIGURES)).T
         columns = {"perception": perceptions(0), "action": [step[1] for step in self._figures]}
         columns |= {"next_perception": perceptions(2)}
         columns |= {name: pa.array(values, from_pandas=True) for name, values in zip(_FIGURES, figures, strict=True)}

@@ -5,6 +5,7 @@ import logging
 import math
 import re
 from bisect import bisect_right
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -127,6 +128,14 @@ def _actions(cells: Cells, names: Sequence[str] | None) -> tuple[NDArray[Any], l
             return numbers.astype(np.int32), None
     found, positions = cells.symbols(numbers)
     order = list(names or found)
+    for folded, count in Counter(map(str.casefold, found)).items() if names is None else ():
+        if count > 1:
+            alike = [at for at, name in enumerate(found) if name.casefold() == folded]
+            rarest = min(alike, key=np.bincount(positions).__getitem__)
+            cells.refuse(
+                positions == rarest,
+                "which other rows write in another case. If they differ, list both in --action-names",
+            )
     at = np.array([order.index(name) if name in order else -1 for name in found], np.int32)[positions]
     cells.refuse(at < 0, f"which is not among {abridged(order, 8)}")
     return at, order

@@ -15,6 +15,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from alcs_db.errors import InputError
+from alcs_db.formats.disk import NOT_UTF8
 
 _SPELLINGS = {
     **dict.fromkeys(("actions", "act"), "action"),
@@ -91,13 +92,13 @@ def _from_csv(path: Path) -> tuple[pa.Table, NDArray[Any], bool]:
         with _opened(path) as file:
             table = arrow_csv.read_csv(
                 file,
-                arrow_csv.ReadOptions(use_threads=False, skip_rows=above + 1, column_names=names),
+                arrow_csv.ReadOptions(use_threads=False, skip_rows=above + 1, column_names=names, encoding="utf-8-sig"),
                 arrow_csv.ParseOptions(delimiter=separator, ignore_empty_lines=False, invalid_row_handler=note),
                 arrow_csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string())),
             )
-    except pa.ArrowInvalid as error:
-        if "UTF8" in str(error):
-            raise InputError("is not UTF-8 text. Save it as UTF-8.") from None
+    except UnicodeDecodeError:
+        raise InputError(NOT_UTF8) from None
+    except pa.ArrowInvalid:
         if not uneven:
             raise InputError("has no steps below its header.") from None
         row = uneven[-1]

@@ -1,6 +1,7 @@
 """What a log's cells hold. A table of text gives the same values as one with types."""
 
 import ast
+import unicodedata
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
@@ -91,11 +92,12 @@ class Cells:
             self.refuse(np.abs(numbers) > MAX_COUNT, "which is too large")
             distinct, positions = np.unique(numbers, return_inverse=True)
             return [str(int(one)) for one in distinct], positions
-        texts = self.texts()
-        if pc.all(pc.is_in(pc.utf8_lower(texts.unique()), pa.array(["true", "false"]))).as_py():
-            texts = pc.utf8_lower(texts)
-        known = texts.unique().sort()
-        return known.to_pylist(), pc.index_in(texts, known).to_numpy()
+        written = (texts := self.texts()).unique()
+        meant = [unicodedata.normalize("NFC", text) for text in written.to_pylist()]
+        if set(map(str.lower, meant)) <= {"true", "false"}:
+            meant = list(map(str.lower, meant))
+        known = {symbol: at for at, symbol in enumerate(sorted(set(meant)))}
+        return list(known), np.array([known[symbol] for symbol in meant])[pc.index_in(texts, written).to_numpy()]
 
     def truths(self) -> NDArray[np.bool_]:
         found = pc.index_in(pc.replace_substring(pc.utf8_lower(self.texts()), ",", "."), pa.array(_TRUTHS))

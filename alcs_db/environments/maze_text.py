@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
+from itertools import groupby
 
 from alcs_db.errors import InputError, choices
 
@@ -33,7 +34,7 @@ _SIZE = re.compile(r"""[\s,;"]*\d{1,3}([\s,;"x]+\d{1,3})?[\s,;"]*""")
 
 
 def _without_heading(lines: Lines, texts: Sequence[str], stated: Legend) -> Lines:
-    """Above a maze may stand a title, and its width and height."""
+    """Above a maze may stand a title, and its width and height. A line with most of a row in it is no title."""
     widths = Counter(len(row) for _, row in lines)
     width = max(widths, key=lambda one: (widths[one] > 1, widths[one] * one))
     sizes: list[int] = []
@@ -41,10 +42,11 @@ def _without_heading(lines: Lines, texts: Sequence[str], stated: Legend) -> Line
     while len(lines) > 1:
         (number, first), below = lines[0], {cell.upper() for _, row in lines[1:] if len(row) == width for cell in row}
         letters = sum(cell.isalpha() and cell.upper() not in below | known for cell in first)
+        runs = [len(list(cells)) for drawn, cells in groupby(first.upper(), below.__contains__) if drawn]
         size = [int(one) for one in re.findall(r"\d+", texts[number - 1])] if _SIZE.fullmatch(texts[number - 1]) else []
         if size and (len(first) != width or len(size) == 2 < width):
             sizes += size
-        elif letters < (1 if len(first) != width else width / 2):
+        elif not letters or max(runs, default=0) >= max(3, width // 2 + 1) or len(first) == width > 2 * letters:
             break
         lines = lines[1:]
     if sizes and set(sizes) != {width, len(lines)}:

@@ -10,6 +10,8 @@ from typing import Any
 from alcs_db.errors import InputError, naming
 from alcs_db.rules.limits import MAX_FILE_BYTES, MAX_PACKING
 
+NOT_UTF8 = "is not UTF-8 text. Save it as UTF-8."
+
 
 def read_bytes(path: Path) -> bytes:
     """A file's content, unpacked if its name ends in .gz."""
@@ -31,7 +33,7 @@ def as_text(content: bytes) -> str:
     try:
         return content.decode("utf-8-sig")
     except UnicodeDecodeError:
-        raise InputError("is not UTF-8 text. Save it as UTF-8.") from None
+        raise InputError(NOT_UTF8) from None
 
 
 def _unique_keys(pairs: list[tuple[str, Any]]) -> dict[str, Any]:

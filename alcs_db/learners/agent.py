@@ -391,7 +391,7 @@ class Agent(Learner, metaclass=_ByName):
     def experience(self) -> Experience:
         """The record of what exploring has met."""
         if self.environment.model:
-            transfer.take_moves(self._driver.memory, self.environment, self._experience)
+            transfer.take_moves(self._driver.memory, self.environment.model, self._experience)
         return self._experience
 
     def population(self) -> Population:

@@ -1,13 +1,11 @@
 """Moving rules and models into the engine's memory, and rules out of it."""
 
-from functools import cache
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from alcs_db.environments.environment import Environment
 from alcs_db.environments.experience import Experience
 from alcs_db.environments.model import Model
 from alcs_db.learners.engine.memory import ENCODINGS, MOVE, Memory
@@ -29,19 +27,16 @@ def write_model(memory: Memory, model: Model, layout: Layout) -> None:
     memory.knowable[:, ::2] = a_state_of[memory.knowable[:, ::2]]
 
 
-def take_moves(memory: Memory, environment: Environment, experience: Experience) -> None:
+def take_moves(memory: Memory, model: Model, experience: Experience) -> None:
     """Move the counts that compiled play has kept into the record."""
-    model = environment.model
-    assert model
-    taken, observation = (
-        np.flatnonzero(memory.moves["taken"]),
-        cache(lambda at: environment.positions_of(model.seen[at])),
-    )
-    counts = memory.moves[["taken", "starts"]][taken].tolist()
-    for (state, action, following, _, reward, ends), (count, starts) in zip(
-        model.moves[taken].tolist(), counts, strict=True
-    ):
-        experience.add((observation(state), action, observation(following)), reward, ends * count, starts, count)
+    if not len(taken := np.flatnonzero(memory.moves["taken"])):
+        return
+    first_bits = np.searchsorted(memory.attribute_of, np.arange(len(memory.field)))
+    seen = list(map(tuple, (unpack(memory.looks)[1].reshape(len(model.seen), -1) - first_bits).tolist()))
+    moves, counts, starts = model.moves[taken], memory.moves["taken"][taken], memory.moves["starts"][taken]
+    columns = (moves["state"], moves["action"], moves["next"], moves["reward"], moves["ends"] * counts, starts, counts)
+    for state, action, following, *figures in zip(*(column.tolist() for column in columns), strict=True):
+        experience.add((seen[state], action, seen[following]), *figures)
     memory.moves["taken"] = memory.moves["starts"] = 0
 
 

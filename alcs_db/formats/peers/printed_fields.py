@@ -76,7 +76,7 @@ def _parts(head: str) -> tuple[str, str, list[str], str, str | None] | None:
 
 
 def _rule(line: int, head: str) -> Printed | None:
-    head = re.sub(r"@ 0x\w+", "", head[-_LONGEST_HEAD:]).rstrip(" \t[")
+    head = re.sub(r"@ 0[xX]\w+", "", head[-_LONGEST_HEAD:]).rstrip(' \t[";,')
     if (parts := _parts(head.lstrip("[( ,") if not head.lstrip().startswith("C:") else head)) is None:
         return None
     condition, action, between, effect, mark = parts
@@ -116,7 +116,7 @@ def printed_rules(text: str) -> list[Printed]:
     for line, label, value in _pieces(text):
         with naming(f"line {line}"):
             if label is None:
-                if value.strip(" \t,[]"):
+                if value.strip(' \t,[]";'):
                     if _LABELLED.search(head[:_LONGEST_HEAD]):
                         raise InputError("the rule before this line is cut short: it has no figures.")
                     head, head_line = value, line

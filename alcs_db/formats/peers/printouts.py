@@ -137,7 +137,7 @@ def looks_printed(text: str) -> bool:
 def from_printout(text: str, attributes: int | None = None) -> Population:
     """`attributes` helps to split symbols that are run together."""
     # A sheet that the lines were pasted into puts quotes round them and separators after them.
-    text = "\n".join(line.strip(' \t";,') for line in text.splitlines())
+    text = "\n".join(line.strip(' \t";,') for line in text.replace("\xa0", " ").splitlines())
     for what, shape in _FOREIGN.items():
         if shape.search(text):
             raise foreign_rules(what)

@@ -1,0 +1,119 @@
+"""Problems as their owners have them: long logs, MiniGrid, the record of transitions, and live compaction."""
+
+from pathlib import Path
+from statistics import mean
+from time import perf_counter
+from typing import Any
+
+import gymnasium
+import numpy as np
+import pyarrow as pa
+from pyarrow import csv, parquet
+
+import alcs_db as alcs
+from alcs_db.environments.experience import Experience
+
+from .tools import Bench, Figures, command
+
+_ROWS = 1_000_000
+_SEEDS = range(1, 6)
+_TAXI = max(name for name in gymnasium.registry if name.startswith("Taxi-"))
+
+
+def _random_play(name: str, columns: list[str]) -> pa.Table:
+    env, rows = gymnasium.make(name), []
+    env.action_space.seed(0)
+    state, _ = env.reset(seed=0)
+    for _ in range(_ROWS):
+        following, reward, terminated, truncated, _ = env.step(action := env.action_space.sample())
+        rows.append([*np.ravel(state), action, reward, *np.ravel(following), terminated, truncated])
+        state = env.reset()[0] if terminated or truncated else following
+    names = [*columns, "action", "reward", *(f"next_{column}" for column in columns), "terminated", "truncated"]
+    return pa.table(list(np.array(rows, float).T), names)
+
+
+def logs(bench: Bench) -> Figures:
+    for name, columns, options in (
+        (_TAXI, ["state"], ("--split", "row=5,column=5,passenger=5,destination=4")),
+        ("CartPole-v1", ["position", "velocity", "angle", "spin"], ("--bins", "6")),
+    ):
+        table = _random_play(name, columns)
+        for ending, write in (("csv", csv.write_csv), ("parquet", parquet.write_table)):
+            write(table, path := bench.folder / f"steps.{ending}")
+            for learner in ("acs2", "beacs"):
+                cost = command("train", learner, path, *options, "--seed", 1, "--store", stored := bench.fresh("log"))
+                [row] = alcs.open_store(stored).sql("SELECT rules, knowledge, accuracy FROM populations")
+                yield {"log": name, "form": ending, "mb": path.stat().st_size / 1e6, "learner": learner, **cost, **row}
+            path.unlink()
+
+
+def minigrid(bench: Bench) -> Figures:
+    store = alcs.open_store(bench.fresh("minigrid"))
+    for seed in _SEEDS:
+        run = alcs.train(store, "acs2", "minigrid:MiniGrid-Empty-5x5-v0", seed=seed)
+        row = store.one(run.name)
+        yield {"seed": seed, "seconds": run.seconds} | {
+            key: row[key] for key in ("rules", "frozen_steps", "frozen_reward")
+        }
+
+
+def _seconds_of_recording(learner: str, place: alcs.Environment) -> float:
+    """Python's steps are put on record again by themselves, since runs vary by more than the record costs."""
+    agent, steps = alcs.Agent(learner, place, seed=1), list[Any]()
+    if agent.stepped_in_python:
+        vars(agent.experience())["add"] = lambda *step: steps.append(step)
+    agent.explore(5000)
+    started = perf_counter()
+    record = Experience(place.alphabets) if steps else agent.experience()
+    for step in steps:
+        record.add(*step)
+    record.table()
+    return perf_counter() - started
+
+
+def recording(bench: Bench) -> Figures:
+    store = alcs.open_store(bench.fresh("recording"))
+    mazes = [("beacs", "Maze5", 0.25), ("bacs", "MazeF1", 0.25)]
+    others = [
+        ("acs2", name, None) for name in ("Multiplexer11", "Multiplexer20", "FrozenLake-v1", _TAXI, "Blackjack-v1")
+    ]
+    for learner, name, slip in (*mazes, *others):
+        place = alcs.environment(name, slip=slip)
+        learning = alcs.train(store, learner, place, seed=1).seconds or 0
+        cost = _seconds_of_recording(learner, place)
+        yield {"environment": name, "learner": learner, "seconds": learning, "percent": 100 * cost / learning}
+
+
+def _bytes_of_transitions(path: Path) -> int:
+    query = (
+        "SELECT count(DISTINCT block) * any_value(block_size) AS bytes FROM pragma_database_size(), "
+        "(SELECT unnest(additional_block_ids || [block_id]) AS block FROM pragma_storage_info('transition'))"
+    )
+    return int(alcs.open_store(path).sql(query)["bytes"][0])
+
+
+def transitions(bench: Bench) -> Figures:
+    size, whole = _bytes_of_transitions(bench.paper_store), bench.paper_store.stat().st_size
+    [rows] = alcs.open_store(bench.paper_store).sql("SELECT count(*) AS rows FROM transition")
+    yield {**rows, "mb": size / 1e6, "store_mb": whole / 1e6, "percent": 100 * size / whole}
+
+
+def live_compaction(bench: Bench) -> Figures:
+    for learner, maze in (("acs2", "Maze5"), ("bacs", "MazeE2"), ("pepacs", "Maze5"), ("beacs", "MazeE2")):
+        store, slip = alcs.open_store(bench.fresh("live")), None if learner == "acs2" else 0.25
+        for method, every in ((None, None), ("cracs", 1000), ("cracs", 250), ("cover", 1000)):
+            options: dict[str, Any] = {"slip": slip, "compact_every": every, "compact_with": method}
+            runs = [alcs.train(store, learner, maze, seed=seed, **options) for seed in _SEEDS]
+            names = [run.name for run in runs]
+            query = "SELECT avg(rules) AS mean_rules FROM curves WHERE run IN (SELECT unnest(?::VARCHAR[]))"
+            yield (
+                {"learner": learner, "maze": maze, "method": method, "every": every, **store.sql(query, [names])[0]}
+                | {
+                    key: mean(row[key] for row in store.resolve(names))
+                    for key in ("rules", "knowledge", "steps", "frozen_steps")
+                }
+                | {
+                    "then_cracs": mean(alcs.compact(store, names)["after"]),
+                    "seconds": mean(run.seconds or 0 for run in runs),
+                }
+            )
