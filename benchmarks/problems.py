@@ -48,13 +48,16 @@ def logs(bench: Bench) -> Figures:
 
 
 def minigrid(bench: Bench) -> Figures:
-    store = alcs.open_store(bench.fresh("minigrid"))
-    for seed in _SEEDS:
-        run = alcs.train(store, "acs2", "minigrid:MiniGrid-Empty-5x5-v0", seed=seed)
-        row = store.one(run.name)
-        yield {"seed": seed, "seconds": run.seconds} | {
-            key: row[key] for key in ("rules", "frozen_steps", "frozen_reward")
-        }
+    store, papers = alcs.open_store(bench.fresh("minigrid")), {"do_ga": True, "epsilon": 0.8}
+    for name, parameters in (("Empty-5x5", {}), ("Empty-5x5", papers), ("Empty-8x8", {}), ("DoorKey-5x5", {})):
+        place = alcs.environment(f"minigrid:MiniGrid-{name}-v0")
+        runs = [alcs.train(store, "acs2", place, seed=seed, parameters=parameters) for seed in _SEEDS]
+        rows = store.resolve([run.name for run in runs])
+        yield (
+            {"task": name, "parameters": str(parameters), "seconds": mean(run.seconds or 0 for run in runs)}
+            | {key: mean(row[key] for row in rows) for key in ("rules", "random_reward", "frozen_reward")}
+            | {"worst_frozen_reward": min(row["frozen_reward"] for row in rows)}
+        )
 
 
 def _seconds_of_recording(learner: str, place: alcs.Environment) -> float:

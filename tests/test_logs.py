@@ -35,6 +35,10 @@ def walked(episodes=60, slip=0.0):
     return pandas.DataFrame(rows, columns=COLUMNS)
 
 
+def is_held_out(frame):
+    return (frame.episode + 1) * (1 + 5**0.5) / 2 % 1 < 0.2
+
+
 def learned(source, **options):
     place = alcs.environment(source, **options)
     (agent := alcs.Agent("acs2", place, seed=1, parameters={"consider_all": False})).explore(len(place.log.trials))
@@ -53,7 +57,7 @@ def test_a_log_teaches_what_its_steps_do_one_by_one(store, learner):
     alcs.train(store, learner, frame, name="run", passes=2, seed=1, parameters=fixed)
     place = alcs.outline("floor", {"x": range(3), "y": range(3)}, list(MOVES))
     agent = alcs.Agent(learner, place, seed=1, parameters=fixed)
-    for row in 2 * list(frame[frame.episode % 5 != 4].itertuples()):
+    for row in 2 * list(frame[~is_held_out(frame)].itertuples()):
         action = list(MOVES).index(row.action)
         agent.learn((row.x, row.y), action, row.reward, (row.next_x, row.next_y), row.terminated, row.truncated)
     assert rules_of(store.population("run")) == rules_of(agent.population())
@@ -64,7 +68,7 @@ def test_figures_are_those_of_the_episodes_held_out(store, cli, learner):
     frame = walked(200, slip=0.3)
     frame.to_csv("steps.csv")
     [row] = cli("train", learner, "steps.csv", "--name", "run", "--seed", 1, "--format", "json").rows
-    held, population = frame[frame.episode % 5 == 4], store.population("run")
+    held, population = frame[is_held_out(frame)], store.population("run")
     right = 0
     for (x, y, action, *after), count in Counter(
         zip(held.x, held.y, held.action, held.next_x, held.next_y, strict=True)
@@ -272,7 +276,7 @@ def test_logs_in_a_grid_are_ranked_by_accuracy(store):
         'learners = ["acs2", "beacs"]\nenvironments = [{id = "steps.csv", passes = 2}]\nseeds = 2'
     )
     assert alcs.run_experiment(store, "g.toml", workers=1).trained == 4
-    assert store.runs()["trials"] == [2 * 48] * 4
+    assert store.runs()["trials"] == [2 * walked()[~is_held_out(walked())].episode.nunique()] * 4
     alcs.write_report(store, "g", "report")
     ranked = pandas.read_csv("report/ranking_by_environment.csv")
     assert (set(ranked.metric), ranked["mean"].is_monotonic_decreasing) == ({"accuracy"}, True)

@@ -114,16 +114,13 @@ def test_too_many_symbols_stop_the_run_and_keep_its_rules(store, monkeypatch):
     assert len(store.population(f"run:{store.runs()[0]['populations'][0]}"))
 
 
-def test_minigrid_as_it_stands(cli, store):
-    name = "minigrid:MiniGrid-Empty-5x5-v0"
-    alcs.train(store, "acs2", name, name="run", trials=0)
-    assert (store.run("run").attribute_names[:2], store.run("run").action_names[2]) == (
-        ["direction", "image[0,0,0]"],
-        "forward",
-    )
-    agent = alcs.Agent("acs2", name, seed=1)
+def test_minigrid_as_it_stands():
+    agent = alcs.Agent("acs2", "minigrid:MiniGrid-Empty-5x5-v0", seed=1)
+    place = agent.environment
+    assert (place.attribute_names[:2], place.action_names[2]) == (["direction", "image[0,0,0]"], "forward")
+    assert (agent.parameters["do_ga"], alcs.Agent("acs2", Wanderer()).parameters["do_ga"]) == (False, True)
     agent.explore(400)
-    assert agent.play_frozen(5).steps == 5 * 5
+    assert agent.play_frozen(1).reward > 0.9  # the best is 0.955, and random play earns 0.18
 
 
 def test_a_split_reads_a_number_as_the_environment_decodes_it(cli):
@@ -358,6 +355,9 @@ def test_an_object_is_evaluated_saved_resumed_and_put_in_a_grid(store):
     alcs.save(store, "saved", agent)
     assert alcs.evaluate(store, "saved", trials=5)["frozen_reward"] == [7]
     assert alcs.evaluate(store, "saved", environment=pausing(1), trials=5, save=True)["frozen_reward"] == [1]
+
+    alcs.train(store, "acs2", alcs.environment(pausing(6), split="high=2,low=2"), name="split", trials=100, seed=1)
+    assert alcs.evaluate(store, "split", environment=pausing(6), trials=5, save=True)["random_reward"][0] > 1
 
     places = [pausing(3), {"id": alcs.environment(pausing(4)), "name": "dear"}]
     grid = {"name": "g", "learners": "acs2", "environments": places, "trials": 100, "evaluation_trials": 5}

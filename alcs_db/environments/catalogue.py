@@ -9,7 +9,7 @@ from typing import Any
 
 from alcs_db.environments.bins import Bins
 from alcs_db.environments.environment import Environment
-from alcs_db.environments.log_table import is_log
+from alcs_db.environments.logs.table import is_log
 from alcs_db.environments.shipped import GYMNASIUM_NAMESPACE, check_slip, identify, is_own, own_environment
 from alcs_db.environments.symbols import Split, split_of
 from alcs_db.errors import AlcsError, InputError
@@ -136,8 +136,7 @@ def environment(
         from alcs_db.environments.from_log import from_log, name_of
 
         _check_none("A log", arguments=args, **{key: value for key, value in changes.items() if key != "split"})
-        made = from_log(source, changed({"id": name_of(source)}), bins, holdout, attribute_names, action_names)
-        return replace(made, action_names=action_names or made.action_names)
+        return from_log(source, changed({"id": name_of(source)}), bins, holdout, attribute_names, action_names)
     _check_none("An environment that is no log", holdout=holdout)
     if isinstance(source, Environment):
         spec = changed(source.spec)
@@ -179,7 +178,10 @@ def as_recorded(given: Any, spec: EnvironmentSpec, args: Mapping[str, Any] | Non
     options = spec.model_dump(include={"bins", "max_steps", "phenotypes", "resolution", "split", "action_mask"})
     if log := spec.log:
         options |= {"bins": spec.bins and dict(zip(log.binned, spec.bins, strict=False)), "holdout": log.holdout}
-        options |= {"attribute_names": log.attributes, "action_names": log.action_names}
+        options |= {
+            "attribute_names": log.attributes,
+            "action_names": log.action_names or list(map(str, range(log.actions))),
+        }
     return environment(given, args=args, **options)
 
 
@@ -204,7 +206,9 @@ def environment_of(
     """The environment given, or else the population's own if it has one that can be made."""
     if given is not None:
         own = population.environment
-        place = environment(as_recorded(given, own) if own and own.log else given, slip=slip, args=args)
+        if own and (own.log or (own.live and hasattr(given, "step"))):
+            given = as_recorded(given, own if own.log else own.model_copy(update={"max_steps": None}))
+        place = environment(given, slip=slip, args=args)
         if place.log and place.spec.log and place.spec.log.digest != (own and own.log and own.log.digest):
             from alcs_db.environments.from_log import all_held_out
 

@@ -54,6 +54,7 @@ class Environment:
     grid: Sequence[str] | None = None  # a maze's rows; the model's states are its open cells in reading order
     coarse: bool = False  # a binned view of a continuous state
     reader: Callable[[Any], Observation] | None = None  # for observations that are not symbols yet
+    pictorial: bool = False  # it shows an image or a grid
     masks: Masks | None = None
     log: Log | None = None  # recorded steps, in place of a model or a simulator
     held_out: pa.Table | None = None  # TRANSITIONS of a log, to measure rules on

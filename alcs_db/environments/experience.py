@@ -57,9 +57,9 @@ class Experience:
 
         def perceptions(side: int) -> pa.Array:
             packed = b"".join(
-                starmap(Struct(f"{width}H").pack, map(itemgetter(side), self._figures))
+                starmap(Struct(f"{width}I").pack, map(itemgetter(side), self._figures))
             )  # quicker than NumPy
-            positions = np.frombuffer(packed, np.uint16).reshape(-1, width)
+            positions = np.frombuffer(packed, np.uint32).reshape(-1, width)
             return pa.FixedSizeListArray.from_arrays(symbols.take((positions + first).ravel()), width)
 
         figures = np.fromiter(chain.from_iterable(self._figures.values()), float).reshape(-1, len(_FIGURES)).T

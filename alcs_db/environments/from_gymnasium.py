@@ -205,6 +205,7 @@ def adapt(env: Env, spec: EnvironmentSpec, bins: Bins | None, ours: bool = False
         attribute_names=shape.names or attribute_names,
         action_names=action_names or _action_names(env, int(actions.n)),
         coarse=bool(spec.bins),
+        pictorial=any(extent.in_picture for extent in shape.extents),
         reader=symbols.read,
         masks=masks,
     )

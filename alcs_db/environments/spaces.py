@@ -84,7 +84,8 @@ def _extents(space: spaces.Space[Any], example: Callable[[], Any], name: str | N
         if (size := int(np.prod(space.shape))) > MAX_ATTRIBUTES:
             raise InputError(f"the observation has {size:,} attributes; the limit is {MAX_ATTRIBUTES}.")
         for at, extent in zip(np.ndindex(space.shape), _array_extents(space), strict=True):
-            yield extent._replace(name=name and (f"{name}[{','.join(map(str, at))}]" if size > 1 else name))
+            own = name and (f"{name}[{','.join(map(str, at))}]" if size > 1 else name)
+            yield extent._replace(name=own, in_picture=size > max(space.shape, default=1))
     elif isinstance(space, spaces.Tuple | spaces.Dict):
         for key, part in _parts(space):
             inner = _within(name, key) if name or isinstance(key, str) else None

@@ -28,6 +28,7 @@ class Extent(NamedTuple):
     box: bool = False  # so it can be cut into bins
     text: bool = False  # so anything can be a symbol
     name: str | None = None
+    in_picture: bool = False  # of an array with rows and columns
 
 
 def symbol_of(value: Any) -> str:

@@ -9,7 +9,7 @@ import pyarrow as pa
 
 from alcs_db.environments.bins import interval_symbols
 from alcs_db.environments.environment import Environment
-from alcs_db.environments.log_table import plain_name
+from alcs_db.environments.logs.table import plain_name
 from alcs_db.errors import InputError
 from alcs_db.rules.bits import Layout
 from alcs_db.rules.population import Population

@@ -16,6 +16,7 @@ from alcs_db.rules.secrets import check_no_secrets
 Declared = type[LearnerParameters]
 
 SUITED = {"bootstrap_truncated", "consider_all", "max_sequence", "inherit_reward", "wide_seeds", "gamma", "epsilon"}
+SUITED |= {"do_ga"}
 
 
 def extended(inherited: Declared, own: type) -> Declared:
@@ -62,6 +63,8 @@ def suited_to(environment: Environment, anticipates_chance: bool) -> dict[str, A
         "inherit_reward": True,
         "wide_seeds": False,
     }
+    if environment.pictorial:
+        found |= {"do_ga": False, "epsilon": 0.5}
     if environment.model and environment.model.stochastic and anticipates_chance:
         found |= {"gamma": 0.99, "epsilon": 0.5}
     return found

@@ -11,7 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from alcs_db.environments.log_table import LogTable, plain_name
+from alcs_db.environments.logs.table import LogTable, plain_name
 from alcs_db.errors import InputError
 from alcs_db.rules.limits import MAX_ATTRIBUTES, MAX_COUNT
 

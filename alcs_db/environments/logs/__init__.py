@@ -1,0 +1,1 @@
+"""Reading a log of steps, from its file to arrays."""
