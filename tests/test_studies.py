@@ -154,6 +154,12 @@ def test_labels_are_matched_as_groups(cli, store):
     assert cli("compare", "arms:c.*", "arms:b.*").refused("no population")
 
 
+def test_values_that_were_learned_here_are_not_taken_for_bins(store):
+    alcs.train(store, "acs2", "walks:Boxed-v0", name="run", trials=20, seed=1)
+    with pytest.raises(InputError, match="another environment"):
+        alcs.evaluate(store, "run", environment=alcs.environment("walks:Boxed-v0", bins="-3/-2/0.5"))
+
+
 def test_the_numbers_of_bins_are_read_as_bins(cli, store):
     def write(angle):
         rules = [{"condition": ["#", "0", angle, "2"], "actions": [1], "effects": [{"symbols": ["#", "#", "#", "1"]}]}]

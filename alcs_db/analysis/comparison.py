@@ -20,7 +20,7 @@ from alcs_db.rules.parameters import completed_parameters
 from alcs_db.rules.population import Population
 from alcs_db.rules.transitions import Transitions
 from alcs_db.store.base import Store, on_store
-from alcs_db.store.records import Run
+from alcs_db.store.records import Compaction, RunRecord
 from alcs_db.store.scripts import script
 
 PARTS = ("overview", "parameters", "metrics", "rules", "transitions", "policy")
@@ -57,10 +57,13 @@ class Comparison:
         return "\n".join(self.overview.aligned())
 
 
-def _settings(run: Run, row: dict[str, Any], population: Population) -> dict[str, Any]:
+def _settings(record: RunRecord, row: dict[str, Any], population: Population) -> dict[str, Any]:
+    run, entry = record.run, record.populations[row["label"]]
+    while isinstance(entry, Compaction):
+        entry = record.populations[entry.source]
     spec = population.environment.document() if population.environment else {}
     found = {"learner": population.learner, "environment": spec.pop("id", None), **spec, "seed": run.seed}
-    found |= {"trials": run.trials if row["trial"] is None else row["trial"], "compaction": row["method"]}
+    found |= {"trials": run.trials if entry.trial is None else entry.trial, "compaction": row["method"]}
     found |= run.schedule.summary() if run.schedule else {}
     parameters = dict(population.parameters)
     if run.trials is not None:
@@ -122,7 +125,7 @@ def compare(
     common = places[0] or places[1] if environment is not None or _same_world(*pair) else None
 
     first, second = (
-        _settings(records[row["run"]].run, row, population) for row, population in zip(rows, pair, strict=True)
+        _settings(records[row["run"]], row, population) for row, population in zip(rows, pair, strict=True)
     )
     differing = [(name, first.get(name), second.get(name)) for name in first | second]
     parameters = [(name, cell_text(x), cell_text(y)) for name, x, y in differing if x != y]

@@ -85,7 +85,9 @@ def translated(population: Population, place: Environment) -> Population:
         population = replace(
             _reordered(population, order), environment=place.spec, attribute_names=place.attribute_names
         )
-    if comparable and (place.spec.bins or place.synonyms):
+    own = population.environment
+    learned_here = own and not own.live and population.time is not None  # so a number is a value, and not a bin
+    if comparable and not learned_here and (place.spec.bins or place.synonyms):
         used = Layout.covering(population).alphabets
         synonyms = _synonyms(place, used)
         if any(symbol in known for known, symbols in zip(synonyms, used, strict=True) for symbol in symbols):

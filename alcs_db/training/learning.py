@@ -1,6 +1,7 @@
 """A run in progress: an agent and its learning curve. It needs no store, so any worker can do it."""
 
 import json
+import math
 import time
 from bisect import bisect_left
 from collections.abc import Iterator, Mapping, Sequence
@@ -85,13 +86,9 @@ class Learning:
     @property
     def expected_trials(self) -> int:
         """In all. Under a time budget, that is an estimate."""
-        if self.finished or not self.seconds:
-            return self.agent.trials if self.finished else self.trials
-        return (
-            int(min(self.trials, self.agent.trials * self.stopping.seconds / self.seconds + 1))
-            if self.agent.trials
-            else self.trials
-        )
+        done = self.agent.trials
+        in_time = done * self.stopping.seconds / self.seconds + 1 if done and self.seconds else math.inf
+        return done if self.finished else int(min(self.trials, in_time))
 
     def check_conditions(self) -> None:
         """A user's learner may add curves as it goes, so its conditions wait for the first point."""

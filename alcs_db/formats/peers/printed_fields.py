@@ -21,8 +21,8 @@ _ALWAYS_OR_NEVER = ("r", "ra", "exp", "num", "tav", "mark")  # within a printout
 _INNER = r"[^()\[\]{}]"
 _GROUP = rf"[(\[{{](?:{_INNER}|[(\[{{]{_INNER}*+[)\]}}])*+[)\]}}]"
 _WORD = re.compile(rf"(?:{_GROUP}|[^\s()\[\]{{}}])++")
-_LABELLED = re.compile(r"(?<!\w)C:\s*(.+?)\s+A:\s*(\S+)(.*?)\sE:\s*(.+)")
-_DASHED = re.compile(r"([^\s\[]+?)(?:-| - )(\w+|-)(?:-| - )(\S+)$")
+_LABELLED = re.compile(r"(?>.*?(?<!\w)C:\s*)(?>(.+?)\sA:\s*)(\S++)(?>(.*?)\sE:\s*)(.+)")  # atomic, to stay linear
+_DASHED = re.compile(r"(?<!\S)([^\s\[]{1,2000}?)(?:-| - )(\w+|-)(?:-| - )(\S+)$")
 _OUTCOME = re.compile(r"(.+):#?(\d{1,15})")
 _LONGEST_HEAD = 100_000
 
@@ -56,12 +56,12 @@ def _outcomes(effect: str) -> list[tuple[str, int | None]] | None:
 
 def _parts(head: str) -> tuple[str, str, list[str], str, str | None] | None:
     """The condition, the first action, what stands between that and the effect, the effect, and any mark."""
-    if found := _LABELLED.search(head):
-        return found[1], found[2], words(found[3]), found[4].strip(), None
+    if found := _LABELLED.match(head):
+        return found[1].strip(), found[2], words(found[3]), found[4].strip(), None
     rest, mark = words(head), None
     if rest and re.fullmatch(r"\(.*\)", rest[-1]) and not _outcomes(rest[-1]):
         mark = re.sub(r"\s*\[(True|False).*", "", rest.pop()[1:-1])
-    found = _DASHED.search(" ".join(rest))
+    found = _DASHED.search(" ".join(rest[-5:]))
     if found and (len(rest) < 3 or " - " in found[0] or not rest[-2].isdecimal()):
         return found[1], found[2], [], found[3], mark
     if len(rest) < 3:
@@ -110,6 +110,11 @@ def _check_whole(rules: list[Printed]) -> None:
             raise InputError(f"line {rule.line}: the rule is cut short or damaged: it has no {name}.")
 
 
+def _starts_like(rule: Printed, text: str) -> bool:
+    first = text.strip().partition(" ")[0]
+    return "C:" in text if rule.labelled else "#" in first and len(first) == len(rule.condition)
+
+
 def printed_rules(text: str) -> list[Printed]:
     rules: list[Printed] = []
     head, head_line, lines = "", 0, dict[str, int]()
@@ -117,7 +122,7 @@ def printed_rules(text: str) -> list[Printed]:
         with naming(f"line {line}"):
             if label is None:
                 if value.strip(' \t,[]";'):
-                    if _LABELLED.search(head[:_LONGEST_HEAD]):
+                    if _LABELLED.match(head):
                         raise InputError("the rule before this line is cut short: it has no figures.")
                     head, head_line = value, line
                 continue
@@ -129,11 +134,7 @@ def printed_rules(text: str) -> list[Printed]:
             if lines.setdefault(label, line) != line or not rules or (label == "talp" and label in rules[-1].fields):
                 raise InputError("these figures follow no rule that reads as a condition, an action and an effect.")
             rules[-1].fields.setdefault(label, value)
-    if rules and (
-        "C:" in head
-        if rules[0].labelled
-        else "#" in head and head.split()[0].count("#") and len(head.split()[0]) == len(rules[-1].condition)
-    ):
+    if rules and _starts_like(rules[-1], head):
         raise InputError(f"line {head_line}: the last rule is cut short: it has no figures.")
     _check_whole(rules)
     return rules

@@ -25,7 +25,9 @@ _FOREIGN = {
         r"UBR\(|\bx1=|\[-?[\d.]+; ?-?[\d.]+\]|^[O.]{2,99}\|[O.]", re.MULTILINE
     ),
     "MACS classifiers, whose effects have don't-know symbols": re.compile(r"\S-\d+-[^\s?]{0,256}\?"),
-    "YACS classifiers, which keep a trace in place of a quality": re.compile(r"\S-\d+-\S+ @ 0x\w+\b(?![^\n]*\bq:)"),
+    "YACS classifiers, which keep a trace in place of a quality": re.compile(
+        r"\S-\d+-\S{1,999}+ @ 0x\w++(?![^\n]{0,999}\bq:)"
+    ),
 }
 _BRACED = re.compile(r"\{[^{}]*\}")
 
