@@ -1,7 +1,7 @@
 """Problems as their owners have them: long logs, MiniGrid, the record of transitions, and live compaction."""
 
 from pathlib import Path
-from statistics import mean
+from statistics import mean, median
 from time import perf_counter
 from typing import Any
 
@@ -82,8 +82,8 @@ def recording(bench: Bench) -> Figures:
     ]
     for learner, name, slip in (*mazes, *others):
         place = alcs.environment(name, slip=slip)
-        learning = alcs.train(store, learner, place, seed=1).seconds or 0
-        cost = _seconds_of_recording(learner, place)
+        learning = median(alcs.train(store, learner, place, seed=1).seconds or 0 for _ in range(5))
+        cost = median(_seconds_of_recording(learner, place) for _ in range(5))
         yield {"environment": name, "learner": learner, "seconds": learning, "percent": 100 * cost / learning}
 
 

@@ -56,9 +56,8 @@ class Experience:
         symbols, first = pa.array(chain(*self._alphabets), pa.string()), np.cumsum(sizes) - sizes
 
         def perceptions(side: int) -> pa.Array:
-            packed = b"".join(
-                starmap(Struct(f"{width}I").pack, map(itemgetter(side), self._figures))
-            )  # quicker than NumPy
+            # Several times quicker than giving NumPy the tuples.
+            packed = b"".join(starmap(Struct(f"{width}I").pack, map(itemgetter(side), self._figures)))
             positions = np.frombuffer(packed, np.uint32).reshape(-1, width)
             return pa.FixedSizeListArray.from_arrays(symbols.take((positions + first).ravel()), width)
 
