@@ -268,6 +268,17 @@ def test_environments_of_the_old_gym(cli, store, tmp_path, monkeypatch):
     assert alcs.environment(gym.make("Blackjack-v1")).alphabets == alcs.environment("Blackjack-v1").alphabets
 
 
+def test_old_code_that_only_imports_gymnasium():
+    Path("ported.py").write_text(
+        OLD.replace("random, gym", "random, gymnasium as gym")
+        .replace('"old_corridors:Corridor"', "Corridor")
+        .replace("OldCorridor", "Ported")
+    )
+    for name in ("ported.py:Ported-v0", "ported.py:Corridor"):
+        (agent := alcs.Agent("acs2", name, seed=1)).explore(200)
+        assert (agent.environment.max_steps, agent.play_frozen(10).reward) == (7, 10_000)
+
+
 def test_an_old_time_limit_is_no_termination():
     class Limited:
         action_space = spaces.Discrete(1)

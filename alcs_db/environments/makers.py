@@ -32,7 +32,8 @@ class Maker:
         try:
             if callable(self.source):
                 return old_gym.modernised(self.source(**spec.args), spec.max_steps or self.limit)
-            return gymnasium.make(self.source, max_episode_steps=spec.max_steps, **spec.args)  # type: ignore[arg-type]
+            made = gymnasium.make(self.source, max_episode_steps=spec.max_steps, **spec.args)  # type: ignore[arg-type]
+            return old_gym.modernised(made)
         except Exception as error:  # an environment's constructor may refuse its arguments in any way
             reason = described(error).split(" was raised from")[0]
             raise InputError(spec.without_secrets(f"Cannot make {spec.id}: {reason}")) from None

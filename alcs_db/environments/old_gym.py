@@ -67,11 +67,19 @@ def is_environment(candidate: Any) -> bool:
     return all(hasattr(candidate, name) for name in ("reset", "step", "action_space"))
 
 
+def _is_modern(env: Any) -> bool:
+    """Old code often has `import gymnasium as gym` and no other change."""
+    if not isinstance(env, gymnasium.Env):
+        return False
+    parameters = inspect.signature(env.unwrapped.reset).parameters.values()
+    return any(one.name == "seed" or one.kind == one.VAR_KEYWORD for one in parameters)
+
+
 def modernised(env: Any, limit: int | None = None) -> gymnasium.Env[Any, Any]:
     """Any environment as Gymnasium's, with this time limit or else its own."""
     if not is_environment(env):
         raise InputError(f"A {type(env).__name__} is no environment. One has reset, step and an action_space.")
-    if not isinstance(env, gymnasium.Env):
+    if not _is_modern(env):
         while type(env).__name__ in _GYMS_OWN_WRAPPERS:
             limit, env = limit or vars(env).get("_max_episode_steps"), env.env
         env = OldEnv(env)

@@ -53,7 +53,9 @@ def _found_extent(name: str | None, value: Any) -> Extent:
     try:
         symbol_of(value)
     except ValueError:
-        raise InputError(f"its observations hold a {type(value).__name__}, which is no number or text.") from None
+        raise InputError(
+            f"its observations hold a value of type {type(value).__name__}, which is no number or text."
+        ) from None
     return Extent(text=True, name=name)
 
 
