@@ -246,6 +246,15 @@ def test_rules_from_a_log_meet_a_simulator_and_another_log_in_their_order(store)
             store, "acs2", alcs.environment(frame.rename(columns=columns), holdout=0), name=name, passes=150, seed=1
         )
         assert alcs.evaluate(store, name, environment=lake, trials=0)["knowledge"] == [100]
+        with pytest.raises(InputError, match="own environment"):
+            alcs.evaluate(store, name, environment=lake, trials=0, save=True)
+    alcs.train(store, "acs2", lake, name="simulated", trials=3000, seed=1)
+    both = alcs.compare(store, "named", "simulated", environment=lake, play=False)
+    assert {"metric": "knowledge", "a": 100, "b": 100} in list(both.metrics)
+    assert not both.transitions
+    [bars] = alcs.plot_policy(store, "named", environment=lake).axes
+    beside_goal = [label.get_text() for label in bars.get_yticklabels()].index("32")
+    assert bars.containers[2].datavalues[beside_goal] == 1  # right
     assert alcs.evaluate(store, "named", environment=frame[:20][frame.columns[::-1]])["accuracy"] == [100]
 
 

@@ -12,6 +12,7 @@ from alcs_db.analysis.perceptions import perception_text
 from alcs_db.analysis.policy import greedy_choices
 from alcs_db.analysis.words import Words
 from alcs_db.environments.catalogue import environment_of
+from alcs_db.environments.translation import translated
 from alcs_db.errors import InputError
 from alcs_db.learners.metrics import NAMES, measure
 from alcs_db.learners.reading import Reading
@@ -130,6 +131,8 @@ def compare(
     differing = [(name, first.get(name), second.get(name)) for name in first | second]
     parameters = [(name, cell_text(x), cell_text(y)) for name, x, y in differing if x != y]
 
+    if environment is not None:
+        pair = [translated(one, place) if place else one for one, place in zip(pair, places, strict=True)]
     as_stored = environment is None and slip is None
     found = []
     for row, population, place in zip(rows, pair, places, strict=True):

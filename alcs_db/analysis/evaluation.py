@@ -69,8 +69,8 @@ def evaluate(
                 if (place := environment_of(population, given, slip, args)) and place.spec.log and not place.log:
                     place = replace(place, held_out=store.sql("FROM held_out WHERE run = ?", [record.run.name]).arrow)
                 with naming(reference):
+                    own = population.environment  # before translation, which may replace it
                     population = translated(population, place) if place else population
-                    own = population.environment
                     if save and place and (own is None or place.spec.difference_from(own)):
                         raise InputError("only metrics from a run's own environment can be saved with it.")
                     used_seed = (record.run.seed or 0) if seed is None else check_seed(seed)

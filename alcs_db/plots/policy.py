@@ -18,6 +18,7 @@ from alcs_db.analysis.words import Words
 from alcs_db.environments.catalogue import environment_of
 from alcs_db.environments.environment import Environment
 from alcs_db.environments.maze import DIRECTIONS
+from alcs_db.environments.translation import translated
 from alcs_db.errors import InputError
 from alcs_db.plots.drawing import colour, legend_below, styled
 from alcs_db.rules.population import Population
@@ -136,7 +137,6 @@ def plot_policy(store: Store, populations: str | Sequence[str], *, environment: 
         raise InputError(f"{names[0]} has no environment to draw. Give one with --env.")
     if environment is None and len({row["environment"] for row in rows}) > 1:
         raise InputError("These populations come from different environments. Draw each in a figure of its own.")
-    for population in panels.values():
-        place.check_fits(population)
+    panels = {title: translated(population, place) for title, population in panels.items()}
     with styled():
         return _mazes(panels, place, place.grid) if place.grid else _bars(panels, place)
