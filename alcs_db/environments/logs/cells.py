@@ -62,7 +62,7 @@ class Cells:
 
     def numbers(self) -> NDArray[np.float64]:
         values = self.values
-        if not pa.types.is_floating(values.type) or values.type != pa.float64():  # a float32 counts as it is printed
+        if values.type != pa.float64():  # a float32 counts as it is printed
             self.refuse(~self.numeric(), "not a number")
             values = self.texts()
             if (commas := _flags(pc.match_substring(values, ","))).any():
