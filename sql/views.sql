@@ -198,14 +198,18 @@ WHERE label IS NULL
 GROUP BY run, trial;
 
 CREATE OR REPLACE VIEW transitions AS
-SELECT run.name AS run, t.perception, t.action, t.next_perception, t.count, t.reward, t.terminated, t.starts
+SELECT
+    run.name AS run, t.perception, t.action, t.next_perception, t.count, t.reward, t.terminated, t.starts,
+    t.reward_variance
 FROM transition AS t
 JOIN run USING (run_id)
 WHERE t.held_out IS NOT true;
 
 -- The steps of a log that were kept from the learner, to measure it on.
 CREATE OR REPLACE VIEW held_out AS
-SELECT run.name AS run, t.perception, t.action, t.next_perception, t.count, t.reward, t.terminated, t.starts
+SELECT
+    run.name AS run, t.perception, t.action, t.next_perception, t.count, t.reward, t.terminated, t.starts,
+    t.reward_variance
 FROM transition AS t
 JOIN run USING (run_id)
 WHERE t.held_out;

@@ -1,6 +1,6 @@
 """A population as a model: what it expects each action to lead to."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -49,13 +49,13 @@ def _outcomes(rule: Mapping[str, Any], perception: Perception) -> list[tuple[Per
 class Forecaster:
     """Each action's forecast comes from the rule that EP error reads."""
 
-    def __init__(self, population: Population, first: Perception) -> None:
-        self.reading = Reading(population, [first], population.action_span)
+    def __init__(self, population: Population, first: Sequence[Perception]) -> None:
+        self.reading = Reading(population, first, population.action_span)
         self._numbers = population.column("rule_no")
         self._documents: dict[int, dict[str, Any]] = {}
 
     def at(self, perception: Perception) -> Iterator[Forecast]:
-        """At the first perception, or at any that the rules expect to follow from it."""
+        """At one of the first perceptions, or at any that the rules expect to follow from them."""
         reading = self.reading.elsewhere([perception])
         predictors = {action: at for action, at in enumerate(reading.predictors()[0].tolist()) if at != NO_RULE}
         if new := sorted(set(predictors.values()) - self._documents.keys()):

@@ -60,7 +60,7 @@ def plan(population: Population, start: Typed, goal: Typed) -> Rows | None:
     known = place.model.transitions if place and place.model else None
     real = known and set(known.perceptions)
     passable = known and {first, *(known.perceptions[at] for at in known.acting)}
-    forecaster, settled = Forecaster(population, first), set[Perception]()
+    forecaster, settled = Forecaster(population, [first]), set[Perception]()
     ways: list[Way] = [()]
     queue = [(0.0, 0, 0, first)]
     while queue:

@@ -43,7 +43,7 @@ def _outcomes(population: Population, perception: Perception, choice: Choice) ->
         chances = [(action, words.action(action), chance, choice.rule) for action, chance in choice.chances.items()]
         return Rows.of_tuples(chances, ("action", "name", "probability", "rule"))
     rows: list[tuple[Any, ...]] = []
-    for action, forecasts in groupby(Forecaster(population, perception).at(perception), lambda one: one.action):
+    for action, forecasts in groupby(Forecaster(population, [perception]).at(perception), lambda one: one.action):
         doing = (action, words.action(action), action in choice.chances)
         for one in forecasts:
             change = [WILDCARD if old == new else new for old, new in zip(perception, one.perception, strict=True)]

@@ -10,13 +10,14 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
+from alcs_db.rules.rule_tables import conforming
 from alcs_db.rules.transitions import TRANSITIONS
 
 MAX_TRANSITIONS = 200_000
 MAX_CELLS = 8_000_000  # transitions times attributes, which bounds the memory of wide perceptions
 
 Step = tuple[tuple[int, ...], int, tuple[int, ...]]  # an observation, an action, and the next observation
-_FIGURES = ("count", "reward", "terminated", "starts")
+_FIGURES = ("count", "reward", "terminated", "starts", "reward_variance")
 
 
 class Experience:
@@ -27,15 +28,20 @@ class Experience:
         self._figures: dict[Step, list[Any]] = {}
         self.unrecorded = 0  # steps
 
-    def add(self, step: Step, reward: float, terminated: float, starts: float, count: int = 1) -> None:
+    def add(
+        self, step: Step, reward: float, terminated: float, starts: float, count: int = 1, variance: float = 0.0
+    ) -> None:
         """`count` steps with this mean `reward`, of which so many `terminated` a trial or were its first."""
         if known := self._figures.get(step):
             known[0] += count
-            known[1] += (reward - known[1]) * count / known[0]  # a mean, since that is what a resumed run is given
+            if reward != known[1] or variance != known[4]:  # kept as a resumed run is given them, and not as sums
+                gap, share = reward - known[1], count / known[0]
+                known[1] += gap * share
+                known[4] += (variance + gap * gap * (1 - share) - known[4]) * share
             known[2] += terminated
             known[3] += starts
         elif len(self._figures) < self.most:
-            self._figures[step] = [count, reward, terminated, starts]
+            self._figures[step] = [count, reward, terminated, starts, variance]
         else:
             self.unrecorded += count
 
@@ -43,9 +49,9 @@ class Experience:
         """Count on from an earlier record. What that does not say stays unknown."""
         for row in (row for batch in table.to_batches(4096) for row in batch.to_pylist() if not row["held_out"]):
             count, *others = (math.nan if row[name] is None else row[name] for name in _FIGURES)
-            reward, terminated, starts = others
+            reward, terminated, starts, variance = others
             step = positions(row["perception"]), row["action"], positions(row["next_perception"])
-            self.add(step, reward, terminated, starts, int(count))
+            self.add(step, reward, terminated, starts, int(count), variance)
 
     def take_over(self, earlier: "Experience") -> None:
         """Go on from the record of another learner in the same environment."""
@@ -65,4 +71,4 @@ class Experience:
         columns = {"perception": perceptions(0), "action": [step[1] for step in self._figures]}
         columns |= {"next_perception": perceptions(2)}
         columns |= {name: pa.array(values, from_pandas=True) for name, values in zip(_FIGURES, figures, strict=True)}
-        return pa.table(columns | {"held_out": pa.nulls(len(self._figures))}).cast(TRANSITIONS)
+        return conforming(pa.table(columns), TRANSITIONS)

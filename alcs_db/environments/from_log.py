@@ -38,7 +38,7 @@ def _held_out(steps: Steps, trials: NDArray[Any], alphabets: Sequence[Sequence[s
     if experience.unrecorded:
         logger.warning("Only the first %s distinct held-out transitions are measured on.", f"{experience.most:,}")
     table = experience.table()
-    return table.drop_columns("held_out").append_column("held_out", pa.repeat(True, len(table)))
+    return table.set_column(table.column_names.index("held_out"), "held_out", pa.repeat(True, len(table)))
 
 
 def _environment(spec: EnvironmentSpec, alphabets: Sequence[Sequence[str]], log: Log | None) -> Environment:

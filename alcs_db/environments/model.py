@@ -1,5 +1,6 @@
 """An environment's states and moves as tables, where they are known."""
 
+from bisect import bisect_right
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -49,15 +50,23 @@ class Model:
         until[np.append(first[1:] != first[:-1], True)] = 1
         return until
 
+    @cached_property
+    def _as_lists(self) -> list[Any]:
+        """NumPy is slow with one value at a time."""
+        tables = self.start_until, self.first_move, self.move_until, self.moves[["next", "reward", "ends"]]
+        return [table.tolist() for table in tables]
+
     def first_state(self, drawn: float) -> int:
         """`drawn` is uniform from 0 up to 1."""
-        return int(np.searchsorted(self.start_until, drawn, "right"))
+        return bisect_right(self._as_lists[0], drawn)
 
-    def move(self, state: int, action: int, drawn: float) -> Any:
-        at = self.first_move[state, action]
-        while self.move_until[at] <= drawn:
+    def move(self, state: int, action: int, drawn: float) -> tuple[int, float, bool]:
+        """The next state, the reward, and whether the trial ends."""
+        _, first_move, until, moves = self._as_lists
+        at = first_move[state][action]
+        while until[at] <= drawn:
             at += 1
-        return self.moves[at]
+        return moves[at]  # type: ignore[no-any-return]
 
     @cached_property
     def perception_of(self) -> NDArray[np.intp]:

@@ -56,8 +56,8 @@ class ShippedEnv(gymnasium.Env[Seen, int]):
         if model := self.environment.model:
             if self.state not in model.moves["state"]:
                 raise gymnasium.error.ResetNeeded("The trial is over. Call reset.")
-            move = model.move(self.state, action, self.np_random.random())
-            return self._enter(model, int(move["next"])), float(move["reward"]), bool(move["ends"]), False, {}
+            state, reward, ends = model.move(self.state, action, self.np_random.random())
+            return self._enter(model, state), reward, ends, False, {}
         assert self.environment.simulator
         seen, reward, ended = self.environment.simulator.step(action)
         self._seen = np.array(seen)

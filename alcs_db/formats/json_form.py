@@ -153,7 +153,7 @@ def _tables(rules: Sequence[_Rule]) -> dict[str, pa.Table]:
     effects: list[tuple[int, int, int, str, float | None]] = []
     for rule in rules:
         number = rule["rule_no"]
-        conditions += [(number, at, symbol) for at, symbol in enumerate(rule["condition"]) if symbol != WILDCARD]
+        conditions += [(number, at, symbol, None) for at, symbol in enumerate(rule["condition"]) if symbol != WILDCARD]
         marks += [(number, at, symbol) for at, seen in enumerate(rule.get("mark") or ()) for symbol in set(seen)]
         for outcome, effect in enumerate(rule.get("effects", ())):
             for at, cell in enumerate(effect["symbols"]):
@@ -238,7 +238,7 @@ def rule_documents(population: Population) -> list[dict[str, Any]]:
             key: value for key, value in rules[rule["rule_no"]].items() if key not in ("actions", "effects", "mark")
         }
         rules[rule["rule_no"]] = kept | {key: rule[key] for key in ("genotype", *ESTIMATES)}
-    for number, attribute, symbol in _rows(population.conditions):
+    for number, attribute, symbol, _ in _rows(population.conditions):
         rules[number]["condition"][attribute] = symbol
     for number, outcome, attribute, symbol, chance in _rows(population.effects):
         cells = rules[number]["effects"][outcome]["symbols"]

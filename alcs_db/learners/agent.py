@@ -51,6 +51,7 @@ class _Standing:
     takes_truncated: bool
     unchecked: Population | None  # the rules that it was given, until it first learns
     exploring: bool = True
+    guided: bool = False  # the trial under way follows the guide
     last: tuple[Observation, int] | None = None  # the perception, and the action under way
     first: bool = True  # whether that is the first of its trial
     unlearned: tuple[tuple[Observation, int, Observation], int] | None = None  # the step just taken, and its phase
@@ -173,6 +174,8 @@ class Agent(Learner, metaclass=_ByName):
         self._experience.add((before, action, after), reward, phase == END, first)
         if evidence := self._driver.evidence:
             evidence.note(before, action, reward, after, phase == END)
+        if guide := self._driver.guide:
+            guide.note(before, action, reward, after, phase == END)
 
     def _own_choice(self, observation: Observation) -> MatchingRule | int:
         standing = self._standing
@@ -225,11 +228,15 @@ class Agent(Learner, metaclass=_ByName):
             standing.playing, standing.unlearned = standing.playing - 1, None
 
     def _step(self, observation: Observation, reward: float, phase: int) -> int:
-        standing = self._standing
-        action = (self._own_step if standing.own_steps else self._driver.step)(observation, reward, phase)
+        standing, guide = self._standing, self._driver.guide
+        if phase == BEGIN:
+            standing.guided = bool(guide and standing.exploring and guide.begin())
+        in_parts = standing.own_steps or standing.guided
+        action = (self._own_step if in_parts else self._driver.step)(observation, reward, phase)
         if standing.last and phase != BEGIN and standing.exploring:
             self._note(*standing.last, reward, observation, phase, standing.first)
         standing.last, standing.first = None if phase >= END else (observation, action), phase == BEGIN
+        standing.guided &= phase < END
         self.trials += phase >= END
         return action
 
@@ -328,9 +335,13 @@ class Agent(Learner, metaclass=_ByName):
     def choose(self, observation: Any) -> Any:
         """The action to take at an `observation`: an exploring one with chance epsilon, and else the greedy one.
 
-        Your own may give an action, or a rule of `match_set`, all of whose actions are then run.
+        In a guided trial it is the guide's. Your own may give an action, or a rule of `match_set`, all of whose
+        actions are then run.
         """
-        choice = self._driver.choose(self.environment.read(observation))
+        driver, seen = self._driver, self.environment.read(observation)
+        if driver.guide and self._standing.guided:
+            return driver.guide.choose(seen, self.environment.allowed(observation), driver.draw)
+        choice = driver.choose(seen)
         self._standing.chosen = choice if isinstance(choice, MatchingRule) else None
         return choice.actions[0] if isinstance(choice, MatchingRule) else choice
 

@@ -16,7 +16,7 @@ from alcs_db.rules.secrets import check_no_secrets
 Declared = type[LearnerParameters]
 
 SUITED = {"bootstrap_truncated", "consider_all", "max_sequence", "inherit_reward", "wide_seeds", "gamma", "epsilon"}
-SUITED |= {"do_ga"}
+SUITED |= {"do_ga", "guide_exploring"}
 
 
 def extended(inherited: Declared, own: type) -> Declared:
@@ -61,6 +61,7 @@ def suited_to(environment: Environment, anticipates_chance: bool) -> dict[str, A
         "consider_all": environment.coarse or AUTO,
         "max_sequence": AUTO,
         "inherit_reward": True,
+        "guide_exploring": environment.log is None,
         "wide_seeds": False,
     }
     if environment.pictorial:
@@ -106,6 +107,10 @@ def starting_parameters(
     auto = {name: AUTO for name in shipped & {"consider_all", "max_sequence"} if given.get(name) == AUTO}
     if auto and _is_compiled(environment):
         raise InputError(f"auto is for environments that Python steps, and {environment.spec.id} is compiled.")
+    if given.get("guide_exploring") and _is_compiled(environment):
+        raise InputError(
+            f"guide_exploring is for environments that Python steps, and {environment.spec.id} is compiled."
+        )
     fixed = {name: value for name, value in given.items() if name not in auto}
     values = model.checked(fixed).model_dump(mode="json")
     check_no_secrets(values)

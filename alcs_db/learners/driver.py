@@ -17,6 +17,7 @@ from alcs_db.learners.encoding import Encoding
 from alcs_db.learners.engine import step, stepwise
 from alcs_db.learners.engine.memory import BEGIN, ENCODINGS, FULL, MECHANISMS, NONE, SETTINGS, Memory
 from alcs_db.learners.evidence import Evidence, Findings
+from alcs_db.learners.guide import Guide, GuideState
 from alcs_db.rules.bits import Layout
 from alcs_db.rules.limits import MAX_REWARD, MAX_SYMBOLS
 from alcs_db.rules.parameters import AUTO, Parameters
@@ -29,10 +30,11 @@ class _Checkpoint(Checked):
     model_config = ConfigDict(extra="ignore")
 
     random: Annotated[int, Field(ge=0, lt=2**64)]
-    aliased: list[list[str]] | None = None  # this and the evidence are absent where the environment changes
+    aliased: list[list[str]] | None = None  # this, the evidence and the guide are absent where the environment changes
     symbols: list[list[str]] | None = None  # in the order of their bits, where that is the order in which they came
     visits: Annotated[int, Field(ge=0, le=2**24)] = 0  # absent before revision alcs0002
     evidence: Findings | None = None
+    guide: GuideState | None = None
 
 
 @dataclass(frozen=True)
@@ -93,6 +95,7 @@ class Driver:
         if population:
             transfer.write_rules(memory, population, self.layout)
         self._adopt(Findings(hidden_state=population is not None and "action sequences" in population.needs()))
+        self.guide = Guide(environment, GuideState()) if settings["guide_exploring"] else None
         memory.grow()
         compile_engine(memory, trials=environment.log is None)
         if population is not None:
@@ -227,6 +230,7 @@ class Driver:
             "aliased": sorted(self.layout.decode(memory.remembered[: memory.state["remembered"]]).to_pylist()),
         }
         saved |= {"symbols": [list(own) for own in self._encoding.symbols]} if self._encoding.grows else {}
+        saved |= {"guide": self.guide.state().model_dump(mode="json")} if self.guide else {}
         return saved | ({"evidence": self.evidence.findings().model_dump(mode="json")} if self.evidence else {})
 
     def restore(self, checkpoint: Mapping[str, Any]) -> None:
@@ -239,6 +243,8 @@ class Driver:
             aliased = [self.environment.positions_of(perception) for perception in saved.aliased or ()]
             if saved.evidence:
                 self._adopt(saved.evidence)
+            if saved.guide and self.guide:
+                self.guide = Guide(self.environment, saved.guide)
         if saved.symbols:
             self._encoding.lay_out(self.memory, saved.symbols)
         for observation in aliased:  # so that each of its symbols has a bit

@@ -22,7 +22,7 @@ _RANDOM_STEPS = 50_000
 _UNSEEN_TRIALS = 2**30  # a simulator is seeded by the trial's number, and must not repeat those of training
 
 
-def _player(population: Population, environment: Environment, seed: int) -> "Agent":
+def player_of(population: Population, environment: Environment, seed: int) -> "Agent":
     from alcs_db.learners.agent import Agent
 
     learner = population.acting_learner()
@@ -55,7 +55,7 @@ def assess(
 
     from alcs_db.learners.playing import Limit
 
-    agent = _player(population, environment, seed)
+    agent = player_of(population, environment, seed)
     frozen = last = agent.play_frozen(3 * trials, limit=Limit(seconds=seconds))
     if not frozen.trials:
         logger.warning("No trial ended in the time allowed, so play is not measured. `alcs evaluate` has no limit.")

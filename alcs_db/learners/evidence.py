@@ -2,8 +2,8 @@
 
 import math
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Mapping
-from typing import Any
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Any, TypeVar
 
 from pydantic import Field
 
@@ -14,6 +14,7 @@ from alcs_db.rules.parameters import AUTO, Count, Parameters
 
 # The last other perception of the trial (empty at its start), the perception, the action, and what followed.
 History = tuple[Observation, Observation, int, Observation]
+Seen = TypeVar("Seen")
 
 _MOST_HISTORIES = 20_000
 _FIRST_REVIEW = 200  # steps; each later review comes a quarter later
@@ -42,22 +43,21 @@ def _log_predicted(counts: Iterable[int], outcomes: int) -> float:
     return each + math.lgamma(outcomes / 2) - math.lgamma(sum(counts) + outcomes / 2)
 
 
-def shows_hidden_state(histories: Mapping[History, int]) -> bool:
-    """Whether some action's outcome depends on where the agent came from, as it does at an aliased perception.
+def hiding_state(histories: Mapping[tuple[Any, Seen, int, Any], int]) -> Iterator[Seen]:
+    """The perceptions at which an action's outcome depends on where the agent came from, as at an aliased one.
 
     Prediction that knows the origin is set against the best fit that does not. By chance, that likelihood ratio
     passes 1/p with probability at most p, however few the counts (Wasserman, Ramdas and Balakrishnan, 2020).
     """
-    tables: dict[tuple[Observation, int], dict[Observation, Counter[Observation]]] = defaultdict(dict)
+    tables: dict[tuple[Seen, int], dict[Any, Counter[Any]]] = defaultdict(dict)
     for (origin, perception, action, following), count in histories.items():
         tables[perception, action].setdefault(origin, Counter())[following] = count
-    for by_origin in tables.values():
-        pooled = sum(by_origin.values(), Counter[Observation]())
+    for (perception, _), by_origin in tables.items():
+        pooled = sum(by_origin.values(), Counter[Any]())
         with_origin = sum(_log_predicted(counts.values(), len(pooled)) for counts in by_origin.values())
         without = sum(count * math.log(count / pooled.total()) for count in pooled.values())
         if with_origin - without > math.log(len(tables) / _FALSE_ALARMS):
-            return True
-    return False
+            yield perception
 
 
 def _usually_stays(histories: Mapping[History, int]) -> bool:
@@ -124,7 +124,7 @@ class Evidence:
         found, histories = self._found, self._histories
         found["next_review"] += found["next_review"] // 4
         found["usually_stays"] |= _usually_stays(histories)
-        found["hidden_state"] |= "max_sequence" in self._auto and shows_hidden_state(histories)
+        found["hidden_state"] |= "max_sequence" in self._auto and any(hiding_state(histories))
         if not self._open_question():
             histories.clear()
 

@@ -52,7 +52,7 @@ def trial_seed(seed: int, number: int, wide: bool) -> int:
     return (seed << 32) + number if wide else (seed * _GOLDEN + number) % 2**31
 
 
-def _asking(environment: Environment, method: Callable[[int], Any], argument: int) -> Any:
+def asking(environment: Environment, method: Callable[[int], Any], argument: int) -> Any:
     try:
         return method(argument)
     except AlcsError:
@@ -74,9 +74,8 @@ class _ModelSimulator:
         return self._observation(self._state)
 
     def step(self, action: int) -> tuple[Observation, float, bool]:
-        move = self._model.move(self._state, action, self._draw())
-        self._state = int(move["next"])
-        return self._observation(self._state), float(move["reward"]), bool(move["ends"])
+        self._state, reward, ends = self._model.move(self._state, action, self._draw())
+        return self._observation(self._state), reward, ends
 
 
 def simulator_of(environment: Environment, draw: Callable[[], float]) -> Simulator:
@@ -99,12 +98,12 @@ def simulate(
     """A trial for each seed. `step` takes an observation, a reward and a phase, and gives the next action."""
     played = Trials(0, 0, 0.0)
     for seed in seeds:
-        action = step(_asking(environment, simulator.reset, seed), 0.0, BEGIN)
+        action = step(asking(environment, simulator.reset, seed), 0.0, BEGIN)
         steps, total, phase = 0, 0.0, CONTINUE
         while phase == CONTINUE:
             if limit.overrun():
                 return played
-            observation, reward, ending = _asking(environment, simulator.step, action)
+            observation, reward, ending = asking(environment, simulator.step, action)
             steps += 1
             phase = _PHASES[ending or (Ending.TRUNCATED if steps >= environment.max_steps else Ending.NO)]
             action = step(observation, reward, phase)

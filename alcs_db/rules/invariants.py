@@ -12,7 +12,7 @@ from alcs_db.errors import InputError
 from alcs_db.rules import limits
 from alcs_db.rules.genotypes import channels_for
 from alcs_db.rules.population import Population
-from alcs_db.rules.rule_tables import ESTIMATES, STATES
+from alcs_db.rules.rule_tables import ESTIMATES, POLICY_ONLY, STATES
 
 _COUNT, _REWARD = (0, limits.MAX_COUNT), (-limits.MAX_REWARD, limits.MAX_REWARD)
 RANGES: dict[str, tuple[float, float]] = {
@@ -21,7 +21,7 @@ RANGES: dict[str, tuple[float, float]] = {
     **dict.fromkeys(("experience", "t_alp", "t_ga", "t_bseq"), _COUNT),
     **dict.fromkeys(("reward", "immediate_reward", "reward_b", "t_av"), _REWARD),
 }
-_NULLABLE = {*STATES, "probability", "genotype", *ESTIMATES}
+_NULLABLE = {*STATES, "probability", "genotype", *ESTIMATES, "up_to", *POLICY_ONLY}
 
 
 def between(values: NDArray[Any], low: float, high: float) -> bool:

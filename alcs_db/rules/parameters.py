@@ -7,6 +7,7 @@ from pydantic import Field, model_validator
 
 from alcs_db.checking import Checked
 from alcs_db.errors import InputError
+from alcs_db.rules.decision_list import POLICY
 from alcs_db.rules.genotypes import MAX_GENES
 from alcs_db.rules.limits import MAX_COUNT, MAX_SEQUENCE, check_text
 
@@ -45,6 +46,7 @@ class ACS2Parameters(_SharedParameters):
     consider_all: bool = False
     bootstrap_truncated: bool = False
     inherit_reward: bool = False
+    guide_exploring: bool = False
 
     @model_validator(mode="after")
     def _thresholds_in_order(self) -> Self:
@@ -88,7 +90,7 @@ class Parameters(BEACSParameters, PEPACSParameters, PairedParameters):
     @classmethod
     def recorded(cls, values: Mapping[str, Any]) -> Self:
         """From a population's record, where `other` holds those of users' learners and of other libraries."""
-        return cls.checked({key: value for key, value in values.items() if key != "other"}, "parameter")
+        return cls.checked({key: value for key, value in values.items() if key not in ("other", POLICY)}, "parameter")
 
 
 BEACS_SWITCHES = tuple(_BEACSSwitches.model_fields)

@@ -35,12 +35,17 @@ RULES = pa.schema(
         ("advantage", pa.float64()),
         ("baseline", pa.float64()),
         ("noise", pa.float64()),
+        # A policy's rule has actions and no outcomes. These are null in any other.
+        ("shares", pa.list_(pa.float64())),  # of its actions, if it draws one of them; null if it takes them in turn
+        ("usage", pa.float64()),  # its share of the policy's decisions
+        ("loss", pa.float64()),  # how far the policy's value falls without it
     ]
 )
 # A wildcard has no row. A probability is null unless the attribute is a PEPACS distribution.
-CONDITIONS = pa.schema([_RULE_NO, *_PLACED_SYMBOL])
+# In a policy, the rows of one attribute are a set, and a row with `up_to` is a range that includes both ends.
+CONDITIONS = pa.schema([_RULE_NO, *_PLACED_SYMBOL, ("up_to", pa.string())])
 EFFECTS = pa.schema([_RULE_NO, ("outcome", pa.int16()), *_PLACED_SYMBOL, ("probability", pa.float64())])
-MARKS = CONDITIONS
+MARKS = pa.schema([_RULE_NO, *_PLACED_SYMBOL])
 SCHEMAS = {"rules": RULES, "conditions": CONDITIONS, "effects": EFFECTS, "marks": MARKS}
 
 NEW_RULE: dict[str, Any] = {
@@ -58,6 +63,7 @@ NEW_RULE: dict[str, Any] = {
 }
 STATES = ("aliased_state", "pai_state")
 ESTIMATES = ("advantage", "baseline", "noise")
+POLICY_ONLY = ("shares", "usage", "loss")
 BEACS_ONLY = ("reward_b", "t_bseq", *STATES)
 
 

@@ -21,6 +21,7 @@ TRANSITIONS = pa.schema(  # as a run records them
         "terminated": pa.int64(),  # how many of the steps ended their trial, other than by a time limit
         "starts": pa.int64(),  # how many began it
         "held_out": pa.bool_(),  # true for the steps of a log that were kept from the learner, and else null
+        "reward_variance": pa.float64(),  # of those steps' rewards; null where `reward` is
     }
 )
 

@@ -84,9 +84,11 @@ rule = sa.Table(
     *_required(String, "condition_text"),
     *_optional(String, "effect_text", "mark_text", "genotype"),
     *_optional(Double, "advantage", "baseline", "noise"),
+    *_optional(ARRAY(Double), "shares"),
+    *_optional(Double, "usage", "loss"),
 )
 
-condition = sa.Table("condition", metadata, *_rule_key(), *_placed_symbol())
+condition = sa.Table("condition", metadata, *_rule_key(), *_placed_symbol(), *_optional(String, "up_to"))
 
 effect = sa.Table(
     "effect",
@@ -131,4 +133,5 @@ transition = sa.Table(
     *_optional(Double, "reward"),
     *_optional(BigInteger, "terminated", "starts"),
     *_optional(Boolean, "held_out"),
+    *_optional(Double, "reward_variance"),
 )

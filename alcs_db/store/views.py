@@ -135,7 +135,7 @@ curves = _view(
 )
 
 _STEPS = {"run": String, "perception": _TEXTS, "action": Integer, "next_perception": _TEXTS, "count": BigInteger}
-_STEPS |= {"reward": Double, "terminated starts": BigInteger}
+_STEPS |= {"reward": Double, "terminated starts": BigInteger, "reward_variance": Double}
 
 transitions = _view("transitions", _STEPS, belongs_to=(runs,))
 

@@ -25,7 +25,7 @@ from alcs_db.training.curve import Curve
 from alcs_db.training.stopping import Callback, Stopping
 
 _TRIALS_AT_ONCE = 200  # so that Ctrl-C is heard. A learner that needs very many trials has quick ones, and takes more.
-_OF_THE_ENVIRONMENT = ("aliased", "evidence")  # what a checkpoint says that does not hold in another
+_OF_THE_ENVIRONMENT = ("aliased", "evidence", "guide")  # what a checkpoint says that does not hold in another
 
 
 class Learning:

@@ -1,0 +1,150 @@
+"""Trials that go into choosing a policy. They are counted, and never repeat those of training or of evaluation."""
+
+import math
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field
+from functools import cache
+from random import Random
+from time import monotonic
+
+import numpy as np
+
+from alcs_db.environments.environment import Environment, Observation
+from alcs_db.learners.engine.memory import BEGIN, END
+from alcs_db.learners.list_play import Actor, first_allowed
+from alcs_db.learners.playing import Limit, Trials, asking, simulate, simulator_of, trial_seed
+from alcs_db.policies.model import Floats
+from alcs_db.rules.decision_list import Act
+from alcs_db.rules.transitions import Perception
+
+Way = Callable[[Perception], Sequence[Act]]  # of playing: the acts at a perception, of which the first allowed is taken
+Histories = Counter[tuple[Perception | None, Perception, int, Perception | None]]  # origin, perception, action, next
+
+_FIRST_TRIAL = 3 * 2**29
+_MOST_TRIALS = 2000  # of one candidate
+
+
+@dataclass
+class Trial:
+    observations: list[Observation] = field(default_factory=list)
+    actions: list[int] = field(default_factory=list)
+    rewards: list[float] = field(default_factory=list)
+    decisions: list[tuple[int, Act]] = field(default_factory=list)  # each with its step
+    terminated: bool = False
+
+    def returns(self, gamma: float) -> list[float]:
+        """From each step on."""
+        ahead = 0.0
+        return [ahead := reward + gamma * ahead for reward in reversed(self.rewards)][::-1]
+
+
+class Player:
+    def __init__(self, environment: Environment, gamma: float, seed: int, steps: int, seconds: float) -> None:
+        self.environment, self.gamma, self.seed, self.budget = environment, gamma, seed, steps
+        self.trials = self.steps = 0
+        self.perception_of = cache(environment.symbols_of)
+        self._chance, self.seconds_left, self._next = Random(), seconds, _FIRST_TRIAL
+        self._simulator = simulator_of(environment, self._chance.random)
+
+    @property
+    def out_of_time(self) -> bool:
+        return self.seconds_left <= 0
+
+    def count(self, played: Trials) -> None:
+        self.trials, self.steps = self.trials + played.trials, self.steps + played.steps
+
+    def fresh(self) -> int:
+        """The number of a trial from which none has been played."""
+        self._next += 100 * _MOST_TRIALS
+        return self._next
+
+    def play(
+        self, decide: Callable[[Observation, list[int] | None], Act], first: int, share: float, most: int = _MOST_TRIALS
+    ) -> list[Trial]:
+        """From trial `first`, until this `share` of the budget is spent. Trials of one number meet the same chances."""
+        trials: list[Trial] = []
+
+        def seeds() -> Iterator[int]:
+            for number in range(first, first + most):
+                self._chance.seed(seed := trial_seed(self.seed, number, wide=False))
+                trials.append(Trial())
+                yield seed
+
+        def noted(observation: Observation, allowed: list[int] | None) -> Act:
+            trial, act = trials[-1], decide(observation, allowed)
+            trial.decisions.append((len(trial.actions), act))
+            return act
+
+        def step(observation: Observation, reward: float, phase: int) -> int:
+            trial, action = trials[-1], actor.step(observation, reward, phase)
+            trial.observations.append(observation)
+            if phase != BEGIN:
+                trial.rewards.append(reward)
+            if phase < END:
+                trial.actions.append(action)
+            trial.terminated = phase == END
+            return action
+
+        actor, started = Actor(self.environment, noted, Random(first).random), monotonic()
+        limit = Limit(share * self.budget, self.seconds_left)
+        self.count(played := simulate(self.environment, self._simulator, step, seeds(), limit))
+        self.seconds_left -= monotonic() - started
+        return trials[: played.trials]
+
+    def starts(self) -> Counter[Perception]:
+        numbers = range(first := self.fresh(), first + min(_MOST_TRIALS, 1 + self.budget // 100))
+        self.count(Trials(len(numbers), 0, 0))
+        seeds = (trial_seed(self.seed, number, wide=False) for number in numbers)
+        self._chance.seed(self.seed)
+        return Counter(self.perception_of(asking(self.environment, self._simulator.reset, seed)) for seed in seeds)
+
+    def follow(self, way: Way, first: int, share: float, most: int = _MOST_TRIALS) -> list[Trial]:
+        acts = cache(lambda observation: way(self.perception_of(observation)))
+        return self.play(lambda observation, allowed: first_allowed(acts(observation), allowed), first, share, most)
+
+    def scores(self, trials: Sequence[Trial]) -> Floats:
+        """The total reward tells long trials apart, and the discounted one tells a quick success from a slow one."""
+        return np.array([sum(trial.rewards) + trial.returns(self.gamma)[0] for trial in trials])
+
+    def decisions(self, trials: Sequence[Trial]) -> Counter[Perception]:
+        return Counter(self.perception_of(trial.observations[at]) for trial in trials for at, _ in trial.decisions)
+
+    def histories(self, trials: Sequence[Trial]) -> Histories:
+        counted: Counter[tuple[Observation | None, Observation, int, Observation | None]] = Counter()
+        for trial in trials:
+            origin, arrivals = None, [*trial.observations[1:-1], None if trial.terminated else trial.observations[-1]]
+            for here, action, following in zip(trial.observations, trial.actions, arrivals, strict=False):
+                counted[origin, here, action, following] += 1
+                origin = origin if following == here else here
+        seen = self.perception_of
+        return Counter({(a and seen(a), seen(b), c, d and seen(d)): count for (a, b, c, d), count in counted.items()})
+
+
+def lag(own: Floats, other: Floats) -> float:
+    """How many standard errors `own` is behind, over the trials that both have played."""
+    if (size := min(len(own), len(other))) < 2:
+        return 0.0
+    gaps = other[:size] - own[:size]
+    error = gaps.std(ddof=1) / math.sqrt(size)
+    return float(gaps.mean() / max(error, 1e-9 * np.abs(other).max(), 1e-300))
+
+
+def race(player: Player, ways: Sequence[Way], share: float, rounds: int = 4) -> list[float]:
+    """Each one's lag behind the best. All play the same trials, and those that fall clearly behind drop out."""
+    scores, lags = [np.zeros(0) for _ in ways], [0.0] * len(ways)
+    running, first = list(range(len(ways))), player.fresh()
+    for number in range(rounds):
+        each = share * 2**number / (2**rounds - 1) / len(running)
+        for at in running if len(running) > 1 else ():
+            more = player.follow(ways[at], first + len(scores[at]), each, _MOST_TRIALS // 2 ** (rounds - 1 - number))
+            scores[at] = np.append(scores[at], player.scores(more))
+        best = running[0]
+        for at in running[1:]:
+            best = at if lag(scores[best], scores[at]) > 0 else best
+        for at in running:
+            lags[at] = max(0.0, lag(scores[at], scores[best]))
+        for at in (behind := [at for at in running if lags[at] > 2.5]):
+            lags[at] += 100 * (rounds - 1 - number)
+        running = [at for at in running if at not in behind]
+    return lags

@@ -1,0 +1,132 @@
+"""The best list of each length that can be found for a model."""
+
+from collections.abc import Sequence
+from functools import cached_property
+from random import Random
+
+import numpy as np
+
+from alcs_db.policies.annealing import anneal
+from alcs_db.policies.conditions import Conditions, Draft, bits_of
+from alcs_db.policies.covering import cover
+from alcs_db.policies.model import Choices, Floats, LearnedModel
+from alcs_db.policies.scoring import Scored, Scorer
+
+_EFFORT_PER_PERCEPTION = 8_000  # for each stage of a search, as the model counts effort
+_EFFORT = (100_000, 3_000_000)  # the least and the most
+_TRIES = 12  # at each rule of a cover
+_MOST_LENGTHS = 40
+
+
+class Search:
+    def __init__(self, model: LearnedModel, ordered: Sequence[bool], seed: int, effort: float = 1) -> None:
+        self.model, self.conditions = model, Conditions(model.perceptions, ordered)
+        self.scorer, self.tolerance = Scorer(model, self.conditions), model.tolerance(np.random.default_rng(seed))
+        self._random, self._noise = Random(seed), np.random.default_rng(seed)
+        self._effort = effort * float(np.clip(_EFFORT_PER_PERCEPTION * len(model.perceptions), *_EFFORT))
+        self._best: dict[int, Scored] = {}
+        for choice in range(len(model.acts)):
+            self._offer(self.scorer([self.conditions.draft({}, choice)]))
+
+    def _offer(self, found: Scored) -> Scored:
+        if (known := self._best.get(len(found.drafts))) is None or found.loss <= known.loss:
+            self._best[len(found.drafts)] = found
+        return found
+
+    def _covered(self, acceptable: np.ndarray, wanted: np.ndarray, first: Sequence[Draft], tries: int) -> Scored:
+        columns = [bits_of(column) for column in acceptable.T]
+        drafts = cover(self.conditions, columns, bits_of(wanted), first, tries, self._random)
+        self.scorer.effort += tries * max(1, len(drafts) - len(first)) * self.conditions.growing_cost
+        return self._offer(self.scorer(drafts))
+
+    def _losing_nothing(self, visits: Floats, first: Sequence[Draft], tries: int) -> Scored:
+        """Any best choice will do, as long as it keeps to the perceptions that these visits cover."""
+        wanted = visits > 1e-12
+        strays = (self.model.onward @ ~wanted).reshape(self.model.shape)
+        strays = np.where(self.model.regrets == 0, strays, np.inf)
+        return self._covered(strays == strays.min(axis=1, keepdims=True), wanted, first, tries)
+
+    def _a_best_policy(self) -> Choices:
+        return np.asarray(
+            np.where(self.model.regrets == 0, self._noise.random(len(self.model.acts)), -1).argmax(axis=1)
+        )
+
+    @cached_property
+    def covered(self) -> Scored:
+        """Lists that lose nothing, each rebuilt from part of the shortest so far, and lists that let small losses pass."""
+        model, random, end = self.model, self._random, self.scorer.effort + self._effort
+        ties = model.regrets == 0
+        visits = model.visits_by(ties / ties.sum(axis=1, keepdims=True))
+        exact = self._losing_nothing(model.visits(self._a_best_policy()), (), 2)
+        tries = int(np.clip(self._effort / (4 * len(exact.drafts) * self.conditions.growing_cost), 1, _TRIES))
+        while self.scorer.effort < end and len(exact.drafts) > 1:
+            if self.tolerance > 2 * model.tie and random.random() < 0.5:
+                acceptable = visits[:, None] * model.regrets <= self.tolerance * 10 ** random.uniform(-2, 1)
+                self._covered(acceptable, ~acceptable.all(axis=1), (), tries)
+                continue
+            kept, kind = exact.drafts[: random.randrange(len(exact.drafts))], random.random()
+            kept = [draft for draft in kept if random.random() < 0.9]
+            own = exact.score.visits if kind < 0.5 else visits if kind < 0.75 else model.visits(self._a_best_policy())
+            found = self._losing_nothing(own, kept, tries)
+            exact = found if len(found.drafts) <= len(exact.drafts) else exact
+        return exact
+
+    def _shortened(self, longer: Scored, length: int) -> Scored:
+        """Without the rules whose perceptions lose least by falling through to the next."""
+        while (count := len(longer.drafts)) > length:
+            shorter = [[*longer.drafts[:at], *longer.drafts[at + 1 :]] for at in range(count - 1)]
+            shorter.append([*longer.drafts[:-2], self.conditions.draft({}, longer.drafts[-2].choice)])
+            longer = self._offer(min((self.scorer(one, longer) for one in shorter), key=lambda one: one.loss))
+        return longer
+
+    def _improve(self, length: int, start: Scored, effort: float, enough: float) -> Scored:
+        if len(start.drafts) > length:
+            start = self._shortened(start, length)
+        idle = [start.drafts[-1]] * (length - len(start.drafts))
+        return self._offer(
+            anneal(self.scorer, Scored([*start.drafts, *idle], start.score), enough, effort, self._random)
+        )
+
+    def _passing(self) -> Scored:
+        floor = max(self.tolerance, min(found.loss for found in self._best.values()))
+        return next(found for _, found in sorted(self._best.items()) if found.loss <= floor)
+
+    def _shortest(self) -> Scored:
+        """It goes on for as long as it has lately found a shorter one."""
+        end, latest = self.scorer.effort + 5 * self._effort, self.scorer.effort
+        while (
+            self.scorer.effort < min(end, latest + 2 * self._effort) and (length := len(self._passing().drafts) - 1) > 1
+        ):
+            start = self._best.get(length) if self._random.random() < 0.3 else None
+            if self._improve(length, start or self._passing(), self._effort / 4, self.tolerance).loss <= self.tolerance:
+                latest = self.scorer.effort
+        found = self._passing()
+        return self._improve(len(found.drafts), found, self._effort / 2, self.model.tie)
+
+    def best(self, most: int | None, quickly: bool = False) -> Scored:
+        """The shortest list found that loses no more than the tolerance; or if that has over `most` rules, the best."""
+        found = self.covered and (self._passing() if quickly else self._shortest())
+        if most is None or len(found.drafts) <= most:
+            return found
+        self.sweep(len(found.drafts))
+        for start in () if quickly else (most, most + 1, most - 1, most + 2, 1, most):
+            self._improve(most, self._within(max(1, start)), self._effort / 2, self.model.tie)
+        return self._within(most)
+
+    def _lengths(self, longest: int) -> list[int]:
+        some = np.geomspace(1, longest, _MOST_LENGTHS).round() if longest > _MOST_LENGTHS else range(1, longest + 1)
+        return sorted(set(map(int, some)))
+
+    def _within(self, length: int) -> Scored:
+        """The best list found of at most this length."""
+        return min((found for own, found in sorted(self._best.items()) if own <= length), key=lambda found: found.loss)
+
+    def sweep(self, longest: int) -> list[Scored]:
+        """Down from the longest, and up again. Gives each list that is better than all shorter ones."""
+        lengths, last = self._lengths(longest), self._passing()
+        each = 2 * self._effort / len(lengths)
+        for length in reversed(lengths):
+            last = self._improve(length, last, each, self.model.tie)
+        for length in lengths[1:]:
+            self._improve(length, self._within(length - 1), each, self.model.tie)
+        return [self._within(length) for length in lengths if len(self._within(length).drafts) == length]
