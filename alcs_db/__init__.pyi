@@ -16,7 +16,6 @@ from .environments.environment import Environment as Environment
 from .environments.shipped import shipped_environments as shipped_environments
 from .errors import AlcsError as AlcsError
 from .exchange.archives import archive as archive
-from .exchange.importing import export as export
 from .exchange.importing import import_files as import_files
 from .exchange.importing import set_environment as set_environment
 from .experiments.report import write_report as write_report
@@ -35,9 +34,13 @@ from .learners.shipped import BEACS as BEACS
 from .learners.shipped import PEPACS as PEPACS
 from .plots.curves import plot_curves as plot_curves
 from .plots.drawing import save_figure as save_figure
+from .plots.frontier import plot_frontier as plot_frontier
 from .plots.policy import plot_policy as plot_policy
 from .plots.removals import plot_removals as plot_removals
 from .plugins.trust import trust as trust
+from .policies.building import policy as policy
+from .policies.exports.exporting import export as export
+from .policies.frontier import frontier as frontier
 from .rows import Rows as Rows
 from .rules.genotypes import Genotype as Genotype
 from .rules.genotypes import phenotypes as phenotypes

@@ -112,15 +112,19 @@ class Rows:
         columns = [map(cell_text, values_of(column)) for column in self.arrow.slice(0, most).columns]
         return [list(map(cell_text, self.arrow.column_names)), *map(list, zip(*columns, strict=True))]
 
+    @property
+    def numeric(self) -> list[bool]:
+        """For each column, whether it holds numbers."""
+        return [pa.types.is_integer(kind) or pa.types.is_floating(kind) for kind in self.arrow.schema.types]
+
     def aligned(self, most: int | None = None) -> list[str]:
         """Lines of a plain-text table: the header, and at `most` so many rows. Nothing is wrapped or cut."""
         lines = self.texts(most)
         widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
-        numeric = [pa.types.is_integer(t) or pa.types.is_floating(t) for t in self.arrow.schema.types]
         return [
             "  ".join(
                 text.rjust(width) if right else text.ljust(width)
-                for text, width, right in zip(line, widths, numeric, strict=True)
+                for text, width, right in zip(line, widths, self.numeric, strict=True)
             ).rstrip()
             for line in lines
         ]

@@ -59,12 +59,13 @@ def sql(
 @app.command()
 def delete(
     names: Annotated[
-        list[str], typer.Argument(metavar="RUN[:LABEL]", help="Runs; or compactions, as RUN:LABEL or GROUP:LABEL.")
+        list[str],
+        typer.Argument(metavar="RUN[:LABEL]", help="Runs; or compactions and policies, as RUN:LABEL or GROUP:LABEL."),
     ],
     yes: Annotated[bool, typer.Option("--yes", "-y", help="Do not ask.")] = False,
     store: opt.StoreOption = None,
 ) -> None:
-    """Delete runs, with all their populations and metrics, or single compactions. Asks first."""
+    """Delete runs, with all their populations and metrics, or single compactions and policies. Asks first."""
     target, names = opt.store_at(store), list(dict.fromkeys(names))
     runs = [record.run.name for record in target.read([name for name in names if ":" not in name], labels=[])]
     names = runs + [f"{row['run']}:{row['label']}" for row in target.resolve([name for name in names if ":" in name])]

@@ -53,10 +53,12 @@ def set_env(
 @app.command()
 def export(
     population: opt.Reference,
-    output: Annotated[Path, typer.Option("--output", "-o", help="A .json, .json.gz, .csv or .parquet file.")],
+    output: Annotated[
+        Path, typer.Option("--output", "-o", help="Ends in .json, .json.gz, .csv, .parquet, .py, .sql, .tex or .md.")
+    ],
     store: opt.StoreOption = None,
 ) -> None:
-    """Write a population to a file, without loss."""
+    """Write a population to a file: without loss, or as code to run, or as a table for a paper."""
     alcs.export(opt.store_at(store), population, output)
     say(f"Wrote {output}.")
 

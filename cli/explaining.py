@@ -22,14 +22,14 @@ def show_(
     population: opt.Reference,
     limit: Annotated[int | None, typer.Option(min=0, help="Rules to show; 0 for all. Default: 30 in a table.")] = None,
     reliable: Annotated[bool, typer.Option("--reliable", help="Only reliable rules.")] = False,
-    sort: Annotated[str, typer.Option(help="The column to sort by; numbers go from highest down.")] = "fitness",
+    sort: Annotated[str | None, typer.Option(help="The column to sort by; numbers go from highest down.")] = None,
     words: Annotated[bool, typer.Option("--words", help="Read each rule out in words.")] = False,
     form: opt.FormatOption = None,
     store: opt.StoreOption = None,
 ) -> None:
-    """Show a population's rules, fittest first."""
+    """Show a population's rules, fittest first, or a policy's in their order."""
     rules = opt.store_at(store).population(population)
-    if limit is None and form in (None, opt.Format.TABLE):
+    if limit is None and form in (None, opt.Format.TABLE) and not rules.is_policy:
         limit = _SHOWN_IN_A_TABLE
     rows = alcs.list_rules(rules, sort=sort, reliable=reliable, words=words, limit=limit or None)
     show(rows, form)
@@ -39,15 +39,18 @@ def show_(
 
 @app.command()
 def why(
-    population: Annotated[str, typer.Argument(metavar="POP", help="A compaction, such as RUN:cracs.")],
+    population: Annotated[str, typer.Argument(metavar="POP", help="A compaction or a policy, such as RUN:cracs.")],
     rule: Annotated[int, typer.Argument(min=0, max=2**31, help="The rule's number.")],
     form: opt.FormatOption = None,
     store: opt.StoreOption = None,
 ) -> None:
-    """Say why a rule was removed and by which, or what a kept rule absorbed."""
+    """Say why a rule was removed and by which, what a kept rule absorbed, or what a policy's rule is for."""
     explanation = alcs.why(opt.store_at(store), population, rule)
     headline(explanation.summary, form)
-    show(explanation.rules, form)
+    long = form in (None, opt.Format.TABLE) and "perception" in explanation.rules.arrow.column_names
+    show(explanation.rules.head(_SHOWN_IN_A_TABLE) if long else explanation.rules, form)
+    if long and len(explanation.rules) > _SHOWN_IN_A_TABLE:
+        say(f"The first {_SHOWN_IN_A_TABLE} of {len(explanation.rules):,}. --format csv gives all.")
 
 
 @app.command()
@@ -59,12 +62,13 @@ def predict(
     store: opt.StoreOption = None,
 ) -> None:
     """Show the greedy choice at a perception, each action's expected outcomes, and the matching rules."""
-    prediction = alcs.predict(opt.store_at(store).population(population), perception)
+    prediction = alcs.predict(asked := opt.store_at(store).population(population), perception)
     headline(prediction.summary, form)
     show(prediction.rules if rules else prediction.outcomes, form)
     if not rules and form in (None, opt.Format.TABLE):
         fittest = prediction.rules.head(_MATCHES_SHOWN)
-        headline(f"\nThe {len(fittest)} fittest of {len(prediction.rules):,} matching rules (--rules lists all):", form)
+        which = f"first {len(fittest)}" if asked.is_policy else f"{len(fittest)} fittest"
+        headline(f"\nThe {which} of {len(prediction.rules):,} matching rules (--rules lists all):", form)
         show(fittest, form)
 
 

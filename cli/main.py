@@ -8,7 +8,19 @@ import typer
 
 from alcs_db.errors import AlcsError
 
-from . import browsing, compacting, comparing, exchanging, experiments, explaining, plotting, serving, training, upkeep
+from . import (
+    browsing,
+    compacting,
+    comparing,
+    exchanging,
+    experiments,
+    explaining,
+    plotting,
+    policies,
+    serving,
+    training,
+    upkeep,
+)
 from .options import StoreOption, choose_store
 from .output import say
 from .stopping import ending_on_interrupt
@@ -21,6 +33,7 @@ app = typer.Typer(
 )
 for group in (
     training,
+    policies,
     compacting,
     browsing,
     explaining,

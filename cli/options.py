@@ -15,6 +15,8 @@ class Format(StrEnum):
     TABLE = "table"
     CSV = "csv"
     JSON = "json"
+    LATEX = "latex"
+    MARKDOWN = "markdown"
 
 
 STORE_HELP = "The store's file or URL. Default: $ALCS_STORE, else ./alcs.duckdb."
@@ -22,7 +24,9 @@ _ENVIRONMENT = "Environment"
 
 StoreOption = Annotated[str | None, typer.Option("--store", metavar="PATH|URL", help=STORE_HELP)]
 FormatOption = Annotated[Format | None, typer.Option("--format", case_sensitive=False, help="Default: table.")]
-Output = Annotated[Path | None, typer.Option("--output", "-o", help="Write to this .csv, .json or .parquet file.")]
+Output = Annotated[
+    Path | None, typer.Option("--output", "-o", help="Write to a .csv, .json, .parquet, .tex or .md file.")
+]
 Reference = Annotated[str, typer.Argument(metavar="POP", help="RUN:LABEL, or RUN for RUN:final.")]
 References = Annotated[
     list[str], typer.Argument(metavar="POP", help="Each RUN, RUN:LABEL, or a group such as tag=old.")

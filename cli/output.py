@@ -24,7 +24,7 @@ def say(message: str) -> None:
 
 
 def headline(text: str, form: Format | None) -> None:
-    """Part of a table's answer, but kept out of CSV and JSON."""
+    """Part of a table's answer, but kept out of the other forms."""
     print(_harmless(text), file=sys.stdout if form in (None, Format.TABLE) else sys.stderr)
 
 

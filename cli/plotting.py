@@ -10,7 +10,9 @@ import alcs_db as alcs
 from . import options as opt
 from .output import say
 
-app = typer.Typer(name="plot", help="Draw learning curves, a policy, or what compaction removed.", no_args_is_help=True)
+app = typer.Typer(
+    name="plot", help="Draw learning curves, a policy, play against size, or removals.", no_args_is_help=True
+)
 
 Picture = Annotated[Path, typer.Option("--output", "-o", help="A .png, .svg or .pdf file.")]
 
@@ -41,3 +43,14 @@ def policy(populations: opt.References, output: Picture, env: opt.Env = None, st
 def removals(populations: opt.References, output: Picture, store: opt.StoreOption = None) -> None:
     """What compactions removed, by reason."""
     _save(alcs.plot_removals(opt.store_at(store), populations), output)
+
+
+@app.command()
+def frontier(
+    population: opt.Reference,
+    output: Picture,
+    max_rules: Annotated[int | None, typer.Option(min=1, metavar="N", help="The longest list to try.")] = None,
+    store: opt.StoreOption = None,
+) -> None:
+    """Play against size: the best list of each length, beside the rules, CRACS and cover."""
+    _save(alcs.plot_frontier(opt.store_at(store), population, max_rules=max_rules), output)

@@ -9,6 +9,7 @@ from alcs_db.errors import InputError, SimulatorError, abridged
 
 from . import options as opt
 from .output import progress_bar, say, show
+from .policies import tell_of
 
 app = typer.Typer()
 
@@ -69,6 +70,7 @@ def train(
     seed: Annotated[int | None, typer.Option(help="Default: drawn, and recorded.")] = None,
     set_: Annotated[list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="Set a parameter.")] = None,
     compact: Annotated[bool, typer.Option("--compact", help="Compact the result too.")] = False,
+    policy: Annotated[bool, typer.Option("--policy", help="Make a short list of if-then rules from it too.")] = False,
     start: Annotated[str | None, typer.Option("--from", metavar="POP", help="Start from stored rules.")] = None,
     checkpoint_every: Annotated[int | None, typer.Option(min=1, metavar="N", help="Store every Nth trial.")] = None,
     resume: Annotated[str | None, typer.Option(metavar="RUN", help="Finish an interrupted or failed run.")] = None,
@@ -178,6 +180,10 @@ def train(
             alcs.evaluate(target, result["population"], environment=place or None, trials=None, save=True)
         except SimulatorError as error:
             say(f"The compaction is stored, but its play could not be measured: {error}")
+    if policy:
+        made = alcs.policy(target, run.name, args=opt.assignments(env_arg) if resume else None)[0]
+        references.append(made["population"])
+        tell_of(target, made, form)
     _show_metrics(stored_metrics(target, references), form)
 
 

@@ -59,11 +59,14 @@ SELECT
     run.name AS run, p.label, p.learner, run.environment ->> 'id' AS environment, run.experiment, p.rules,
     m.reliable::BIGINT AS reliable, m.knowledge, m.specificity, m.ep_error, m.steps, m.reward,
     m.frozen_steps, m.frozen_reward, m.random_steps, m.random_reward,
-    source.label AS source, p.method, p.settings, p.trial, p.time, p.attributes, p.action_count, p.theta_r, p.theta_exp,
-    p.content_hash, p.created_at, p.population_id, p.parts_id, m.accuracy
+    coalesce(source.label, teacher.label) AS source, p.method, p.settings, p.trial, p.time, p.attributes, p.action_count, p.theta_r, p.theta_exp,
+    p.content_hash, p.created_at, p.population_id, p.parts_id, m.accuracy, m.unmet
 FROM population AS p
 JOIN run USING (run_id)
 LEFT JOIN population AS source ON source.population_id = p.source_id
+LEFT JOIN population AS teacher
+    ON teacher.run_id = p.run_id AND teacher.population_id < p.population_id
+    AND teacher.label = CASE WHEN p.learner = 'policy' THEN p.parameters ->> '$.policy.source' END
 LEFT JOIN (
     SELECT
         run_id, label,
@@ -77,7 +80,8 @@ LEFT JOIN (
         max(value) FILTER (name = 'frozen_reward') AS frozen_reward,
         max(value) FILTER (name = 'random_steps') AS random_steps,
         max(value) FILTER (name = 'random_reward') AS random_reward,
-        max(value) FILTER (name = 'accuracy') AS accuracy
+        max(value) FILTER (name = 'accuracy') AS accuracy,
+        max(value) FILTER (name = 'unmet') AS unmet
     FROM metric
     WHERE label IS NOT NULL
     GROUP BY ALL
@@ -108,6 +112,7 @@ SELECT
     ) END AS action_probabilities,
     r.population_id,
     CASE
+        WHEN p.learner = 'policy' THEN NULL
         WHEN r.genotype IS NOT NULL THEN r.reward
         WHEN (p.learner = 'beacs' OR like_beacs) AND (p.parameters ->> 'double_rewards') IS DISTINCT FROM 'false'
         THEN weighed(
@@ -116,7 +121,8 @@ SELECT
                 / greatest(coalesce((p.parameters ->> 'max_sequence')::INTEGER, 3) - 1, 1)
         )
         ELSE weighed(r.quality, r.reward)
-    END AS fitness
+    END AS fitness,
+    r.shares, r.usage, r.loss
 FROM rule AS r
 JOIN population AS p USING (population_id)
 JOIN run USING (run_id)
@@ -131,7 +137,7 @@ LEFT JOIN (
 CREATE OR REPLACE VIEW conditions AS
 SELECT
     run.name AS run, p.label, c.rule_no, c.attribute,
-    run.attribute_names[c.attribute + 1] AS attribute_name, c.symbol, p.population_id
+    run.attribute_names[c.attribute + 1] AS attribute_name, c.symbol, p.population_id, c.up_to
 FROM population AS p
 JOIN run USING (run_id)
 JOIN condition AS c ON c.population_id = p.parts_id
@@ -215,18 +221,37 @@ JOIN run USING (run_id)
 WHERE t.held_out;
 
 -- The symbols of a condition or perception, written run together ('01#') or with spaces ('10 # 3').
+-- A policy's set or range, in braces, counts as one.
 CREATE OR REPLACE MACRO symbols(text) AS
     CASE WHEN contains(text, ' ') OR contains(text, '"')
-        THEN regexp_extract_all(text, '"(?:[^"\\]|\\.)*"|\S+')
-        ELSE regexp_extract_all(text, '.')
+        THEN regexp_extract_all(text, '\{(?:"(?:[^"\\]|\\.)*"|[^}])*\}|"(?:[^"\\]|\\.)*"|\S+')
+        ELSE regexp_extract_all(text, '\{[^}]*\}|.')
     END;
 
--- Whether a condition matches a perception. Given two conditions: whether the first includes the second.
-CREATE OR REPLACE MACRO matches(condition, perception) AS
-    condition = '#' OR list_bool_and([
-        pair[1] IS NOT NULL AND pair[2] IS NOT NULL AND pair[1] IN ('#', pair[2])
-        FOR pair IN list_zip(symbols(condition), symbols(perception))
-    ]);
+-- Where a bin begins and ends. A number is both, and any other symbol has nulls.
+CREATE OR REPLACE MACRO interval_of(symbol) AS [
+    try_cast(split_part(replace(replace(symbol, '<', '-inf..'), '>=', ''), '..', 1) AS DOUBLE),
+    try_cast(split_part(CASE WHEN starts_with(symbol, '>=') THEN 'inf' ELSE replace(symbol, '<', '') END, '..', -1) AS DOUBLE)
+];
+
+-- Whether a symbol passes one cell of a condition. A range of bins takes raw values too, and stops short of its end.
+CREATE OR REPLACE MACRO passes(cell, symbol) AS coalesce(CASE
+    WHEN NOT starts_with(cell, '{') THEN cell IN ('#', symbol) AND symbol IS NOT NULL
+    WHEN NOT regexp_full_match(cell, '\{[^",]+:[^",]+\}')
+        THEN list_contains(regexp_extract_all(cell[2:-2], '"(?:[^"\\]|\\.)*"|[^,]+'), symbol)
+    ELSE interval_of(symbol)[1] >= interval_of(split_part(cell[2:-2], ':', 1))[1] AND (
+        interval_of(symbol)[1] < interval_of(split_part(cell[2:-2], ':', 2))[2]
+        OR interval_of(symbol)[1] = interval_of(split_part(cell[2:-2], ':', 2))[1]
+    )
+END, false);
+
+-- Whether a condition matches a perception. Given two conditions without braces: whether the first includes the second.
+CREATE OR REPLACE MACRO matches(condition, perception) AS list_bool_and([
+    passes(pair[1], pair[2])
+    FOR pair IN list_zip(
+        symbols(condition), CASE WHEN len(symbols(condition)) = 1 THEN [perception] ELSE symbols(perception) END
+    )
+]);
 
 -- The number of the population 'RUN:LABEL'. A mistake is an error, since no rows would pass for an answer.
 CREATE OR REPLACE MACRO population_id_of(reference, perception := NULL) AS (
@@ -252,6 +277,13 @@ CREATE OR REPLACE MACRO match_set(reference, perception) AS TABLE
     WITH _wanted AS (SELECT population_id_of(reference, perception := perception))
     FROM rules WHERE population_id = (FROM _wanted) AND matches(condition, perception);
 
+-- The rule of a policy that decides at a perception: FROM decision('RUN:policy', '3 1 4 2')
+CREATE OR REPLACE MACRO decision(reference, perception) AS TABLE
+    SELECT rule_no, actions, action_names, shares, condition
+    FROM match_set(reference, perception)
+    WHERE CASE WHEN fitness IS NULL THEN true ELSE error(reference || ' is no policy. `alcs policy` makes one.') END
+    ORDER BY rule_no LIMIT 1;
+
 -- What makes two rules the same rule, whatever learned them: FROM rule_shapes([population_id, ...])
 -- Statistics, marks, counts and probabilities are left out. The hashed bits let joins skip most pairs.
 -- An outcome is JSON text, because lists of lists are slow to sort and search.
@@ -261,7 +293,7 @@ CREATE OR REPLACE MACRO rule_shapes(ids) AS TABLE
         conditions AS (
             SELECT
                 population_id AS parts_id, rule_no,
-                list_sort(list(attribute || ':' || symbol)) AS cells,
+                list_sort(list(concat_ws(':', attribute, symbol, up_to))) AS cells,
                 bit_or(1::UBIGINT << hash(attribute, symbol) % 64) AS bits
             FROM condition WHERE population_id IN (SELECT parts_id FROM chosen)
             GROUP BY ALL
@@ -284,7 +316,7 @@ CREATE OR REPLACE MACRO rule_shapes(ids) AS TABLE
     SELECT
         run_id, r.*,
         coalesce(c.cells, []) AS shape_condition,
-        coalesce(phenotype(genotype)::VARCHAR, actions::VARCHAR) AS shape_actions,
+        coalesce(phenotype(genotype)::VARCHAR, concat(actions::VARCHAR, shares::VARCHAR)) AS shape_actions,
         -- An outcome in which nothing changes has no rows.
         CASE WHEN len(outcome_counts) > coalesce(len(e.outcomes), 0) THEN ['[]'] ELSE [] END
             || coalesce(e.outcomes, []) AS shape_outcomes,

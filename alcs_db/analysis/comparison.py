@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from alcs_db.analysis.evaluation import evaluate, with_play
+from alcs_db.analysis.evaluation import evaluate, is_measured, with_play
 from alcs_db.analysis.perceptions import perception_text
 from alcs_db.analysis.policy import greedy_choices
 from alcs_db.analysis.words import Words
@@ -17,6 +17,7 @@ from alcs_db.errors import InputError
 from alcs_db.learners.metrics import NAMES, measure
 from alcs_db.learners.reading import Reading
 from alcs_db.rows import Rows, cell_text
+from alcs_db.rules.decision_list import POLICY
 from alcs_db.rules.parameters import completed_parameters
 from alcs_db.rules.population import Population
 from alcs_db.rules.transitions import Transitions
@@ -37,6 +38,7 @@ class Comparison:
     transitions: Rows  # those that only one knows
     policy: Rows  # the perceptions where their first actions differ
     perceptions: int | None  # how many were compared; None without a common environment
+    models: bool = True  # false if either is a policy, which knows no transitions
 
     @property
     def overview(self) -> Rows:
@@ -50,7 +52,7 @@ class Comparison:
             ("rules", "only in this one", rules["only in A"], rules["only in B"]),
         ]
         if self.perceptions is not None:
-            rows.append(("transitions", "known only by this one", known["A"], known["B"]))
+            rows += [("transitions", "known only by this one", known["A"], known["B"])] * self.models
             rows.append(("policy", f"differs, of {self.perceptions:,} perceptions", *[len(self.policy)] * 2))
         return Rows.of_tuples([tuple(map(cell_text, row)) for row in rows], ("part", "item", "a", "b"))
 
@@ -67,7 +69,9 @@ def _settings(record: RunRecord, row: dict[str, Any], population: Population) ->
     found |= {"trials": run.trials if entry.trial is None else entry.trial, "compaction": row["method"]}
     found |= run.schedule.summary() if run.schedule else {}
     parameters = dict(population.parameters)
-    if run.trials is not None:
+    if isinstance(made := parameters.pop(POLICY, None), dict):
+        parameters = {f"{POLICY}.{name}": value for name, value in made.items()}
+    elif run.trials is not None:
         parameters = completed_parameters(population.learner, parameters)
     if isinstance(parameters.get("other"), dict):  # another library's settings, a row each
         parameters |= {f"other.{name}": value for name, value in parameters.pop("other").items()}
@@ -130,13 +134,15 @@ def compare(
     )
     differing = [(name, first.get(name), second.get(name)) for name in first | second]
     parameters = [(name, cell_text(x), cell_text(y)) for name, x, y in differing if x != y]
+    if pair[0].is_policy != pair[1].is_policy:  # they have none of each other's parameters
+        parameters = [row for row in parameters if row[0] in first and row[0] in second]
 
     if environment is not None:
         pair = [translated(one, place) if place else one for one, place in zip(pair, places, strict=True)]
     as_stored = environment is None and slip is None
     found = []
     for row, population, place in zip(rows, pair, places, strict=True):
-        if as_stored and row["reliable"] is not None:
+        if as_stored and is_measured(row):
             found.append(with_play(store, [row])[0] if play and place else row)
         elif play and (place or common):
             found.append(evaluate(store, f"{row['run']}:{row['label']}", environment=place or common, trials=None)[0])
@@ -147,8 +153,9 @@ def compare(
     ]
 
     transitions = common.transitions or store.transitions(rows[0]["run"]) if common else None
+    models = not any(one.is_policy for one in pair)
     with ThreadPoolExecutor(1) as meanwhile:  # the query keeps only one core busy
-        known = meanwhile.submit(_only_one_knows, pair, transitions) if transitions else None
+        known = meanwhile.submit(_only_one_knows, pair, transitions) if transitions and models else None
         policy = meanwhile.submit(_disagreements, pair, transitions) if transitions else None
         rules = store.sql(script("compare_rules"), {"a": rows[0]["population_id"], "b": rows[1]["population_id"]})
     return Comparison(
@@ -158,4 +165,5 @@ def compare(
         known.result() if known else Rows.of([], _TRANSITIONS),
         policy.result() if policy else Rows.of([], _POLICY),
         len(transitions.acting) if transitions else None,
+        models,
     )

@@ -10,6 +10,7 @@ import pyarrow.compute as pc
 
 from alcs_db.errors import InputError
 from alcs_db.exchange.importing import imported_run
+from alcs_db.rules.decision_list import check_no_policy
 from alcs_db.rules.invariants import problem_of
 from alcs_db.rules.population import Population
 from alcs_db.rules.rule_tables import SCHEMAS
@@ -66,6 +67,8 @@ def consensus(
         raise InputError(f"The share must be above 0 and at most 1, not {min_share}.")
     sources = {(row["run"], row["label"]): row for row in store.resolve(listed(populations))}
     runs = list(dict.fromkeys(run for run, _ in sources))
+    for source in sources.values():
+        check_no_policy(source["learner"], "to agree on")
     if len(runs) < 2:
         raise InputError("A consensus needs populations of at least two runs.")
     if len({(row["attributes"], row["learner"] == "paired") for row in sources.values()}) > 1:

@@ -6,24 +6,45 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
-from alcs_db.environments.catalogue import environment_of
+from alcs_db.environments.catalogue import as_recorded, environment_of
+from alcs_db.environments.environment import Environment
 from alcs_db.environments.objects import object_of
 from alcs_db.environments.translation import translated
 from alcs_db.errors import InputError, naming
 from alcs_db.learners.evaluation import EXPLOIT_TRIALS, UNASKED_SECONDS, assess, random_play
-from alcs_db.learners.metrics import NAMES, RANDOM
+from alcs_db.learners.metrics import NAMES, RANDOM, SELDOM
 from alcs_db.rows import Rows
 from alcs_db.rules.parameters import check_seed
+from alcs_db.rules.population import Population
 from alcs_db.store.base import Store, listed, on_store
-from alcs_db.store.records import RunRecord, metric_rows
+from alcs_db.store.records import Run, RunRecord, metric_rows
 
 logger = logging.getLogger(__name__)
 
 
 def _metric_table(rows: Sequence[dict[str, Any]]) -> Rows:
-    """Only logs have an accuracy."""
-    names = [name for name in (*NAMES, *RANDOM) if name != "accuracy" or any(row[name] is not None for row in rows)]
+    names = [name for name in (*NAMES, *RANDOM) if name not in SELDOM or any(row[name] is not None for row in rows)]
     return Rows.of([{name: row[name] for name in ("population", *names)} for row in rows], ("population", *names))
+
+
+def _with_held_out(store: Store, run: Run, place: Environment | None) -> Environment | None:
+    if place and place.spec.log and not place.log:
+        return replace(place, held_out=store.sql("FROM held_out WHERE run = ?", [run.name]).arrow)
+    return place
+
+
+def own_environment(
+    store: Store, run: Run, population: Population, given: Any = None, args: Mapping[str, Any] | None = None
+) -> Environment | None:
+    """The one that the run was trained in, if it can be had. What is `given` must be that."""
+    own = population.environment
+    if given is not None and own:
+        given = as_recorded(given, own, args)
+        if difference := given.spec.difference_from(own):
+            raise InputError(f"that is not the run's environment: {difference}.")
+    elif given is not None:
+        raise InputError("the run has no environment. Give it one with `alcs set-env`.")
+    return _with_held_out(store, run, environment_of(population, given or object_of(run.uuid), args=args))
 
 
 @on_store
@@ -66,16 +87,17 @@ def evaluate(
                         "%s has no environment. For the other metrics, give one with `alcs set-env`.", reference
                     )
                 given = object_of(record.run.uuid) if environment is None else environment
-                if (place := environment_of(population, given, slip, args)) and place.spec.log and not place.log:
-                    place = replace(place, held_out=store.sql("FROM held_out WHERE run = ?", [record.run.name]).arrow)
+                place = _with_held_out(store, record.run, environment_of(population, given, slip, args))
+                met = set(store.perceptions(record.run.name) if population.is_policy else ())
                 with naming(reference):
                     own = population.environment  # before translation, which may replace it
                     population = translated(population, place) if place else population
+                    met = met if population.environment is own else set()  # or its attributes are in another order
                     if save and place and (own is None or place.spec.difference_from(own)):
                         raise InputError("only metrics from a run's own environment can be saved with it.")
                     used_seed = (record.run.seed or 0) if seed is None else check_seed(seed)
                     at_random = at_random or random_play(place, used_seed, *effort)
-                    found = assess(population, place, used_seed, *effort) | at_random
+                    found = assess(population, place, used_seed, *effort, met) | at_random
                 wanted[record.run.name, label] = {"population": reference, **found}
                 measured.append(RunRecord(record.run, metrics=metric_rows(found, label=label)))
         if save:
@@ -83,12 +105,17 @@ def evaluate(
     return _metric_table(list(wanted.values()))
 
 
+def is_measured(row: Mapping[str, Any]) -> bool:
+    """Of a row of `populations`. A policy has no count of reliable rules, but always has a specificity."""
+    return row["reliable"] is not None or row["specificity"] is not None
+
+
 def with_play(store: Store, rows: Sequence[dict[str, Any]]) -> list[dict[str, Any]]:
     """Rows of the `populations` view, with whatever the store lacks measured now."""
     lacking = {
         f"{row['run']}:{row['label']}": row
         for row in rows
-        if row["reliable"] is None or (row["frozen_steps"] is None and row["environment"])
+        if not is_measured(row) or (row["frozen_steps"] is None and row["environment"])
     }
     fresh = {row["population"]: row for row in evaluate(store, list(lacking), trials=None)} if lacking else {}
     return [

@@ -5,10 +5,12 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
+from alcs_db.analysis.list_explanation import explain_list_rule
 from alcs_db.compaction.method import CODE
 from alcs_db.compaction.registry import shipped_method
 from alcs_db.errors import InputError, NotFoundError
 from alcs_db.rows import Rows
+from alcs_db.rules.decision_list import POLICY
 from alcs_db.store.base import Store, on_store
 
 _SHOWN = ("rule_no", "condition", "actions", "genotype", "quality", "experience", "mark", "effect")
@@ -17,15 +19,14 @@ _SHOWN = ("rule_no", "condition", "actions", "genotype", "quality", "experience"
 @dataclass(frozen=True, repr=False)
 class Explanation:
     summary: str
-    rules: Rows  # the rule and its subsumer, or the rule and those that it absorbed
+    rules: Rows  # the rule and its subsumer, or the rule and those that it absorbed, or the perceptions it decides
 
     def __repr__(self) -> str:
         return f"{self.summary}\n{self.rules!r}"
 
 
-def _compaction(store: Store, reference: str) -> dict[str, Any]:
-    row = store.one(reference)
-    found = [row] if row["source"] else store.compactions_of(row)
+def _compaction(store: Store, reference: str, row: dict[str, Any]) -> dict[str, Any]:
+    found = [row] if row["method"] else store.compactions_of(row)
     if len(found) != 1:
         names = " or ".join(f"{other['run']}:{other['label']}" for other in found)
         raise InputError(f"{reference} is not a compaction. " + (f"Name {names}." if found else "Compact it first."))
@@ -53,12 +54,16 @@ def _sentence(made: dict[str, Any], verdict: dict[str, Any]) -> str | None:
 def why(store: Store, population: str, rule: int) -> Explanation:
     """Why a rule was removed and by which, or why it was kept and what it absorbed.
 
+    For a policy's rule: the perceptions that it decides, and what is lost without it.
+
     Args:
         store: Holds it.
-        population: A compaction, or a population that has exactly one.
+        population: A policy, a compaction, or a population that has exactly one compaction.
         rule: Its number.
     """
-    made, rule = _compaction(store, population), int(rule)
+    if (row := store.one(population))["learner"] == POLICY:
+        return Explanation(*explain_list_rule(store, row, int(rule)))
+    made, rule = _compaction(store, population, row), int(rule)
     verdicts = store.sql(
         "FROM verdict WHERE population_id = $id AND $rule IN (rule_no, subsumer) ORDER BY rule_no",
         {"id": made["population_id"], "rule": rule},

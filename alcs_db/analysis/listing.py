@@ -3,11 +3,13 @@
 import numpy as np
 import pyarrow as pa
 
+from alcs_db.analysis.list_words import ListWords
 from alcs_db.analysis.words import Words
 from alcs_db.errors import unknown
 from alcs_db.formats.json_form import rule_documents
 from alcs_db.learners.reading import fitness_of
 from alcs_db.rows import Rows
+from alcs_db.rules.decision_list import DecisionList
 from alcs_db.rules.population import Population
 
 _STATISTICS = ("quality", "reward", "fitness", "experience", "numerosity")
@@ -17,7 +19,7 @@ _PAIRED_STATISTICS = ("reward", "advantage", "experience", "numerosity")
 def list_rules(
     population: Population,
     *,
-    sort: str = "fitness",
+    sort: str | None = None,
     reliable: bool = False,
     words: bool = False,
     limit: int | None = None,
@@ -27,11 +29,18 @@ def list_rules(
     Args:
         population: Holds them.
         sort: A column. Statistics go from the highest down; rule numbers and texts from the lowest up.
+            Default: fitness, or a policy's own order.
         reliable: Only those.
-        words: Read each one out in words.
+        words: Read each one out in words. A policy always is.
         limit: Only so many.
     """
-    table = population.to_arrow().append_column("fitness", pa.array(fitness_of(population)))
+    if population.is_policy:
+        table, sort, reliable = _in_words(population), sort or "rule_no", False
+    else:
+        table, sort = (
+            population.to_arrow().append_column("fitness", pa.array(fitness_of(population))),
+            sort or "fitness",
+        )
     if sort not in (sortable := [field.name for field in table.schema if not pa.types.is_list(field.type)]):
         raise unknown("column", sort, sortable)
     if reliable:
@@ -39,7 +48,12 @@ def list_rules(
     cut = f"The first {limit} of {len(table):,} rules." if limit is not None and limit < len(table) else None
     rising = sort == "rule_no" or pa.types.is_string(table[sort].type)
     table = table.sort_by([(sort, "ascending" if rising else "descending")]).slice(0, limit)
-    return Rows(_for_reading(table, population, sort, words), cut)
+    return Rows(table if population.is_policy else _for_reading(table, population, sort, words), cut)
+
+
+def _in_words(policy: Population) -> pa.Table:
+    sentences = pa.array(map(ListWords(policy).sentence, DecisionList.of(policy).rules), pa.string())
+    return policy.rules.select(["rule_no", "usage"]).append_column("rule", sentences)
 
 
 def _for_reading(table: pa.Table, population: Population, sort: str, words: bool) -> pa.Table:

@@ -11,6 +11,7 @@ from alcs_db.environments.catalogue import environment_of
 from alcs_db.environments.maze_text import EXITS, SYMBOLS
 from alcs_db.errors import InputError
 from alcs_db.rows import Rows
+from alcs_db.rules.decision_list import check_no_policy
 from alcs_db.rules.population import Population
 from alcs_db.rules.text import WILDCARD
 from alcs_db.rules.transitions import Perception
@@ -51,6 +52,7 @@ def plan(population: Population, start: Typed, goal: Typed) -> Rows | None:
         start: A perception, as `predict` takes it.
         goal: The same, with # for any symbol; or "exit", in a maze.
     """
+    check_no_policy(population.learner, "to plan through")
     if population.paired:
         raise InputError("Paired-effector rules have no effects, so there is no model to plan through.")
     place = environment_of(population)

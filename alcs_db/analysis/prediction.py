@@ -12,6 +12,7 @@ from alcs_db.analysis.words import Words
 from alcs_db.environments.catalogue import environment_of
 from alcs_db.learners.reading import Reading
 from alcs_db.rows import Rows
+from alcs_db.rules.decision_list import DecisionList
 from alcs_db.rules.population import Population
 from alcs_db.rules.text import WILDCARD
 from alcs_db.rules.transitions import Perception
@@ -23,8 +24,8 @@ _COLUMNS = ("action", "name", "greedy", "probability", "next", "rule", "quality"
 class Prediction:
     perception: Perception
     choice: Choice
-    outcomes: Rows  # of each action, the greedy one first; for paired-effector rules, each action's probability
-    rules: Rows  # those that match, fittest first
+    outcomes: Rows  # of each action, the greedy one first; for rules without effects, each action's probability
+    rules: Rows  # those that match, in the order that they are preferred
     masked: bool = False  # in play, an action mask can rule the choice out
 
     @property
@@ -39,7 +40,7 @@ class Prediction:
 
 def _outcomes(population: Population, perception: Perception, choice: Choice) -> Rows:
     words = Words(population)
-    if population.paired:
+    if population.paired or population.is_policy:
         chances = [(action, words.action(action), chance, choice.rule) for action, chance in choice.chances.items()]
         return Rows.of_tuples(chances, ("action", "name", "probability", "rule"))
     rows: list[tuple[Any, ...]] = []
@@ -62,8 +63,11 @@ def predict(population: Population, perception: Typed) -> Prediction:
         perception: Its symbols, or values that the run's bins cut, in order or by name; or a maze's "ROW,COLUMN".
     """
     seen = read_perceptions(perception, population, environment_of(population))[0]
-    _, matching = Reading(population, [seen], population.action_span).matches
-    relevant = population.keep(population.column("rule_no")[matching])
+    if population.is_policy:
+        relevant = population.keep([rule.rule_no for rule in DecisionList.of(population).matching(seen)])
+    else:
+        _, matching = Reading(population, [seen], population.action_span).matches
+        relevant = population.keep(population.column("rule_no")[matching])
     [choice] = greedy_choices(population, [seen])
     masked = bool(population.environment and population.environment.action_mask)
     return Prediction(seen, choice, _outcomes(population, seen, choice), list_rules(relevant), masked)

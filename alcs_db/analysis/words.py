@@ -1,9 +1,12 @@
 """Rules in words: "exit to the east; go east; then path to the east (86%) or no change (14%)"."""
 
+import re
 from collections.abc import Mapping, Sequence
 from typing import Any
 
 from alcs_db.environments.catalogue import environment
+from alcs_db.environments.documented import documented_symbols
+from alcs_db.environments.maze import DIRECTIONS
 from alcs_db.environments.shipped import is_own
 from alcs_db.rules.genotypes import Genotype
 from alcs_db.rules.population import Population
@@ -12,7 +15,7 @@ from alcs_db.rules.text import WILDCARD
 _RARE = 0.005  # outcomes below this would read as 0%
 
 
-def _listing(items: Sequence[str], last: str = "and") -> str:
+def listing(items: Sequence[str], last: str = "and") -> str:
     return items[0] if len(items) == 1 else f"{', '.join(items[:-1])} {last} {items[-1]}"
 
 
@@ -27,7 +30,9 @@ class Words:
         spec = population.environment
         place = environment(spec) if spec and is_own(spec) else None
         self.in_maze = bool(place and place.grid)
-        self.symbol_names = place.symbol_names if place else {}
+        self.symbol_names: Mapping[int, Mapping[str, str]] = documented_symbols(spec) if spec else {}  # by attribute
+        if place:
+            self.symbol_names = dict.fromkeys(range(population.attributes), place.symbol_names)
         self.attribute_names = population.attribute_names or [f"attribute {n}" for n in range(population.attributes)]
         self.action_names = dict(enumerate(population.action_names or ()))
         self._voting = population.action_span, population.settings.resolution
@@ -46,26 +51,29 @@ class Words:
     def mixture(self, chances: Mapping[int, float]) -> str:
         likeliest = sorted(chances, key=lambda action: -chances[action])
         shares = [f"{self.action(action)} ({_percent(chances[action])})" for action in likeliest]
-        return _listing(shares, "or") if shares[1:] else self.action(likeliest[0])
+        return listing(shares, "or") if shares[1:] else self.action(likeliest[0])
 
-    def _doing(self, names: str) -> str:
-        return f"go {names}" if self.in_maze else names if self.action_names else f"action {names}"
+    def doing(self, names: str) -> str:
+        if not self.action_names:
+            return f"action {names}"
+        turns = set(self.action_names.values()) <= {"left", "right", "up", "down"}
+        return f"go {names}" if turns or re.split("[ ,]", names)[0] in DIRECTIONS else names
 
-    def _symbol(self, cell: str | Mapping[str, float]) -> str:
+    def _symbol(self, attribute: int, cell: str | Mapping[str, float]) -> str:
         if isinstance(cell, str):
-            return self.symbol_names.get(cell, cell)
+            return self.symbol_names.get(attribute, {}).get(cell, cell)
         likeliest = sorted(cell.items(), key=lambda entry: -entry[1])
-        return _listing([f"{self._symbol(symbol)} ({chance:.0%})" for symbol, chance in likeliest], "or")
+        return listing([f"{self._symbol(attribute, symbol)} ({chance:.0%})" for symbol, chance in likeliest], "or")
 
     def cells(self, cells: Sequence[Any], nothing: str) -> str:
         places: dict[str, list[str]] = {}
-        for name, cell in zip(self.attribute_names, cells, strict=True):
+        for attribute, (name, cell) in enumerate(zip(self.attribute_names, cells, strict=True)):
             if cell != WILDCARD:
-                places.setdefault(self._symbol(cell), []).append(name)
+                places.setdefault(self._symbol(attribute, cell), []).append(name)
         if self.in_maze:
-            phrases = [f"{symbol} to the {_listing(names)}" for symbol, names in places.items()]
+            phrases = [f"{symbol} to the {listing(names)}" for symbol, names in places.items()]
         else:
-            phrases = [f"{_listing(names)} {'are' if names[1:] else 'is'} {symbol}" for symbol, names in places.items()]
+            phrases = [f"{listing(names)} {'are' if names[1:] else 'is'} {symbol}" for symbol, names in places.items()]
         return ", ".join(phrases) or nothing
 
     def effects(self, effects: Sequence[Mapping[str, Any]]) -> str:
@@ -82,5 +90,5 @@ class Words:
         """From a rule in the JSON form."""
         condition = self.cells(rule["condition"], "anywhere")
         if "genotype" in rule:
-            return f"{condition}; {self._doing(self.mixture(self.chances(rule['genotype'])))}"
-        return f"{condition}; {self._doing(self.sequence(rule['actions']))}; then {self.effects(rule['effects'])}"
+            return f"{condition}; {self.doing(self.mixture(self.chances(rule['genotype'])))}"
+        return f"{condition}; {self.doing(self.sequence(rule['actions']))}; then {self.effects(rule['effects'])}"

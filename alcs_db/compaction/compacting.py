@@ -18,6 +18,7 @@ from alcs_db.compaction.request import Request
 from alcs_db.environments.shipped import shipped
 from alcs_db.errors import ConflictError, abridged
 from alcs_db.rows import Rows
+from alcs_db.rules.decision_list import POLICY
 from alcs_db.store.base import Store, batches, listed, on_store
 from alcs_db.store.local import LocalStore
 from alcs_db.store.records import FINAL, Compaction, RunRecord
@@ -36,14 +37,14 @@ _COLUMNS = ("population", "source", "before", "after", "compression", "removed",
 
 
 def _all_sources(store: Store) -> list[Source]:
-    """Every population that is neither a compaction nor a checkpoint."""
+    """Every population that is no compaction, checkpoint or policy."""
     query = "FROM populations WHERE source IS NULL AND (trial IS NULL OR label = ?) ORDER BY population_id"
-    return list(store.sql(query, [FINAL]))
+    return [row for row in store.sql(query, [FINAL]) if row["learner"] != POLICY]
 
 
 def _taken(row: Source, made_with: str) -> ConflictError:
     advice = "Give this one another label with --label"
-    if not row["source"]:
+    if not row["method"]:
         return ConflictError(f"{reference_of(row)} exists and is not a compaction. {advice}.")
     delete = f"alcs delete {shlex.quote(reference_of(row))}"
     return ConflictError(f"{reference_of(row)} exists and was made with {made_with}. {advice}, or first: {delete}")

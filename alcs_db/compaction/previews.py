@@ -20,7 +20,7 @@ def removals(store: LocalStore, population: Source, request: Request | None) -> 
         source, request = population, request.suited_to(population)
         [verdicts] = request.method.judge(batch := Batch(store, [source]), [source], request.options)
         made = request.compaction(source, verdicts)
-    elif population["source"]:
+    elif population["method"]:
         source, made = store.one(f"{population['run']}:{population['source']}"), stored_compaction(store, population)
         batch, verdicts = Batch(store, [source]), made.verdicts
     else:

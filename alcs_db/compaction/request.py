@@ -10,8 +10,9 @@ from alcs_db.compaction.cracs import CracsOptions
 from alcs_db.compaction.method import Method, Source
 from alcs_db.compaction.registry import MERGE, method_named, shipped_method
 from alcs_db.errors import InputError, naming
+from alcs_db.rules.decision_list import check_no_policy
 from alcs_db.rules.secrets import check_no_secrets
-from alcs_db.store.records import FINAL, Compaction, check_name
+from alcs_db.store.records import Compaction, check_name, derived_label
 
 
 @dataclass(frozen=True)
@@ -40,12 +41,12 @@ class Request:
 
     def suited_to(self, source: Source) -> "Request":
         """The shipped methods compare effects, and paired-effector rules have none."""
+        check_no_policy(source["learner"], "to compact by")
         merge = shipped_method(MERGE) if source["learner"] == "paired" and not self.method.code else None
         return Request(merge, self.label, {}) if merge else self
 
     def label_for(self, source: Source) -> str:
-        own = self.suited_to(source).method.label
-        return self.label or (own if source["label"] == FINAL else f"{source['label']}.{own}")
+        return self.label or derived_label(source["label"], self.suited_to(source).method.label)
 
     def settings_for(self, source: Source) -> dict[str, Any]:
         suited = self.suited_to(source)

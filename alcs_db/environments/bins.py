@@ -18,10 +18,14 @@ USUAL_RANGE = (0.01, 0.99)  # the quantiles that bins span, for values without b
 _FORMS = "a count (6), a count with a range (6:-1:1) or cut points (-0.5/0/0.5)"
 
 
+def number_text(value: float) -> str:
+    return repr(float(value)).removesuffix(".0")
+
+
 def interval_symbols(cuts: Sequence[float]) -> list[str]:
     if not all(low < high for low, high in pairwise(cuts)) or not all(map(math.isfinite, cuts)):
         raise InputError(f"Cut points must be finite and rise: {list(cuts)}.")
-    texts = [repr(float(cut)).removesuffix(".0") for cut in cuts]
+    texts = list(map(number_text, cuts))
     inner = [f"{low}..{high}" for low, high in pairwise(texts)]
     return [f"<{texts[0]}", *inner, f">={texts[-1]}"] if texts else ["any"]
 

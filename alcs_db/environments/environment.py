@@ -14,6 +14,7 @@ from alcs_db.environments.model import Model
 from alcs_db.environments.symbols import OpenAlphabet
 from alcs_db.errors import InputError, abridged
 from alcs_db.rules import limits
+from alcs_db.rules.decision_list import HIGHEST, LOWEST
 from alcs_db.rules.environment_spec import EnvironmentSpec
 from alcs_db.rules.population import Population
 from alcs_db.rules.transitions import Perception, Transitions
@@ -141,7 +142,8 @@ class Environment:
                 f"The rules number their actions as {abridged(population.action_names)}, and {self.spec.id} as "
                 f"{abridged(named)}. Give the rules' order with --action-names."
             )
-        used = set(population.conditions["symbol"].unique().to_pylist())
+        used = {one for name in ("symbol", "up_to") for one in population.conditions[name].unique().to_pylist()}
+        used -= {None, LOWEST, HIGHEST}
         listed = {symbol for one in self.alphabets if not isinstance(one, OpenAlphabet) for symbol in one}
         growing = {repr(one): one for one in self.alphabets if isinstance(one, OpenAlphabet)}
         strange = {symbol for symbol in used - listed if not any(symbol in one for one in growing.values())}

@@ -17,6 +17,7 @@ from numpy.typing import NDArray
 
 from alcs_db.environments.bins import Bins
 from alcs_db.environments.cutting import chosen_cuts, random_observations
+from alcs_db.environments.documented import documented_names
 from alcs_db.environments.environment import Environment
 from alcs_db.environments.makers import Maker, maker_named
 from alcs_db.environments.masks import Masks
@@ -30,15 +31,6 @@ from alcs_db.errors import AlcsError, InputError, SimulatorError, naming, raised
 from alcs_db.rules.environment_spec import EnvironmentSpec
 
 DEFAULT_MAX_STEPS = 1000  # for an environment with no limit of its own
-# Gymnasium documents these names, but does not expose them.
-_NAMES = {
-    "CartPole": (["position", "velocity", "angle", "angular velocity"], ["push left", "push right"]),
-    "MountainCar": (["position", "velocity"], ["accelerate left", "coast", "accelerate right"]),
-    "FrozenLake": (["cell"], ["left", "down", "right", "up"]),
-    "CliffWalking": (["cell"], ["up", "right", "down", "left"]),
-    "Taxi": (["state"], ["south", "north", "east", "west", "pick up", "drop off"]),
-    "Blackjack": (["sum", "dealer's card", "usable ace"], ["stick", "hit"]),
-}
 
 
 def unrendered(spec: EnvironmentSpec) -> EnvironmentSpec:
@@ -191,7 +183,7 @@ def adapt(env: Env, spec: EnvironmentSpec, bins: Bins | None, ours: bool = False
         if bins is not None:
             spec = spec.model_copy(update={"bins": chosen_cuts(env, shape, spec, bins)})
         symbols = Symbols(shape, spec.bins or ())
-    attribute_names, action_names = (None, None) if spec.live else _NAMES.get(spec.id.split("-")[0], (None, None))
+    attribute_names, action_names = documented_names(spec)
     if isinstance(env, PhenotypeActions):
         action_names = env.action_names
     masks = Masks(int(actions.n)) if spec.action_mask else None

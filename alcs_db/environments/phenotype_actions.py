@@ -40,6 +40,13 @@ class PhenotypeActions(gymnasium.ActionWrapper[Any, int, Any], gymnasium.utils.R
             chances = [action_probabilities(shares, int(self._inner.n), self.resolution) for shares in self.phenotypes]
             self._until = np.cumsum(chances, axis=1)[:, :-1]
 
+    def meanings(self) -> list[Any]:
+        """For each phenotype, its continuous action, or the chance of each action that it can give."""
+        if self.resolution == "blend":
+            return [self.action(number).tolist() for number in range(len(self.phenotypes))]
+        chances = np.diff(self._until, prepend=0, append=1).round(12).tolist()
+        return [{int(self._inner.start) + at: chance for at, chance in enumerate(own) if chance} for own in chances]
+
     def action(self, action: int) -> Any:
         if self.resolution == "blend":
             return self._blends[action].astype(self._inner.dtype).reshape(self._inner.shape)

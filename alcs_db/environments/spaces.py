@@ -17,7 +17,7 @@ from alcs_db.rules.limits import MAX_ATTRIBUTES
 
 MASK = "action_mask"
 
-_ARRAYS = (spaces.MultiDiscrete, spaces.MultiBinary, spaces.Box)
+ARRAYS = (spaces.MultiDiscrete, spaces.MultiBinary, spaces.Box)
 _UNREADABLE = (ValueError, TypeError, LookupError, OverflowError)
 
 
@@ -73,7 +73,7 @@ def _array_extents(space: Any) -> Iterator[Extent]:
         yield from (Extent(float(low), float(high), whole, True) for low, high in zip(lows, highs, strict=True))
 
 
-def _parts(space: Any) -> Any:
+def parts_of(space: Any) -> Any:
     return space.spaces.items() if isinstance(space, spaces.Dict) else enumerate(space.spaces)
 
 
@@ -82,14 +82,14 @@ def _extents(space: spaces.Space[Any], example: Callable[[], Any], name: str | N
         yield Extent(int(space.start), int(space.start + space.n - 1), name=name)
     elif isinstance(space, spaces.Text):
         yield Extent(text=True, name=name)
-    elif isinstance(space, _ARRAYS):
+    elif isinstance(space, ARRAYS):
         if (size := int(np.prod(space.shape))) > MAX_ATTRIBUTES:
             raise InputError(f"the observation has {size:,} attributes; the limit is {MAX_ATTRIBUTES}.")
         for at, extent in zip(np.ndindex(space.shape), _array_extents(space), strict=True):
             own = name and (f"{name}[{','.join(map(str, at))}]" if size > 1 else name)
             yield extent._replace(name=own, in_picture=size > max(space.shape, default=1))
     elif isinstance(space, spaces.Tuple | spaces.Dict):
-        for key, part in _parts(space):
+        for key, part in parts_of(space):
             inner = _within(name, key) if name or isinstance(key, str) else None
             yield from _extents(part, lambda key=key: example()[key], inner)  # type: ignore[misc]
     elif isinstance(space, spaces.Sequence | spaces.Graph):
@@ -102,10 +102,10 @@ def flatten(space: spaces.Space[Any], observation: Any) -> list[Any]:
     """An observation's values, one per attribute."""
     if isinstance(space, spaces.Discrete):
         return [observation.item() if type(observation) is np.ndarray else observation]
-    if isinstance(space, _ARRAYS):
+    if isinstance(space, ARRAYS):
         return list(np.asarray(observation).ravel().tolist())
     if isinstance(space, spaces.Tuple | spaces.Dict):
-        return [value for key, part in _parts(space) for value in flatten(part, observation[key])]
+        return [value for key, part in parts_of(space) for value in flatten(part, observation[key])]
     return [value for _, value in _leaves(observation)]
 
 
@@ -118,14 +118,18 @@ def fits(space: spaces.Space[Any], observation: Any) -> bool:
         return False
 
 
+def without_mask(space: spaces.Space[Any], spec: EnvironmentSpec) -> spaces.Space[Any]:
+    if spec.action_mask and isinstance(space, spaces.Dict):
+        return spaces.Dict([(key, part) for key, part in space.spaces.items() if key != MASK])
+    return space
+
+
 class Shape:
     """The attributes of observations. `example` gives one, and is called only where the space says too little."""
 
     def __init__(self, space: spaces.Space[Any], example: Callable[[], Any], spec: EnvironmentSpec) -> None:
-        if spec.action_mask and isinstance(space, spaces.Dict):
-            space = spaces.Dict([(key, part) for key, part in space.spaces.items() if key != MASK])
-        self._space, self._split = space, spec.split
-        self.extents = list(_extents(space, example, None))
+        self._space, self._split = without_mask(space, spec), spec.split
+        self.extents = list(_extents(self._space, example, None))
         if len(self.extents) > MAX_ATTRIBUTES:
             raise InputError(f"the observation has {len(self.extents):,} attributes; the limit is {MAX_ATTRIBUTES}.")
         if spec.split:

@@ -45,6 +45,11 @@ def symbol_of(value: Any) -> str:
     return _RESERVED.get(text, text)
 
 
+def value_text(symbol: str) -> str:
+    """The text that a symbol stands for."""
+    return next((text for text, own in _RESERVED.items() if own == symbol), symbol)
+
+
 class OpenAlphabet(Sequence[str]):
     """The symbols that an attribute has shown so far, in that order. `in` says whether it could show one."""
 

@@ -87,7 +87,7 @@ def translated(population: Population, place: Environment) -> Population:
         )
     own = population.environment
     learned_here = own and not own.live and population.time is not None  # so a number is a value, and not a bin
-    if comparable and not learned_here and (place.spec.bins or place.synonyms):
+    if comparable and not (learned_here or population.is_policy) and (place.spec.bins or place.synonyms):
         used = Layout.covering(population).alphabets
         synonyms = _synonyms(place, used)
         if any(symbol in known for known, symbols in zip(synonyms, used, strict=True) for symbol in symbols):

@@ -1,4 +1,4 @@
-"""Bringing populations into a store from files and objects, and out again."""
+"""Bringing populations into a store from files and objects."""
 
 import difflib
 import hashlib
@@ -19,9 +19,10 @@ from alcs_db.environments.shipped import is_own
 from alcs_db.environments.translation import translated
 from alcs_db.errors import InputError, naming
 from alcs_db.exchange.archives import archived_runs, restore
-from alcs_db.formats.files import read_populations, write_population
+from alcs_db.formats.files import read_populations
 from alcs_db.formats.outputs import ARCHIVE_SUFFIX
 from alcs_db.rows import Rows
+from alcs_db.rules.decision_list import POLICY
 from alcs_db.rules.limits import MAX_NAME_LENGTH
 from alcs_db.rules.parameters import LEARNERS, recorded_learner
 from alcs_db.rules.population import Population
@@ -39,6 +40,10 @@ def completed(population: Population, environment: Any, slip: float | None, lear
     """The population with what the user says of it, which overrides what it says itself."""
     if learner:
         learner = recorded_learner(learner)
+        if population.is_policy != (learner == POLICY):
+            raise InputError(
+                f"these rules are {'a' if population.is_policy else 'no'} policy, so they are not {learner}'s."
+            )
         if len(population) and learner in LEARNERS and (learner == "paired") != population.paired:
             raise InputError(f"these rules have {'genotypes' if population.paired else 'effects'}, unlike {learner}'s.")
         population = population if population.paired else replace(population, learner=learner)
@@ -220,9 +225,3 @@ def import_files(
         "WHERE run IN (SELECT unnest(?::VARCHAR[])) ORDER BY population_id",
         [names],
     )
-
-
-@on_store
-def export(store: Store, population: str, path: str | Path) -> None:
-    """Write a `population` of the `store`, RUN or RUN:LABEL, in the form that the `path` ends in."""
-    write_population(store.population(population), store.output_path(path))

@@ -25,6 +25,8 @@ from alcs_db.learners.defaults import check_known
 from alcs_db.learners.evaluation import EXPLOIT_TRIALS
 from alcs_db.learners.registry import Recipe, learner_named
 from alcs_db.plugins.loading import names_code, split_code
+from alcs_db.policies.building import label_for
+from alcs_db.policies.choosing import Options
 from alcs_db.rules.parameters import LEARNERS, Count, Share
 from alcs_db.store.records import FINAL, Phase, Run, Schedule, Tag, check_name
 from alcs_db.store.selectors import check_new_name, check_new_tags
@@ -47,6 +49,19 @@ def _seed_list(value: Any) -> Any:
 
 _Some = BeforeValidator(_as_list)
 _Method = BeforeValidator(lambda value: value if isinstance(value, dict) else {"method": value})
+
+
+_Budget = BeforeValidator(
+    lambda value: {} if value is True else value if isinstance(value, dict) else {"max_rules": value}
+)
+
+
+def _policy_list(value: Any) -> Any:
+    return [] if value is False else _as_list(value)
+
+
+class PlannedPolicy(Options):
+    label: str | None = None
 
 
 class PlannedPhase(Checked):
@@ -73,6 +88,7 @@ class Grid(Checked):
     seeds: Annotated[list[Count], Field(min_length=1), BeforeValidator(_seed_list)] = Field([1])
     parameters: dict[str, Annotated[list[JsonValue], Field(min_length=1), _Some]] = Field(default_factory=dict)
     compactions: Annotated[list[Annotated[dict[str, Any], _Method]], _Some] = Field([{"method": "cracs"}])
+    policies: Annotated[list[Annotated[PlannedPolicy, _Budget]], BeforeValidator(_policy_list)] = Field([])
     evaluation_trials: Count = EXPLOIT_TRIALS
     tags: list[Tag] = Field(default_factory=list)
     until: Annotated[list[str], _Some] = Field(default_factory=list)
@@ -91,6 +107,16 @@ class Grid(Checked):
         if len(requests.keys() - {FINAL}) < len(self.compactions):
             raise InputError("compactions: each needs a label of its own.")
         return requests
+
+    def policy_options(self) -> dict[str, Options]:
+        """By their labels."""
+        found = {
+            check_name(one.label or label_for(FINAL, one), "label"): Options(**one.model_dump(exclude={"label"}))
+            for one in self.policies
+        }
+        if len(found.keys() - {FINAL, *self.requests()}) < len(self.policies):
+            raise InputError("policies: each needs a label of its own.")
+        return found
 
     def _places(self) -> Iterator[tuple[str, Environment]]:
         for place in self.environments:

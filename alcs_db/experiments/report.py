@@ -9,7 +9,6 @@ from importlib.resources import files
 from pathlib import Path
 
 import jinja2
-import pyarrow as pa
 from matplotlib.figure import Figure
 
 from alcs_db.errors import ConflictError, naming
@@ -36,9 +35,8 @@ _MEANINGS = {
     "ep_error": "The distance between the predicted and the true probabilities of the next perception.",
     "reward": "The mean total reward of a greedy trial, while rewards go on being learned.",
     "frozen_reward": "The same for the rules exactly as stored.",
+    "unmet": "The share of a policy's decisions that are at perceptions which training never met.",
 }
-_TEX = {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}"}
-_TEX |= {"<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}", "[": "{[}"}
 
 
 @dataclass(frozen=True)
@@ -48,21 +46,6 @@ class Section:
     text: str
     content: Rows | Figure | None
     folded: bool = False
-
-
-def _numeric(rows: Rows) -> list[bool]:
-    return [not pa.types.is_string(kind) for kind in rows.arrow.schema.types]
-
-
-def latex(rows: Rows) -> str:
-    """A tabular for the booktabs package."""
-    header, *body = (
-        " & ".join(re.sub(r"[\\~^<>|&%$#_{}\[]", lambda c: _TEX.get(c[0], f"\\{c[0]}"), text) for text in line) + r" \\"
-        for line in rows.texts()
-    )
-    columns = "".join("r" if numeric else "l" for numeric in _numeric(rows))
-    lines = [rf"\begin{{tabular}}{{{columns}}}", r"\toprule", header, r"\midrule", *body, r"\bottomrule"]
-    return "\n".join([*lines, r"\end{tabular}", ""])
 
 
 def _knowledge_note(results: Results) -> str:
@@ -85,6 +68,9 @@ def _sections(store: Store, results: Results) -> Iterator[Section]:
         text = "margin is half the width of the mean's 95% confidence interval. Equal settings share their ranks."
         rows = Rows.of([{key: value for key, value in row.items() if key != "best"} for row in ranked])
         yield Section("ranking_by_environment", "The ranking in each environment", text, rows, folded=len(rows) > 30)
+    if any(row["label"] != FINAL and not row["method"] for row in results.rows):
+        text = f"The size of each policy, beside the rules that it was made from. {_BARS}"
+        yield Section("rules", TITLES["rules"], text, figures.by_environment(results, "rules"))
     for metric, meaning in _MEANINGS.items():
         if results.has(metric) and (metric in results.play or metric not in PLAYED):
             yield Section(metric, TITLES[metric], f"{meaning} {_BARS}", figures.by_environment(results, metric))
@@ -103,8 +89,8 @@ def _sections(store: Store, results: Results) -> Iterator[Section]:
 
     tests = results.tests()
     text = (
-        "A paired two-sided t-test of each compaction against its own original, over the seeds. There is none where "
-        "no run changed. p_holm corrects for all tests of one compaction and metric."
+        "A paired two-sided t-test of each compaction or policy against its own original, over the seeds. "
+        "There is none where no run changed. p_holm corrects for all tests of one population and metric."
     )
     if len(tests):
         changed = Rows.of(sorted((row for row in tests if row["p"] < 0.05), key=lambda row: row["p_holm"]))
@@ -134,8 +120,8 @@ def _written(section: Section, folder: Path) -> dict[str, object]:
     content, stem = section.content, folder / section.name
     if isinstance(content, Rows):
         write_rows(content, stem.with_suffix(".csv"))
-        stem.with_suffix(".tex").write_text(latex(content), encoding="utf-8")
-        return {"lines": content.texts(), "numeric": _numeric(content), "files": ("csv", "tex")}
+        write_rows(content, stem.with_suffix(".tex"))
+        return {"lines": content.texts(), "numeric": content.numeric, "files": ("csv", "tex")}
     assert content is not None
     for suffix in (".svg", ".pdf"):
         save_figure(content, stem.with_suffix(suffix))

@@ -21,7 +21,17 @@ from alcs_db.store.records import FINAL, Schedule
 from alcs_db.store.scripts import script
 
 Row = dict[str, Any]
-METRICS = ("rules", "compression", "specificity", "generalisation", "knowledge", "accuracy", "ep_error", *PLAYED)
+METRICS = (
+    "rules",
+    "compression",
+    "specificity",
+    "generalisation",
+    "knowledge",
+    "accuracy",
+    "ep_error",
+    *PLAYED,
+    "unmet",
+)
 _BY_STEPS, _BY_REWARD = ("steps", "frozen_steps"), ("reward", "frozen_reward")
 
 _mazes = cache(shipped_mazes)

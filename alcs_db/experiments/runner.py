@@ -1,4 +1,4 @@
-"""Running a grid into a store: train, compact, evaluate. Each stage does only what is missing."""
+"""Running a grid into a store: train, compact, evaluate, make policies. Each stage does only what is missing."""
 
 import logging
 import threading
@@ -21,6 +21,7 @@ from alcs_db.experiments.places import Parcel
 from alcs_db.experiments.workers import Workers
 from alcs_db.learners.defaults import SUITED
 from alcs_db.learners.registry import DIGEST, Recipe
+from alcs_db.policies.building import check_same, seeded, steps_of
 from alcs_db.rules.parameters import completed_parameters
 from alcs_db.store.base import Store, on_store
 from alcs_db.store.records import FINAL, Run, RunRecord, Schedule
@@ -214,6 +215,23 @@ class _Stages:
         work = (self._task(record, unmeasured[record.run.name]) for record in records)
         self._gather("Evaluating", partial(tasks.measure, trials), work, len(unmeasured))
 
+    def make_policies(self, names: Sequence[str]) -> None:
+        wanted = self.grid.policy_options()
+        lacking = {name: list(wanted) for name in names}
+        for record in (record for batch in self.store.stream(names, list(wanted)) for record in batch):
+            for label in record.populations.keys() & wanted.keys():
+                options = seeded(wanted[label], record.run)
+                check_same(record.population(label), f"{record.run.name}:{label}", FINAL, options)
+                lacking[record.run.name].remove(label)
+        waiting = [name for name in names if lacking[name]]
+        work = (
+            self._task(replace(record, transitions=steps_of(self.store, record.run.name)), lacking[record.run.name])
+            for batch in self.store.stream(waiting, [FINAL])
+            for record in batch
+        )
+        make = partial(tasks.make_policies, self.grid.evaluation_trials, wanted)
+        self._gather("Making policies", make, work, len(waiting))
+
 
 def _try_out(plans: Iterable[Plan], recipes: Sequence[Recipe]) -> None:
     """So that the engine is compiled once, here, and a mistake is found before any worker starts."""
@@ -252,7 +270,7 @@ def run_experiment(
     """
     grid = load_grid(source, learners=learners, environments=environments, **overrides)
     with naming(grid.name):
-        planned, recipes, requests = grid.plans(), grid.recipes(), grid.requests()
+        planned, recipes, requests, policies = grid.plans(), grid.recipes(), grid.requests(), grid.policy_options()
     for recipe in recipes:
         recipe.remember()
     store.write([])  # so that a store that cannot be written is found before any time is spent
@@ -266,6 +284,8 @@ def run_experiment(
         finished = [name for name in plans if name not in stages.failed]
         stages.compact(finished)
         stages.evaluate(finished)
+        if policies:
+            stages.make_policies(finished)
     if objects := [name for name in finished if plans[name].environments[-1].spec.live]:
         for record in store.read(objects, labels=[]):
             keep_object(record.run.uuid, plans[record.run.name].environments[-1])

@@ -12,6 +12,8 @@ from alcs_db.experiments.places import Parcel
 from alcs_db.learners.evaluation import assess, random_play
 from alcs_db.learners.registry import Recipe
 from alcs_db.plugins.loading import blaming
+from alcs_db.policies.building import policy_record
+from alcs_db.policies.choosing import Options
 from alcs_db.store.records import FINAL, RunRecord, installed_versions, metric_rows, now
 from alcs_db.training.learning import Learning
 
@@ -21,7 +23,7 @@ Recipes = Mapping[str, Recipe | bytes]  # by name. They come from the user's gri
 class Task(NamedTuple):
     record: RunRecord
     places: Sequence[Parcel]  # of its phases
-    labels: Sequence[str] = ()  # to measure
+    labels: Sequence[str] = ()  # to measure, or to make
 
 
 def packed(recipes: Sequence[Recipe], in_process: bool) -> Recipes:
@@ -64,3 +66,12 @@ def measure(trials: int, task: Task) -> RunRecord:
         metric_rows(assess(record.population(name), place, seed, trials) | at_random, label=name) for name in labels
     ]
     return RunRecord(record.run, metrics=pa.concat_tables(rows))
+
+
+def make_policies(trials: int, options: Mapping[str, Options], task: Task) -> RunRecord:
+    """Those of some labels, measured with so many trials of play. The record has the run's transitions."""
+    record, places, labels = task
+    place = places[-1].opened()
+    made = [policy_record(record, FINAL, label, place, options[label], trials=trials) for label in labels]
+    populations = {label: entry for one in made for label, entry in one.populations.items()}
+    return RunRecord(record.run, populations, pa.concat_tables(one.metrics for one in made))

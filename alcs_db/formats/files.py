@@ -23,6 +23,8 @@ from alcs_db.rules.population import Population
 
 logger = logging.getLogger(__name__)
 
+POPULATION_ENDINGS = (".json", ".json.gz", ".csv", ".parquet")
+
 _PICKLE_ENDINGS = {".pkl", ".pickle", ".dill", ".p"}
 
 

@@ -1,12 +1,12 @@
 """The JSON form of a population. Every other reader builds this form, so all input is checked here."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from typing import Annotated, Any, Literal, NotRequired, Required
 
 import pyarrow as pa
 from pydantic import (
-    BeforeValidator,
     Discriminator,
     Field,
     JsonValue,
@@ -20,7 +20,10 @@ from typing_extensions import TypedDict
 
 from alcs_db.checking import STRICT_KEYS, Checked, explain
 from alcs_db.errors import AlcsError, InputError, naming
+from alcs_db.formats.json_policy import LIST_RULE, LIST_RULE_KEYS, list_documents, list_from
+from alcs_db.formats.json_values import Action, Chance, Count, Number, RuleNumber, Symbol
 from alcs_db.rules import limits
+from alcs_db.rules.decision_list import POLICY
 from alcs_db.rules.environment_spec import EnvironmentSpec
 from alcs_db.rules.invariants import genotype_problem, problem_of
 from alcs_db.rules.parameters import Parameters, recorded_learner
@@ -31,14 +34,6 @@ from alcs_db.rules.text import WILDCARD
 FORMAT = "alcs-population/1"
 
 
-def _whole(value: Any) -> Any:
-    return int(value) if isinstance(value, float) and value.is_integer() else value
-
-
-Symbol = Annotated[str, Field(min_length=1)]
-Count = Annotated[int, Field(strict=True, ge=0, le=limits.MAX_COUNT), BeforeValidator(_whole)]
-Number = Annotated[float, Field(strict=True, ge=-limits.MAX_REWARD, le=limits.MAX_REWARD)]
-Chance = Annotated[float, Field(strict=True, ge=0, le=1)]
 EffectCell = Annotated[
     Annotated[Symbol, Tag("<symbol>")] | Annotated[dict[Symbol, Chance], Field(min_length=1), Tag("<chances>")],
     Discriminator(lambda cell: "<chances>" if isinstance(cell, dict) else "<symbol>"),
@@ -54,15 +49,13 @@ class _Outcome(TypedDict):
 @with_config(STRICT_KEYS)
 class _Rule(TypedDict, total=False):
     condition: Required[Annotated[list[Symbol], Field(min_length=1, max_length=limits.MAX_ATTRIBUTES)]]
-    actions: Annotated[
-        list[Annotated[Count, Field(lt=limits.MAX_ACTIONS)]], Field(min_length=1, max_length=limits.MAX_SEQUENCE)
-    ]
+    actions: Annotated[list[Action], Field(min_length=1, max_length=limits.MAX_SEQUENCE)]
     effects: Annotated[list[_Outcome], Field(min_length=1, max_length=limits.MAX_OUTCOMES)]
     genotype: str
     advantage: Number
     baseline: Number
     noise: Annotated[Number, Field(ge=0)]
-    rule_no: Annotated[Count, Field(lt=2**31)]
+    rule_no: RuleNumber
     mark: list[list[Symbol]] | None
     quality: Chance
     reward: Number
@@ -84,11 +77,10 @@ RULE_KEYS = (*_Rule.__annotations__, *_Outcome.__annotations__)
 
 
 def is_rule(given: Any) -> bool:
-    try:
-        rule = _RULE.validate_python(given)
-    except ValidationError:
-        return False
-    return "actions" in rule or "genotype" in rule
+    for form in (_RULE, LIST_RULE):
+        with suppress(ValidationError):
+            return bool(form.validate_python(given).keys() & {"actions", "genotype"})
+    return False
 
 
 class _Document(Checked):
@@ -104,12 +96,12 @@ class _Document(Checked):
     rules: list[Any]
 
 
-def _shape_problems(rule: _Rule, attributes: int) -> Iterator[str]:
+def _shape_problems(rule: _Rule, attributes: int, of_policy: bool) -> Iterator[str]:
     """What the types alone cannot say."""
     if "genotype" in rule:
         if foreign := [key for key in ("actions", "effects", "mark", *STATES) if rule.get(key)]:
             yield f"{foreign[0]}: a rule with a genotype has none."
-    else:
+    elif not of_policy:
         yield from (f"{key} is missing." for key in ("actions", "effects") if key not in rule)
         yield from (f"{key}: only a rule with a genotype has one." for key in ESTIMATES if key in rule)
     effects = [outcome["symbols"] for outcome in rule.get("effects", ())]
@@ -132,15 +124,15 @@ def _shape_problems(rule: _Rule, attributes: int) -> Iterator[str]:
             yield f"{name}: {WILDCARD} is the wildcard and cannot stand here as a symbol."
 
 
-def _checked_rules(rules: Sequence[Any], attributes: int | None) -> Iterator[_Rule]:
-    last_number = -1
+def _checked_rules(rules: Sequence[Any], attributes: int | None, of_policy: bool) -> Iterator[Any]:
+    last_number, form, keys = (-1, LIST_RULE, LIST_RULE_KEYS) if of_policy else (-1, _RULE, RULE_KEYS)
     for position, given in enumerate(rules):
         try:
-            rule = _RULE.validate_python(given)
+            rule: Any = form.validate_python(given)
         except ValidationError as error:
-            raise InputError(f"rule {position}: {explain(error, RULE_KEYS)}") from None
+            raise InputError(f"rule {position}: {explain(error, keys)}") from None
         attributes = attributes or len(rule["condition"])
-        if problem := next(_shape_problems(rule, attributes), None):
+        if problem := next(_shape_problems(rule, attributes, of_policy), None):
             raise InputError(f"rule {position}: {problem}")
         if rule.setdefault("rule_no", last_number + 1) <= last_number or rule["rule_no"] >= 2**31:
             raise InputError(f"rule {position}: rule_no: must be above the one before it, {last_number}.")
@@ -186,19 +178,20 @@ def from_document(document: Any) -> Population:
     if not isinstance(document, dict):
         raise InputError(f'expected an object with "format": "{FORMAT}" and "rules".')
     header = _Document.checked(document)
-    rules = list(_checked_rules(header.rules, header.attributes))
+    learner = recorded_learner(header.learner) if header.learner else None
+    rules = list(_checked_rules(header.rules, header.attributes, learner == POLICY))
     names = header.attribute_names
     attributes = len(rules[0]["condition"]) if rules else header.attributes or len(names or ())
     if names is not None and len(names) != attributes:
         raise InputError(f"attribute_names: has {len(names)} names for {attributes} attributes.")
-    tables = _tables(rules)
+    tables = list_from(rules).tables() if learner == POLICY else _tables(rules)
     placed = pa.concat_tables(tables[name].select(["attribute", "symbol"]) for name in list(tables)[1:])
     if placed.group_by(["attribute", "symbol"]).aggregate([]).num_rows > limits.MAX_SYMBOLS:
         raise InputError(f"the rules use more than {limits.MAX_SYMBOLS:,} symbols, counted over all attributes.")
     population = Population(
         attributes=attributes,
         **tables,
-        learner=recorded_learner(header.learner) if header.learner else None,
+        learner=learner,
         environment=header.environment,
         parameters=_recorded_parameters(header.parameters),
         attribute_names=names,
@@ -206,7 +199,7 @@ def from_document(document: Any) -> Population:
         time=header.time,
         action_count=header.action_count,
     )
-    if problem := genotype_problem(population):
+    if problem := problem_of(population) if population.is_policy else genotype_problem(population):
         raise InputError(f"{problem}.")
     return population
 
@@ -217,6 +210,8 @@ def _rows(part: pa.Table) -> Iterator[tuple[Any, ...]]:
 
 def rule_documents(population: Population) -> list[dict[str, Any]]:
     """Each rule in the JSON form, with its `rule_no` and every key that applies."""
+    if population.is_policy:
+        return list_documents(population)
     width, stored = population.attributes, population.rules.to_pylist()
     beacs = population.acting_learner() == "beacs" or any(rule[key] for rule in stored for key in BEACS_ONLY)
     rules = {

@@ -14,6 +14,7 @@ from pathlib import Path
 from alcs_db.errors import ConflictError, InputError
 
 ARCHIVE_SUFFIX = ".alcs"
+EXPORTED = "Written by `alcs export`, which replaces this file for as long as this line starts it."
 
 _KEPT_SUFFIXES = {".duckdb": "a store", ".wal": "a store's log", ARCHIVE_SUFFIX: "an archive"}
 _NEVER_REPLACED = ("a store", "an archive")
@@ -27,6 +28,9 @@ _KINDS = {
     "an experiment's report": rb"(?s)<!doctype html>.*: experiment report</title>",
     "an SVG picture": rb"(?s)(<\?xml[^>]*>|<!--.*?-->|<!DOCTYPE svg[^>]*>|\s)*<svg",
     "a LaTeX table": rb"\\begin\{tabular\}",
+    "a Markdown table": rb"(\|.*\|\n)+(\|.*)?\Z",
+    "an exported module": re.escape(f"# {EXPORTED}".encode()),
+    "an exported expression": re.escape(f"-- {EXPORTED}".encode()),
     "a population in JSON": rb'(?s)\s*\{.*"alcs-population/',
     "rows in JSON": rb"\s*\[\s*[{\]]",
     "another JSON document": rb'\s*\{\s*["}]',

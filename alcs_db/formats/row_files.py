@@ -1,4 +1,4 @@
-"""Rows as a table, CSV, JSON or Parquet."""
+"""Rows as a table, CSV, JSON, Parquet, LaTeX or Markdown."""
 
 import csv
 import io
@@ -13,10 +13,12 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from alcs_db.errors import InputError
+from alcs_db.formats.markup import latex, markdown
 from alcs_db.formats.outputs import replacing
 from alcs_db.rows import Rows, values_of
 
 _FORM_OF_SUFFIX = {".csv": "csv", ".json": "json", ".parquet": "parquet", ".txt": "table"}
+_FORM_OF_SUFFIX |= {".tex": "latex", ".md": "markdown"}
 FORMULA_START = re.compile(r"'*[=+\-@\t\r]")
 
 
@@ -48,6 +50,8 @@ def plain_records(rows: Rows) -> list[dict[str, Any]]:
 def rows_text(rows: Rows, form: str) -> str:
     if form == "table":
         return "\n".join(rows.aligned()) + "\n"
+    if form in ("latex", "markdown"):
+        return latex(rows) if form == "latex" else markdown(rows)
     if form == "json":
         lines = ",\n".join(f" {json.dumps(record, ensure_ascii=False)}" for record in plain_records(rows))
         return f"[\n{lines}\n]\n" if lines else "[]\n"
@@ -64,7 +68,9 @@ def write_rows(rows: Rows, path: Path, form: str | None = None) -> None:
     named = _FORM_OF_SUFFIX.get(path.suffix.lower())
     form = named if named == "parquet" else form or named
     if form is None:
-        raise InputError(f"Cannot tell what to write from the name {path.name}. End it in .csv, .json or .parquet.")
+        raise InputError(
+            f"Cannot tell what to write from the name {path.name}. End it in .csv, .json, .parquet, .tex or .md."
+        )
     with replacing(path) as scratch:
         if form == "parquet":
             try:

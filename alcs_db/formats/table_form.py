@@ -18,10 +18,11 @@ from alcs_db.formats.disk import parse_json
 from alcs_db.formats.json_form import FORMAT, document_header, from_document
 from alcs_db.formats.row_files import FORMULA_START
 from alcs_db.rows import Rows
+from alcs_db.rules.decision_list import POLICY
 from alcs_db.rules.population import Population
-from alcs_db.rules.rule_tables import ESTIMATES, NEW_RULE, STATES
+from alcs_db.rules.rule_tables import ESTIMATES, NEW_RULE, POLICY_ONLY, STATES
 from alcs_db.rules.text import quoted, rule_texts
-from alcs_db.rules.text_parsing import parse_effects, parse_mark, parse_perception
+from alcs_db.rules.text_parsing import parse_condition, parse_effects, parse_mark, parse_perception
 
 logger = logging.getLogger(__name__)
 
@@ -29,7 +30,8 @@ Record = dict[str, Any]
 
 _REQUIRED = ("condition", "actions", "effect")
 _OF_POPULATION = ("attributes", "action_count", "learner", "environment", "slip", "theta_r", "theta_exp", "about")
-_READ = (*_REQUIRED, "rule_no", "mark", *NEW_RULE, *STATES, "genotype", *ESTIMATES, *_OF_POPULATION, "run", "label")
+_READ: tuple[str, ...] = (*_REQUIRED, "rule_no", "mark", *NEW_RULE, *STATES, "genotype", *ESTIMATES, *POLICY_ONLY)
+_READ += (*_OF_POPULATION, "run", "label")
 _DERIVED: tuple[str, ...] = (
     "reliable",
     "specificity",
@@ -53,6 +55,9 @@ def to_rows(population: Population) -> Rows:
     columns |= {name: texts for name, texts in rule_texts(population, exact=True).items() if name in columns}
     if population.paired:  # in quotes, or a spreadsheet would take 001101 for a number
         columns["genotype"] = pa.array([f'"{genotype}"' for genotype in population.genotypes()], pa.string())
+    if population.is_policy:
+        shares = [own and " ".join(map(repr, own)) for own in table["shares"].to_pylist()]
+        columns["shares"] = pa.array(shares, pa.string())
     for name in set(STATES) & set(columns):
         alone = population.attributes == 1
         texts = [state and " ".join(quoted(symbol, alone) for symbol in state) for state in table[name].to_pylist()]
@@ -77,8 +82,13 @@ def _column_name(text: str) -> str:
     return _SPELLINGS.get(name, name)
 
 
-def _required(present: Container[str]) -> tuple[str, ...]:
-    return ("condition",) if "genotype" in present else _REQUIRED
+def _required(present: Container[str], of_policy: bool) -> tuple[str, ...]:
+    return ("condition",) if "genotype" in present else ("condition", "actions") if of_policy else _REQUIRED
+
+
+def _is_policys(record: Record) -> bool:
+    """The `rules` view has no learner, and there a policy's rule is known by its usage."""
+    return str(record.get("learner")).lower() == POLICY or "usage" in record
 
 
 def _used_columns(header: Sequence[str]) -> list[str | None]:
@@ -90,7 +100,7 @@ def _used_columns(header: Sequence[str]) -> list[str | None]:
         if name and not re.match(r"unnamed|index$|__index", name):
             logger.warning("The column %r is not part of a rule, and was left out.", name)
     for name in _READ:
-        if names.count(name) > 1 or (name in _required(names) and name not in names):
+        if names.count(name) > 1 or (name in _required(names, "learner" in names) and name not in names):
             raise InputError(f"needs one column named {name}, and has {names.count(name)}.")
     return [name if name in _READ else None for name in names]
 
@@ -151,7 +161,7 @@ def _state(value: Any, attributes: int | None) -> Any:
 def _rule(record: Record, attributes: int | None, decimal_comma: bool) -> Record:
     rule: Record = {}
     for name, key, parse in (
-        ("condition", "condition", parse_perception),
+        ("condition", "condition", parse_condition),
         ("effect", "effects", parse_effects),
         ("mark", "mark", parse_mark),
         *((name, name, _state) for name in STATES),
@@ -174,11 +184,11 @@ def _rule(record: Record, attributes: int | None, decimal_comma: bool) -> Record
         rule["actions"] = [int(action) if re.fullmatch(r"\d{1,9}", action, re.ASCII) else action for action in actions]
     if "genotype" in record:
         rule["genotype"] = str(record["genotype"]).strip('"')
-    return rule | {
-        name: _number(name, record[name], decimal_comma)
-        for name in ("rule_no", *NEW_RULE, *ESTIMATES)
-        if name in record
-    }
+    if "shares" in record:
+        shares = re.split(r",?\s+", str(record["shares"]).strip("[] "))
+        rule["shares"] = [_number("shares", share, True) for share in shares]
+    figures = ("usage", "loss") if _is_policys(record) else (*NEW_RULE, *ESTIMATES)
+    return rule | {name: _number(name, record[name], decimal_comma) for name in ("rule_no", *figures) if name in record}
 
 
 def _header(records: Sequence[Record], decimal_comma: bool) -> Record:
@@ -219,6 +229,8 @@ def _population(placed: Sequence[tuple[str, Record]]) -> Population:
     decimal_comma = not any("." in text and "," not in text for text in fractions)
     filled = [name for name in (*NEW_RULE, *ESTIMATES) if any(name in record for record in records)]
     header, rules = _header(records, decimal_comma), []
+    if any(map(_is_policys, records)):
+        header["learner"] = POLICY
     attributes: Any = header["attributes"] if isinstance(header.get("attributes"), int | float) else None
     for place, record in placed if any(map(_has_rule, records)) else ():
         with naming(place):
@@ -235,7 +247,9 @@ def _populations(placed: Iterator[tuple[str, Mapping[str, Any]]]) -> dict[str, P
     groups = defaultdict(list)
     for place, given in placed:
         record = {name: value for name, value in given.items() if str(value).lower() not in _NOTHING}
-        if _has_rule(record) and (missing := [name for name in _required(record) if name not in record]):
+        if _has_rule(record) and (
+            missing := [name for name in _required(record, _is_policys(record)) if name not in record]
+        ):
             raise InputError(f"{place}: has no {missing[0]}.")
         groups[".".join(str(record[name]) for name in ("run", "label") if name in record)].append((place, record))
     return {label: _population(rows) for label, rows in groups.items()} or {"": _population([])}

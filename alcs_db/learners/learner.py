@@ -25,6 +25,7 @@ from alcs_db.learners import attributes, defaults
 from alcs_db.learners.engine.memory import BEGIN, END, NONE, TRUNCATED
 from alcs_db.learners.metrics import measure, on_steps
 from alcs_db.learners.playing import Limit, Trials, simulate, simulator_of, trial_seed
+from alcs_db.rules.decision_list import check_no_policy
 from alcs_db.rules.parameters import Count, LearnerParameters, check_seed
 from alcs_db.rules.population import Population
 
@@ -84,6 +85,7 @@ class Learner(ABC):
             population: Rules to go on from, which a subclass must take in. A resumed run comes with them.
         """
         self.learner, self.environment, self.seed = self.name, make_environment(environment), check_seed(seed)
+        check_no_policy(None if population is None else population.learner, "to learn from")
         self.parameters = self.starting_parameters(self.environment, parameters, population)
         self.trials, self._experience = 0, Experience(self.environment.alphabets)
 

@@ -12,7 +12,8 @@ from alcs_db.rules.transitions import Perception, Transitions
 
 Metrics = dict[str, float | None]
 PLAYED = ("steps", "reward", "frozen_steps", "frozen_reward")
-NAMES = ("rules", "reliable", "knowledge", "specificity", "ep_error", *PLAYED, "accuracy")
+NAMES = ("rules", "reliable", "knowledge", "specificity", "ep_error", *PLAYED, "accuracy", "unmet")
+SELDOM = ("accuracy", "unmet")  # only logs and policies have them
 RANDOM = ("random_steps", "random_reward")  # of the environment, to set beside the rules' own
 LEGEND = (
     "steps and reward are the CRACS paper's, whose evaluation goes on learning rewards. "
@@ -22,8 +23,8 @@ _STEPS_AT_ONCE = 5000  # bounds the memory of their match sets
 
 
 def specificity(population: Population) -> float | None:
-    reliable = population.column("quality") > population.settings.theta_r
-    symbols = int(reliable[population.owners(population.conditions)].sum())
+    reliable = (population.column("quality") > population.settings.theta_r) | population.is_policy
+    symbols = int(population.tested()[reliable].sum())
     return symbols / (int(reliable.sum()) * population.attributes) if reliable.any() else None
 
 
@@ -77,9 +78,13 @@ def measure(population: Population, environment: Environment | None) -> Metrics:
     """Every metric by name. Those that need a model or play are None where there is none."""
     reliable = int((population.column("quality") > population.settings.theta_r).sum())
     found: Metrics = dict.fromkeys(NAMES)
-    found |= {"rules": len(population), "reliable": reliable, "specificity": specificity(population)}
+    found |= {"rules": len(population), "specificity": specificity(population)}
     if environment:
         environment.check_fits(population)
+    if population.is_policy:
+        return found
+    found["reliable"] = reliable
+    if environment:
         if (model := environment.model) and not population.paired:
             reading = Reading(population, model.transitions.perceptions, environment.actions)
             found["knowledge"] = knowledge(reading, model.transitions)

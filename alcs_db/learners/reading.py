@@ -104,10 +104,13 @@ class Reading:
             for name in names
         ]
 
+    @property
+    def trust(self) -> NDArray[np.float64]:
+        return np.asarray(self.population.column("experience") * self.quality**3)
+
     def predictors(self) -> Indices:
         """For each perception and action, the rule whose effect is the population's prediction."""
-        weight = self.population.column("experience") * self.quality**3
-        return self.best(self.length == 1, self.reliable, weight, per_action=True)
+        return self.best(self.length == 1, self.reliable, self.trust, per_action=True)
 
     def action_sets(self, triples: NDArray[Any], eligible: NDArray[np.bool_]) -> tuple[Indices, Indices]:
         """Every (transition, rule) in which an eligible single-action rule matches and has the action, sorted."""

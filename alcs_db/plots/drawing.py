@@ -27,6 +27,7 @@ TITLES = {
     "reliable": "Reliable rules",
     "knowledge": "Knowledge (%)",
     "accuracy": "Right predictions (%)",
+    "unmet": "Decisions at unmet perceptions (%)",
     "specificity": "Specificity",
     "ep_error": "EP error (0 to 200)",
     "compression": "Compression (%)",

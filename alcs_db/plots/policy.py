@@ -18,9 +18,12 @@ from alcs_db.analysis.words import Words
 from alcs_db.environments.catalogue import environment_of
 from alcs_db.environments.environment import Environment
 from alcs_db.environments.maze import DIRECTIONS
+from alcs_db.environments.shipped import is_own
 from alcs_db.environments.translation import translated
 from alcs_db.errors import InputError
 from alcs_db.plots.drawing import colour, legend_below, styled
+from alcs_db.plots.policy_map import policy_map
+from alcs_db.rules.decision_list import POLICY
 from alcs_db.rules.population import Population
 from alcs_db.store.base import Store, listed, on_store
 
@@ -58,6 +61,8 @@ def _draw_cell(axes: Axes, cell: Cell, shades: ScalarMappable, size: float) -> N
         axes.text(x, y + 0.33, f"{shares}%", **small)
     if choice and choice.further:
         axes.text(x + 0.28, y - 0.32, f"+{choice.further}", **small)
+    if choice and choice.rule is not None and choice.value is None:
+        axes.text(x + 0.33, y + 0.34, str(choice.rule), color=colour(0), **small)
     if cell.alias:
         axes.add_patch(Rectangle((x - 0.46, y - 0.46), 0.92, 0.92, fill=False, edgecolor=colour(1), linewidth=1.2))
         axes.text(x - 0.31, y - 0.29, str(cell.alias), color=colour(1), weight="bold", **small)
@@ -65,8 +70,8 @@ def _draw_cell(axes: Axes, cell: Cell, shades: ScalarMappable, size: float) -> N
 
 def _mazes(panels: dict[str, Population], place: Environment, grid: Sequence[str]) -> Figure:
     cells = {title: maze_cells(population, place) for title, population in panels.items()}
-    values = [c.choice.value for own in cells.values() for c in own if c.choice and c.choice.value is not None] or [0]
-    shades = ScalarMappable(Normalize(min(values), max(values)), _SHADES)
+    values = [c.choice.value for own in cells.values() for c in own if c.choice and c.choice.value is not None]
+    shades = ScalarMappable(Normalize(min(values, default=0), max(values, default=0)), _SHADES)
     height, width = len(grid), len(grid[0])
     size, columns = (
         min(0.6, 7 / max(height, width)),
@@ -81,11 +86,14 @@ def _mazes(panels: dict[str, Population], place: Environment, grid: Sequence[str
         axes.set(title=title, xlim=(-0.5, width - 0.5), ylim=(height - 0.5, -0.5))
         axes.set(xticks=range(0, width, 1 + width // 25), yticks=range(0, height, 1 + height // 25))
         axes.tick_params(length=0, labelsize=7, colors="#666666")
-    figure.colorbar(shades, ax=figure.axes, label="Value of the greedy choice", shrink=0.8)
+    if values:
+        figure.colorbar(shades, ax=figure.axes, label="Value of the greedy choice", shrink=0.8)
     drawn = [cell for own in cells.values() for cell in own]
     caption = "Arrows show the first greedy action."
     if any(cell.choice and cell.choice.further for cell in drawn):
         caption += " +N marks a sequence with N more."
+    if any(population.is_policy for population in panels.values()):
+        caption += "\nIn a policy, a blue number is the rule that decides."
     if any(cell.alias for cell in drawn):
         caption += "\nOutlined cells are aliased: those with the same number look alike."
     figure.supxlabel(caption, fontsize=9)
@@ -116,9 +124,17 @@ def _bars(panels: dict[str, Population], place: Environment) -> Figure:
     return figure
 
 
+def _in_maze(population: Population, given: Any) -> bool:
+    spec = population.environment
+    place = environment_of(population, given) if given is not None or (spec and is_own(spec)) else None
+    return bool(place and place.grid)
+
+
 @on_store
 def plot_policy(store: Store, populations: str | Sequence[str], *, environment: Any = None) -> Figure:
     """A panel for each population. A lone one is shown beside its source, or else beside its compactions.
+
+    Outside mazes, a lone policy is drawn as a map of which rule decides where.
 
     Args:
         store: Holds them.
@@ -128,6 +144,13 @@ def plot_policy(store: Store, populations: str | Sequence[str], *, environment: 
     rows = store.resolve(listed(populations))
     if len(rows) == 1:
         [row] = rows
+        if row["learner"] == POLICY and not _in_maze(
+            lone := store.population(f"{row['run']}:{row['label']}"), environment
+        ):
+            with styled():
+                figure = policy_map(lone, store.perceptions(row["run"]))
+                figure.suptitle(f"{row['run']}:{row['label']}", fontsize=10)
+            return figure
         rows = [store.one(f"{row['run']}:{row['source']}"), row] if row["source"] else [row, *store.compactions_of(row)]
     if len(rows) > _MOST_PANELS:
         raise InputError(f"That is {len(rows)} populations, and a figure can show {_MOST_PANELS}. Name fewer.")

@@ -42,7 +42,7 @@ def plot_removals(store: Store, populations: str | Sequence[str]) -> Figure:
     made = {
         row["population_id"]: f"{row['run']}:{row['label']}"
         for source in store.resolve(listed(populations))
-        for row in ([source] if source["source"] else store.compactions_of(source))
+        for row in ([source] if source["method"] else store.compactions_of(source))
     }
     if not 0 < len(made) <= _MOST_BARS:
         advice = "Choose fewer runs, or one label, as in 'NAME/*:cracs'." if made else "Compact them first."

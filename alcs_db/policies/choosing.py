@@ -97,8 +97,8 @@ class Chooser:
         model, played = self.model, player.histories(trials)
         seen: list[Perception | None] = [*model.perceptions, None]
         rows, pooled = model.outcomes, Counter[tuple[Any, Perception, int, Perception | None]]()
-        for (_, *step), count in played.items():
-            pooled["play", *step] += count  # type: ignore[arg-type]
+        for (_, perception, action, arrival), count in played.items():
+            pooled["play", perception, action, arrival] += count
         tried = {key[1:3] for key in played}
         for pair, following, count in zip(
             rows.pair.tolist(), rows.following.tolist(), rows.count.tolist(), strict=True
@@ -191,7 +191,7 @@ class Chooser:
             logger.warning(
                 "Play was cut short after %s s, so the seed may not repeat it. --play allows more.", _PLAY_SECONDS
             )
-        record = {"source": source, "options": self.options.model_dump(), "gamma": self.model.gamma}
+        record = {"source": source, **self.options.model_dump(), "discount": self.model.gamma}
         record |= {"model": "steps" if self.recorded else "rules", "teacher": chosen.teacher}
         record |= {"chosen_by": "play" if self.misled else "model", "play_trials": player.trials if player else 0}
         parameters = {POLICY: record}

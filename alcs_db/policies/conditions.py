@@ -59,9 +59,9 @@ class Conditions:
     def __init__(self, perceptions: Sequence[Perception], ordered: Sequence[bool]) -> None:
         """An attribute is left out if it never varies, or tells perceptions apart just as an earlier one does."""
         self.size, self.everything = len(perceptions), span(0, len(perceptions) - 1)
-        distinct: dict[tuple[bool, *tuple[int, ...]], tuple[Attribute, list[int]]] = {}
+        distinct: dict[tuple[int, ...], tuple[Attribute, list[int]]] = {}
         for number, column in enumerate(zip(*perceptions, strict=True)):
-            symbols = sorted(set(column), key=interval_of if ordered[number] else naturally)  # type: ignore[arg-type]
+            symbols = sorted(set(column), key=interval_of if ordered[number] else naturally)
             position = {symbol: at for at, symbol in enumerate(symbols)}
             seen = np.array([position[symbol] for symbol in column])
             showing = [bits_of(seen == at) for at in range(len(symbols))]

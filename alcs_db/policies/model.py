@@ -1,4 +1,4 @@
-"""A learned model over perceptions, and planning in it. A choice is a column: an action, or whatever else can be done."""
+"""A learned model over perceptions, and planning in it. A choice is an action, or whatever else can be done."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass

@@ -118,7 +118,12 @@ class Player:
                 counted[origin, here, action, following] += 1
                 origin = origin if following == here else here
         seen = self.perception_of
-        return Counter({(a and seen(a), seen(b), c, d and seen(d)): count for (a, b, c, d), count in counted.items()})
+        return Counter(
+            {
+                (seen(origin) if origin else None, seen(here), action, seen(following) if following else None): count
+                for (origin, here, action, following), count in counted.items()
+            }
+        )
 
 
 def lag(own: Floats, other: Floats) -> float:

@@ -53,7 +53,7 @@ class Search:
 
     @cached_property
     def covered(self) -> Scored:
-        """Lists that lose nothing, each rebuilt from part of the shortest so far, and lists that let small losses pass."""
+        """Lists that lose nothing, each rebuilt from part of the shortest so far; and some that lose a little."""
         model, random, end = self.model, self._random, self.scorer.effort + self._effort
         ties = model.regrets == 0
         visits = model.visits_by(ties / ties.sum(axis=1, keepdims=True))
@@ -62,7 +62,7 @@ class Search:
         while self.scorer.effort < end and len(exact.drafts) > 1:
             if self.tolerance > 2 * model.tie and random.random() < 0.5:
                 acceptable = visits[:, None] * model.regrets <= self.tolerance * 10 ** random.uniform(-2, 1)
-                self._covered(acceptable, ~acceptable.all(axis=1), (), tries)
+                self._covered(acceptable, np.asarray(~acceptable.all(axis=1)), (), tries)
                 continue
             kept, kind = exact.drafts[: random.randrange(len(exact.drafts))], random.random()
             kept = [draft for draft in kept if random.random() < 0.9]

@@ -49,7 +49,7 @@ def in_shares(chances: Mapping[int, float], parts: int) -> Act:
 
 
 def planned(name: str, model: LearnedModel) -> Teacher:
-    best = [[model.acts[choice] for choice in np.flatnonzero(row == 0)] for row in model.regrets]
+    best = [[model.acts[choice] for choice in np.flatnonzero(row == 0).tolist()] for row in model.regrets]
     return Teacher(name, dict(zip(model.perceptions, best, strict=True)), at_random(len(model.acts)))
 
 
@@ -136,7 +136,7 @@ def _first_weights(
             for act in teacher.acts.get(perception, ())[:1]:
                 parts = {Act((one,)): share for one, share in act.chances.items()} if act.shares else {act: 1}
                 weights.update({part: share / place**1.5 for part, share in parts.items()})
-        yield weights
+        yield dict(weights)
 
 
 def improved(

@@ -5,15 +5,22 @@ from collections.abc import Callable, Container, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property, lru_cache
 from itertools import groupby
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import pyarrow as pa
 
+from alcs_db.errors import InputError
 from alcs_db.rules.rule_tables import NEW_RULE, SCHEMAS, RuleTables, in_order
+from alcs_db.rules.text import naturally
 from alcs_db.rules.transitions import Perception
 
 POLICY = "policy"  # as a population's learner, its usual label, and the key of its record among its parameters
 LOWEST, HIGHEST = "-inf", "inf"  # the ends of a range of whole numbers that is open
+
+
+def check_no_policy(learner: str | None, purpose: str) -> None:
+    if learner == POLICY:
+        raise InputError(f"A policy has no effects or rewards {purpose}. Use the rules that it was made from.")
 
 
 @lru_cache(maxsize=2**14)
@@ -46,6 +53,10 @@ class Range:
     def binned(self) -> bool:
         """A bin stops short of its upper bound."""
         return is_bin(self.last)
+
+    @property
+    def of_bins(self) -> bool:
+        return is_bin(self.first) or self.binned
 
     def __contains__(self, symbol: str) -> bool:
         (low, high), value = self.bounds, interval_of(symbol)[0]
@@ -104,7 +115,7 @@ class DecisionList:
             policy.conditions.to_pylist(), lambda row: (row["rule_no"], row["attribute"])
         ):
             symbols, ends = zip(*((row["symbol"], row["up_to"]) for row in rows), strict=True)
-            tests[number][at] = symbols if ends[0] is None else Range(symbols[0], ends[0])
+            tests[number][at] = tuple(sorted(symbols, key=naturally)) if ends[0] is None else Range(symbols[0], ends[0])
         return cls(
             [
                 ListRule(row["rule_no"], tests[row["rule_no"]], act, row["usage"], row["loss"])
@@ -115,7 +126,7 @@ class DecisionList:
 
     def tables(self) -> dict[str, pa.Table]:
         """The four of a Population."""
-        rules = [
+        rules: list[dict[str, Any]] = [
             NEW_RULE
             | {"rule_no": rule.rule_no, "outcome_counts": [], "quality": 1.0, "usage": rule.usage, "loss": rule.loss}
             | rule.act._asdict()

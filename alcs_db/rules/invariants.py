@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from alcs_db.errors import InputError
 from alcs_db.rules import limits
+from alcs_db.rules.decision_list import DecisionList, Range
 from alcs_db.rules.genotypes import channels_for
 from alcs_db.rules.population import Population
 from alcs_db.rules.rule_tables import ESTIMATES, POLICY_ONLY, STATES
@@ -51,6 +52,43 @@ def genotype_problem(population: Population) -> str | None:
     return None
 
 
+def _list_problems(policy: Population) -> Iterator[str]:
+    conditions, rules = policy.conditions, DecisionList.of(policy).rules
+    cells = conditions.group_by(["rule_no", "attribute"]).aggregate(
+        [("symbol", "count"), ("symbol", "count_distinct"), ("up_to", "count")]
+    )
+    rows, symbols, ranges = (
+        cells[name].to_numpy() for name in ("symbol_count", "symbol_count_distinct", "up_to_count")
+    )
+    if not rules or rules[-1].tests:
+        yield "a policy's last rule must match everything"
+    if (rows > np.where(ranges, 1, symbols)).any():
+        yield "a test is one range, or a set of different symbols"
+    for rule in rules:
+        actions, shares = rule.act
+        if any(isinstance(test, Range) and not test.bounds[0] <= test.bounds[1] for test in rule.tests.values()):
+            yield f"rule {rule.rule_no} has a range that does not rise from one number or bin to another"
+        if not 1 <= len(actions) <= (limits.MAX_SEQUENCE if shares is None else limits.MAX_ACTIONS):
+            yield f"rule {rule.rule_no} has no actions, or too many"
+        if shares is not None and not (len(shares) == len(actions) == len(set(actions)) and all(shares)):
+            yield f"rule {rule.rule_no} needs different actions, and a share for each"
+        if shares and not (min(shares) > 0 and abs(sum(shares) - 1) < 1e-6):
+            yield f"the shares of rule {rule.rule_no} must be positive and add up to 1"
+        if not (0 <= (rule.usage or 0) <= 1 and np.isfinite(rule.loss or 0)):
+            yield f"the usage or loss of rule {rule.rule_no} is out of range"
+        if max(actions) >= policy.action_span:
+            yield f"rule {rule.rule_no} takes an action beyond the action_count"
+
+
+def policy_problem(population: Population) -> str | None:
+    if population.is_policy:
+        return next(_list_problems(population), None)
+    own = [population.conditions["up_to"], *(population.rules[name] for name in POLICY_ONLY)]
+    if any(column.null_count < len(column) for column in own) or population.tested().sum() < len(population.conditions):
+        return "only a policy has sets, ranges and shares"
+    return None
+
+
 def _rule_problems(population: Population) -> Iterator[str]:
     numbers = population.column("rule_no")
     if (numbers < 0).any() or (np.diff(numbers) <= 0).any():
@@ -60,8 +98,8 @@ def _rule_problems(population: Population) -> Iterator[str]:
             yield f"a rule's {name} is out of range"
     if problem := genotype_problem(population):
         yield problem
-    ordinary = not population.paired
-    if not between(population.lengths("actions"), ordinary, ordinary * limits.MAX_SEQUENCE):
+    ordinary = not (population.paired or population.is_policy)
+    if not (population.is_policy or between(population.lengths("actions"), ordinary, ordinary * limits.MAX_SEQUENCE)):
         yield "a rule has no actions, or too many"
     if not between(population.lengths("outcome_counts"), ordinary, ordinary * limits.MAX_OUTCOMES):
         yield "a rule has no outcomes, or too many"
@@ -86,9 +124,9 @@ def _part_problems(population: Population) -> Iterator[str]:
             yield f"a row of {name} has an empty symbol or the wildcard"
         if _distinct(part, "attribute", "symbol") > limits.MAX_SYMBOLS:
             yield f"the {name} use more than {limits.MAX_SYMBOLS:,} symbols"
-    conditions, effects, marks = population.conditions, population.effects, population.marks
-    if _distinct(conditions, "rule_no", "attribute") < conditions.num_rows:
-        yield "a condition has two symbols at one attribute"
+    effects, marks = population.effects, population.marks
+    if problem := policy_problem(population):
+        yield problem
     if _distinct(marks, "rule_no", "attribute", "symbol") < marks.num_rows:
         yield "a mark has a symbol twice"
     outcomes = population.lengths("outcome_counts")[population.owners(effects)]

@@ -113,7 +113,7 @@ def recorded_learner(name: str) -> str:
     """Any name will do. A shipped learner's is in lower case."""
     if not isinstance(name, str):
         raise InputError(f"Give the learner's name as text here, not {name!r}.")
-    return name.lower() if name.lower() in LEARNERS else check_text(name, "learner's name")
+    return name.lower() if name.lower() in (*LEARNERS, POLICY) else check_text(name, "learner's name")
 
 
 def completed_parameters(learner: str | None, recorded: Mapping[str, Any]) -> dict[str, Any]:

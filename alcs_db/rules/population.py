@@ -9,10 +9,11 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from alcs_db.rows import Rows
+from alcs_db.rules.decision_list import POLICY
 from alcs_db.rules.environment_spec import EnvironmentSpec
 from alcs_db.rules.genotypes import Genotype
 from alcs_db.rules.parameters import LEARNERS, Parameters
-from alcs_db.rules.rule_tables import BEACS_ONLY, ESTIMATES, NEW_RULE, STATES, RuleTables
+from alcs_db.rules.rule_tables import BEACS_ONLY, ESTIMATES, NEW_RULE, POLICY_ONLY, STATES, RuleTables
 from alcs_db.rules.text import rule_texts
 
 if TYPE_CHECKING:
@@ -44,9 +45,14 @@ class Population(RuleTables):
         return self.rules["genotype"].null_count < len(self) or self.learner == "paired"
 
     @property
+    def is_policy(self) -> bool:
+        """Whether the rules are a decision list, as `alcs.policy` makes one."""
+        return self.learner == POLICY
+
+    @property
     def action_span(self) -> int:
         """How many actions the rules know of."""
-        if self.paired:
+        if self.paired or (self.is_policy and self.action_count):
             return self.action_count or 2
         return max(len(self.action_names or ()), int(self.flat("actions").max(initial=0)) + 1)
 
@@ -87,6 +93,10 @@ class Population(RuleTables):
 
     def to_arrow(self) -> pa.Table:
         """A row per rule, with condition, actions, effect and mark as readable text."""
+        if self.is_policy:
+            texts = rule_texts(self)
+            named = {"rule_no": self.rules["rule_no"], "condition": texts["condition"], "actions": texts["actions"]}
+            return pa.table(named | {name: self.rules[name] for name in POLICY_ONLY})
         if self.paired:
             texts = {"condition": rule_texts(self)["condition"], "genotype": self.rules["genotype"]}
             figures = {name: self.rules[name] for name in (*NEW_RULE, *ESTIMATES) if name not in BEACS_ONLY}

@@ -121,6 +121,12 @@ class RuleTables:
         first = np.cumsum(outcomes) - outcomes
         return np.asarray(first[self.owners(self.effects)] + self.effects["outcome"].to_numpy())
 
+    def tested(self) -> NDArray[np.intp]:
+        """How many attributes each rule's condition tests."""
+        owners, attributes = self.owners(self.conditions), self.conditions["attribute"].to_numpy()
+        first_of_its_set = (np.diff(owners, prepend=-1) != 0) | (np.diff(attributes, prepend=-1) != 0)
+        return np.bincount(owners[first_of_its_set], minlength=len(self))
+
     def keep(self, rule_numbers: Sequence[int] | NDArray[Any]) -> Self:
         """The population with only these `rule_numbers`."""
         wanted = pa.array(rule_numbers, pa.int32())

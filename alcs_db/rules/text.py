@@ -4,6 +4,7 @@
     ##0#####:77 | ########:13       BEACS outcomes, with counts
     ####{0:0.35,1:0.65}###          a PEPACS distribution
     1{0,1}9#1101                    a mark; # is an empty set
+    # {1:4} {0,2} #                 a policy's condition, with a range and a set
 
 A symbol that could be read as something else is quoted as in JSON.
 """
@@ -43,8 +44,8 @@ def _concat(*parts: Any) -> pa.Array:
     return pc.binary_join_element_wise(*parts, "")
 
 
-def _symbols(part: pa.Table, always_quoted: bool) -> pa.Array:
-    coded = part["symbol"].combine_chunks().dictionary_encode()
+def _symbols(column: pa.ChunkedArray, always_quoted: bool) -> pa.Array:
+    coded = column.combine_chunks().dictionary_encode()
     return pa.array([quoted(symbol, always_quoted) for symbol in coded.dictionary.to_pylist()], pa.string()).take(
         coded.indices
     )
@@ -57,7 +58,7 @@ def _lines(
     lines, attributes = shape
     filled, first, group, sizes = np.unique(cells, return_index=True, return_inverse=True, return_counts=True)
     texts = _join(symbols, group, len(filled), ",")
-    in_braces = sizes > 1 if braced is None else braced[first]
+    in_braces = sizes > 1 if braced is None else (sizes > 1) | braced[first]
     texts = pa.concat_arrays([pc.if_else(in_braces, _concat("{", texts, "}"), texts), pa.array(["#"])])
     chosen = np.full(lines * attributes, len(filled))
     chosen[filled] = np.arange(len(filled))
@@ -83,18 +84,22 @@ def rule_texts(population: RuleTables, exact: bool = False) -> dict[str, pa.Arra
     """The columns condition, actions, effect and mark. `exact` text loses nothing and always has spaces."""
     parts = (population.conditions, population.effects, population.marks)
     alone = exact and population.attributes == 1  # a spreadsheet would take a lone 007 for a number
-    condition, effect, mark = (_symbols(part, alone) for part in parts)
+    condition, effect, mark = (_symbols(part["symbol"], alone) for part in parts)
+    up_to = population.conditions["up_to"]
+    if (ranged := up_to.is_valid().to_numpy()).any():
+        condition = pc.coalesce(_concat(condition, ":", _symbols(up_to, alone)), condition)
     longest = max(pc.max(pc.utf8_length(symbols)).as_py() or 1 for symbols in (condition, effect, mark))
     separator = " " if exact or longest > 1 else ""
     shape = (len(population), population.attributes)
 
-    def lines(symbols: pa.Array, part: pa.Table) -> pa.Array:
-        return _lines(symbols, population.owners(part) * shape[1] + part["attribute"].to_numpy(), shape, separator)
+    def lines(symbols: pa.Array, part: pa.Table, braced: NDArray[Any] | None = None) -> pa.Array:
+        cells = population.owners(part) * shape[1] + part["attribute"].to_numpy()
+        return _lines(symbols, cells, shape, separator, braced)
 
     marked = np.isin(population.column("rule_no"), population.marks["rule_no"].to_numpy())
     actions = population.rules["actions"].combine_chunks().cast(pa.list_(pa.string()))
     return {
-        "condition": lines(condition, population.conditions),
+        "condition": lines(condition, population.conditions, ranged),
         "actions": pc.binary_join(actions, " "),
         "effect": _effects(population, effect, separator, exact),
         "mark": pc.if_else(marked, lines(mark, population.marks), None),

@@ -74,11 +74,25 @@ def _trimmed(tokens: list[str]) -> list[str]:
 
 
 def parse_perception(text: str, attributes: int | None = None) -> list[str]:
-    """A condition or a perception: symbols run together, or with spaces between."""
+    """Symbols run together, or with spaces between."""
     cells = _cells(_TOKEN.findall(text.strip()), attributes)
     if not all(isinstance(cell, str) for cell in cells):
-        raise InputError("only marks and effects have braces.")
+        raise InputError("a perception has no braces.")
     return [str(cell) for cell in cells]
+
+
+def _test(cell: dict[str, str | None]) -> list[str] | dict[str, str]:
+    (first, last), *others = cell.items()
+    if last is not None and not others:
+        return {"from": first, "to": _symbol(last)}
+    if any(cell.values()):
+        raise InputError("braces hold a set, as {1,3}, or one range, as {1:3}.")
+    return list(cell)
+
+
+def parse_condition(text: str, attributes: int | None) -> list[Any]:
+    cells = _cells(_TOKEN.findall(text.strip()), attributes)
+    return [cell if isinstance(cell, str) else _test(cell) for cell in cells]
 
 
 def parse_mark(text: str, attributes: int | None) -> list[list[str]]:

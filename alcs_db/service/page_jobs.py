@@ -29,7 +29,7 @@ _FACETS = """
     FROM runs
 """
 _POPULATIONS = (
-    "SELECT label, source, rules, reliable, knowledge, specificity, ep_error, steps, frozen_steps, reward, "
+    "SELECT label, source, method, rules, reliable, knowledge, specificity, ep_error, steps, frozen_steps, reward, "
     "frozen_reward FROM populations WHERE run = ? ORDER BY population_id"
 )
 _CURVES = (

@@ -16,7 +16,7 @@ from alcs_db.errors import InputError, NotFoundError, unknown
 from alcs_db.rows import Rows
 from alcs_db.rules.limits import MAX_NAME_LENGTH
 from alcs_db.rules.population import Population
-from alcs_db.rules.transitions import Transitions
+from alcs_db.rules.transitions import Perception, Transitions
 from alcs_db.store.records import FINAL, Placement, Run, RunRecord, split_reference
 from alcs_db.store.scripts import script
 from alcs_db.store.selectors import FILTER, FILTERABLE, GROUP, PATTERN, SHADOWING, filters_in, fitting_labels
@@ -86,7 +86,7 @@ class Store(ABC):
 
     @abstractmethod
     def delete(self, runs: str | Sequence[str]) -> None:
-        """Delete `runs`, with their populations and metrics; or, given as RUN:LABEL, single compactions."""
+        """Delete `runs`, with their populations and metrics; or, given as RUN:LABEL, compactions or policies."""
 
     @abstractmethod
     def annotate(
@@ -168,9 +168,14 @@ class Store(ABC):
         rows = self.sql(query, [run])
         return Transitions.seen(rows["perception"], rows["action"], rows["next_perception"]) if len(rows) else None
 
+    def perceptions(self, run: str) -> dict[Perception, int]:
+        """Those at which a `run` acted in training, each with its steps, most first."""
+        query = "SELECT perception, sum(count)::BIGINT AS n FROM transitions WHERE run = ? GROUP BY 1 ORDER BY -n, 1"
+        return {tuple(row["perception"]): row["n"] for row in self.sql(query, [run])}
+
     def compactions_of(self, source: Mapping[str, Any]) -> list[dict[str, Any]]:
-        """The rows of the `populations` view that were made from the row `source`."""
-        query = "FROM populations WHERE run = ? AND source = ? ORDER BY population_id"
+        """The rows of the `populations` view that are compactions of the row `source`."""
+        query = "FROM populations WHERE run = ? AND source = ? AND method IS NOT NULL ORDER BY population_id"
         return self.sql(query, [source["run"], source["label"]]).to_dicts()
 
     def stream(self, runs: Sequence[str], labels: Sequence[str] | None = None) -> Iterator[list[RunRecord]]:

@@ -10,6 +10,7 @@ from alcs_db.store.records import Placement, split_reference
 from alcs_db.store.selectors import check_new_tags
 
 _OF_RUNS = "run_id IN (SELECT unnest(?::INTEGER[]))"
+_ADDED_POLICY = "(population.learner = 'policy' AND label <> 'final')"
 _OF_POPULATIONS = "population_id IN (SELECT unnest(?::INTEGER[]))"
 
 
@@ -17,7 +18,7 @@ def _doomed_populations(connection: Connection, references: Sequence[str]) -> li
     names = [split_reference(reference)[0] for reference in references]
     rows = dicts(
         connection,
-        f"SELECT population_id, source_id, name, name || ':' || label AS reference "
+        f"SELECT population_id, source_id, name, name || ':' || label AS reference, {_ADDED_POLICY} AS added "
         f"FROM population JOIN run USING (run_id) WHERE {_OF_RUNS}",
         [[row["run_id"] for row in run_rows(connection, names)]],
     )
@@ -25,8 +26,10 @@ def _doomed_populations(connection: Connection, references: Sequence[str]) -> li
     for reference in (reference for reference in references if ":" in reference):
         if reference not in by_reference:
             raise unknown("population", reference, by_reference)
-        if (row := by_reference[reference])["source_id"] is None:
-            raise InputError(f"{reference} is no compaction, so it goes only with its whole run, {row['name']}.")
+        if (row := by_reference[reference])["source_id"] is None and not row["added"]:
+            raise InputError(
+                f"{reference} is no compaction or policy, so it goes only with its whole run, {row['name']}."
+            )
     wanted = set(references)
     doomed = {row["population_id"] for row in rows if {row["name"], row["reference"]} & wanted}
     for row in rows:
@@ -74,7 +77,8 @@ def place(connection: Connection, names: Sequence[str], placement: Placement) ->
         if row["trials"] is not None:
             raise InputError(f"{row['name']} was trained here, so its environment is a matter of record.")
         if row["environment"] is not None:
-            query = "SELECT label FROM population WHERE run_id = ? AND method NOT IN ('cracs', 'merge')"
+            local = f"method NOT IN ('cracs', 'merge') OR {_ADDED_POLICY}"
+            query = f"SELECT label FROM population WHERE run_id = ? AND ({local})"
             for (label,) in connection.execute(query, [row["run_id"]]).fetchall():
                 raise ConflictError(
                     f"{row['name']}:{label} may hold for the present environment alone. Delete it first."

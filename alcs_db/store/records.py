@@ -45,6 +45,10 @@ def split_reference(reference: str) -> tuple[str, str]:
     return name, label or FINAL
 
 
+def derived_label(source: str, own: str) -> str:
+    return own if source == FINAL else f"{source}.{own}"
+
+
 def now() -> datetime:
     """In UTC, as every stored time is."""
     return datetime.now(UTC).replace(tzinfo=None)

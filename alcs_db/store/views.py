@@ -65,7 +65,7 @@ populations = _view(
         "content_hash": String,
         "created_at": DateTime,
         "population_id parts_id": Integer,
-        "accuracy": Double,
+        "accuracy unmet": Double,
     },
     key="population_id",
     belongs_to=(runs,),
@@ -93,12 +93,16 @@ rules = _view(
         "phenotype action_probabilities": ARRAY(Double),
         "population_id": Integer,
         "fitness": Double,
+        "shares": ARRAY(Double),
+        "usage loss": Double,
     },
     key="population_id rule_no",
     belongs_to=(populations, runs),
 )
 
-conditions = _view("conditions", {**_OF_RULE, **_AT_ATTRIBUTE, "population_id": Integer}, belongs_to=(rules,))
+conditions = _view(
+    "conditions", {**_OF_RULE, **_AT_ATTRIBUTE, "population_id": Integer, "up_to": String}, belongs_to=(rules,)
+)
 
 effects = _view(
     "effects",

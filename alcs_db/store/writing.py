@@ -6,7 +6,6 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -57,8 +56,7 @@ def rule_rows(population: Population) -> pa.Table:
     rows, texts = population.rules, rule_texts(population)
     for name in ("condition", "effect", "mark"):
         rows = rows.append_column(f"{name}_text", texts[name])
-    symbols = np.bincount(population.owners(population.conditions), minlength=len(population))
-    return rows.append_column("condition_symbols", pa.array(symbols))
+    return rows.append_column("condition_symbols", pa.array(population.tested()))
 
 
 @dataclass(frozen=True)

@@ -21,13 +21,13 @@ export async function populationView(state) {
   });
   const { run, label, source, learner, environment, rules, reliable, knowledge, specificity, ep_error, steps, frozen_steps, reward, frozen_reward } = data.population;
   const reference = `${run}:${label}`;
-  const paired = learner === "paired";
+  const [paired, policy] = [learner === "paired", learner === "policy"];
   const actions = (data.action_names ?? []).map((name, number) => [String(number), name]);
   return [
     heading(reference, [link("runs", {}, "Runs"), link("run", { name: run }, run)],
-      source && link("compact", { reference }, "What was removed", "button"),
+      source && !policy && link("compact", { reference }, "What was removed", "button"),
       link("compare", { a: source ? `${run}:${source}` : reference, b: source && reference }, "Compare", "button"),
-      link("compact", { reference, preview: true }, "Compact…", "button primary")),
+      !policy && link("compact", { reference, preview: true }, "Compact…", "button primary")),
     facts({ learner, environment, rules, reliable: paired ? null : reliable, "knowledge (%)": knowledge, specificity, "EP error": ep_error,
       steps, "frozen steps": frozen_steps, reward, "frozen reward": frozen_reward }),
     steps != null && h("p", { class: "muted" }, data.legend),
@@ -37,7 +37,7 @@ export async function populationView(state) {
       predictionCard(state, data, problem)),
     card(data.prediction ? [`Rules that match at ${state.at} `, h("a", { href: changed({ at: null }) }, "Show all")] : "Rules",
       form(input(state, "search", "Search conditions and effects"),
-        !paired && [actions.length > 0 && select(state, "actions", "Any action", actions), checkbox(state, "reliable", "Reliable only")]),
+        !paired && !policy && [actions.length > 0 && select(state, "actions", "Any action", actions), checkbox(state, "reliable", "Reliable only")]),
       table(data.rules, { empty: rules ? "No rule fits. Change the search or the filters." : "This population has no rules." })),
   ];
 }

@@ -25,7 +25,7 @@ export async function runView({ name }) {
   const reference = (label) => `${run.name}:${label}`;
   const cells = {
     label: (row) => link("population", { reference: reference(row.label) }, row.label),
-    source: (row) => row.source && [row.source, " · ", link("compact", { reference: reference(row.label) }, "removals"), " · ",
+    source: (row) => row.source && [row.source, " · ", row.method && [link("compact", { reference: reference(row.label) }, "removals"), " · "],
       link("compare", { a: reference(row.source), b: reference(row.label) }, "compare")],
   };
   const { learner, seed, status, seconds, experiment, tags, origin } = run;
@@ -35,7 +35,7 @@ export async function runView({ name }) {
     facts({ learner, environment: run.environment?.id, slip: run.environment?.slip, seed, trials, seconds, status, experiment, tags, origin }),
     run.error && notice("error", run.error),
     run.note && notice("note", run.note),
-    card("Populations", table(populations, { cells, empty: `This run is ${status} and has stored no population yet.` }),
+    card("Populations", table(populations, { cells, hide: ["method"], empty: `This run is ${status} and has stored no population yet.` }),
       h("p", { class: "muted" }, legend)),
     card("Learning curve", curves.length ? h("div", { class: "charts" }, curves.map(chart)) : notice("empty", "This run recorded no learning curve.")),
     card("Parameters", Object.keys(run.parameters).length ? facts(run.parameters) : notice("empty", "None were recorded.")),

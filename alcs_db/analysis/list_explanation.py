@@ -1,0 +1,55 @@
+"""What one rule of a policy is for."""
+
+from collections import Counter
+from typing import Any
+
+from alcs_db.analysis.evaluation import own_environment
+from alcs_db.analysis.list_words import ListWords
+from alcs_db.analysis.perceptions import perception_text
+from alcs_db.errors import NotFoundError
+from alcs_db.learners.evaluation import EXPLOIT_TRIALS, UNASKED_SECONDS, play_policy
+from alcs_db.rows import Rows, cell_text
+from alcs_db.rules.decision_list import DecisionList
+from alcs_db.rules.transitions import Perception
+from alcs_db.store.base import Store
+
+_COLUMNS = ("perception", "decisions", "training_steps", "next_rule", "instead")
+
+
+def explain_list_rule(store: Store, row: dict[str, Any], number: int) -> tuple[str, Rows]:
+    """A summary, and a row for each known perception that it decides. `row` is the policy's in `populations`."""
+    reference, run = f"{row['run']}:{row['label']}", store.run(row["run"])
+    policy = store.population(reference)
+    whole, words = DecisionList.of(policy), ListWords(policy)
+    if (rule := next((one for one in whole.rules if one.rule_no == number), None)) is None:
+        raise NotFoundError(f"{reference} has no rule {number}.")
+    rest, met, decisions = whole.without(number, policy.action_span), store.perceptions(run.name), Counter[Perception]()
+    lost = []
+    if (place := own_environment(store, run, policy)) and place.playable:
+        (ours, decisions), (others, _) = (
+            play_policy(one, place, run.seed or 0, EXPLOIT_TRIALS, UNASKED_SECONDS) for one in (whole, rest)
+        )
+        changes = [
+            f"{name} goes from {cell_text(ours[name])} to {cell_text(others[name])}"
+            for name in ("frozen_reward", "frozen_steps")
+            if ours[name] != others[name]
+        ]
+        lost.append(" and ".join(changes) or "play is the same")
+    if rule.loss is not None:
+        lost.append(f"in the learned model the discounted return falls by {cell_text(rule.loss)}")
+    rows = [
+        (perception_text(one), decisions[one], met.get(one, 0), following.rule_no, words.choice(following))
+        for one in sorted({**met, **decisions}, key=lambda one: -decisions[one])
+        if whole.matching(one)[0] is rule
+        for following in rest.matching(one)[:1]
+    ]
+    share = sum(row[1] for row in rows) / decisions.total() if decisions else rule.usage
+    lines = [f"Rule {number} of {reference}: {words.sentence(rule)}."]
+    lines.append(f"It decides {len(rows):,} known perception{'s' * (len(rows) != 1)}")
+    lines[-1] += "." if share is None else f", and {share:.1%} of the decisions."
+    if lost:
+        lines.append(f"{'Without it' if rule.tests else 'With random actions in its place'}, {'; '.join(lost)}.")
+    columns = _COLUMNS if rule.tests else _COLUMNS[:3]
+    return "\n".join(lines), Rows.of_tuples(rows, _COLUMNS).select(
+        *(c for c in columns if decisions or c != "decisions")
+    )

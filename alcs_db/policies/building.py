@@ -1,0 +1,123 @@
+"""Making the policies of stored populations, and storing them in the same runs."""
+
+import shlex
+from collections.abc import Callable, Mapping, Sequence
+from itertools import groupby
+from typing import Any
+
+import pyarrow as pa
+
+from alcs_db.analysis.evaluation import own_environment
+from alcs_db.environments.environment import Environment
+from alcs_db.errors import ConflictError, InputError, naming
+from alcs_db.learners.evaluation import UNASKED_SECONDS, assess, random_play
+from alcs_db.policies.choosing import Chooser, Options
+from alcs_db.rows import Rows
+from alcs_db.rules.decision_list import POLICY, check_no_policy
+from alcs_db.rules.population import Population
+from alcs_db.rules.rule_tables import conforming
+from alcs_db.rules.transitions import TRANSITIONS, Perception
+from alcs_db.store.base import Store, listed, on_store
+from alcs_db.store.records import Run, RunRecord, Snapshot, check_name, derived_label, metric_rows
+
+_FIGURES = ("rules", "frozen_steps", "frozen_reward", "unmet")
+_RECORDED = ("model", "teacher", "chosen_by", "play_trials")
+
+
+def steps_of(store: Store, run: str) -> pa.Table:
+    """In one order whatever the store, so that a seed repeats a policy."""
+    return conforming(store.sql("FROM transitions WHERE run = ? ORDER BY ALL", [run]).arrow, TRANSITIONS)
+
+
+def met_in(steps: pa.Table) -> set[Perception]:
+    return set(map(tuple, steps["perception"].to_pylist()))
+
+
+def seeded(options: Options, run: Run) -> Options:
+    return options if options.seed is not None else options.model_copy(update={"seed": run.seed or 0})
+
+
+def label_for(source: str, options: Options) -> str:
+    """A budget is part of it, so that lists of several sizes can stand side by side."""
+    return derived_label(source, POLICY if options.max_rules is None else f"{POLICY}-{options.max_rules}")
+
+
+def check_same(stored: Population, reference: str, source: str, options: Options) -> None:
+    """A label that is taken must stand for what is asked."""
+    record = stored.parameters.get(POLICY) if stored.is_policy else None
+    if not isinstance(record, Mapping):
+        raise ConflictError(f"{reference} exists and was not made by `alcs policy`. Choose another with --label.")
+    asked = {"source": source, **dict(options)}
+    for name in (name for name in asked if record.get(name) != asked[name]):
+        made_with = f"the default {name}" if record.get(name) is None else f"{name} = {record[name]}"
+        raise ConflictError(
+            f"{reference} exists and was made with {made_with}. "
+            f"Give this one another label with --label, or first: alcs delete {shlex.quote(reference)}"
+        )
+
+
+def policy_record(
+    record: RunRecord, source: str, label: str, place: Environment | None, options: Options, **effort: Any
+) -> RunRecord:
+    """The policy of one population, with its figures. The record has the run's transitions."""
+    run, rules, seed = record.run, record.population(source), record.run.seed or 0
+    chooser = Chooser(rules, record.transitions, place, seeded(options, run))
+    made = chooser.population(chooser.best(), source)
+    figures = assess(made, place, seed, met=met_in(record.transitions), **effort) | random_play(place, seed, **effort)
+    return RunRecord(run, {label: Snapshot(made)}, metric_rows(figures, label=label))
+
+
+@on_store
+def policy(
+    store: Store,
+    populations: str | Sequence[str],
+    *,
+    max_rules: int | None = None,
+    label: str | None = None,
+    gamma: float | None = None,
+    play: int | None = None,
+    seed: int | None = None,
+    environment: Any = None,
+    args: Mapping[str, Any] | None = None,
+    progress: Callable[[int, int], None] | None = None,
+) -> Rows:
+    """Store a short list of if-then rules that plays well, for each population. Repeating it changes nothing.
+
+    Args:
+        store: Holds them, and takes the results.
+        populations: Each RUN, RUN:LABEL or group.
+        max_rules: Give the best list that is found within so many rules.
+        label: Of the results. Default: policy, or policy-N with a `max_rules` of N.
+        gamma: The discount to plan with. Default: the rules' own, brought within 0.99 to 0.999.
+        play: About how many steps of play may go into choosing. With 0, the learned model alone decides.
+        seed: Of the search. Default: the run's.
+        environment: The object that the run was trained in, where no record can make it again.
+        args: More arguments for the environment, such as its secrets.
+        progress: Called with the populations done, and their number.
+    """
+    options = Options.checked({"max_rules": max_rules, "gamma": gamma, "play": play, "seed": seed}, "option")
+    sources = store.resolve(listed(populations))
+    targets = [(row["run"], check_name(label or label_for(row["label"], options), "label")) for row in sources]
+    if len(set(targets)) < len(targets):
+        raise InputError(f"Several populations of one run would get the label {label}. Take them one by one.")
+    for row in sources:
+        check_no_policy(row["learner"], "to plan over")
+    rows: list[dict[str, Any]] = []
+    for name, own in groupby(zip(sources, targets, strict=True), lambda pair: pair[1][0]):
+        steps = steps_of(store, name)
+        for source, target in ((row["label"], target) for row, (_, target) in own):
+            [record], reference = store.read([name], [source, target]), f"{name}:{target}"
+            if known := target in record.populations:
+                check_same(record.population(target), reference, source, seeded(options, record.run))
+            else:
+                with naming(f"{name}:{source}"):
+                    place = own_environment(store, record.run, record.population(source), environment, args)
+                    whole = RunRecord(record.run, record.populations, transitions=steps)
+                    record = policy_record(whole, source, target, place, options, seconds=UNASKED_SECONDS)
+                store.write([record], create=False)
+            stored, how = store.one(reference), record.population(target).parameters[POLICY]
+            rows.append({"population": reference, "source": source} | {key: stored[key] for key in _FIGURES})
+            rows[-1] |= {key: how.get(key) for key in _RECORDED} | {"status": "already stored" if known else "stored"}
+            if progress:
+                progress(len(rows), len(sources))
+    return Rows.of(rows)

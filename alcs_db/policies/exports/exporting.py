@@ -1,0 +1,86 @@
+"""Writing a stored population in the form that a file's name asks for."""
+
+from pathlib import Path
+from typing import Any
+
+from alcs_db.analysis.evaluation import own_environment
+from alcs_db.analysis.list_words import ListWords
+from alcs_db.analysis.listing import list_rules
+from alcs_db.errors import InputError, naming
+from alcs_db.formats.files import POPULATION_ENDINGS, write_population
+from alcs_db.formats.markup import latex, markdown
+from alcs_db.formats.outputs import replacing
+from alcs_db.rows import Rows, cell_text
+from alcs_db.rules.decision_list import DecisionList
+from alcs_db.rules.population import Population
+from alcs_db.store.base import Store, on_store
+
+_LONGEST_LINE = 60  # characters, beyond which a LaTeX column wraps
+
+
+def _table(population: Population) -> Rows:
+    if not population.is_policy:
+        return list_rules(population, words=True)
+    words = ListWords(population)
+    rows = [
+        (rule.rule_no, words.condition(rule) or "otherwise", words.doing(words.choice(rule)))
+        for rule in DecisionList.of(population).rules
+    ]
+    return Rows.of_tuples(rows, ("Rule", "If", "Then"))
+
+
+def _latex(rows: Rows) -> str:
+    widths = [max(map(len, column)) for column in zip(*rows.texts(), strict=True)]
+    widest = widths.index(max(widths)) if max(widths) > _LONGEST_LINE else None
+    wrapped = rf"p{{{0.85 - 0.1 * len(widths):.2f}\linewidth}}"
+    return latex(rows, [wrapped if at == widest else "lr"[numeric] for at, numeric in enumerate(rows.numeric)])
+
+
+def _about(row: dict[str, Any], population: Population) -> list[str]:
+    kind = "a list in which the first rule that matches acts" if population.is_policy else f"{len(population):,} rules"
+    lines = [f"{row['run']}:{row['label']}{f', for {place}' if (place := row['environment']) else ''}: {kind}."]
+    if row["frozen_reward"] is not None:
+        reward, steps = cell_text(row["frozen_reward"]), cell_text(row["frozen_steps"])
+        lines.append(f"It earned {reward} in {steps} steps, on average over the trials of its evaluation.")
+    return lines
+
+
+def _code(store: Store, row: dict[str, Any], population: Population, ending: str, environment: Any) -> str:
+    from alcs_db.policies.exports import interface, python_list, python_model, sql_case
+
+    if ending == ".sql" and not population.is_policy:
+        raise InputError("only a policy can be written as SQL. `alcs policy` makes one.")
+    place = own_environment(store, store.run(row["run"]), population, environment)
+    found, about = interface.interface_of(population, place), _about(row, population)
+    if population.is_policy:
+        return (python_list.list_module if ending == ".py" else sql_case.case_expression)(population, found, about)
+    return python_model.model_module(population, place, found, about)
+
+
+@on_store
+def export(store: Store, population: str, path: str | Path, *, environment: Any = None) -> None:
+    """Write a population in the form that the path ends in.
+
+    Args:
+        store: Holds it.
+        population: RUN or RUN:LABEL.
+        path: .json, .json.gz, .csv or .parquet can be imported again. .py is a module, .sql a policy's CASE
+            expression, and .tex or .md a table in words.
+        environment: For .py, the object that the run was trained in, where no record can make it again.
+    """
+    rules, path = store.population(population), store.output_path(path)
+    if path.name.lower().endswith(POPULATION_ENDINGS):
+        return write_population(rules, path)
+    if (ending := path.suffix.lower()) in (".py", ".sql"):
+        with naming(population):
+            text = _code(store, store.one(population), rules, ending, environment)
+    elif ending in (".tex", ".md"):
+        text = (_latex if ending == ".tex" else markdown)(_table(rules))
+    else:
+        endings = ", ".join(POPULATION_ENDINGS)
+        raise InputError(
+            f"Cannot tell what to write from the name {path.name}. End it in {endings}, .py, .sql, .tex or .md."
+        )
+    with replacing(path) as scratch:
+        scratch.write_text(text, encoding="utf-8")
+    return None

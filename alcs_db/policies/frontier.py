@@ -1,0 +1,60 @@
+"""How well a population's policies play at each size, beside the population and its compactions."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from alcs_db.analysis.evaluation import own_environment
+from alcs_db.compaction.method import Batch
+from alcs_db.compaction.request import Request
+from alcs_db.errors import InputError, naming
+from alcs_db.learners.evaluation import EXPLOIT_TRIALS, UNASKED_SECONDS, play_frozen, play_policy, random_play
+from alcs_db.policies.building import seeded, steps_of
+from alcs_db.policies.choosing import Chooser, Options
+from alcs_db.rows import Rows
+from alcs_db.rules.decision_list import POLICY
+from alcs_db.rules.population import Population
+from alcs_db.store.base import Store, on_store
+
+_COMPACTIONS = ("cracs", "cover")
+_SECONDS = 60  # for the play of all the lists
+_COLUMNS = ("population", "rules", "frozen_steps", "frozen_reward")
+
+
+def _compactions(store: Store, row: dict[str, Any], source: Population) -> Iterator[tuple[str, Population]]:
+    """Worked out here, and not stored."""
+    requests = [Request.of({"method": name}).suited_to(row) for name in _COMPACTIONS]
+    for name, request in {request.method.name: request for request in requests}.items():
+        [verdicts] = request.method.judge(Batch(store, [row]), [row], request.options)
+        yield name, request.compaction(row, verdicts).apply(source)
+
+
+@on_store
+def frontier(store: Store, population: str, *, max_rules: int | None = None, environment: Any = None) -> Rows:
+    """The frozen play of the best list of each size, of the rules, of CRACS and cover, and of random actions.
+
+    Args:
+        store: Holds it. Nothing is stored.
+        population: The rules; or a policy, for those that it was made from.
+        max_rules: The longest list. Default: the one that `alcs.policy` gives.
+        environment: The object that the run was trained in, where no record can make it again.
+    """
+    if (row := store.one(population))["learner"] == POLICY:
+        if not row["source"]:
+            raise InputError(f"{population} is a policy, and the store lacks the rules that it was made from.")
+        row = store.one(f"{row['run']}:{row['source']}")
+    run, source = store.run(row["run"]), store.population(reference := f"{row['run']}:{row['label']}")
+    with naming(reference):
+        if not ((place := own_environment(store, run, source, environment)) and place.playable):
+            raise InputError("a frontier is measured in play, and these rules have no environment to play in.")
+        options, seed = seeded(Options.checked({"max_rules": max_rules}, "option"), run), run.seed or 0
+        lists = Chooser(source, steps_of(store, run.name), place, options).frontier()
+        rows: list[dict[str, Any]] = [
+            {"population": POLICY, "rules": len(one)}
+            | play_policy(one.rules, place, seed, EXPLOIT_TRIALS, _SECONDS / len(lists))[0]
+            for one in lists
+        ]
+        for name, rules in [(row["label"], source), *_compactions(store, row, source)]:
+            rows.append({"population": name, "rules": len(rules)} | play_frozen(rules, place, seed, UNASKED_SECONDS))
+        at_random = random_play(place, seed, seconds=UNASKED_SECONDS)
+    rows.append({"population": "random"} | {key.replace("random", "frozen"): value for key, value in at_random.items()})
+    return Rows.of(rows, _COLUMNS)
