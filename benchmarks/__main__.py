@@ -8,7 +8,7 @@ import typer
 
 import alcs_db as alcs
 
-from . import environments, learners, paired, problems, service, storage
+from . import environments, learners, paired, policies, problems, service, storage
 from .tools import Bench, Figures
 
 BENCHMARKS: dict[str, Callable[[Bench], Figures]] = {
@@ -26,6 +26,10 @@ BENCHMARKS: dict[str, Callable[[Bench], Figures]] = {
     "minigrid": problems.minigrid,
     "recording": problems.recording,
     "live": problems.live_compaction,
+    "policies": policies.tasks,
+    "lakes": policies.lakes,
+    "maze-policies": policies.mazes,
+    "policy-cost": policies.cost,
     "paired": paired.optima,
     "booker": paired.booker,
 }

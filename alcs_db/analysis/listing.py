@@ -2,6 +2,7 @@
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from alcs_db.analysis.list_words import ListWords
 from alcs_db.analysis.words import Words
@@ -53,7 +54,9 @@ def list_rules(
 
 def _in_words(policy: Population) -> pa.Table:
     sentences = pa.array(map(ListWords(policy).sentence, DecisionList.of(policy).rules), pa.string())
-    return policy.rules.select(["rule_no", "usage"]).append_column("rule", sentences)
+    return pa.table(
+        {"rule_no": policy.rules["rule_no"], "usage": pc.round(policy.rules["usage"], 3), "rule": sentences}
+    )
 
 
 def _for_reading(table: pa.Table, population: Population, sort: str, words: bool) -> pa.Table:

@@ -50,6 +50,7 @@ class Candidate:
     teacher: str
     rules: DecisionList
     found: Scored
+    search: Search
 
     def __len__(self) -> int:
         return len(self.rules.rules)
@@ -90,7 +91,7 @@ class Chooser:
 
     def _listed(self, teacher: str, search: Search, found: Scored) -> Candidate:
         found = tidied(search.scorer, found)
-        return Candidate(teacher, decision_list(search.scorer, found, self.place), found)
+        return Candidate(teacher, decision_list(search.scorer, found, self.place), found, search)
 
     def _belies_the_model(self, player: Player, trials: Sequence[Trial]) -> bool:
         """Whether play met other outcomes than the model has, or ones that depend on the way there."""
