@@ -6,7 +6,7 @@ import gymnasium
 from gymnasium import spaces
 
 
-class KeyDoor(gymnasium.Env[dict[str, int], Any]):
+class KeyDoor(gymnasium.Env[Any, Any]):
     """Six cells in a row. The key lies in the first, and opens the door in the last."""
 
     action_space = spaces.Discrete(4)

@@ -163,7 +163,8 @@ def mazes(bench: Bench) -> Figures:
     """Means over the paper's mazes of the medians over the seeds."""
     rows = _paper_runs(bench, "policies", len(_SEEDS), policies=True).sql(
         "SELECT final.learner, final.environment, median(final.steps) AS steps, median(final.frozen_steps) AS frozen, "
-        "median(policy.frozen_steps) AS policy_steps, median(cracs.rules) AS cracs_rules, median(policy.rules) AS rules "
+        "median(policy.frozen_steps) AS policy_steps, median(cracs.rules) AS cracs_rules, "
+        "median(policy.rules) AS rules "
         "FROM populations AS final JOIN populations AS cracs USING (run) JOIN populations AS policy USING (run) "
         "WHERE (final.label, cracs.label, policy.label) = ('final', 'cracs', 'policy') GROUP BY ALL"
     )

@@ -3,7 +3,7 @@
 from typing import Any
 
 from matplotlib.figure import Figure
-from matplotlib.ticker import LogLocator, NullFormatter, ScalarFormatter
+from matplotlib.ticker import LogLocator, NullFormatter, StrMethodFormatter
 
 from alcs_db.plots.drawing import TITLES, colour, legend_below, styled
 from alcs_db.policies.frontier import frontier
@@ -40,7 +40,7 @@ def plot_frontier(store: Store, population: str, *, max_rules: int | None = None
             if at_random[metric] is not None:
                 axes.axhline(at_random[metric], color="#888888", linestyle="--", linewidth=1, label="random actions")
             axes.set(xscale="log", xlabel="Rules", ylabel=TITLES[metric])
-            axes.xaxis.set(major_formatter=ScalarFormatter(), minor_formatter=NullFormatter())
+            axes.xaxis.set(major_formatter=StrMethodFormatter("{x:,g}"), minor_formatter=NullFormatter())
             axes.xaxis.set_major_locator(LogLocator(subs=(1, 3)))
             axes.margins(y=0.1)
             axes.grid()

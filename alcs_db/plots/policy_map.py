@@ -80,6 +80,7 @@ def policy_map(policy: Population, perceptions: Collection[Perception]) -> Figur
                 axes.text(x, y, str(rule.rule_no), ha="center", va="center", fontsize=7)
         _frame(axes, [words.attribute_names[at] for at in sides], (down, across))
     handles = [Patch(facecolor=fill) for fill in fills.values()]
-    title = "Numbers are the rules that decide. Training met no blank cell."
+    blank = len(cells) < len(panels) * len(down) * len(across)
+    title = "Numbers are the rules that decide." + " Training never acted in a blank cell." * blank
     figure.legend(handles, list(fills), loc="outside lower center", ncols=min(len(fills), 4), title=title)
     return figure

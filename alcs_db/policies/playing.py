@@ -22,6 +22,7 @@ Way = Callable[[Perception], Sequence[Act]]  # of playing: the acts at a percept
 Histories = Counter[tuple[Perception | None, Perception, int, Perception | None]]  # origin, perception, action, next
 
 _FIRST_TRIAL = 3 * 2**29
+_STEPS_TO_BEGIN = 4  # that a trial is charged, which is about what its start costs
 _MOST_TRIALS = 2000  # of one candidate
 
 
@@ -66,10 +67,13 @@ class Player:
         trials: list[Trial] = []
 
         def seeds() -> Iterator[int]:
+            spent = 0
             for number in range(first, first + most):
                 self._chance.seed(seed := trial_seed(self.seed, number, wide=False))
                 trials.append(Trial())
                 yield seed
+                if (spent := spent + _STEPS_TO_BEGIN + len(trials[-1].actions)) >= share * self.budget:
+                    return
 
         def noted(observation: Observation, allowed: list[int] | None) -> Act:
             trial, act = trials[-1], decide(observation, allowed)
@@ -87,7 +91,7 @@ class Player:
             return action
 
         actor, started = Actor(self.environment, noted, Random(first).random), monotonic()
-        limit = Limit(share * self.budget, self.seconds_left)
+        limit = Limit(seconds=self.seconds_left)
         self.count(played := simulate(self.environment, self._simulator, step, seeds(), limit))
         self.seconds_left -= monotonic() - started
         return trials[: played.trials]
