@@ -23,7 +23,8 @@ def tell_of(store: "alcs.Store", made: dict[str, Any], form: opt.Format | None) 
         say(f"{rules.cut} `alcs show` has all, and --max-rules gives a shorter list.")
     trials = f"{made['play_trials'] or 0:,} trials of play"
     if made["chosen_by"] == "play":
-        how = f"A model from {_MODELS[made['model']]} is not enough here, so {trials} chose it."
+        cause = "Values over perceptions mislead here" if made["model"] == "steps" else "No steps are on record"
+        how = f"{cause}, so {trials} chose it."
     else:
         how = f"It was planned over {_MODELS[made['model']]}"
         how += f", and checked in {trials}." if made["play_trials"] else ", and no play has checked that."
@@ -47,13 +48,16 @@ def policy(
     store: opt.StoreOption = None,
 ) -> None:
     """Plan over what a run learned, and store a short list of if-then rules that plays as well."""
+    from alcs_db.analysis.evaluation import with_play
+
     target, args = opt.store_at(store), opt.assignments(env_arg)
     options: dict[str, Any] = {"max_rules": max_rules, "label": label, "gamma": gamma, "play": play, "seed": seed}
     with progress_bar("Making policies") as progress:
         rows = alcs.policy(target, populations, **options, args=args, progress=progress)
     if len(rows) == 1 and form in (None, opt.Format.TABLE):
         tell_of(target, made := rows[0], form)
-        pair = target.resolve([f"{made['population'].partition(':')[0]}:{made['source']}", made["population"]])
+        source = f"{made['population'].partition(':')[0]}:{made['source']}"
+        pair = with_play(target, target.resolve([source, made["population"]]))
         named = [{"population": f"{row['run']}:{row['label']}"} | row for row in pair]
         played = ("frozen_steps", "frozen_reward") if made["frozen_steps"] is not None else ()
         rows = alcs.Rows.of([{key: row[key] for key in ("population", "rules", *played)} for row in named])

@@ -135,7 +135,7 @@ class Chooser:
             found.append(teachers.own_choices("the rules", rules, model.perceptions, len(model.acts)))
         found = _best_first(player, found, 0.08)[0]
         found, lags = _best_first(
-            player, [*found[:2], *teachers.improved(model, self.source, found, player, 0.5)], 0.12
+            player, [*found[:2], *teachers.improved(model, self.source, found, player, 0.45)], 0.12
         )
         searches = []
         for teacher in (one for one, behind in zip(found[:2], lags, strict=False) if behind < _CLEARLY):
@@ -156,11 +156,13 @@ class Chooser:
         if not self.misled:
             return self._listed(PLAN, self.search, self.search.best(most))
         candidates = [self._listed(PLAN, self.search, self.search.best(most, quickly=True))]
+        shortest: list[Candidate] = []  # which can do better than their teacher, by leaving out its noise
         for teacher, search in self._searches:
             candidates.append(longest := self._listed(teacher, search, search.best(most)))
-            shorter = list(search.sweep(len(longest)))[:-1]
+            shorter = search.sweep(len(longest))[:-1]
             candidates += [self._listed(teacher, search, one) for one in shorter[-3:]]
-        return self._raced(candidates, 0.16)
+            shortest += [self._listed(teacher, search, one) for one in shorter[:-3][1:5]]
+        return self._raced([*candidates, *([self._raced(shortest, 0.05)] if shortest else [])], 0.16)
 
     def frontier(self) -> list[Candidate]:
         """Lists of rising length, up to the one that `best` gives."""

@@ -24,6 +24,7 @@ class Interface:
     texts: list[bool]  # whether that may be something other than a number
     actions: list[Any]  # as the environment takes each; a dictionary has the chance of each that a vote can give
     columns: list[str] | None  # where the layout of observations is unknown: their values in order, or by these names
+    of_log: bool
 
 
 def _digits(number: str, sizes: list[int]) -> list[str]:
@@ -65,4 +66,4 @@ def interface_of(population: Population, place: Environment | None) -> Interface
     texts = [not (spec and spec.split)] * population.attributes
     if place and place.playable:
         texts = [isinstance(one, OpenAlphabet) and one.extent.text for one in place.alphabets]
-    return Interface(values, texts, _actions(population, place), columns)
+    return Interface(values, texts, _actions(population, place), columns, bool(spec and spec.log))

@@ -26,7 +26,7 @@ def comment(text: str) -> str:
 def module(about: Sequence[str], interface: Interface, code: str, data: str = "") -> str:
     """Users' words start on the third line, since the first two can declare an encoding."""
     columns = f"COLUMNS = {interface.columns!r}\n\n" if interface.columns else ""
-    code += rendered("helpers", code=code, columns=interface.columns, actions=interface.actions)
+    code += rendered("helpers", code=code, **vars(interface))
     imports = "".join(f"{line}\n" for use, line in _IMPORTS.items() if use in code)
     parts = ["\n".join([comment(EXPORTED), "#", *map(comment, about)]), imports.rstrip(), columns.rstrip()]
     return "\n\n".join(filter(None, parts)) + f"\n\n\n{code}" + f"\n\n{data}" * bool(data)
