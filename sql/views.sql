@@ -280,8 +280,13 @@ CREATE OR REPLACE MACRO match_set(reference, perception) AS TABLE
 -- The rule of a policy that decides at a perception: FROM decision('RUN:policy', '3 1 4 2')
 CREATE OR REPLACE MACRO decision(reference, perception) AS TABLE
     SELECT rule_no, actions, action_names, shares, condition
-    FROM match_set(reference, perception)
-    WHERE CASE WHEN fitness IS NULL THEN true ELSE error(reference || ' is no policy. `alcs policy` makes one.') END
+    FROM rules_of(reference)  -- and not match_set, which would look the policy up again for each row of a join
+    WHERE CASE
+        WHEN fitness IS NOT NULL THEN error(reference || ' is no policy. `alcs policy` makes one.')
+        WHEN len(symbols(condition)) NOT IN (1, len(symbols(perception)))
+            THEN error(format('A perception of {} has {} symbols.', reference, len(symbols(condition))))
+        ELSE matches(condition, perception)
+    END
     ORDER BY rule_no LIMIT 1;
 
 -- What makes two rules the same rule, whatever learned them: FROM rule_shapes([population_id, ...])

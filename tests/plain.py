@@ -156,3 +156,15 @@ def play(decide, env, trials):
             steps, total, over = steps + 1, total + reward, terminated or truncated
         results.append((steps, total))
     return results
+
+
+def deciding_rule(rules, alphabets, perception):
+    """Of a policy in the JSON form. A range goes by the positions of its ends in the alphabet."""
+
+    def passes(cell, alphabet, symbol):
+        if not isinstance(cell, dict):
+            return cell == "#" or symbol in ([cell] if isinstance(cell, str) else cell)
+        ends = {"-inf": 0, "inf": len(alphabet)} | {one: at for at, one in enumerate(alphabet)}
+        return ends[cell["from"]] <= ends[symbol] <= ends[cell["to"]]
+
+    return next(rule for rule in rules if all(map(passes, rule["condition"], alphabets, perception)))

@@ -116,3 +116,30 @@ def wait_for(condition, process=None):
         assert time.monotonic() < deadline
         assert process is None or process.poll() is None
         time.sleep(0.1)
+
+
+def policy(rules, **header):
+    """From pairs of a condition and its actions, or a dictionary of their shares."""
+    listed = [
+        {"rule_no": number, "condition": list(condition), "actions": list(act)}
+        | ({"shares": list(act.values())} if isinstance(act, dict) else {})
+        for number, (condition, act) in enumerate(rules, 1)
+    ]
+    return population(listed, learner="policy", **header)
+
+
+def random_policy(random, alphabets, count, **header):
+    """Attributes whose symbols are all numbers or bins get ranges, and the others sets."""
+
+    def cell(alphabet):
+        if random.random() < 0.5:
+            return "#"
+        if all(symbol[0] in "-<>0123456789" for symbol in alphabet):
+            ends = sorted(random.choices(range(len(alphabet)), k=2))
+            first, last = (alphabet[at] for at in ends)
+            return {"from": random.choice([first, first, "-inf"]), "to": random.choice([last, last, "inf"])}
+        return some[0] if len(some := random.sample(alphabet, random.randint(1, len(alphabet)))) == 1 else some
+
+    conditions = [*([cell(alphabet) for alphabet in alphabets] for _ in range(count)), "#" * len(alphabets)]
+    acts = [[0], [1], [2], [2, 0, 1], {0: 0.25, 2: 0.75}]
+    return policy([(condition, random.choice(acts)) for condition in conditions], **header)

@@ -168,3 +168,14 @@ def test_frozen_figures_and_a_loss_of_knowledge_are_shown(page, site):
     expect(page.get_by_text("exactly as stored")).to_be_visible()
     page.goto("/#/compact?reference=beacs&preview=true&theta_r=1&drop_unreliable=true")
     expect(page.get_by_text(re.compile(r"With these settings, knowledge falls from \S+ to 0"))).to_be_visible()
+
+
+def test_a_policy_reads_in_words(page, site):
+    alcs.policy(site[1], "acs2-1")
+    page.goto("/#run?name=acs2-1")
+    page.get_by_role("link", name="policy", exact=True).click()
+    expect(card(page, "Rules").get_by_text("otherwise, go")).to_be_visible()
+    expect(page.get_by_role("link", name="Compact…")).to_have_count(0)
+    page.get_by_label("Cell 1,1").click()
+    expect(card(page, "Prediction")).to_contain_text("the greedy choice is east")
+    site[1].delete("acs2-1:policy")

@@ -114,7 +114,9 @@ print(duckdb.__version__)
 connection = duckdb.connect("alcs.duckdb", read_only=True)
 views = [view for (view,) in connection.sql("SELECT view_name FROM duckdb_views() WHERE NOT internal").fetchall()]
 equal_rules = "(SELECT list_sort(list(rule_no)) FROM rule_shapes([4, 5, 6]) GROUP BY shape)"
-for source in [*sorted(views), "match_set('beacs:cracs', '11001001')", equal_rules]:
+passing = "(SELECT matches('{1:3} {a,b} {<0:0..1}', '2 b ' || x) FROM (VALUES ('0.5'), ('1'), ('<0')) AS t (x))"
+macros = ["match_set('beacs:cracs', '11001001')", "decision('acs2-1:policy', '01110111')", equal_rules, passing]
+for source in [*sorted(views), *macros]:
     print(source, sorted(map(repr, connection.sql(f"FROM {source}").fetchall())))
 """
 
@@ -122,6 +124,7 @@ for source in [*sorted(views), "match_set('beacs:cracs', '11001001')", equal_rul
 @pytest.mark.skipif("ALCS_OLD_DUCKDB" not in os.environ, reason="ALCS_OLD_DUCKDB names no folder with DuckDB 1.5")
 @pytest.mark.parametrize("vacuumed", [False, True])
 def test_duckdb_1_5_reads_the_same_rows(trained, vacuumed):
+    alcs.policy(trained, "acs2-1", play=0)
     if vacuumed:
         alcs.vacuum(trained)
     old, current = (

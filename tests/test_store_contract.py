@@ -252,3 +252,17 @@ def test_sqlalchemy_statements_and_pandas(store):
                 with pytest.raises(InputError):
                     execute(writing)
     assert len(store.population(AWKWARD))
+
+
+@pytest.mark.slow
+def test_a_policy_is_made_read_and_deleted(store):
+    alcs.train(store, "acs2", "Maze4", name=AWKWARD, trials=300, seed=1)
+    [made] = alcs.policy(store, AWKWARD)
+    assert (made["rules"], made["status"], made["unmet"]) == (5, "stored", 0)
+    assert alcs.policy(store, AWKWARD).to_dicts() == [made | {"status": "already stored"}]
+    assert sum(alcs.why(store, made["population"], 1).rules["decisions"]) > 0
+    assert len(store.sql("FROM decision(?, '01110111')", [made["population"]])) == 1
+    alcs.export(store, made["population"], "policy.py")
+    assert Path("policy.py").read_text().count("return (") == 5
+    store.delete(made["population"])
+    assert store.runs()["populations"] == [["final"]]

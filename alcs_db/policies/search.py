@@ -15,6 +15,7 @@ from alcs_db.policies.scoring import Scored, Scorer
 _EFFORT_PER_PERCEPTION = 8_000  # for each stage of a search, as the model counts effort
 _EFFORT = (100_000, 3_000_000)  # the least and the most
 _TRIES = 12  # at each rule of a cover
+_FRESH_STARTS = 12  # under a budget, where the best list may be nothing like a longer one
 _MOST_LENGTHS = 40
 
 
@@ -109,7 +110,10 @@ class Search:
         if most is None or len(found.drafts) <= most:
             return found
         self.sweep(len(found.drafts))
-        for start in () if quickly else (most, most + 1, most - 1, most + 2, 1, most):
+        for _ in range(0 if quickly else _FRESH_STARTS):
+            alone = self.scorer([self.conditions.draft({}, self._random.randrange(len(self.model.acts)))])
+            self._improve(most, alone, self._effort / _FRESH_STARTS, self.model.tie)
+        for start in () if quickly else (most, most + 1, most - 1, most + 2, most):
             self._improve(most, self._within(max(1, start)), self._effort / 2, self.model.tie)
         return self._within(most)
 
