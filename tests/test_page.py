@@ -172,7 +172,7 @@ def test_frozen_figures_and_a_loss_of_knowledge_are_shown(page, site):
 
 def test_a_policy_reads_in_words(page, site):
     alcs.policy(site[1], "acs2-1")
-    page.goto("/#run?name=acs2-1")
+    page.goto("/#/run?name=acs2-1")
     page.get_by_role("link", name="policy", exact=True).click()
     expect(card(page, "Rules").get_by_text("otherwise, go")).to_be_visible()
     expect(page.get_by_role("link", name="Compact…")).to_have_count(0)

@@ -98,7 +98,7 @@ def test_a_policy_comes_back_whole_from_a_file(ending, alphabets):
 
 def test_a_policy_can_be_typed_into_a_spreadsheet():
     Path("p.csv").write_text(
-        "Condition;Actions;Shares;Learner\r\n{1:3} {a,b};0 1;0,25 0,75;Policy\r\n\r\n# #;2;;Policy\r\n"
+        "Condition;Actions;Shares;Learner\r\n{1:3} {a,b};0 1;0,25 0,75;Policy\r\n\r\n# #;2;;policy\r\n"
     )
     typed = policy([([{"from": "1", "to": "3"}, ["a", "b"]], {0: 0.25, 1: 0.75}), ("##", [2])])
     assert alcs.read_populations("p.csv")["final"].to_arrow().drop("rule_no") == typed.to_arrow().drop("rule_no")
@@ -127,6 +127,8 @@ def test_ordinary_rules_cannot_pass_for_a_policy_nor_the_reverse(store):
     with pytest.raises(InputError, match="no policy"):
         alcs.save(store, "a", population([rule("#", 0, "1")]), learner="policy")
     listed = policy([([["a", "b"]], [0]), ("#", [0])])
+    with pytest.raises(InputError, match='learner must be "policy"'):
+        alcs.from_document(alcs.to_document(listed) | {"learner": None})
     with pytest.raises(InputError, match="are a policy"):
         alcs.save(store, "b", listed, learner="acs2")
     with pytest.raises(InputError, match="cannot be stored"):

@@ -6,14 +6,24 @@ from typing import Any
 from alcs_db.analysis.evaluation import own_environment
 from alcs_db.analysis.list_words import ListWords
 from alcs_db.analysis.perceptions import perception_text
+from alcs_db.environments.bins import UNCUT
 from alcs_db.errors import NotFoundError
 from alcs_db.learners.evaluation import EXPLOIT_TRIALS, UNASKED_SECONDS, play_policy
 from alcs_db.rows import Rows, cell_text
 from alcs_db.rules.decision_list import DecisionList
+from alcs_db.rules.population import Population
 from alcs_db.rules.transitions import Perception
 from alcs_db.store.base import Store
 
 _COLUMNS = ("perception", "decisions", "training_steps", "next_rule", "instead")
+_MOST_NAMED = 6  # attributes
+
+
+def _text(perception: Perception, policy: Population, words: ListWords) -> str:
+    if words.in_maze or not policy.attribute_names or not 1 < len(perception) <= _MOST_NAMED:
+        return perception_text(perception)
+    named = zip(policy.attribute_names, perception, strict=True)
+    return ", ".join(f"{name}={symbol}" for name, symbol in named if symbol != UNCUT) or UNCUT
 
 
 def explain_list_rule(store: Store, row: dict[str, Any], number: int) -> tuple[str, Rows]:
@@ -38,7 +48,7 @@ def explain_list_rule(store: Store, row: dict[str, Any], number: int) -> tuple[s
     if rule.loss is not None:
         lost.append(f"in the learned model the discounted return falls by {cell_text(rule.loss)}")
     rows = [
-        (perception_text(one), decisions[one], met.get(one, 0), following.rule_no, words.choice(following))
+        (_text(one, policy, words), decisions[one], met.get(one, 0), following.rule_no, words.choice(following))
         for one in sorted({**met, **decisions}, key=lambda one: -decisions[one])
         if whole.matching(one)[0] is rule
         for following in rest.matching(one)[:1]

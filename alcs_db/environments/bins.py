@@ -15,6 +15,7 @@ Entry = int | str | Sequence[float]
 Bins = int | str | Sequence[Entry] | Mapping[str, Entry]
 
 USUAL_RANGE = (0.01, 0.99)  # the quantiles that bins span, for values without bounds
+UNCUT = "any"  # the symbol of a value that has one bin
 _FORMS = "a count (6), a count with a range (6:-1:1) or cut points (-0.5/0/0.5)"
 
 
@@ -27,7 +28,7 @@ def interval_symbols(cuts: Sequence[float]) -> list[str]:
         raise InputError(f"Cut points must be finite and rise: {list(cuts)}.")
     texts = list(map(number_text, cuts))
     inner = [f"{low}..{high}" for low, high in pairwise(texts)]
-    return [f"<{texts[0]}", *inner, f">={texts[-1]}"] if texts else ["any"]
+    return [f"<{texts[0]}", *inner, f">={texts[-1]}"] if texts else [UNCUT]
 
 
 def _evenly(count: int, low: float, high: float) -> list[float]:

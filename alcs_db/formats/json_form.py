@@ -130,7 +130,10 @@ def _checked_rules(rules: Sequence[Any], attributes: int | None, of_policy: bool
         try:
             rule: Any = form.validate_python(given)
         except ValidationError as error:
-            raise InputError(f"rule {position}: {explain(error, keys)}") from None
+            problem: str | None = explain(error, keys)
+            if not of_policy and is_rule(given):
+                problem = f'has the form of a policy\'s, so the learner must be "{POLICY}".'
+            raise InputError(f"rule {position}: {problem}") from None
         attributes = attributes or len(rule["condition"])
         if problem := next(_shape_problems(rule, attributes, of_policy), None):
             raise InputError(f"rule {position}: {problem}")

@@ -195,7 +195,7 @@ def _header(records: Sequence[Record], decimal_comma: bool) -> Record:
     shared = {}
     for name in _OF_POPULATION:
         values = list(dict.fromkeys(str(record[name]) for record in records if name in record))
-        if values[1:]:
+        if len({value.lower() if name == "learner" else value for value in values}) > 1:
             raise InputError(f"its rows differ in {name}, so they are not one population.")
         if values:
             shared[name] = (
