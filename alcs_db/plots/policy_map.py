@@ -3,6 +3,7 @@
 import math
 from collections.abc import Collection, Sequence
 from itertools import product
+from textwrap import shorten
 
 from matplotlib.axes import Axes
 from matplotlib.colors import to_rgba
@@ -33,7 +34,9 @@ def _usage(rules: DecisionList, words: ListWords) -> Figure:
     axes.barh(range(len(shown)), [100 * (rule.usage or 0) for rule in shown], 0.3, color=colour(0))
     axes.set(yticks=range(len(shown)), yticklabels=[rule.rule_no for rule in shown])
     for at, rule in enumerate(shown):
-        axes.text(0, at - 0.22, f" {words.sentence(rule)}", fontsize=8, clip_on=True)
+        condition = words.condition(rule)
+        sentence = words.sentence(rule).replace(condition, shorten(condition, 120, placeholder=" …"), 1)
+        axes.text(0, at - 0.22, f" {sentence}", fontsize=8, clip_on=True)
     return figure
 
 
@@ -64,8 +67,8 @@ def policy_map(policy: Population, perceptions: Collection[Perception]) -> Figur
     figure = Figure(
         figsize=(max(5.5, 1.2 + columns * (len(across) * size + 0.5)), 1.6 + rows * (len(down) * size + 0.5))
     )
-    shades = {words.choice(rule): "" for rule in sorted(rules.rules, key=lambda rule: rule.act.actions)}
-    fills = {choice: to_rgba(colour(number), 0.55 / (1 + number // 7)) for number, choice in enumerate(shades)}
+    choices = dict.fromkeys(map(words.choice, sorted(rules.rules, key=lambda rule: rule.act.actions)))
+    fills = {choice: to_rgba(colour(number), 0.55 / (1 + number // 7)) for number, choice in enumerate(choices)}
     for number, own in enumerate(panels, 1):
         axes = figure.add_subplot(rows, columns, number)
         named = (words.symbol_names.get(at, {}).get(symbol, symbol) for at, symbol in zip(others, own, strict=True))

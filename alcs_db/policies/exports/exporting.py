@@ -15,12 +15,12 @@ from alcs_db.rules.decision_list import DecisionList
 from alcs_db.rules.population import Population
 from alcs_db.store.base import Store, on_store
 
-_LONGEST_LINE = 60  # characters, beyond which a LaTeX column wraps
+_LINE = 75  # characters across a page
 
 
 def _table(population: Population) -> Rows:
     if not population.is_policy:
-        return list_rules(population, words=True)
+        return list_rules(population, words=True).select("rule_no", "experience", "reward", "rule")
     words = ListWords(population)
     rows = [
         (rule.rule_no, words.condition(rule) or "otherwise", words.doing(words.choice(rule)))
@@ -30,10 +30,14 @@ def _table(population: Population) -> Rows:
 
 
 def _latex(rows: Rows) -> str:
-    widths = [max(map(len, column)) for column in zip(*rows.texts(), strict=True)]
-    widest = widths.index(max(widths)) if max(widths) > _LONGEST_LINE else None
-    wrapped = rf"p{{{0.85 - 0.1 * len(widths):.2f}\linewidth}}"
-    return latex(rows, [wrapped if at == widest else "lr"[numeric] for at, numeric in enumerate(rows.numeric)])
+    """If it is too wide for a page, the columns of text share what the numbers leave, and wrap."""
+    widths = [(max(map(len, column)) + 3) / _LINE for column in zip(*rows.texts(), strict=True)]
+    if sum(widths) <= 1:
+        return latex(rows)
+    texts = {at: width**0.5 for at, width in enumerate(widths) if not rows.numeric[at]}
+    room = 1 - sum(width for at, width in enumerate(widths) if at not in texts) - 0.04 * len(texts)
+    wrapped = {at: rf"p{{{room * weight / sum(texts.values()):.2f}\linewidth}}" for at, weight in texts.items()}
+    return latex(rows, [wrapped.get(at, "r") for at in range(len(widths))])
 
 
 def _about(row: dict[str, Any], population: Population) -> list[str]:
