@@ -326,3 +326,11 @@ def test_a_guided_run_resumes_exactly(store):
     assert 70 <= store.runs("cut")["trials"][0] < 160
     alcs.resume(store, "cut", environment=alcs.environment(Ladder(), max_steps=40))
     assert store.one("cut")["content_hash"] == store.one("whole")["content_hash"]
+
+
+def test_graded_rewards_need_no_guide(store):
+    place = alcs.environment("Pendulum-v1", bins=3, phenotypes=1, max_steps=20)
+    runs = [
+        alcs.train(store, "acs2", place, trials=80, seed=1, parameters={"guide_exploring": on}) for on in (True, False)
+    ]
+    assert len({store.one(run.name)["content_hash"] for run in runs}) == 1

@@ -13,6 +13,7 @@ from alcs_db.rules.parameters import Count, Share
 
 _PATIENCE = 50  # unguided trials before the first guided one
 _RARE = 0.1  # the share of unguided trials that pay, below which guiding goes on
+_GRADED = 8  # different rewards in one trial. With more, they show the way themselves.
 _DISCOUNT = 0.99
 _MOST_PAIRS = 50_000  # of perception and action. With more, counting them leads nowhere.
 
@@ -53,7 +54,7 @@ class Guide:
     def __init__(self, environment: Environment, state: GuideState) -> None:
         self._environment, self._unguided, self._paid = environment, state.unguided, state.paid
         self._guiding, self._full = state.guiding, state.places is None
-        self._pays, self._total = False, 0.0  # of the trial under way
+        self._pays, self._total, self._rewards = False, 0.0, set[float]()  # of the trial under way
         self._known: dict[Observation, _Known] = {}
         places = [self._at(environment.positions_of(place.perception)) for place in state.places or ()]
         for known, place in zip(places, state.places or (), strict=True):
@@ -91,14 +92,17 @@ class Guide:
         rare = self._unguided >= _PATIENCE and self._paid < _RARE * self._unguided
         self._guiding, self._pays, self._total = rare and not (self._guiding or self._full), False, 0.0
         self._unguided += not self._guiding
+        self._rewards.clear()
         return self._guiding
 
     def note(self, before: Observation, action: int, reward: float, after: Observation, terminated: bool) -> None:
-        """A trial pays if it earns a positive reward, or comes to an end where every step costs."""
+        """A trial pays if it earns a positive reward or graded ones, or comes to an end where every step costs."""
         if self._full:
             return
-        if not (self._guiding or self._pays) and (reward > 0 or (terminated and self._total < 0)):
-            self._pays, self._paid = True, self._paid + 1
+        if not (self._guiding or self._pays):
+            self._rewards.add(reward)
+            self._pays = reward > 0 or (terminated and self._total < 0) or len(self._rewards) > _GRADED
+            self._paid += self._pays
         self._total += reward
         known = self._at(before)
         known.tries[action] += 1
