@@ -16,7 +16,13 @@ from alcs_db.store.records import Snapshot, content_hash
 STORES = DATA / "stores"
 GRID = {"name": "grid", "learners": "acs2", "environments": ["FrozenLake-v1", "MazeF1"], "trials": 50}
 # As the changelog gives them.
-FIRST_DEFAULTS = {"bootstrap_truncated": False, "inherit_reward": False, "wide_seeds": True, "consider_all": False}
+FIRST_DEFAULTS = {
+    "guide_exploring": False,
+    "bootstrap_truncated": False,
+    "inherit_reward": False,
+    "wide_seeds": True,
+    "consider_all": False,
+}
 FIRST_DEFAULTS |= {"max_sequence": 3, "gamma": 0.95, "epsilon": 0.8}
 
 

@@ -29,7 +29,7 @@ class Forecast:
 
     @property
     def chance(self) -> float:
-        return self.probability * (1 - self.unexplained)
+        return self.probability * (1.0 if self.reliable else self.quality)
 
 
 def _outcomes(rule: Mapping[str, Any], perception: Perception) -> list[tuple[Perception, float]]:

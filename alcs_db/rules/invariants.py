@@ -84,8 +84,10 @@ def policy_problem(population: Population) -> str | None:
     if population.is_policy:
         return next(_list_problems(population), None)
     own = [population.conditions["up_to"], *(population.rules[name] for name in POLICY_ONLY)]
-    if any(column.null_count < len(column) for column in own) or population.tested().sum() < len(population.conditions):
-        return "only a policy has sets, ranges and shares"
+    if any(column.null_count < len(column) for column in own):
+        return "only a policy has ranges and shares"
+    if population.tested().sum() < len(population.conditions):
+        return "a condition has two symbols at one attribute, which only a policy's can"
     return None
 
 
