@@ -334,3 +334,8 @@ def test_graded_rewards_need_no_guide(store):
         alcs.train(store, "acs2", place, trials=80, seed=1, parameters={"guide_exploring": on}) for on in (True, False)
     ]
     assert len({store.one(run.name)["content_hash"] for run in runs}) == 1
+
+
+def test_in_a_maze_one_goes_whatever_the_moves_are_called():
+    listed = policy([("#" * 8, [1])], environment={"id": "Maze4"}, action_names=["N", "NE", *"abcdef"])
+    assert alcs.list_rules(listed)["rule"] == ["otherwise, go NE"]

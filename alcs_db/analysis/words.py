@@ -54,6 +54,8 @@ class Words:
         return listing(shares, "or") if shares[1:] else self.action(likeliest[0])
 
     def doing(self, names: str) -> str:
+        if self.in_maze:
+            return f"go {names}"
         if not self.action_names:
             return f"action {names}"
         turns = set(self.action_names.values()) <= {"left", "right", "up", "down"}
