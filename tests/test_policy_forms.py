@@ -307,3 +307,14 @@ def test_an_export_replaces_its_like_and_never_a_users_own_file(store, cli, endi
 def test_only_a_policy_is_written_as_sql(trained, cli):
     assert cli("export", "bacs", "-o", "rules.sql").refused("`alcs policy` makes one")
     assert cli("export", "bacs", "-o", "rules.docx").refused(".parquet, .py, .sql")
+
+
+def test_a_split_log_keeps_its_digits_when_its_attributes_are_reordered(store):
+    steps = list(product(range(6), (0, 1))) * 10
+    log = {"state": [state for state, _ in steps], "action": [action for _, action in steps], "done": [1] * len(steps)}
+    log |= {"next_state": log["state"], "reward": [float(action == (state // 3)) for state, action in steps]}
+    place = alcs.environment(log, split="row=2,column=3", attribute_names=["column", "row"])
+    assert place.symbols_of(place.read(5)) == ("2", "1")
+    alcs.train(store, "acs2", place, name="run", seed=1)
+    alcs.policy(store, "run")
+    assert list(map(module_of(store, "run:policy")["decide"], range(6))) == [(0,)] * 3 + [(1,)] * 3

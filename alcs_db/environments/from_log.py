@@ -43,11 +43,14 @@ def _held_out(steps: Steps, trials: NDArray[Any], alphabets: Sequence[Sequence[s
 
 def _environment(spec: EnvironmentSpec, alphabets: Sequence[Sequence[str]], log: Log | None) -> Environment:
     assert spec.log
-    cuts = list(map(dict(zip(spec.log.binned, spec.bins or (), strict=False)).get, spec.log.attributes))
+    attributes = spec.log.attributes
+    cuts = list(map(dict(zip(spec.log.binned, spec.bins or (), strict=False)).get, attributes))
 
     def read(observation: Any) -> Observation:
         values = observation if isinstance(observation, list | tuple | np.ndarray) else [observation]
-        values = digits_of(values[0], spec.split) if spec.split and len(values) == 1 else values
+        if spec.split and len(values) == 1:
+            digits = dict(zip(spec.split, digits_of(values[0], spec.split), strict=True))
+            values = [digits[name] for name in attributes]
         try:
             found = zip(values, cuts, alphabets, strict=True)
             return place.positions_of(

@@ -63,6 +63,8 @@ def interface_of(population: Population, place: Environment | None) -> Interface
         logger.warning("Without their environment, the rules take these values, in order: %s.", abridged(columns, 8))
     if spec and spec.split:
         values = _digits(f"(int({values[0]}) - {start})" if start else f"int({values[0]})", list(spec.split.values()))
+        if spec.log:  # whose attributes the user may have put in another order
+            values = [values[list(spec.split).index(name)] for name in spec.log.attributes]
     texts = [not (spec and spec.split)] * population.attributes
     if place and place.playable:
         texts = [isinstance(one, OpenAlphabet) and one.extent.text for one in place.alphabets]
