@@ -119,12 +119,12 @@ class Rows:
 
     def aligned(self, most: int | None = None) -> list[str]:
         """Lines of a plain-text table: the header, and at `most` so many rows. Nothing is wrapped or cut."""
-        lines = self.texts(most)
+        lines, numeric = self.texts(most), self.numeric
         widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
         return [
             "  ".join(
                 text.rjust(width) if right else text.ljust(width)
-                for text, width, right in zip(line, widths, self.numeric, strict=True)
+                for text, width, right in zip(line, widths, numeric, strict=True)
             ).rstrip()
             for line in lines
         ]

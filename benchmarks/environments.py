@@ -9,14 +9,13 @@ import gymnasium
 import alcs_db as alcs
 import alcs_db.gym
 
-from .tools import Bench, Figures, seconds
+from .tools import TAXI, Bench, Figures, seconds
 
 _SEEDS = range(1, 6)
-_TAXI = max(name for name in gymnasium.registry if name.startswith("Taxi-"))
 _CASES: list[tuple[str, str, dict[str, Any], int]] = [
     *((learner, "Blackjack-v1", {}, 5000) for learner in ("acs2", "bacs", "pepacs", "beacs")),
     *((learner, "FrozenLake-v1", {}, 10_000) for learner in ("acs2", "pepacs", "beacs")),
-    ("acs2", _TAXI, {}, 5000),
+    ("acs2", TAXI, {}, 5000),
     *((learner, "CartPole-v1", {"bins": "1,1,6:-0.2:0.2,6:-1.5:1.5"}, 2000) for learner in ("acs2", "pepacs")),
     ("acs2", "alcs/Multiplexer11-v0", {}, 50_000),
     ("acs2", "Pendulum-v1", {"bins": "6,6,9", "phenotypes": 1}, 1000),

@@ -6,7 +6,6 @@ from functools import cache, partial
 from statistics import mean, median
 from typing import Any
 
-import gymnasium
 import numpy as np
 from sklearn.tree import DecisionTreeClassifier
 
@@ -19,10 +18,9 @@ from alcs_db.rules.transitions import Perception
 
 from .exact import Way, blackjack, expected
 from .key_door import KeyDoor
-from .tools import Bench, Figures, command, seconds
+from .tools import TAXI, Bench, Figures, command, seconds
 
 _SEEDS = range(1, 11)
-_TAXI = max(name for name in gymnasium.registry if name.startswith("Taxi-"))
 _TAXI_SPLIT = "row=5,column=5,passenger=5,destination=4"
 _LARGE_LAKE = (  # of Vos and Verwer's OMDT
     "SFFFFFFFFFFF/FFFFFFFFFFFF/FFFHFFFFFFFH/FFFFFHFFFFFF/FFFHFFFFFFFF/FHHFFFHFFHFF/"
@@ -79,7 +77,7 @@ def _tasks() -> Iterator[Task]:
     for name in ("Maze4", "Maze5", "Woods14"):
         steps = partial(expected, place := alcs.environment(name), steps=True)
         yield Task(name, place, 5000, steps, 1e-9, steps(None))
-    for name, split, trials in ((_TAXI, _TAXI_SPLIT, 1000), ("Multiplexer11", None, 20_000)):
+    for name, split, trials in ((TAXI, _TAXI_SPLIT, 1000), ("Multiplexer11", None, 20_000)):
         reward = partial(expected, place := alcs.environment(name, split=split))
         yield Task(name, place, trials, reward, 1e-9, reward(None))
     yield Task("KeyDoor", place := alcs.environment(KeyDoor, max_steps=100), 300, partial(_played, place), 0, 1)
@@ -189,7 +187,7 @@ def cost(bench: Bench) -> Figures:
     times = {name: seconds(partial(alcs.policy, store, name)) for name in sorted(store.names())}
     yield {"task": "the median maze", "seconds": median(times.values())}
     yield {"task": max(times, key=times.__getitem__), "seconds": max(times.values())}
-    for name, split in ((_TAXI, _TAXI_SPLIT), ("minigrid:MiniGrid-DoorKey-5x5-v0", None)):
+    for name, split in ((TAXI, _TAXI_SPLIT), ("minigrid:MiniGrid-DoorKey-5x5-v0", None)):
         run = alcs.train(store, "acs2", alcs.environment(name, split=split), trials=1000, seed=1)
         found = command("policy", run.name, "--store", str(store))
         yield {"task": name, **found} | {

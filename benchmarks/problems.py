@@ -13,11 +13,10 @@ from pyarrow import csv, parquet
 import alcs_db as alcs
 from alcs_db.environments.experience import Experience
 
-from .tools import Bench, Figures, command
+from .tools import TAXI, Bench, Figures, command
 
 _ROWS = 1_000_000
 _SEEDS = range(1, 6)
-_TAXI = max(name for name in gymnasium.registry if name.startswith("Taxi-"))
 
 
 def _random_play(name: str, columns: list[str]) -> pa.Table:
@@ -34,7 +33,7 @@ def _random_play(name: str, columns: list[str]) -> pa.Table:
 
 def logs(bench: Bench) -> Figures:
     for name, columns, options in (
-        (_TAXI, ["state"], ("--split", "row=5,column=5,passenger=5,destination=4")),
+        (TAXI, ["state"], ("--split", "row=5,column=5,passenger=5,destination=4")),
         ("CartPole-v1", ["position", "velocity", "angle", "spin"], ("--bins", "6")),
     ):
         table = _random_play(name, columns)
@@ -78,7 +77,7 @@ def recording(bench: Bench) -> Figures:
     store = alcs.open_store(bench.fresh("recording"))
     mazes = [("beacs", "Maze5", 0.25), ("bacs", "MazeF1", 0.25)]
     others = [
-        ("acs2", name, None) for name in ("Multiplexer11", "Multiplexer20", "FrozenLake-v1", _TAXI, "Blackjack-v1")
+        ("acs2", name, None) for name in ("Multiplexer11", "Multiplexer20", "FrozenLake-v1", TAXI, "Blackjack-v1")
     ]
     for learner, name, slip in (*mazes, *others):
         place = alcs.environment(name, slip=slip)

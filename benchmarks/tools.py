@@ -10,10 +10,12 @@ from pathlib import Path
 from statistics import median
 from typing import Any
 
+import gymnasium
 import psutil
 
 Figures = Iterator[dict[str, Any]]
 ALCS = str(Path(sys.executable).with_name("alcs"))
+TAXI = max(name for name in gymnasium.registry if name.startswith("Taxi-"))
 
 
 @dataclass(frozen=True)

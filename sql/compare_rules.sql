@@ -22,8 +22,7 @@ WITH
         JOIN shapes AS g ON g.shape_actions = s.shape_actions AND g.population_id = $a + $b - s.population_id
         WHERE g.condition_bits & s.condition_bits = g.condition_bits AND g.effect_bits & s.effect_bits = s.effect_bits
             -- What a policy's rule means depends on those above it, so none generalises or is generalised.
-            AND s.population_id NOT IN (SELECT population_id FROM population WHERE learner = 'policy')
-            AND g.population_id NOT IN (SELECT population_id FROM population WHERE learner = 'policy')
+            AND NOT EXISTS (FROM population WHERE population_id IN ($a, $b) AND learner = 'policy')
     ),
     -- Tested as a column: in a join's condition, list functions are slower.
     tested AS MATERIALIZED (

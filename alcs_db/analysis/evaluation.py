@@ -33,7 +33,7 @@ def _with_held_out(store: Store, run: Run, place: Environment | None) -> Environ
     return place
 
 
-def own_environment(
+def environment_of_run(
     store: Store, run: Run, population: Population, given: Any = None, args: Mapping[str, Any] | None = None
 ) -> Environment | None:
     """The one that the run was trained in, if it can be had. What is `given` must be that."""

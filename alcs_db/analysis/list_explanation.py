@@ -3,7 +3,7 @@
 from collections import Counter
 from typing import Any
 
-from alcs_db.analysis.evaluation import own_environment
+from alcs_db.analysis.evaluation import environment_of_run
 from alcs_db.analysis.list_words import ListWords
 from alcs_db.analysis.perceptions import perception_text
 from alcs_db.environments.bins import UNCUT
@@ -35,7 +35,7 @@ def explain_list_rule(store: Store, row: dict[str, Any], number: int) -> tuple[s
         raise NotFoundError(f"{reference} has no rule {number}.")
     rest, met, decisions = whole.without(number, policy.action_span), store.perceptions(run.name), Counter[Perception]()
     lost = []
-    if (place := own_environment(store, run, policy)) and place.playable:
+    if (place := environment_of_run(store, run, policy)) and place.playable:
         (ours, decisions), (others, _) = (
             play_policy(one, place, run.seed or 0, EXPLOIT_TRIALS, UNASKED_SECONDS) for one in (whole, rest)
         )

@@ -69,5 +69,4 @@ def predict(population: Population, perception: Typed) -> Prediction:
         _, matching = Reading(population, [seen], population.action_span).matches
         relevant = population.keep(population.column("rule_no")[matching])
     [choice] = greedy_choices(population, [seen])
-    masked = bool(population.environment and population.environment.action_mask)
-    return Prediction(seen, choice, _outcomes(population, seen, choice), list_rules(relevant), masked)
+    return Prediction(seen, choice, _outcomes(population, seen, choice), list_rules(relevant), population.masked)

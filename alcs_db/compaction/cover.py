@@ -43,8 +43,7 @@ def _fallbacks(reading: Reading) -> Indices:
 
 def _roles(reading: Reading, transitions: Transitions) -> dict[str, Indices]:
     """The rules that each part of the population's behaviour is read from."""
-    spec = reading.population.environment
-    masked = bool(spec and spec.action_mask)  # so any action may be the best that is allowed
+    masked = reading.population.masked  # so any action may be the best that is allowed
     return {
         "greedy choice": reading.greedy(masked).ravel(),
         "bootstrap": np.concatenate(reading.bootstraps(masked)).ravel(),

@@ -22,6 +22,7 @@ from alcs_db.experiments.workers import Workers
 from alcs_db.learners.defaults import SUITED
 from alcs_db.learners.registry import DIGEST, Recipe
 from alcs_db.policies.building import check_same, seeded, steps_of
+from alcs_db.policies.choosing import Options
 from alcs_db.rules.parameters import completed_parameters
 from alcs_db.store.base import Store, on_store
 from alcs_db.store.records import FINAL, Run, RunRecord, Schedule
@@ -215,8 +216,7 @@ class _Stages:
         work = (self._task(record, unmeasured[record.run.name]) for record in records)
         self._gather("Evaluating", partial(tasks.measure, trials), work, len(unmeasured))
 
-    def make_policies(self, names: Sequence[str]) -> None:
-        wanted = self.grid.policy_options()
+    def make_policies(self, names: Sequence[str], wanted: Mapping[str, Options]) -> None:
         lacking = {name: list(wanted) for name in names}
         for record in (record for batch in self.store.stream(names, list(wanted)) for record in batch):
             for label in record.populations.keys() & wanted.keys():
@@ -285,7 +285,7 @@ def run_experiment(
         stages.compact(finished)
         stages.evaluate(finished)
         if policies:
-            stages.make_policies(finished)
+            stages.make_policies(finished, policies)
     if objects := [name for name in finished if plans[name].environments[-1].spec.live]:
         for record in store.read(objects, labels=[]):
             keep_object(record.run.uuid, plans[record.run.name].environments[-1])

@@ -76,14 +76,13 @@ def on_steps(population: Population, steps: pa.Table) -> Metrics:
 
 def measure(population: Population, environment: Environment | None) -> Metrics:
     """Every metric by name. Those that need a model or play are None where there is none."""
-    reliable = int((population.column("quality") > population.settings.theta_r).sum())
     found: Metrics = dict.fromkeys(NAMES)
     found |= {"rules": len(population), "specificity": specificity(population)}
     if environment:
         environment.check_fits(population)
     if population.is_policy:
         return found
-    found["reliable"] = reliable
+    found["reliable"] = int((population.column("quality") > population.settings.theta_r).sum())
     if environment:
         if (model := environment.model) and not population.paired:
             reading = Reading(population, model.transitions.perceptions, environment.actions)

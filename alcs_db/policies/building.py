@@ -2,12 +2,12 @@
 
 import shlex
 from collections.abc import Callable, Mapping, Sequence
-from itertools import groupby
+from dataclasses import replace
 from typing import Any
 
 import pyarrow as pa
 
-from alcs_db.analysis.evaluation import own_environment
+from alcs_db.analysis.evaluation import environment_of_run
 from alcs_db.environments.environment import Environment
 from alcs_db.errors import ConflictError, InputError, naming
 from alcs_db.learners.evaluation import UNASKED_SECONDS, assess, random_play
@@ -103,21 +103,19 @@ def policy(
     for row in sources:
         check_no_policy(row["learner"], "to plan over")
     rows: list[dict[str, Any]] = []
-    for name, own in groupby(zip(sources, targets, strict=True), lambda pair: pair[1][0]):
-        steps = steps_of(store, name)
-        for source, target in ((row["label"], target) for row, (_, target) in own):
-            [record], reference = store.read([name], [source, target]), f"{name}:{target}"
-            if known := target in record.populations:
-                check_same(record.population(target), reference, source, seeded(options, record.run))
-            else:
-                with naming(f"{name}:{source}"):
-                    place = own_environment(store, record.run, record.population(source), environment, args)
-                    whole = RunRecord(record.run, record.populations, transitions=steps)
-                    record = policy_record(whole, source, target, place, options, seconds=UNASKED_SECONDS)
-                store.write([record], create=False)
-            stored, how = store.one(reference), record.population(target).parameters[POLICY]
-            rows.append({"population": reference, "source": source} | {key: stored[key] for key in _FIGURES})
-            rows[-1] |= {key: how.get(key) for key in _RECORDED} | {"status": "already stored" if known else "stored"}
-            if progress:
-                progress(len(rows), len(sources))
+    for source, (name, target) in zip((row["label"] for row in sources), targets, strict=True):
+        [record], reference = store.read([name], [source, target]), f"{name}:{target}"
+        if known := target in record.populations:
+            check_same(record.population(target), reference, source, seeded(options, record.run))
+        else:
+            whole = replace(record, transitions=steps_of(store, name))
+            with naming(f"{name}:{source}"):
+                place = environment_of_run(store, record.run, record.population(source), environment, args)
+                record = policy_record(whole, source, target, place, options, seconds=UNASKED_SECONDS)
+            store.write([record], create=False)
+        stored, how = store.one(reference), record.population(target).parameters[POLICY]
+        rows.append({"population": reference, "source": source} | {key: stored[key] for key in _FIGURES})
+        rows[-1] |= {key: how.get(key) for key in _RECORDED} | {"status": "already stored" if known else "stored"}
+        if progress:
+            progress(len(rows), len(sources))
     return Rows.of(rows)

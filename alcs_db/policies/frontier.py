@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import Any
 
-from alcs_db.analysis.evaluation import own_environment
+from alcs_db.analysis.evaluation import environment_of_run
 from alcs_db.compaction.method import Batch
 from alcs_db.compaction.request import Request
 from alcs_db.errors import InputError, naming
@@ -44,7 +44,7 @@ def frontier(store: Store, population: str, *, max_rules: int | None = None, env
         row = store.one(f"{row['run']}:{row['source']}")
     run, source = store.run(row["run"]), store.population(reference := f"{row['run']}:{row['label']}")
     with naming(reference):
-        if not ((place := own_environment(store, run, source, environment)) and place.playable):
+        if not ((place := environment_of_run(store, run, source, environment)) and place.playable):
             raise InputError("a frontier is measured in play, and these rules have no environment to play in.")
         options, seed = seeded(Options.checked({"max_rules": max_rules}, "option"), run), run.seed or 0
         lists = Chooser(source, steps_of(store, run.name), place, options).frontier()

@@ -104,7 +104,7 @@ def from_record(source: Population, record: pa.Table, actions: int, gamma: float
             yield one.perception, believed * (1 - ends), rewards[one.rule]
             yield None, one.probability - believed, floor
 
-    if not (source.environment and source.environment.action_mask):  # or what is untried may be forbidden
+    if not source.masked:  # or what is untried may be forbidden
         met = sorted({one for row in rows for one in (row.perception, row.following) if one})
         rows += _foreseen(source, met, {(row.perception, row.action) for row in rows}, read)
     return _model(rows, +starts or Counter(row.perception for row in rows), actions, gamma, floor)

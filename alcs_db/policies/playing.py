@@ -13,7 +13,7 @@ import numpy as np
 from alcs_db.environments.environment import Environment, Observation
 from alcs_db.learners.engine.memory import BEGIN, END
 from alcs_db.learners.list_play import Actor, first_allowed
-from alcs_db.learners.playing import Limit, Trials, asking, simulate, simulator_of, trial_seed
+from alcs_db.learners.playing import Limit, asking, simulate, simulator_of, trial_seed
 from alcs_db.policies.model import Floats
 from alcs_db.rules.decision_list import Act
 from alcs_db.rules.transitions import Perception
@@ -43,7 +43,7 @@ class Trial:
 class Player:
     def __init__(self, environment: Environment, gamma: float, seed: int, steps: int, seconds: float) -> None:
         self.environment, self.gamma, self.seed, self.budget = environment, gamma, seed, steps
-        self.trials = self.steps = 0
+        self.trials = 0
         self.perception_of = cache(environment.symbols_of)
         self._chance, self.seconds_left, self._next = Random(), seconds, _FIRST_TRIAL
         self._simulator = simulator_of(environment, self._chance.random)
@@ -51,9 +51,6 @@ class Player:
     @property
     def out_of_time(self) -> bool:
         return self.seconds_left <= 0
-
-    def count(self, played: Trials) -> None:
-        self.trials, self.steps = self.trials + played.trials, self.steps + played.steps
 
     def fresh(self) -> int:
         """The number of a trial from which none has been played."""
@@ -92,13 +89,14 @@ class Player:
 
         actor, started = Actor(self.environment, noted, Random(first).random), monotonic()
         limit = Limit(seconds=self.seconds_left)
-        self.count(played := simulate(self.environment, self._simulator, step, seeds(), limit))
+        played = simulate(self.environment, self._simulator, step, seeds(), limit)
+        self.trials += played.trials
         self.seconds_left -= monotonic() - started
         return trials[: played.trials]
 
     def starts(self) -> Counter[Perception]:
         numbers = range(first := self.fresh(), first + min(_MOST_TRIALS, 1 + self.budget // 100))
-        self.count(Trials(len(numbers), 0, 0))
+        self.trials += len(numbers)
         seeds = (trial_seed(self.seed, number, wide=False) for number in numbers)
         self._chance.seed(self.seed)
         return Counter(self.perception_of(asking(self.environment, self._simulator.reset, seed)) for seed in seeds)

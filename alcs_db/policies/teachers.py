@@ -71,9 +71,8 @@ def settled(source: Population, player: Player, share: float) -> Iterator[Popula
     agent = player_of(source, player.environment, player.seed)
     agent.trials = player.fresh()
     for epsilon in (0.2, 0, 0):
-        player.count(
-            agent.exploit(_SETTLING_TRIALS, epsilon, limit=Limit(share * player.budget / 3, player.seconds_left / 12))
-        )
+        limit = Limit(share * player.budget / 3, player.seconds_left / 12)
+        player.trials += agent.exploit(_SETTLING_TRIALS, epsilon, limit=limit).trials
         if not epsilon:
             yield agent.population()
 

@@ -50,6 +50,11 @@ class Population(RuleTables):
         return self.learner == POLICY
 
     @property
+    def masked(self) -> bool:
+        """Whether its environment's action mask is honoured in play."""
+        return bool(self.environment and self.environment.action_mask)
+
+    @property
     def action_span(self) -> int:
         """How many actions the rules know of."""
         if self.paired or (self.is_policy and self.action_count):

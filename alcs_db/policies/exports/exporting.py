@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Any
 
-from alcs_db.analysis.evaluation import own_environment
+from alcs_db.analysis.evaluation import environment_of_run
 from alcs_db.analysis.list_words import ListWords
 from alcs_db.analysis.listing import list_rules
 from alcs_db.errors import InputError, naming
@@ -54,7 +54,7 @@ def _code(store: Store, row: dict[str, Any], population: Population, ending: str
 
     if ending == ".sql" and not population.is_policy:
         raise InputError("only a policy can be written as SQL. `alcs policy` makes one.")
-    place = own_environment(store, store.run(row["run"]), population, environment)
+    place = environment_of_run(store, store.run(row["run"]), population, environment)
     found, about = interface.interface_of(population, place), _about(row, population)
     if population.is_policy:
         return (python_list.list_module if ending == ".py" else sql_case.case_expression)(population, found, about)

@@ -86,7 +86,7 @@ def _body(policy: Population, interface: Interface, masked: bool) -> Iterator[st
 
 
 def list_module(policy: Population, interface: Interface, about: Sequence[str]) -> str:
-    masked = bool(policy.environment and policy.environment.action_mask)
+    masked = policy.masked
     said = "The actions to take, in order." + " Decide again as soon as a mask forbids the next." * masked
     lines = [f"def decide(observation{', mask=None' * masked}):", f'    """{said}"""']
     lines += [line and f"    {line}" for line in _body(policy, interface, masked)]

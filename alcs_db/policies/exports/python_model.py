@@ -67,6 +67,6 @@ def model_module(population: Population, place: Environment | None, interface: I
         symbols=list(_symbols(population, place, interface)),
         paired=population.paired,
         voting=isinstance(interface.actions[0], dict),
-        masked=bool(population.environment and population.environment.action_mask),
+        masked=population.masked,
     )
     return module(about, interface, code, f"RULES = [\n{''.join(_rules(population))}]\n")

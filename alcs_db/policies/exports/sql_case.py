@@ -51,7 +51,7 @@ def case_expression(policy: Population, interface: Interface, about: Sequence[st
     as_arrays = any(rule.act.actions[1:] and not rule.act.shares for rule in rules)
     named = [(at, test) for rule in rules for at, test in rule.tests.items() if not isinstance(test, Range)]
     texts = {at for at, test in named if not all(re.fullmatch("0|-?[1-9][0-9]*", symbol) for symbol in test)}
-    masked = ["It takes no notice of the action mask."] * bool(policy.environment and policy.environment.action_mask)
+    masked = ["It takes no notice of the action mask."] * policy.masked
     lines = [*(f"-- {cell_text(line)}" for line in (EXPORTED, *about, *masked)), "CASE"]
     for rule in rules:
         tests = [
