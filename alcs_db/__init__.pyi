@@ -28,7 +28,9 @@ from .formats.peers.export import to_peer as to_peer
 from .formats.peers.objects import from_peer as from_peer
 from .learners.agent import Agent as Agent
 from .learners.learner import Learner as Learner
+from .learners.shipped import AACS2 as AACS2
 from .learners.shipped import ACS2 as ACS2
+from .learners.shipped import ACS2ER as ACS2ER
 from .learners.shipped import BACS as BACS
 from .learners.shipped import BEACS as BEACS
 from .learners.shipped import PEPACS as PEPACS

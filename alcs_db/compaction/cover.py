@@ -6,7 +6,7 @@ import pyarrow.compute as pc
 
 from alcs_db.compaction.function_method import compaction_method
 from alcs_db.compaction.set_cover import greedy_set_cover
-from alcs_db.learners.reading import NO_RULE, Indices, Reading, fitness_of
+from alcs_db.learners.reading import NO_RULE, Indices, Reading, greedy_scores
 from alcs_db.rules.population import Population
 from alcs_db.rules.transitions import Transitions
 
@@ -34,7 +34,7 @@ def _fallbacks(reading: Reading) -> Indices:
     texts = pc.binary_join(population.rules["actions"].cast(pa.list_(pa.string())), " ").combine_chunks()
     sequence = texts.dictionary_encode().indices.to_numpy()
     at, rule = (side[reading.choosable[reading.matches[1]]] for side in reading.matches)
-    order = np.lexsort((-fitness_of(population)[rule], at))
+    order = np.lexsort((-greedy_scores(population)[rule], at))
     at, rule = at[order], rule[order]
     _, fittest = np.unique(at * len(population) + sequence[rule], return_index=True)
     at, rule = at[np.sort(fittest)], rule[np.sort(fittest)]

@@ -10,13 +10,15 @@ from typing import Any
 from alcs_db.environments.bins import Bins
 from alcs_db.environments.environment import Environment
 from alcs_db.environments.logs.table import is_log
+from alcs_db.environments.multiplexer import REAL_ADDRESS_BITS, real_cuts
 from alcs_db.environments.shipped import GYMNASIUM_NAMESPACE, check_slip, identify, is_own, own_environment
 from alcs_db.environments.symbols import Split, split_of
-from alcs_db.errors import AlcsError, InputError
+from alcs_db.errors import AlcsError, InputError, naming
 from alcs_db.plugins import trust
 from alcs_db.plugins.loading import blaming, code_of
 from alcs_db.rules.environment_spec import EnvironmentSpec
 from alcs_db.rules.population import Population
+from alcs_db.rules.presets import preset_named
 
 logger = logging.getLogger(__name__)
 
@@ -70,6 +72,9 @@ def _made(spec: EnvironmentSpec, bins: Bins | None, given: Any = None, named: bo
         _check_none("The record of a log", arguments=spec.args, bins=bins, slip=spec.slip)
         return without_steps(spec)
     if is_own(spec):
+        if bins is not None and spec.id in REAL_ADDRESS_BITS and not spec.grid:
+            with naming(spec.id):
+                spec, bins = spec.model_copy(update={"bins": real_cuts(spec.id, bins)}), None
         _check_none(spec.id, arguments=spec.args, bins=bins, split=spec.split, action_mask=spec.action_mask)
         made = own_environment(spec)
         if spec.phenotypes:
@@ -159,7 +164,7 @@ def environment(
         env, spec = describe(source, max_steps)
         if not spec.live and spec.id.startswith(f"{GYMNASIUM_NAMESPACE}/"):
             limit = source.spec.max_episode_steps and spec.max_steps
-            own: dict[str, Any] = {"slip": spec.args.get("slip"), "max_steps": limit, **changes}
+            own: dict[str, Any] = {"slip": spec.args.get("slip"), "max_steps": limit, "bins": bins, **changes}
             made = environment(spec.id, **own)
         else:
             changes.pop("max_steps", None)
@@ -169,6 +174,16 @@ def environment(
     return replace(
         made, attribute_names=attribute_names or made.attribute_names, action_names=action_names or made.action_names
     )
+
+
+def under_preset(place: Environment, name: str | None) -> Environment:
+    """A maze gets the library's limit on a trial's steps, unless it has been given one."""
+    if name is None:
+        return place
+    limit = preset_named(name).maze_steps
+    if place.spec.id == "Maze7" and not place.spec.grid:
+        logger.warning("Maze7 is the CRACS paper's, of 9 cells. The one that pyalcs calls so is Maze7-pyalcs.")
+    return environment(place, max_steps=limit) if place.grid and place.spec.max_steps is None else place
 
 
 def as_recorded(given: Any, spec: EnvironmentSpec, args: Mapping[str, Any] | None = None) -> Environment:

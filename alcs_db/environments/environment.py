@@ -11,6 +11,7 @@ import pyarrow as pa
 from alcs_db.environments.log import Log
 from alcs_db.environments.masks import Masks
 from alcs_db.environments.model import Model
+from alcs_db.environments.quiz import Quiz, QuizSimulator
 from alcs_db.environments.symbols import OpenAlphabet
 from alcs_db.errors import InputError, abridged
 from alcs_db.rules import limits
@@ -73,6 +74,11 @@ class Environment:
     @property
     def playable(self) -> bool:
         return self.model is not None or self.simulator is not None
+
+    @property
+    def quiz(self) -> Quiz | None:
+        """Its questions, which compiled code can answer in batches."""
+        return self.simulator.quiz if isinstance(self.simulator, QuizSimulator) else None
 
     @property
     def transitions(self) -> Transitions | None:

@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
+from numpy.typing import NDArray
 
 from alcs_db.rules.rule_tables import conforming
 from alcs_db.rules.transitions import TRANSITIONS
@@ -20,12 +21,17 @@ Step = tuple[tuple[int, ...], int, tuple[int, ...]]  # an observation, an action
 _FIGURES = ("count", "reward", "terminated", "starts", "reward_variance")
 
 
+def _hashed(observations: NDArray[Any]) -> NDArray[np.int64]:
+    return np.asarray(observations @ np.random.default_rng(0).integers(2**62, size=observations.shape[1]))
+
+
 class Experience:
     """Once it is full, the transitions that it has are counted on, and new ones are not taken."""
 
     def __init__(self, alphabets: Sequence[Sequence[str]]) -> None:
         self._alphabets, self.most = alphabets, min(MAX_TRANSITIONS, MAX_CELLS // len(alphabets))
         self._figures: dict[Step, list[Any]] = {}
+        self._hashes: NDArray[np.int64] | None = None  # of the observations that a full record's steps start from
         self.unrecorded = 0  # steps
 
     def add(
@@ -44,6 +50,21 @@ class Experience:
             self._figures[step] = [count, reward, terminated, starts, variance]
         else:
             self.unrecorded += count
+
+    def add_whole_trials(
+        self, before: NDArray[Any], actions: NDArray[Any], after: NDArray[Any], rewards: NDArray[Any]
+    ) -> None:
+        """A row for each trial of one step. Once the record is full, most are ruled out by a hash."""
+        parts = before, actions, after, rewards
+        if len(self._figures) == self.most:
+            if self._hashes is None:
+                self._hashes = np.sort(_hashed(np.array([step[0] for step in self._figures], np.uint16)))
+            hashes = _hashed(before)
+            known = self._hashes[np.searchsorted(self._hashes, hashes) % self.most] == hashes
+            parts = before[known], actions[known], after[known], rewards[known]
+            self.unrecorded += int((~known).sum())
+        for start, action, end, reward in zip(*(part.tolist() for part in parts), strict=True):
+            self.add((tuple(start), action, tuple(end)), reward, True, True)
 
     def recall(self, table: pa.Table, positions: Callable[[Sequence[str]], tuple[int, ...]]) -> None:
         """Count on from an earlier record. What that does not say stays unknown."""

@@ -206,7 +206,7 @@ def adapt(env: Env, spec: EnvironmentSpec, bins: Bins | None, ours: bool = False
 def with_phenotypes(own: Environment) -> Environment:
     """One of our own environments, stepped through the wrapper."""
     env = PhenotypeActions(ShippedEnv(own), own.spec.phenotypes or 1, own.spec.resolution)
-    simulator = GymnasiumSimulator(env, own.positions_of)
+    simulator = GymnasiumSimulator(env, own.read)
     return replace(
         own, actions=len(env.phenotypes), action_names=env.action_names, model=None, simulator=simulator, grid=None
     )

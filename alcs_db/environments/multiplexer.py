@@ -1,71 +1,111 @@
-"""The Boolean multiplexer: the address bits pick a data bit, and the action must equal it.
+"""The multiplexer: the address bits pick a data bit, and the action must equal it. Its inputs can be real."""
 
-An ALCS learns from changes, so a last attribute turns from 0 to 1 when the answer is right.
-"""
-
-import random
+from collections.abc import Sequence
 from itertools import product
+from random import Random
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
+from alcs_db.environments.bins import Bins, cut_points, interval_symbols
 from alcs_db.environments.environment import Environment, Observation
 from alcs_db.environments.model import MOVE, Model
+from alcs_db.environments.quiz import REWARD, Quiz, QuizSimulator
+from alcs_db.errors import InputError
 from alcs_db.rules.environment_spec import EnvironmentSpec
 
-ADDRESS_BITS = {"Multiplexer6": 2, "Multiplexer11": 3, "Multiplexer20": 4, "Multiplexer37": 5}
-REWARD = 1000.0
+ADDRESS_BITS = {f"Multiplexer{bits + 2**bits}": bits for bits in range(2, 7)}
+REAL_ADDRESS_BITS = {f"RealMultiplexer{bits + 2**bits}": bits for bits in range(1, 4)}
+DEFAULT_BINS = 10
 _MOST_TABULATED = 11
+_BINARY = ["0", "1"]
 
 
-def _answer(bits: Observation, address_bits: int) -> int:
-    address = sum(bit << place for place, bit in enumerate(reversed(bits[:address_bits])))
-    return bits[address_bits + address]
-
-
-class _Simulator:
+class _Boolean(Quiz):
     def __init__(self, address_bits: int) -> None:
-        self.address_bits = address_bits
-        self.bits: Observation = ()
+        self.address_bits, self.width = address_bits, address_bits + 2**address_bits
+        self.alphabets = [_BINARY] * (self.width + 1)
 
-    def reset(self, seed: int) -> Observation:
-        width = self.address_bits + 2**self.address_bits
-        self.bits = tuple(map(int, f"{random.Random(seed).getrandbits(width):0{width}b}"))
-        return (*self.bits, 0)
+    def inputs(self, seeds: Sequence[int]) -> NDArray[Any]:
+        width, size = self.width, -(-self.width // 8)
+        drawn = b"".join([Random(seed).getrandbits(width).to_bytes(size) for seed in seeds])
+        return np.unpackbits(np.frombuffer(drawn, np.uint8).reshape(-1, size), axis=1)[:, -width:]
 
-    def step(self, action: int) -> tuple[Observation, float, bool]:
-        right = action == _answer(self.bits, self.address_bits)
-        return (*self.bits, int(right)), REWARD * right, True
+    def answers(self, inputs: NDArray[Any]) -> NDArray[np.intp]:
+        ones = inputs > 0.5
+        address = ones[:, : self.address_bits] @ 2 ** np.arange(self.address_bits)[::-1]
+        return np.asarray(ones[np.arange(len(ones)), self.address_bits + address], np.intp)
+
+    def positions(self, inputs: NDArray[Any]) -> NDArray[Any]:
+        return inputs
+
+    def model(self) -> Model:
+        """Even states are questions, and each is followed by its state once rightly answered."""
+        states = list(product((0, 1), repeat=self.width + 1))
+        moves = [
+            (2 * number, action, 2 * number + (action == answer), 1.0, REWARD * (action == answer), True)
+            for number, answer in enumerate(self.answers(np.array(states[::2])).tolist())
+            for action in (0, 1)
+        ]
+        table = np.array(moves, MOVE)
+        start = np.tile([2 / len(states), 0], len(states) // 2)
+        return Model([tuple(map(str, state)) for state in states], start, table, table["state"] != table["next"])
 
 
-def _model(address_bits: int, width: int) -> Model:
-    """Even states are questions, and each is followed by its state once rightly answered."""
-    states = list(product((0, 1), repeat=width + 1))
-    moves = [
-        (state, action, state + right, 1.0, REWARD * right, True)
-        for state in range(0, len(states), 2)
-        for action in (0, 1)
-        for right in [action == _answer(states[state], address_bits)]
-    ]
-    table = np.array(moves, MOVE)
-    start = np.tile([2 / len(states), 0], len(states) // 2)
-    return Model([tuple(map(str, state)) for state in states], start, table, table["state"] != table["next"])
+class _Real(_Boolean):
+    def __init__(self, address_bits: int, cuts: Sequence[Sequence[float]]) -> None:
+        super().__init__(address_bits)
+        if len(cuts) != self.width:
+            raise InputError(f"This multiplexer has {self.width} inputs, but bins were given for {len(cuts)}.")
+        self.cuts, self.alphabets = cuts, [*map(interval_symbols, cuts), _BINARY]
+
+    def inputs(self, seeds: Sequence[int]) -> NDArray[Any]:
+        return np.array([[one.random() for _ in range(self.width)] for one in map(Random, seeds)])
+
+    def positions(self, inputs: NDArray[Any]) -> NDArray[Any]:
+        return np.column_stack([np.digitize(values, cuts) for values, cuts in zip(inputs.T, self.cuts, strict=True)])
+
+    def read(self, observation: Any) -> Observation:
+        try:
+            *inputs, correct = np.asarray(observation, float).tolist()
+            if correct not in (0, 1) or np.isnan(inputs).any():
+                raise ValueError
+            return (*self.positions(np.array([inputs]))[0].tolist(), int(correct))
+        except (TypeError, ValueError):
+            raise InputError(f"{observation!r} is not {self.width} inputs followed by 0 or 1.") from None
 
 
-def multiplexer(spec: EnvironmentSpec) -> Environment:
-    address_bits = ADDRESS_BITS[spec.id]
-    width = address_bits + 2**address_bits
-    tabulated = width <= _MOST_TABULATED
+def _environment(spec: EnvironmentSpec, quiz: _Boolean, tabulated: bool = False, **more: Any) -> Environment:
     return Environment(
         spec=spec,
-        alphabets=[["0", "1"]] * (width + 1),
+        alphabets=quiz.alphabets,
         actions=2,
         max_steps=1,
-        model=_model(address_bits, width) if tabulated else None,
-        simulator=None if tabulated else _Simulator(address_bits),
+        model=quiz.model() if tabulated else None,
+        simulator=None if tabulated else QuizSimulator(quiz),
         attribute_names=[
-            *(f"address {n}" for n in range(address_bits)),
-            *(f"data {n}" for n in range(2**address_bits)),
+            *(f"address {n}" for n in range(quiz.address_bits)),
+            *(f"data {n}" for n in range(2**quiz.address_bits)),
             "correct",
         ],
         action_names=["answer 0", "answer 1"],
+        synonyms={"0.0": "0", "1.0": "1"},  # as pyalcs's are seen
+        **more,
     )
+
+
+def multiplexer(spec: EnvironmentSpec) -> Environment:
+    quiz = _Boolean(ADDRESS_BITS[spec.id])
+    return _environment(spec, quiz, quiz.width <= _MOST_TABULATED)
+
+
+def real_cuts(name: str, bins: Bins) -> list[list[float]]:
+    width = _Boolean(REAL_ADDRESS_BITS[name]).width
+    return cut_points(bins, width, lambda: np.array([[0.0, 1.0]] * width))
+
+
+def real_multiplexer(spec: EnvironmentSpec) -> Environment:
+    cuts = spec.bins or real_cuts(spec.id, DEFAULT_BINS)
+    quiz = _Real(REAL_ADDRESS_BITS[spec.id], cuts)
+    return _environment(spec.model_copy(update={"bins": cuts}), quiz, coarse=True, reader=quiz.read)

@@ -6,15 +6,16 @@ from collections import Counter
 from collections.abc import Callable, Mapping
 from copy import copy
 from dataclasses import replace
-from functools import cache, lru_cache
+from functools import cache, lru_cache, partial
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
+from alcs_db.environments import chains
 from alcs_db.environments.corridor import short_corridor
 from alcs_db.environments.environment import Environment
-from alcs_db.environments.maze import maze, shipped_mazes
+from alcs_db.environments.maze import MAX_STEPS, maze, shipped_mazes
 from alcs_db.environments.maze_text import parse_grid, wraps
-from alcs_db.environments.multiplexer import ADDRESS_BITS, multiplexer
+from alcs_db.environments.multiplexer import ADDRESS_BITS, REAL_ADDRESS_BITS, multiplexer, real_multiplexer
 from alcs_db.errors import InputError, naming
 from alcs_db.formats.disk import as_text, read_bytes
 from alcs_db.plugins.loading import names_code
@@ -26,12 +27,21 @@ logger = logging.getLogger(__name__)
 GYMNASIUM_NAMESPACE = "alcs"
 
 
+class Shipped(NamedTuple):
+    make: Callable[[EnvironmentSpec], Environment]
+    limit: int | None = None  # of a trial's steps, unless every trial ends by itself
+
+
 @cache
-def shipped() -> dict[str, Callable[[EnvironmentSpec], Environment]]:
+def shipped() -> dict[str, Shipped]:
     return {
-        **dict.fromkeys(shipped_mazes(), maze),
-        **dict.fromkeys(ADDRESS_BITS, multiplexer),
-        "ShortCorridor": short_corridor,
+        **dict.fromkeys(shipped_mazes(), Shipped(maze, MAX_STEPS)),
+        **dict.fromkeys(ADDRESS_BITS, Shipped(multiplexer)),
+        **dict.fromkeys(REAL_ADDRESS_BITS, Shipped(real_multiplexer)),
+        "ShortCorridor": Shipped(short_corridor, MAX_STEPS),
+        **{f"Corridor{n}": Shipped(partial(chains.corridor, n), chains.CORRIDOR_LIMIT) for n in (20, 40, 100)},
+        **{f"Grid{n}": Shipped(partial(chains.grid, n), chains.GRID_LIMIT) for n in (5, 10, 20, 40, 100)},
+        **{f"FiniteStateWorld{n}": Shipped(partial(chains.finite_state_world, n)) for n in (5, 10, 20, 40)},
     }
 
 
@@ -43,7 +53,7 @@ def is_own(spec: EnvironmentSpec) -> bool:
 @lru_cache(maxsize=64)
 def _built(spec_json: str) -> Environment:
     spec = EnvironmentSpec.model_validate_json(spec_json)
-    return (maze if spec.grid is not None else shipped()[spec.id])(spec)
+    return (maze if spec.grid is not None else shipped()[spec.id].make)(spec)
 
 
 def check_slip(made: Environment) -> None:

@@ -17,7 +17,8 @@ from alcs_db.learners.driver import Driver, MatchingRule
 from alcs_db.learners.engine.memory import BEGIN, CONTINUE, END, NONE, TRUNCATED
 from alcs_db.learners.engine.step import count_known
 from alcs_db.learners.learner import Learner
-from alcs_db.learners.playing import Limit, Trials, phase_of, play_model
+from alcs_db.learners.playing import Limit, Played, Trials, phase_of, play_model, trial_seed
+from alcs_db.learners.quizzing import play_quiz
 from alcs_db.learners.registry import learner_named
 from alcs_db.rules.parameters import LEARNERS, ACS2Parameters
 from alcs_db.rules.population import Population
@@ -55,6 +56,7 @@ class _Standing:
     last: tuple[Observation, int] | None = None  # the perception, and the action under way
     first: bool = True  # whether that is the first of its trial
     unlearned: tuple[tuple[Observation, int, Observation], int] | None = None  # the step just taken, and its phase
+    logged: tuple[Observation, int, Observation] | None = None  # the step of a log that `learn` has yet to pass on
     chosen: MatchingRule | None = None  # by the last call of our `choose`
     playing: int = 0  # calls under way in which a step given to `learn` is one replayed, and not one lived
     lived: Observation | None = None  # where the last of the steps lived ended
@@ -82,6 +84,7 @@ class Agent(Learner, metaclass=_ByName):
         parameters: Mapping[str, Any] | None = None,
         seed: int = 0,
         population: Population | None = None,
+        preset: str | None = None,
     ) -> None: ...
 
     @overload
@@ -94,6 +97,7 @@ class Agent(Learner, metaclass=_ByName):
         parameters: Mapping[str, Any] | None = None,
         seed: int = 0,
         population: Population | None = None,
+        preset: str | None = None,
     ) -> None:
         """Make one.
 
@@ -103,8 +107,9 @@ class Agent(Learner, metaclass=_ByName):
             parameters: Values in place of the defaults.
             seed: The same one gives the same rules.
             population: Rules to start from. Their parameters become the defaults.
+            preset: "pyalcs" for that library's defaults, and its limit of steps in a maze.
         """
-        super().__init__(environment, parameters=parameters, seed=seed, population=population)
+        super().__init__(environment, parameters=parameters, seed=seed, population=population, preset=preset)
         kind, recorded = type(self), defaults.as_recorded(self.Parameters, self.parameters)
         self._standing = _Standing(
             own_steps=kind.choose is not Agent.choose or kind.learn is not Agent.learn,
@@ -127,7 +132,11 @@ class Agent(Learner, metaclass=_ByName):
         return 0, 0
 
     def _switched_on(self) -> set[str]:
-        return {name for name in self.mechanisms if self.parameters.get(name, True)}
+        """`replays` switches replay on, unless it is the parameter of a user's class that replays for itself."""
+        found = {name for name in self.mechanisms if self.parameters.get(name, True)}
+        users_own = "replays" in defaults.declared_by(self.Parameters, ours=False) and self._standing.own_learn
+        shipped = defaults.as_recorded(self.Parameters, self.parameters)
+        return found | ({"replay"} if shipped.get("replays") and not users_own else set())
 
     def check_can_learn(self) -> None:
         """Refuse to learn from rules of a shape that takes another mechanism. They can still be played."""
@@ -155,8 +164,9 @@ class Agent(Learner, metaclass=_ByName):
     @property
     def stepped_in_python(self) -> bool:
         """Whether every step passes through Python."""
-        place, standing = self.environment, self._standing
-        return bool(place.simulator or place.log or standing.own_steps or standing.own_trials)
+        place, standing, driver = self.environment, self._standing, self._driver
+        in_python = (place.simulator and not place.quiz) or place.log or driver.evidence or driver.guide
+        return bool(in_python or standing.own_steps or standing.own_trials)
 
     def _set_mode(self, exploring: bool, epsilon: float | None) -> None:
         if exploring:
@@ -200,7 +210,9 @@ class Agent(Learner, metaclass=_ByName):
             driver.settle()
         driver.memory.state["time"] += 1
         if self._standing.own_learn:
+            self._standing.logged = before, action, after
             self._call_learn(before, action, reward, after, phase)
+            self._standing.logged = None
         else:
             driver.learn((before, action), reward, after, phase)
         if driver.evidence and self.environment.log and self.trials < len(self.environment.log.trials):
@@ -240,14 +252,27 @@ class Agent(Learner, metaclass=_ByName):
         self.trials += phase >= END
         return action
 
+    @property
+    def _plays_compiled(self) -> bool:
+        return self.environment.playable and not self.stepped_in_python
+
+    def _play_compiled(self, trials: int, limit: Limit) -> Played:
+        memory = self._driver.memory
+        if quiz := self.environment.quiz:
+            numbers, wide = range(self.trials, self.trials + trials), self.parameters["wide_seeds"]
+            seeds = (trial_seed(self.seed, number, wide) for number in numbers)
+            played = play_quiz(memory, quiz, seeds, limit, self._experience)
+        else:
+            played = play_model(memory, trials, limit)
+        self.trials += played.total.trials
+        return played
+
     def _play(self, trials: int, exploring: bool, epsilon: float | None, limit: Limit) -> Trials:
         self._set_mode(exploring, epsilon)
         standing = self._standing
         standing.last = None
-        if self.environment.model and trials >= 0 and not self.stepped_in_python:
-            played = play_model(self._driver.memory, trials, limit)
-            self.trials += played.trials
-            return played
+        if self._plays_compiled and trials >= 0:
+            return self._play_compiled(trials, limit).total
         mode: dict[str, Any] = {} if exploring else {"explore": False, "epsilon": epsilon}
         step = partial(self._public_step, **mode) if standing.own_trials else self._step
         standing.playing += 1
@@ -271,6 +296,32 @@ class Agent(Learner, metaclass=_ByName):
             limit: Steps or seconds after which no further trial begins.
         """
         return self._play(trials, False, epsilon, limit or Limit())
+
+    def explore_exploit(self, trials: int) -> Played:
+        """Alternate, for so many `trials` in all, and give the totals that were `explored` and `exploited`.
+
+        The agent's first trial exploits, and every second one from there.
+        """
+        self.check_can_alternate()
+        if not self._plays_compiled or trials < 0:
+            played = Played(self.explore(min(trials, 0)))
+            for _ in range(trials):
+                played = played.plus(Played(self.explore(1)) if self.trials % 2 else Played(exploited=self.exploit(1)))
+            return played
+        exploring, settings = bool(self.trials % 2), self._driver.memory.settings
+        self._set_mode(not exploring, None)
+        settings["other_epsilon"], self._standing.last = settings["epsilon"], None
+        self._set_mode(exploring, None)
+        settings["alternating"] = True
+        try:
+            return self._play_compiled(trials, Limit())
+        finally:
+            settings["alternating"] = False
+
+    def check_can_alternate(self) -> None:
+        """Refuse an environment in which no trial can exploit."""
+        if self.environment.spec.log:
+            raise InputError(f"{self.environment.spec.id} is a log, in which no trial can exploit.")
 
     def play_frozen(self, trials: int, *, limit: Limit | None = None) -> Trials:
         """Use the rules exactly as they stand. Between trials, this leaves no trace on them or on later chances.
@@ -367,8 +418,10 @@ class Agent(Learner, metaclass=_ByName):
             phase, standing.unlearned = phase_of(terminated, truncated or standing.unlearned[1] == TRUNCATED), None
             driver.learn(None, reward, step[2], phase)
         elif standing.playing:
+            if lived := step == standing.logged:
+                standing.logged = None
             if standing.exploring:
-                driver.learn(step[:2], reward, step[2], phase)
+                driver.learn(step[:2], reward, step[2], phase, lived)
         else:
             self._live(*step[:2], reward, step[2], phase)
 
@@ -387,12 +440,18 @@ class Agent(Learner, metaclass=_ByName):
         memory.settings["exploring"], standing.lived = standing.exploring, after if phase == CONTINUE else None
         self._note(before, action, reward, after, phase, first)
 
+    def _progress(self) -> dict[str, float]:
+        memory = self._driver.memory
+        return {
+            name: float(memory.state[name]) for name in ("updates", *["rho"] * bool(memory.settings["average_reward"]))
+        }
+
     def census(self) -> dict[str, float]:
         """The figures of a learning curve, as the rules stand between two trials. Add to them for more curves."""
         memory = self._driver.memory
         slots = transfer.living(memory)
         reliable = slots[memory.rules["quality"][slots] > memory.settings["theta_r"]]
-        figures = {"rules": float(len(slots)), "reliable": float(len(reliable))}
+        figures = {"rules": float(len(slots)), "reliable": float(len(reliable))} | self._progress()
         if len(reliable):
             figures["specificity"] = float(memory.rules["symbols"][reliable].mean()) / len(memory.field)
         if len(memory.knowable) and self._standing.last is None:
@@ -411,7 +470,7 @@ class Agent(Learner, metaclass=_ByName):
         rules = Population(
             attributes=driver.layout.attributes,
             **transfer.read_rules(driver.memory, driver.layout),
-            parameters=driver.evidence.settled() if driver.evidence else {},
+            parameters=driver.learned_parameters(),
             time=int(driver.memory.state["time"]),
         )
         return self._described(rules)

@@ -55,7 +55,7 @@ def compile_stepwise(memory: Memory, choices: bool) -> None:
         *((function, (kind,)) for function in (stepwise.match, stepwise.choose, stepwise.draw, stepwise.in_sequence)),
         *((function, (kind, types.int64)) for function in (stepwise.act, stepwise.fitness_of)),
     ]
-    learning = stepwise.learn, (kind, types.int64, types.float64, types.int64)
+    learning = stepwise.learn, (kind, types.int64, types.float64, types.int64, types.boolean)
     _compile(f"learning from single steps{_size(memory)}", [learning, *choosing * choices])
 
 

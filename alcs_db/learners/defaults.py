@@ -11,6 +11,7 @@ from alcs_db.environments.shipped import is_own
 from alcs_db.errors import InputError, unknown
 from alcs_db.rules.parameters import AUTO, LEARNERS, LearnerParameters, Parameters
 from alcs_db.rules.population import Population
+from alcs_db.rules.presets import preset_named
 from alcs_db.rules.secrets import check_no_secrets
 
 Declared = type[LearnerParameters]
@@ -31,14 +32,14 @@ def extended(inherited: Declared, own: type) -> Declared:
     return create_model("Parameters", __base__=inherited, __module__=own.__module__, **fields)
 
 
-def _declared_by(model: Declared, ours: bool) -> set[str]:
+def declared_by(model: Declared, ours: bool) -> set[str]:
     classes = (one for one in model.__mro__ if (one.__module__ == Parameters.__module__) == ours)
     return {name for one in classes for name in inspect.get_annotations(one)} & model.model_fields.keys()
 
 
 def as_recorded(model: Declared, parameters: Mapping[str, Any], population: Population | None = None) -> dict[str, Any]:
     """For a population, beside any that it has. A user's are kept apart, to be read without their code."""
-    shipped = _declared_by(model, ours=True)
+    shipped = declared_by(model, ours=True)
     other = {name: value for name, value in parameters.items() if name not in shipped}
     ours = {name: value for name, value in parameters.items() if name in shipped}
     if population is not None:
@@ -78,7 +79,8 @@ def _other(start: Population) -> dict[str, Any]:
 
 def _inherited(learner: str, start: Population) -> dict[str, Any]:
     other = {name: value for name, value in _other(start).items() if name == "do_ga" or learner not in LEARNERS}
-    return other | {name: value for name, value in start.parameters.items() if name != "wide_seeds"}
+    left_out = {"wide_seeds"} | ({"replays"} if learner != start.learner else set())
+    return other | {name: value for name, value in start.parameters.items() if name not in left_out}
 
 
 def check_known(learner: str, model: Declared, name: str) -> None:
@@ -96,13 +98,15 @@ def starting_parameters(
     chosen: Mapping[str, Any],
     start: Population | None,
     anticipates_chance: bool,
+    preset: str | None,
 ) -> dict[str, Any]:
-    """The chosen ones, then those of the rules to start from, a user's own defaults, and what suits the environment."""
+    """By precedence: those chosen, a preset's, those of the rules to start from, a user's own, the environment's."""
     for name in chosen:
         check_known(learner, model, name)
-    own, shipped = _declared_by(model, ours=False), _declared_by(model, ours=True)
+    own, shipped = declared_by(model, ours=False), declared_by(model, ours=True)
     given = {name: value for name, value in suited_to(environment, anticipates_chance).items() if name not in own}
     given |= {} if start is None else _inherited(learner, start)
+    given |= {} if preset is None else preset_named(preset).parameters(chosen)
     given = {name: value for name, value in given.items() if name in model.model_fields} | dict(chosen)
     auto = {name: AUTO for name in shipped & {"consider_all", "max_sequence"} if given.get(name) == AUTO}
     if auto and _is_compiled(environment):

@@ -12,16 +12,30 @@ from alcs_db.environments.environment import Environment, Observation
 from alcs_db.environments.translation import translated
 from alcs_db.errors import InputError, SimulatorError, naming
 from alcs_db.learners import transfer
+from alcs_db.learners.buffer import Buffer, allocate, read_buffer, write_buffer
 from alcs_db.learners.compiling import compile_engine, compile_stepwise
 from alcs_db.learners.encoding import Encoding
 from alcs_db.learners.engine import step, stepwise
-from alcs_db.learners.engine.memory import BEGIN, ENCODINGS, FULL, MECHANISMS, NONE, SETTINGS, Memory
+from alcs_db.learners.engine.memory import (
+    BEGIN,
+    BIASES,
+    ENCODINGS,
+    FULL,
+    MATCH_LISTS,
+    MECHANISMS,
+    NONE,
+    SETTINGS,
+    Memory,
+)
 from alcs_db.learners.evidence import Evidence, Findings
 from alcs_db.learners.guide import Guide, GuideState
+from alcs_db.learners.quizzing import write_quiz
 from alcs_db.rules.bits import Layout
 from alcs_db.rules.limits import MAX_REWARD, MAX_SYMBOLS
-from alcs_db.rules.parameters import AUTO, Parameters
+from alcs_db.rules.parameters import AUTO, Count, Parameters
 from alcs_db.rules.population import Population
+
+_FEW_MATCH_LISTS = 8  # where trials have one step: perceptions seldom recur, and keeping lists costs more than it saves
 
 
 class _Checkpoint(Checked):
@@ -30,11 +44,14 @@ class _Checkpoint(Checked):
     model_config = ConfigDict(extra="ignore")
 
     random: Annotated[int, Field(ge=0, lt=2**64)]
-    aliased: list[list[str]] | None = None  # this, the evidence and the guide are absent where the environment changes
+    aliased: list[list[str]] | None = None  # this and the last three are absent where the environment changes
     symbols: list[list[str]] | None = None  # in the order of their bits, where that is the order in which they came
     visits: Annotated[int, Field(ge=0, le=2**24)] = 0  # absent before revision alcs0002
+    updates: Count | None = None  # absent in release 0.1.0, where each step was one
+    rho: float | None = None
     evidence: Findings | None = None
     guide: GuideState | None = None
+    buffer: Buffer | None = None
 
 
 @dataclass(frozen=True)
@@ -54,6 +71,28 @@ class MatchingRule:
 
 
 _FIGURES = [one.name for one in fields(MatchingRule) if one.name not in ("actions", "fitness", "_found")]
+
+
+def _write_settings(memory: Memory, parameters: Mapping[str, Any], environment: Environment) -> None:
+    """From every parameter and mechanism."""
+    values = {
+        **parameters,
+        "encoding": ENCODINGS[parameters["encoding"]],
+        "majority": parameters["resolution"] == "majority",
+        "bias": BIASES[parameters["bias"]],
+        "random_rules": parameters["random_choice"] == "rules",
+        "u_max": parameters["u_max"] or len(environment.alphabets),
+        "generalise_parent": parameters["u_max_variant"] == "pyalcs",
+        "gamma": 1 if parameters["average_reward"] else parameters["gamma"],
+        "actions": environment.actions,
+        "max_steps": environment.max_steps,
+        "masked": environment.masks is not None,
+        "match_lists": _FEW_MATCH_LISTS if environment.max_steps == 1 else MATCH_LISTS,
+        "exploring": True,
+    }
+    for name in values.keys() & set(SETTINGS.names or ()):
+        memory.settings[name] = values[name]
+    memory.state["rho"] = parameters["rho"]
 
 
 class Driver:
@@ -83,15 +122,15 @@ class Driver:
             raise InputError(f"Sequences of {longest} are too long for {environment.actions} actions.")
 
         memory = self.memory = Memory(self.layout, environment.actions, longest, distributions, genome)
-        settings |= {"encoding": ENCODINGS[settings["encoding"]], "majority": settings["resolution"] == "majority"}
-        settings |= {"actions": environment.actions, "max_steps": environment.max_steps, "exploring": True}
-        settings["masked"] = environment.masks is not None
-        for name in SETTINGS.names or ():
-            memory.settings[name] = settings[name]
+        _write_settings(memory, settings, environment)
         memory.state["random"] = np.random.SeedSequence(seed).generate_state(1, np.uint64)[0]
         memory.state["action"], memory.state["most_outcomes"] = NONE, 1
         if environment.model:
             transfer.write_model(memory, environment.model, self.layout)
+        elif environment.quiz:
+            write_quiz(memory, environment.quiz)
+        if settings["replay"]:
+            allocate(memory, settings["buffer_size"])
         if population:
             transfer.write_rules(memory, population, self.layout)
         self._adopt(Findings(hidden_state=population is not None and "action sequences" in population.needs()))
@@ -161,7 +200,7 @@ class Driver:
             if self.memory.settings["paired"]:
                 raise InputError("The paired learner learns from whole trials, so it takes no single steps or choices.")
             compile_stepwise(self.memory, choices=self.environment.log is None)
-            self._stepwise_ready = True
+            self._stepwise_ready, self.memory.settings["match_lists"] = True, MATCH_LISTS
         if observation is not None:
             self._perceive(observation)
         return self.memory
@@ -180,15 +219,17 @@ class Driver:
             state["time"] += 1
             state["ran"] += 1
 
-    def learn(self, given: tuple[Observation, int] | None, reward: float, after: Observation, phase: int) -> None:
-        """From a given perception and action, or else from the decision under way."""
+    def learn(
+        self, given: tuple[Observation, int] | None, reward: float, after: Observation, phase: int, lived: bool = True
+    ) -> None:
+        """From a given perception and action, or else from the decision under way. One not `lived` is a replay."""
         self.check_reward(reward)
         memory, action = self.stepwise(after), NONE
         if given:
             self._encoding.write(memory, given[0], "given")
             action = given[1]
         self._lessons += 1
-        while stepwise.learn(memory, action, reward, phase) == FULL:
+        while stepwise.learn(memory, action, reward, phase, lived) == FULL:
             memory.grow()
 
     def rule_in(self, slot: int, observation: Observation) -> MatchingRule:
@@ -222,14 +263,22 @@ class Driver:
         number = choice._found[2] if isinstance(choice, MatchingRule) else -1 - choice
         return int(stepwise.act(self.stepwise(observation), number))
 
+    def learned_parameters(self) -> dict[str, Any]:
+        """Those whose values learning has settled."""
+        rho = {"rho": float(self.memory.state["rho"])} if self.memory.settings["average_reward"] else {}
+        return rho | (self.evidence.settled() if self.evidence else {})
+
     def checkpoint(self) -> dict[str, Any]:
         memory = self.memory
         saved: dict[str, Any] = {
             "visits": int(memory.state["visits"]),
+            "updates": int(memory.state["updates"]),
             "random": str(memory.state["random"]),
             "aliased": sorted(self.layout.decode(memory.remembered[: memory.state["remembered"]]).to_pylist()),
         }
         saved |= {"symbols": [list(own) for own in self._encoding.symbols]} if self._encoding.grows else {}
+        saved |= {"rho": float(memory.state["rho"])} if memory.settings["average_reward"] else {}
+        saved |= {"buffer": read_buffer(memory, self.layout).model_dump(mode="json")} if len(memory.buffer) else {}
         saved |= {"guide": self.guide.state().model_dump(mode="json")} if self.guide else {}
         return saved | ({"evidence": self.evidence.findings().model_dump(mode="json")} if self.evidence else {})
 
@@ -241,14 +290,26 @@ class Driver:
             ):
                 raise InputError("its symbols do not fit the environment.")
             aliased = [self.environment.positions_of(perception) for perception in saved.aliased or ()]
+            buffer = saved.buffer if len(self.memory.buffer) else None
+            buffered = [
+                self.environment.positions_of(perception) for perception in (buffer and buffer.perceptions) or ()
+            ]
             if saved.evidence:
                 self._adopt(saved.evidence)
             if saved.guide and self.guide:
                 self.guide = Guide(self.environment, saved.guide)
         if saved.symbols:
             self._encoding.lay_out(self.memory, saved.symbols)
-        for observation in aliased:  # so that each of its symbols has a bit
-            self._perceive(observation)
-        self.memory.state["random"], self.memory.state["visits"] = saved.random, saved.visits
+        for observation in (*aliased, *buffered):  # so that each of its symbols has a bit
+            self._encoding.write(self.memory, observation, "p1")
+        state = self.memory.state
+        state["random"], state["visits"] = saved.random, saved.visits
+        state["updates"] = state["time"] if saved.updates is None else saved.updates
+        if saved.rho is not None and self.memory.settings["average_reward"]:
+            state["rho"] = saved.rho
+        if buffer:
+            with naming("The checkpoint"):
+                perceptions = list(map(self.environment.symbols_of, buffered))
+                write_buffer(self.memory, self.layout, buffer.model_copy(update={"perceptions": perceptions}))
         if saved.aliased is not None:
             self._remember(list(map(self.environment.symbols_of, aliased)))

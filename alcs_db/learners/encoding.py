@@ -11,7 +11,7 @@ from alcs_db.environments.symbols import OpenAlphabet
 from alcs_db.errors import SimulatorError
 from alcs_db.learners.compiling import compile_again
 from alcs_db.learners.engine.memory import Memory
-from alcs_db.learners.engine.step import sign_again
+from alcs_db.learners.engine.step import lay_out_again
 from alcs_db.rules.bits import Layout
 from alcs_db.rules.limits import MAX_SYMBOLS
 from alcs_db.rules.population import Population
@@ -62,7 +62,7 @@ class Encoding:
             moved[first[attribute] : first[attribute] + len(had)] = [self._first[attribute] + own[one] for one in had]
         memory.lay_out(self.layout, moved)
         compile_again(memory)
-        sign_again(memory)
+        lay_out_again(memory)
 
     def _admit(self, memory: Memory, observation: Observation) -> None:
         place = self._environment

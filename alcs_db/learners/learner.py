@@ -16,6 +16,7 @@ from pydantic import ConfigDict, Field
 
 from alcs_db.checking import Checked
 from alcs_db.environments.catalogue import environment as make_environment
+from alcs_db.environments.catalogue import under_preset
 from alcs_db.environments.environment import Environment, Observation
 from alcs_db.environments.experience import Experience
 from alcs_db.environments.log import Log, LoggedStep
@@ -75,6 +76,7 @@ class Learner(ABC):
         parameters: Mapping[str, Any] | None = None,
         seed: int = 0,
         population: Population | None = None,
+        preset: str | None = None,
     ) -> None:
         """Make one.
 
@@ -83,19 +85,25 @@ class Learner(ABC):
             parameters: Values in place of the defaults.
             seed: Of `self.random`, and of the environment.
             population: Rules to go on from, which a subclass must take in. A resumed run comes with them.
+            preset: "pyalcs" for that library's defaults, and its limit of steps in a maze.
         """
-        self.learner, self.environment, self.seed = self.name, make_environment(environment), check_seed(seed)
+        self.learner, self.seed = self.name, check_seed(seed)
+        self.environment = under_preset(make_environment(environment), preset)
         check_no_policy(None if population is None else population.learner, "to learn from")
-        self.parameters = self.starting_parameters(self.environment, parameters, population)
+        self.parameters = self.starting_parameters(self.environment, parameters, population, preset)
         self.trials, self._experience = 0, Experience(self.environment.alphabets)
 
     @classmethod
     def starting_parameters(
-        cls, environment: Environment, chosen: Mapping[str, Any] | None, start: Population | None
+        cls,
+        environment: Environment,
+        chosen: Mapping[str, Any] | None,
+        start: Population | None,
+        preset: str | None = None,
     ) -> dict[str, Any]:
-        """Every parameter's value in this `environment`, given those `chosen` and the rules to `start` from."""
+        """Every parameter's value in this `environment`, given those `chosen`, rules to `start` from and a `preset`."""
         return defaults.starting_parameters(
-            cls.name, cls.Parameters, environment, chosen or {}, start, cls.anticipates_chance
+            cls.name, cls.Parameters, environment, chosen or {}, start, cls.anticipates_chance, preset
         )
 
     @cached_property

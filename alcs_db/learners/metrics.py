@@ -88,6 +88,8 @@ def measure(population: Population, environment: Environment | None) -> Metrics:
             reading = Reading(population, model.transitions.perceptions, environment.actions)
             found["knowledge"] = knowledge(reading, model.transitions)
             found["ep_error"] = None if environment.masks else ep_error(reading, model)  # it counts every action
+        if (quiz := environment.quiz) and not population.paired:
+            found["knowledge"] = knowledge(Reading.over(population, quiz.sampled_transitions), quiz.sampled_transitions)
         if environment.held_out and not population.paired:
             found |= on_steps(population, environment.held_out)
     return found

@@ -5,7 +5,7 @@ import time
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from functools import cache
-from typing import Any
+from typing import Any, NamedTuple
 
 from alcs_db.environments.environment import Ending, Environment, Observation, Simulator
 from alcs_db.environments.model import Model
@@ -23,9 +23,26 @@ _GRACE = 4  # how many times its seconds a round may take, to finish a trial
 class Trials:
     """Totals over some trials."""
 
-    trials: int
-    steps: int
-    reward: float
+    trials: int = 0
+    steps: int = 0
+    reward: float = 0.0
+
+    def __add__(self, other: "Trials") -> "Trials":
+        return Trials(self.trials + other.trials, self.steps + other.steps, self.reward + other.reward)
+
+
+class Played(NamedTuple):
+    """Totals over each kind of trial."""
+
+    explored: Trials = Trials()
+    exploited: Trials = Trials()
+
+    def plus(self, other: "Played") -> "Played":
+        return Played(self.explored + other.explored, self.exploited + other.exploited)
+
+    @property
+    def total(self) -> Trials:
+        return self.explored + self.exploited
 
 
 @dataclass(frozen=True)
@@ -96,7 +113,7 @@ def simulate(
     limit: Limit,
 ) -> Trials:
     """A trial for each seed. `step` takes an observation, a reward and a phase, and gives the next action."""
-    played = Trials(0, 0, 0.0)
+    played = Trials()
     for seed in seeds:
         action = step(asking(environment, simulator.reset, seed), 0.0, BEGIN)
         steps, total, phase = 0, 0.0, CONTINUE
@@ -108,19 +125,20 @@ def simulate(
             phase = _PHASES[ending or (Ending.TRUNCATED if steps >= environment.max_steps else Ending.NO)]
             action = step(observation, reward, phase)
             total += reward
-        played = Trials(played.trials + 1, played.steps + steps, played.reward + total)
+        played += Trials(1, steps, total)
         if limit.reached(played.steps):
             break
     return played
 
 
-def play_model(memory: Memory, trials: int, limit: Limit) -> Trials:
+def play_model(memory: Memory, trials: int, limit: Limit) -> Played:
     state, answer = memory.state, FULL
-    state["trials"], state["total_steps"], state["total_reward"], state["action"] = trials, 0, 0, NONE
+    state["trials"], state["action"], state["replays_left"], memory.totals[:] = trials, NONE, 0, 0
     while answer != NONE and not limit.overrun():
         state["pause_at"] = state["time"] + _STEPS_BETWEEN_PAUSES
         if (answer := engine.play(memory)) == FULL:
             memory.grow()
-        elif state["trials"] > 1 and limit.reached(int(state["total_steps"])):
-            trials, state["trials"] = trials - int(state["trials"]) + 1, 1
-    return Trials(trials - int(state["trials"]), int(state["total_steps"]), float(state["total_reward"]))
+        elif state["trials"] > 1 and limit.reached(int(memory.totals["steps"].sum())):
+            state["trials"] = 1
+    exploited, explored = memory.totals.tolist()
+    return Played(Trials(*explored), Trials(*exploited))

@@ -18,8 +18,9 @@ _WORDS_AT_ONCE = 4_000_000
 Indices = NDArray[np.intp]
 
 
-def _weighed(quality: NDArray[Any], reward: NDArray[Any]) -> NDArray[np.float64]:
-    return np.asarray(np.where(reward >= 0, quality * reward, reward / np.maximum(quality, 1e-9)))
+def _weighed(population: Population, by: str, reward: NDArray[Any]) -> NDArray[np.float64]:
+    weight, divided = population.column(by), (reward < 0) & population.settings.divide_negative
+    return np.asarray(np.where(divided, reward / np.maximum(weight, 1e-9), weight * reward))
 
 
 def fitness_of(population: Population) -> NDArray[np.float64]:
@@ -31,7 +32,13 @@ def fitness_of(population: Population) -> NDArray[np.float64]:
         high, low = np.maximum(reward, other), np.minimum(reward, other)
         longest = max(population.settings.max_sequence - 1, 1)
         reward = high - (high - low + 1e-6) * (population.lengths("actions") - 1) / longest
-    return _weighed(population.column("quality"), reward)
+    return _weighed(population, "quality", reward)
+
+
+def greedy_scores(population: Population) -> NDArray[np.float64]:
+    """What the greedy choice goes by."""
+    fitness = fitness_of(population)
+    return _weighed(population, "numerosity", fitness) if population.settings.weigh_numerosity else fitness
 
 
 class Reading:
@@ -94,13 +101,17 @@ class Reading:
         return np.asarray(np.append(ranking, NO_RULE)[top])
 
     def greedy(self, per_action: bool = False) -> Indices:
-        return self.best(self.choosable, fitness_of(self.population), per_action=per_action)
+        return self.best(self.choosable, greedy_scores(self.population), per_action=per_action)
 
     def bootstraps(self, per_action: bool = False) -> list[Indices]:
         """The rules that give each perception its value, or both its values for BEACS."""
         names = ("reward", "reward_b") if self.population.double_rewards else ("reward",)
         return [
-            self.best(self.choosable, _weighed(self.quality, self.population.column(name)), per_action=per_action)
+            self.best(
+                self.choosable,
+                _weighed(self.population, "quality", self.population.column(name)),
+                per_action=per_action,
+            )
             for name in names
         ]
 

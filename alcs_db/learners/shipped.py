@@ -8,6 +8,8 @@ from alcs_db.learners.agent import Agent
 from alcs_db.rules.genotypes import Genotype, channels_for
 from alcs_db.rules.parameters import (
     BEACS_SWITCHES,
+    AACS2Parameters,
+    ACS2ERParameters,
     BACSParameters,
     BEACSParameters,
     PairedParameters,
@@ -22,6 +24,22 @@ class ACS2(Agent):
     """Butz and Stolzmann, 2001."""
 
     name = "acs2"
+
+
+class ACS2ER(Agent):
+    """ACS2 with experience replay. Unold, Kozlowski and Smierzchala, GECCO 2022 Companion."""
+
+    name = "acs2er"
+    Parameters = ACS2ERParameters
+    mechanisms = ("replay",)
+
+
+class AACS2(Agent):
+    """ACS2 with average reward in place of a discount. Kozlowski and Unold, Applied Sciences 11(3), 2021."""
+
+    name = "aacs2"
+    Parameters = AACS2Parameters
+    mechanisms = ("average_reward",)
 
 
 class BACS(Agent):
@@ -73,7 +91,7 @@ class Paired(Agent):
     def census(self) -> dict[str, float]:
         """With greedy play, where that is quick, since half of the exploring trials try a bad rule."""
         slots = transfer.living(memory := self._driver.memory)
-        figures = {"rules": float(len(slots)), "diversity": transfer.diversity(memory, slots)}
+        figures = {"rules": float(len(slots)), "diversity": transfer.diversity(memory, slots)} | self._progress()
         if self.environment.model and not self.stepped_in_python and self._standing.last is None:
             played = self.play_frozen(_PROBE_TRIALS)
             figures["greedy_steps"] = played.steps / played.trials

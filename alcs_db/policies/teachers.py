@@ -14,7 +14,7 @@ from alcs_db.learners.evaluation import player_of
 from alcs_db.learners.evidence import hiding_state
 from alcs_db.learners.list_play import first_allowed
 from alcs_db.learners.playing import Limit
-from alcs_db.learners.reading import NO_RULE, Reading, fitness_of
+from alcs_db.learners.reading import NO_RULE, Reading, greedy_scores
 from alcs_db.policies.model import Floats, LearnedModel, Outcomes
 from alcs_db.policies.playing import Player, Trial
 from alcs_db.rules.decision_list import Act, at_random
@@ -81,7 +81,7 @@ def _sequences(population: Population, perceptions: Sequence[Perception], action
     """The fittest few at each perception."""
     reading, found = Reading(population, perceptions, actions), dict[Perception, list[Act]]()
     at, rule = (side[(reading.length > 1)[reading.matches[1]]] for side in reading.matches)
-    order, runs = np.argsort(-fitness_of(population)[rule], kind="stable"), population.rules["actions"].to_pylist()
+    order, runs = np.argsort(-greedy_scores(population)[rule], kind="stable"), population.rules["actions"].to_pylist()
     for where, which in zip(at[order].tolist(), rule[order].tolist(), strict=True):
         own = found.setdefault(perceptions[where], [])
         own += [act for act in [Act(tuple(runs[which]))] if act not in own and len(own) < _SEQUENCES]

@@ -9,13 +9,14 @@ from alcs_db.checking import Checked
 from alcs_db.errors import InputError
 from alcs_db.rules.decision_list import POLICY
 from alcs_db.rules.genotypes import MAX_GENES
-from alcs_db.rules.limits import MAX_COUNT, MAX_SEQUENCE, check_text
+from alcs_db.rules.limits import MAX_BUFFER, MAX_COUNT, MAX_REWARD, MAX_SEQUENCE, check_text
 
 AUTO = "auto"  # for a run. The populations that it stores have the value that this had come to.
 
 Share = Annotated[float, Field(ge=0, le=1)]
 Rate = Annotated[float, Field(gt=0, le=1)]
 Count = Annotated[int, Field(ge=0, le=MAX_COUNT)]
+BufferCount = Annotated[int, Field(ge=0, le=MAX_BUFFER)]
 
 
 class LearnerParameters(Checked):
@@ -47,6 +48,18 @@ class ACS2Parameters(_SharedParameters):
     bootstrap_truncated: bool = False
     inherit_reward: bool = False
     guide_exploring: bool = False
+    random_choice: Literal["rules", "actions"] = "rules"
+    bias: Literal["both", "action_delay", "knowledge_array", "none"] = "both"
+    bias_chance: Share = 0.5
+    weigh_numerosity: bool = False
+    random_ties: bool = False
+    divide_negative: bool = True
+    initial_quality: Rate = 0.5
+    initial_experience: Count = 1
+    strict_subsumption: bool = False
+    ga_subsumption: bool = True
+    u_max: Annotated[Count, Field(ge=1)] | None = None
+    u_max_variant: Literal["butz", "pyalcs"] = "butz"
 
     @model_validator(mode="after")
     def _thresholds_in_order(self) -> Self:
@@ -55,11 +68,33 @@ class ACS2Parameters(_SharedParameters):
         return self
 
 
+class _ReplayParameters(Checked):
+    replays: BufferCount = 0
+    buffer_size: Annotated[BufferCount, Field(ge=1)] = 10_000
+    buffer_min: BufferCount = 1000
+
+    @model_validator(mode="after")
+    def _buffer_can_fill(self) -> Self:
+        if self.buffer_min > self.buffer_size:
+            raise ValueError(f"buffer_min ({self.buffer_min}) must not be above buffer_size ({self.buffer_size})")
+        return self
+
+
+class ACS2ERParameters(_ReplayParameters, ACS2Parameters):
+    replays: Annotated[BufferCount, Field(ge=1)] = 3
+
+
+class AACS2Parameters(ACS2Parameters):
+    zeta: Share = 0.001
+    rho_version: Literal[1, 2] = 1
+    rho: Annotated[float, Field(ge=-MAX_REWARD, le=MAX_REWARD)] = 0.0  # at first; a population has what it came to
+
+
 class BACSParameters(ACS2Parameters):
     max_sequence: Annotated[int, Field(ge=1, le=MAX_SEQUENCE)] = 3
 
 
-class PEPACSParameters(ACS2Parameters):
+class PEPACSParameters(_ReplayParameters, ACS2Parameters):
     beta_pep: Rate = 0.01
 
 
@@ -72,7 +107,7 @@ class _BEACSSwitches(Checked):
     guarded_mutation: bool = True
 
 
-class BEACSParameters(_BEACSSwitches, BACSParameters):
+class BEACSParameters(_BEACSSwitches, _ReplayParameters, BACSParameters):
     theta_bseq: Count = 1000
 
 
@@ -84,7 +119,7 @@ class PairedParameters(_SharedParameters):
     ga_rate: Share = 0.002
 
 
-class Parameters(BEACSParameters, PEPACSParameters, PairedParameters):
+class Parameters(BEACSParameters, PEPACSParameters, AACS2Parameters, PairedParameters):
     """Those of all the shipped learners."""
 
     @classmethod
@@ -94,13 +129,17 @@ class Parameters(BEACSParameters, PEPACSParameters, PairedParameters):
 
 
 BEACS_SWITCHES = tuple(_BEACSSwitches.model_fields)
-LEARNERS: dict[str, tuple[str, ...]] = {  # the shipped ones, whose records can be read without their code
-    "acs2": tuple(ACS2Parameters.model_fields),
-    "bacs": tuple(BACSParameters.model_fields),
-    "pepacs": tuple(PEPACSParameters.model_fields),
-    "beacs": tuple(BEACSParameters.model_fields),
-    "paired": tuple(PairedParameters.model_fields),
+_MODELS: dict[str, type[LearnerParameters]] = {
+    "acs2": ACS2Parameters,
+    "acs2er": ACS2ERParameters,
+    "aacs2": AACS2Parameters,
+    "bacs": BACSParameters,
+    "pepacs": PEPACSParameters,
+    "beacs": BEACSParameters,
+    "paired": PairedParameters,
 }
+# The shipped ones, whose records can be read without their code, with the defaults of their parameters.
+LEARNERS: dict[str, dict[str, Any]] = {name: model().model_dump() for name, model in _MODELS.items()}
 
 
 def check_seed(seed: int) -> int:
@@ -118,4 +157,4 @@ def recorded_learner(name: str) -> str:
 
 def completed_parameters(learner: str | None, recorded: Mapping[str, Any]) -> dict[str, Any]:
     """A run's parameters, with those that its release did not have yet at the values that it ran with."""
-    return {name: Parameters.model_fields[name].default for name in LEARNERS.get(learner or "", ())} | dict(recorded)
+    return LEARNERS.get(learner or "", {}) | dict(recorded)

@@ -20,11 +20,16 @@ BEGIN, CONTINUE, END, TRUNCATED = 0, 1, 2, 3  # where in a trial a perception ar
 PAIRED, BINARY, SYMBOL = 0, 1, 2
 ENCODINGS = {"paired": PAIRED, "binary": BINARY, "symbol": SYMBOL}  # of action genes
 
-MECHANISMS = ("bacs_sequences", "pep", *BEACS_SWITCHES, "paired")
+NO_BIAS, KNOWLEDGE_ARRAY, ACTION_DELAY, BOTH_BIASES = 0, 1, 2, 3
+BIASES = {"none": NO_BIAS, "knowledge_array": KNOWLEDGE_ARRAY, "action_delay": ACTION_DELAY, "both": BOTH_BIASES}
+
+MECHANISMS = ("bacs_sequences", "pep", *BEACS_SWITCHES, "replay", "average_reward", "paired")
 
 KIN_LISTS = 251
 MATCH_LISTS = 512
 ALLOWED_LIST = MATCH_LISTS  # one more row of `matching`, for the rules of a match set that an action mask allows
+HINT_BITS = 12
+RULES_IN_BLOCK = 32  # of the index of conditions
 _FIRST_CAPACITY = 1000  # not a power of two, so that the rows of `matching` fall in different cache sets
 
 # The fields that scans of a match set read come first, to share a cache line.
@@ -52,7 +57,8 @@ RULE = np.dtype(
         ("t_ga", "i8"),
         ("t_bseq", "i8"),
         *((name, "f8") for name in ("advantage", "baseline", "noise")),
-        ("_padding", "i8", 7),  # to a whole number of cache lines
+        ("age_rank", "i8"),  # its place in `by_age`
+        ("_padding", "i8", 6),  # to a whole number of cache lines
     ],
     align=True,
 )
@@ -60,9 +66,16 @@ RULE = np.dtype(
 SETTINGS = np.dtype(
     [
         *((name, "f8") for name in ("beta", "beta_rl", "gamma", "epsilon", "theta_i", "theta_r")),
-        *((name, "f8") for name in ("mu", "chi", "beta_pep")),
+        *((name, "f8") for name in ("mu", "chi", "beta_pep", "bias_chance", "initial_quality", "zeta")),
         *((name, "i8") for name in ("theta_exp", "theta_ga", "theta_as", "max_sequence", "theta_bseq")),
-        *((name, "i8") for name in ("actions", "max_steps")),
+        *((name, "i8") for name in ("u_max", "bias", "initial_experience", "replays", "buffer_min", "rho_version")),
+        *((name, "i8") for name in ("actions", "max_steps", "match_lists")),
+        *((name, "?") for name in ("weigh_numerosity", "random_ties", "divide_negative", "random_rules")),
+        *((name, "?") for name in ("generalise_parent", "strict_subsumption", "ga_subsumption")),
+        # Trials of a model can take turns to explore, and can start at its states in order.
+        ("alternating", "?"),
+        ("starts_in_order", "?"),
+        ("other_epsilon", "f8"),
         *((name, "?") for name in ("consider_all", "do_ga", "bootstrap_truncated", "inherit_reward", "exploring")),
         *((name, "?") for name in (*MECHANISMS, "majority", "masked")),
         *((name, "f8") for name in ("ga_rate", "mutations")),
@@ -75,6 +88,7 @@ STATE = np.dtype(
     [
         ("random", "u8"),
         ("time", "i8"),
+        ("updates", "i8"),  # steps that were learned from in full, replays included
         # How much of each list is in use.
         *((name, "i8") for name in ("by_age", "free", "action_set", "newborn", "witnesses", "remembered")),
         *((name, "i8") for name in ("match_lists", "allowed")),
@@ -85,19 +99,23 @@ STATE = np.dtype(
         *((name, "i8") for name in ("chosen", "previous", "chosen_list", "previous_list")),
         # The actions under way, and how many of them have been run.
         *((name, "i8") for name in ("actions", "length", "ran")),
+        # The decisions that were ever put into the buffer, and the replays still due after the last.
+        *((name, "i8") for name in ("buffered", "replays_left")),
+        # For AACS2: whether the last choice took the exploring branch, and what `note_decision` found.
+        *((name, "?") for name in ("explored", "greedy")),
+        *((name, "f8") for name in ("rho", "value_before")),
         # The paired learner's perceptions in this trial, and which of them tests a challenger.
         *((name, "i8") for name in ("visits", "tested")),
         # The trial under way in a model.
-        *((name, "i8") for name in ("model_state", "action", "steps", "trials", "pause_at")),
+        *((name, "i8") for name in ("model_state", "next_start", "action", "steps", "trials", "pause_at")),
         ("reward", "f8"),
-        # The trials that are over.
-        ("total_steps", "i8"),
-        ("total_reward", "f8"),
     ],
     align=True,
 )
 
 ROOM = np.dtype([(name, "i8") for name in ("slots", "outcomes", "remembered", "visits")])  # see `has_room`
+TOTALS = np.dtype([("trials", "i8"), ("steps", "i8"), ("reward", "f8")])
+DECISION = np.dtype([("actions", "i8"), ("length", "i8"), ("reward", "f8"), ("phase", "i8"), ("drawn_at", "i8")])
 VISIT = np.dtype([("slot", "i8"), ("outcome", "f8"), ("discount", "f8")])
 MOVE = np.dtype(
     [
@@ -149,6 +167,12 @@ class Memory(Arrays):
     match_sizes: NDArray[np.int64]
     matched: Vector  # [match list]: its perception
     last_lookup: NDArray[np.int64]
+    hints: NDArray[np.int16]  # [hash of a perception]: the match list that it probably has
+
+    # The index of conditions.
+    demands: NDArray[np.uint32]  # [bit, block of places in `by_age`]
+    demanded: Vector  # the bits that any rule has had in its condition
+    failing: NDArray[np.uint32]  # scratch, [block]
 
     # Perceptions.
     p0: Vector
@@ -160,6 +184,7 @@ class Memory(Arrays):
     visited: Vector  # [visit]: those that the paired learner has met in this trial
     visits: NDArray[Any]  # [visit]: the rule held there, and the return since
     scratch: Vector  # [action], and one more
+    sparing: Vector  # scratch, for u_max
     per_action: NDArray[np.float64]  # scratch
     differing: NDArray[np.uint32]  # scratch, for attributes
 
@@ -167,7 +192,15 @@ class Memory(Arrays):
     allowed: NDArray[np.int64]
     is_allowed: NDArray[np.bool_]  # [action]
 
+    # The buffer of experience replay, which is a ring.
+    buffer: NDArray[Any]
+    buffer_before: Vector
+    buffer_after: Vector
+    buffer_allowed: NDArray[np.bool_]  # [entry, action], where there are masks
+    drawn: NDArray[np.int64]  # the entries to replay, the next one last
+
     # The environment, where it has a model.
+    totals: NDArray[Any]  # of the trials that are over: [exploiting, exploring]
     looks: Vector  # [state]
     start_until: NDArray[np.float64]  # [state]: cumulative chance of starting there
     first_move: NDArray[np.int64]  # [state, action]
@@ -195,6 +228,10 @@ class Memory(Arrays):
         self.kin, self.kin_sizes = np.zeros((KIN_LISTS, 0), np.uint32), np.zeros(KIN_LISTS, np.int64)
         self.matching, self.matched = np.zeros((MATCH_LISTS + 1, 0), np.uint32), vectors(MATCH_LISTS)
         self.match_sizes, self.last_lookup = np.zeros(MATCH_LISTS + 1, np.int64), np.zeros(MATCH_LISTS, np.int64)
+        self.hints, self.demanded, self.sparing = np.zeros(2**HINT_BITS, np.int16), vectors(), vectors(3)
+        self.demands, self.failing = np.zeros((layout.size, 0), np.uint32), np.zeros(0, np.uint32)
+        self.buffer, self.buffer_before, self.buffer_after = records(0, DECISION), vectors(0), vectors(0)
+        self.buffer_allowed, self.drawn, self.totals = np.zeros((0, 0), bool), np.zeros(0, np.int64), records(2, TOTALS)
         self.p0, self.p1, self.change, self.given = vectors(), vectors(), vectors(), vectors()
         self.passed, self.remembered, self.scratch = vectors(longest + 1), vectors(8), vectors(actions + 1)
         self.per_action, self.differing = np.zeros((2, actions)), np.zeros(layout.attributes, np.uint32)
@@ -222,6 +259,8 @@ class Memory(Arrays):
             for name, sizes in (("kin", self.kin_sizes), ("matching", self.match_sizes)):
                 setattr(self, name, getattr(self, name)[:, : sizes.max()])  # pages never written cost nothing
                 self.resize(name, len(sizes), capacity)
+            self.resize("failing", capacity // RULES_IN_BLOCK + 1)
+            self.resize("demands", len(self.demands), len(self.failing))
             self.free[free : free + capacity - old] = np.arange(capacity - 1, old - 1, -1)
             self.state["free"] += capacity - old
         if self.counts.shape[1] < outcomes:
@@ -246,6 +285,7 @@ class Memory(Arrays):
         self.field, self.attribute_of = layout.fields, layout.attribute_of.astype(np.uint32)
         self.uncertain = np.zeros((len(self.rules), layout.words), np.uint64)
         np.bitwise_or.at(self.uncertain, drawn, layout.fields[attributes])
+        self.demands = np.zeros((layout.size, len(self.failing)), np.uint32)  # `lay_out_again` fills it
         if self.chances.shape[1]:
             old, self.chances = self.chances, np.zeros((len(self.rules), layout.size))
             self.chances[:, moved[moved >= 0]] = old[:, moved >= 0]

@@ -1,22 +1,18 @@
-"""The population: making, adding and deleting rules, and finding those that match."""
+"""The population: making, adding and deleting rules."""
 
 from typing import Any
 
-from alcs_db.learners.engine.bitset import assign, clear, same, take, within
-from alcs_db.learners.engine.memory import ALLOWED_LIST, KIN_LISTS, Memory, Slots, Vector
+from alcs_db.learners.engine.bitset import assign, clear, take, within
+from alcs_db.learners.engine.matching import index_again, join_match_sets, leave_match_sets
+from alcs_db.learners.engine.memory import KIN_LISTS, Memory, Slots
 from alcs_db.learners.engine.native import inlined, kernel, pasted
+from alcs_db.learners.engine.slot_lists import append, withdraw
 
 
 @pasted
 def members(m: Memory) -> Slots:
     """The action set."""
     return m.action_set[: m.state.action_set]
-
-
-@pasted
-def match_set(m: Memory, row: int) -> Slots:
-    slots: Slots = m.matching[row][: m.match_sizes[row]]
-    return slots
 
 
 @pasted
@@ -91,24 +87,16 @@ def release(m: Memory, slot: int) -> None:
     m.state.free += 1
 
 
-@inlined
-def _append(lists: Slots, sizes: Any, row: int, slot: int) -> None:
-    lists[row, sizes[row]] = slot
-    sizes[row] += 1
-
-
 @kernel
 def insert(m: Memory, slot: int) -> None:
     """Add a summarised rule to the population and to the match sets that it belongs in."""
     rule, state = m.rules[slot], m.state
-    rule.alive = True
+    rule.alive, rule.age_rank = True, state.by_age
     m.by_age[state.by_age] = slot
     state.by_age += 1
     state.most_outcomes = max(state.most_outcomes, rule.outcomes)
-    _append(m.kin, m.kin_sizes, rule.actions % KIN_LISTS, slot)
-    for row in range(state.match_lists):
-        if within(m.condition[slot], m.matched[row]):
-            _append(m.matching, m.match_sizes, row, slot)
+    append(m.kin, m.kin_sizes, rule.actions % KIN_LISTS, slot)
+    join_match_sets(m, slot)
 
 
 @inlined
@@ -120,31 +108,15 @@ def insert_acting(m: Memory, slot: int) -> None:
         m.state.action_set += 1
 
 
-@inlined
-def _withdraw(slots: Slots, slot: int) -> int:
-    """Close the gap that a slot leaves, and give the new length. Most deleted rules are young."""
-    at = len(slots) - 1
-    while at >= 0 and slots[at] != slot:
-        at -= 1
-    if at < 0:
-        return len(slots)
-    later = slots[at:]
-    for position in range(len(later) - 1):
-        later[position] = later[position + 1]
-    return len(slots) - 1
-
-
 @kernel
 def delete(m: Memory, slot: int) -> None:
     """Take a rule out of every set. It stays readable until `sweep` frees its slot."""
     state = m.state
     m.rules[slot].alive = False
     state.dead += 1
-    state.action_set = _withdraw(members(m), slot)
-    m.kin_sizes[m.rules[slot].actions % KIN_LISTS] = _withdraw(kin_of(m, slot), slot)
-    for row in range(state.match_lists):
-        if within(m.condition[slot], m.matched[row]):
-            m.match_sizes[row] = _withdraw(match_set(m, row), slot)
+    state.action_set = withdraw(members(m), slot)
+    m.kin_sizes[m.rules[slot].actions % KIN_LISTS] = withdraw(kin_of(m, slot), slot)
+    leave_match_sets(m, slot)
 
 
 @kernel
@@ -159,50 +131,4 @@ def sweep(m: Memory) -> None:
             release(m, slot)
             state.dead -= 1
     state.by_age = kept
-
-
-@kernel
-def form_match_set(m: Memory, perception: Vector) -> int:
-    """The row of `matching` for a perception. A new one takes the place of the least recently used."""
-    state = m.state
-    state.lookups += 1
-    for row in range(state.match_lists):
-        if same(m.matched[row], perception):
-            m.last_lookup[row] = state.lookups
-            return row
-    row = state.match_lists
-    if row < len(m.matched):
-        state.match_lists += 1
-    else:
-        row = 0
-        for other in range(len(m.matched)):
-            if m.last_lookup[other] < m.last_lookup[row]:
-                row = other
-    assign(m.matched[row], perception)
-    m.last_lookup[row], m.match_sizes[row] = state.lookups, 0
-    for slot in m.by_age[: state.by_age]:
-        if within(m.condition[slot], perception) and m.rules[slot].alive:
-            _append(m.matching, m.match_sizes, row, slot)
-    return row
-
-
-@kernel
-def allowed_part(m: Memory, row: int) -> int:
-    """The row of `matching` with those rules of p1's match set whose first action can be taken."""
-    if not m.settings.masked:
-        return row
-    m.match_sizes[ALLOWED_LIST] = 0
-    for slot in match_set(m, row):
-        if m.is_allowed[m.rules[slot].first_action]:
-            _append(m.matching, m.match_sizes, ALLOWED_LIST, slot)
-    return ALLOWED_LIST
-
-
-@kernel
-def form_action_set(m: Memory) -> None:
-    """A becomes the rules that match p0 and have the actions under way."""
-    found, actions = 0, m.state.actions
-    for slot in match_set(m, m.state.chosen_list):
-        m.action_set[found] = slot
-        found += m.rules[slot].actions == actions
-    m.state.action_set = found
+    index_again(m)

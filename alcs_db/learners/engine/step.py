@@ -1,5 +1,6 @@
 """The one learning step, and the loop that plays trials in a model. Python enters here."""
 
+from alcs_db.learners.engine.acs import average_reward, replay
 from alcs_db.learners.engine.acs.action_selection import bare, choose_action
 from alcs_db.learners.engine.acs.alp import apply_alp
 from alcs_db.learners.engine.acs.behavioural_sequences import penalise_loop
@@ -7,12 +8,22 @@ from alcs_db.learners.engine.acs.effects import anticipated, sign, summarise
 from alcs_db.learners.engine.acs.ga import apply_ga
 from alcs_db.learners.engine.acs.reinforcement import apply_reinforcement, bootstraps
 from alcs_db.learners.engine.bitset import assign, remove
+from alcs_db.learners.engine.matching import (
+    allowed_part,
+    form_action_set,
+    form_match_set,
+    hold_match_sets,
+    index_again,
+    match_set,
+)
 from alcs_db.learners.engine.memory import BEGIN, CONTINUE, END, FULL, NONE, PAUSED, TRUNCATED, Memory
 from alcs_db.learners.engine.native import entry, inlined, pasted
 from alcs_db.learners.engine.paired import step as paired
 from alcs_db.learners.engine.paired.genes import express
-from alcs_db.learners.engine.population import allowed_part, form_action_set, form_match_set, insert, match_set, sweep
+from alcs_db.learners.engine.population import insert, sweep
 from alcs_db.learners.engine.random import uniform
+
+Decision = tuple[int, int, int, int, int]
 
 _SPARE_SLOTS = 8  # for covering and the GA
 
@@ -49,6 +60,13 @@ def next_action(m: Memory) -> int:
 
 
 @inlined
+def note_decision(m: Memory) -> None:
+    if m.settings.average_reward and m.settings.exploring:
+        average_reward.note_decision(m)
+    m.state.explored = False
+
+
+@inlined
 def decide(m: Memory, row: int, choice: int) -> None:
     """Set out from p1, whose match set is `row`, with the chosen rule's actions."""
     state = m.state
@@ -60,45 +78,106 @@ def decide(m: Memory, row: int, choice: int) -> None:
         state.actions, state.length = bare(choice) + 1, 1
     assign(m.p0, m.p1)
     form_action_set(m)
+    note_decision(m)
+
+
+@inlined
+def suppose(m: Memory, row: int, actions: int, length: int) -> Decision:
+    """Let the decision under way be another, run to its end from the perception of `row`. Give the one that it was.
+
+    The other has no rule behind it and no step before it, so it builds no sequence.
+    """
+    state = m.state
+    under_way = state.previous, state.chosen_list, state.actions, state.length, state.ran
+    put_back(m, (NONE, row, actions, length, length))
+    assign(m.p0, m.matched[row])
+    form_action_set(m)
+    return under_way
+
+
+@inlined
+def put_back(m: Memory, decision: Decision) -> None:
+    state = m.state
+    state.previous, state.chosen_list, state.actions, state.length, state.ran = decision
 
 
 @pasted
-def learn_from_step(m: Memory, reward: float, phase: int) -> int:
-    """Learn from the decision under way, if its last action has led to p1. Gives p1's match set, if that was formed."""
+def update(m: Memory, reward: float, phase: int, lived: bool) -> int:
+    """The one learning step, for the decision that led to p1. Gives p1's match set, if that was formed."""
     settings, state = m.settings, m.state
-    if settings.exploring and settings.bacs_sequences and state.length > 1:
-        penalise_loop(m)
-    if state.ran < state.length:
-        if phase == CONTINUE and m.is_allowed[next_action(m)]:
-            return NONE
-        state.actions, state.length = state.actions % m.digit_value[state.ran], state.ran
-        form_action_set(m)
     ended = phase == END or (phase == TRUNCATED and not settings.bootstrap_truncated)
     row = NONE if ended else form_match_set(m, m.p1)
     value, value_b = (0.0, 0.0) if ended else bootstraps(m, match_set(m, allowed_part(m, row)))
     if settings.exploring:
+        state.updates += 1
         _note_change(m)
         apply_alp(m)
+        if settings.average_reward and lived:
+            average_reward.update_rho(m, reward, value)
     apply_reinforcement(m, reward, value, value_b)
     if settings.exploring and settings.do_ga and not (settings.bacs_sequences and state.length > 1):
         apply_ga(m)
     return row
 
 
+@pasted
+def _replay(m: Memory) -> int:
+    """Learn from the entries that were drawn, and come back to p1. After FULL it goes on from where it stopped."""
+    state = m.state
+    while state.replays_left:
+        at = m.drawn[state.replays_left - 1]
+        hold_match_sets(m)
+        row, entry = form_match_set(m, m.buffer_before[at]), m.buffer[at]
+        if not has_room(m, row):
+            return FULL
+        under_way = suppose(m, row, entry.actions, entry.length)
+        replay.arrive_as(m, at)
+        update(m, entry.reward, entry.phase, False)
+        put_back(m, under_way)
+        state.replays_left -= 1
+    hold_match_sets(m)
+    replay.arrive_as(m, replay.newest(m))
+    return form_match_set(m, m.p1)
+
+
+@pasted
+def learn_from_step(m: Memory, reward: float, phase: int, lived: bool) -> int:
+    """Learn from the decision under way, if its last action has led to p1. Gives p1's match set, if that was formed."""
+    settings, state = m.settings, m.state
+    if not state.replays_left:
+        if settings.exploring and settings.bacs_sequences and state.length > 1:
+            penalise_loop(m)
+        if state.ran < state.length:
+            if phase == CONTINUE and m.is_allowed[next_action(m)]:
+                return NONE
+            state.actions, state.length = state.actions % m.digit_value[state.ran], state.ran
+            form_action_set(m)
+        replaying = settings.replay and settings.exploring and lived
+        if not replaying or settings.behavioural_sequences:  # which only the step just taken can build
+            row = update(m, reward, phase, lived)
+            if not replaying:
+                return row
+        replay.store_and_draw(m, reward, phase)
+    return _replay(m)
+
+
 @entry
 def step(m: Memory, reward: float, phase: int) -> int:
     """Take in the perception in `m.p1` and give the next action: NONE after the last, FULL to ask for room."""
     state = m.state
-    if not has_room(m, state.chosen_list):
-        return FULL
-    if m.settings.paired:
-        return paired.step(m, reward, phase)
-    if phase == BEGIN:
-        state.chosen, row = NONE, form_match_set(m, m.p1)
-    else:
-        state.time += 1
+    if not state.replays_left:
+        if not has_room(m, state.chosen_list):
+            return FULL
+        if m.settings.paired:
+            return paired.step(m, reward, phase)
+        state.time += phase != BEGIN
         state.ran += 1
-        row = learn_from_step(m, reward, phase)
+    if phase == BEGIN:
+        state.chosen, state.replays_left, row = NONE, 0, form_match_set(m, m.p1)
+    else:
+        row = learn_from_step(m, reward, phase, True)
+    if row == FULL:
+        return FULL
     if phase >= END:
         return NONE
     if row != NONE:
@@ -106,39 +185,57 @@ def step(m: Memory, reward: float, phase: int) -> int:
     return next_action(m)
 
 
+@inlined
+def _move(m: Memory) -> tuple[float, int]:
+    """Start a trial in the model, or take the action there. Gives the reward and the phase, and sets p1."""
+    settings, state = m.settings, m.state
+    drawn = 0.0 if settings.starts_in_order else uniform(m)
+    if state.action == NONE:
+        state.model_state, state.steps, state.reward = state.next_start, 0, 0.0
+        state.next_start += settings.starts_in_order
+        while m.start_until[state.model_state] <= drawn:
+            state.model_state += 1
+        reward, phase = 0.0, BEGIN
+    else:
+        at = m.first_move[state.model_state, state.action]
+        while m.moves[at].until <= drawn:
+            at += 1
+        move = m.moves[at]
+        state.model_state, reward = move.next, move.reward
+        move.taken += settings.exploring
+        move.starts += settings.exploring & (state.steps == 0)
+        state.steps += 1
+        state.reward += reward
+        phase = END if move.ends else TRUNCATED if state.steps >= settings.max_steps else CONTINUE
+    assign(m.p1, m.looks[state.model_state])
+    return reward, phase
+
+
 @entry
 def play(m: Memory) -> int:
     """Play the model until `state.trials` is used up. After FULL or PAUSED it goes on from where it stopped."""
-    state = m.state
+    settings, state = m.settings, m.state
     while state.trials:
-        if not has_room(m, state.chosen_list):
+        if state.replays_left:
+            reward, phase = 0.0, m.buffer[replay.newest(m)].phase
+        elif not has_room(m, state.chosen_list):
             return FULL
-        if state.time >= state.pause_at:
+        elif state.time >= state.pause_at:
             return PAUSED
-        drawn = uniform(m)
-        if state.action == NONE:
-            state.model_state = state.steps = 0
-            state.reward = 0.0
-            while m.start_until[state.model_state] <= drawn:
-                state.model_state += 1
-            reward, phase = 0.0, BEGIN
         else:
-            at = m.first_move[state.model_state, state.action]
-            while m.moves[at].until <= drawn:
-                at += 1
-            move = m.moves[at]
-            state.model_state, reward = move.next, move.reward
-            move.taken += m.settings.exploring
-            move.starts += m.settings.exploring & (state.steps == 0)
-            state.steps += 1
-            state.reward += reward
-            phase = END if move.ends else TRUNCATED if state.steps >= m.settings.max_steps else CONTINUE
-        assign(m.p1, m.looks[state.model_state])
+            reward, phase = _move(m)
         state.action = step(m, reward, phase)
+        if state.action == FULL:
+            return FULL
         if phase >= END:
+            totals = m.totals[int(settings.exploring)]
             state.trials -= 1
-            state.total_steps += state.steps
-            state.total_reward += state.reward
+            totals.trials += 1
+            totals.steps += state.steps
+            totals.reward += state.reward
+            if settings.alternating:
+                settings.exploring = not settings.exploring
+                settings.epsilon, settings.other_epsilon = settings.other_epsilon, settings.epsilon
     return NONE
 
 
@@ -152,8 +249,9 @@ def admit(m: Memory, rules: int) -> None:
 
 
 @entry
-def sign_again(m: Memory) -> None:
+def lay_out_again(m: Memory) -> None:
     """After the symbols have moved to other bits."""
+    index_again(m)
     for slot in m.by_age[: m.state.by_age]:
         sign(m, slot)
 

@@ -3,22 +3,24 @@
 from alcs_db.learners.engine.acs.action_selection import choose_action
 from alcs_db.learners.engine.acs.reinforcement import fitness
 from alcs_db.learners.engine.bitset import assign
+from alcs_db.learners.engine.matching import allowed_part, form_action_set, form_match_set, hold_match_sets
 from alcs_db.learners.engine.memory import FULL, NONE, Memory
 from alcs_db.learners.engine.native import entry, inlined
-from alcs_db.learners.engine.population import allowed_part, form_action_set, form_match_set
 from alcs_db.learners.engine.random import uniform
-from alcs_db.learners.engine.step import decide, has_room, learn_from_step, next_action
-
-
-@inlined
-def _hold_match_sets(m: Memory) -> None:
-    """However many perceptions are looked up, the decision under way needs its own and the one before."""
-    m.last_lookup[m.state.chosen_list] = m.last_lookup[m.state.previous_list] = m.state.lookups
+from alcs_db.learners.engine.step import (
+    decide,
+    has_room,
+    learn_from_step,
+    next_action,
+    note_decision,
+    put_back,
+    suppose,
+)
 
 
 @inlined
 def _match(m: Memory) -> int:
-    _hold_match_sets(m)
+    hold_match_sets(m)
     return form_match_set(m, m.p1)
 
 
@@ -57,23 +59,25 @@ def draw(m: Memory) -> float:
 
 
 @entry
-def learn(m: Memory, action: int, reward: float, phase: int) -> int:
+def learn(m: Memory, action: int, reward: float, phase: int, lived: bool) -> int:
     """Learn from `action`, which led from `m.given` to p1; or, if it is NONE, from the decision under way.
 
-    Another's step has no rule behind it and no step before it, so it builds no sequence. It can come in the middle
-    of one, so it leaves the decision under way as it found it.
+    Another's step can come in the middle of a sequence, so it leaves the decision under way as it found it. One that
+    is not `lived` is a user's own replay.
     """
     state, own = m.state, action == NONE
-    _hold_match_sets(m)
+    hold_match_sets(m)
     row = state.chosen_list if own else form_match_set(m, m.given)
     if not has_room(m, row):
         return FULL
-    under_way = state.previous, state.chosen_list, state.actions, state.length, state.ran
+    if own:
+        assign(m.p0, m.matched[row])
+        form_action_set(m)
+    else:
+        under_way = suppose(m, row, action + 1, 1)
+        if lived:
+            note_decision(m)
+    answer = learn_from_step(m, reward, phase, lived)
     if not own:
-        state.previous, state.chosen_list, state.actions, state.length, state.ran = NONE, row, action + 1, 1, 1
-    assign(m.p0, m.matched[row])
-    form_action_set(m)
-    learn_from_step(m, reward, phase)
-    if not own:
-        state.previous, state.chosen_list, state.actions, state.length, state.ran = under_way
-    return NONE
+        put_back(m, under_way)
+    return FULL if answer == FULL else NONE

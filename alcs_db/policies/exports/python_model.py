@@ -9,7 +9,7 @@ from alcs_db.environments.environment import Environment
 from alcs_db.environments.symbols import value_text
 from alcs_db.errors import InputError
 from alcs_db.formats.json_form import rule_documents
-from alcs_db.learners.reading import Reading, fitness_of
+from alcs_db.learners.reading import Reading, greedy_scores
 from alcs_db.policies.exports.interface import Interface
 from alcs_db.policies.exports.python_module import module, rendered
 from alcs_db.rules.population import Population
@@ -46,7 +46,7 @@ def _outcomes(effects: Sequence[dict[str, Any]]) -> Iterator[tuple[float, dict[i
 
 def _rules(population: Population) -> Iterator[str]:
     reading, words = Reading(population, [], population.action_span), Words(population)
-    figures = (fitness_of(population), reading.choosable, reading.reliable, reading.trust)
+    figures = (greedy_scores(population), reading.choosable, reading.reliable, reading.trust)
     for rule, fitness, choosable, reliable, trust in zip(
         rule_documents(population), *(column.tolist() for column in figures), strict=True
     ):

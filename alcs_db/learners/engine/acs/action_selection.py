@@ -1,11 +1,13 @@
 """Action selection. A choice is a slot, or `bare(action)` for an action with no rule."""
 
+from typing import Any
+
 import numpy as np
 
-from alcs_db.learners.engine.acs.reinforcement import BARRED, fitness
-from alcs_db.learners.engine.memory import Memory, Slots
+from alcs_db.learners.engine.acs.reinforcement import BARRED, fitness, weighed
+from alcs_db.learners.engine.matching import allowed_part, match_set
+from alcs_db.learners.engine.memory import ACTION_DELAY, BOTH_BIASES, NO_BIAS, Memory, Slots
 from alcs_db.learners.engine.native import inlined, kernel
-from alcs_db.learners.engine.population import allowed_part, match_set
 from alcs_db.learners.engine.random import below, uniform
 
 
@@ -17,18 +19,37 @@ def bare(action: int) -> int:
 
 @inlined
 def _random(m: Memory, matching: Slots) -> int:
-    drawn = below(m, len(matching) + m.state.allowed)
-    return int(matching[drawn]) if drawn < len(matching) else bare(m.allowed[drawn - len(matching)])
+    rules = len(matching) * m.settings.random_rules
+    drawn = below(m, rules + m.state.allowed)
+    return int(matching[drawn]) if drawn < rules else bare(m.allowed[drawn - rules])
+
+
+@inlined
+def _score(m: Memory, rule: Any) -> float:
+    score = weighed(m, float(rule.numerosity), fitness(m, rule)) if m.settings.weigh_numerosity else fitness(m, rule)
+    return float(score + BARRED[int(rule.expects_change | m.settings.consider_all)])
+
+
+@inlined
+def is_greedy(m: Memory, matching: Slots, actions: int) -> bool:
+    """Whether `choose_best_action` could give these actions."""
+    highest = own = -np.inf
+    for slot in matching:
+        score = _score(m, m.rules[slot])
+        highest, own = max(highest, score), max(own, score if m.rules[slot].actions == actions else own)
+    return own == highest
 
 
 @inlined
 def choose_best_action(m: Memory, matching: Slots) -> int:
-    best, highest, everyone = -1, -np.inf, m.settings.consider_all
+    best, highest, tied = -1, -np.inf, 0
     for slot in matching:
-        rule = m.rules[slot]
-        score = fitness(m, rule) + BARRED[int(rule.expects_change | everyone)]
+        score = _score(m, m.rules[slot])
         if score > highest:
-            best, highest = slot, score
+            best, highest, tied = slot, score, 1
+        elif m.settings.random_ties and tied and score == highest:
+            tied += 1
+            best = slot if below(m, tied) == 0 else best
     return best if best >= 0 else _random(m, matching)
 
 
@@ -44,7 +65,7 @@ def knowledge_array_bias(m: Memory, matching: Slots) -> int:
     worst = m.allowed[0]
     for action in m.allowed[: m.state.allowed]:
         if numerosity[action] == 0:
-            return _random(m, matching)
+            return _random(m, matching) if m.settings.random_rules else bare(action)
         quality[action] /= numerosity[action]
         if quality[action] < quality[worst]:
             worst = action
@@ -74,10 +95,13 @@ def action_delay_bias(m: Memory, matching: Slots) -> int:
 
 @kernel
 def choose_action(m: Memory, row: int) -> int:
-    matching = match_set(m, allowed_part(m, row))
-    if uniform(m) >= m.settings.epsilon:
+    settings, matching = m.settings, match_set(m, allowed_part(m, row))
+    m.state.explored = uniform(m) < settings.epsilon
+    if not m.state.explored:
         return choose_best_action(m, matching)
-    drawn = uniform(m)
-    if drawn < 0.5:
+    drawn = -1.0 if settings.bias == NO_BIAS else uniform(m)
+    if drawn < 1 - settings.bias_chance:
         return _random(m, matching)
-    return knowledge_array_bias(m, matching) if drawn < 0.75 else action_delay_bias(m, matching)
+    if settings.bias == ACTION_DELAY or (settings.bias == BOTH_BIASES and drawn >= 1 - settings.bias_chance / 2):
+        return action_delay_bias(m, matching)
+    return knowledge_array_bias(m, matching)

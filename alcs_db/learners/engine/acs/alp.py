@@ -4,7 +4,8 @@ from alcs_db.learners.engine.acs import behavioural_sequences, epe, pai, pep
 from alcs_db.learners.engine.acs.covering import cover_triple
 from alcs_db.learners.engine.acs.effects import anticipated, has_distribution, specialise
 from alcs_db.learners.engine.acs.subsumption import add_alp_classifier, decrease_quality, increase_quality
-from alcs_db.learners.engine.bitset import add, empty, same, take, take_where, within
+from alcs_db.learners.engine.acs.u_max import limit_specificity
+from alcs_db.learners.engine.bitset import add, empty, same, size, take, take_where, within
 from alcs_db.learners.engine.memory import NONE, Memory, Vector
 from alcs_db.learners.engine.native import inlined, kernel
 from alcs_db.learners.engine.population import copy_rule, delete, insert_acting, kin_of, members
@@ -57,6 +58,8 @@ def expected_case(m: Memory, slot: int, outcome: int) -> int:
     child = specialise_by_mark(m, slot, here) if rule.marked and not same(m.mark[slot], here) else NONE
     if child == NONE:
         increase_quality(m, slot)
+    elif size(m.condition[child]) > settings.u_max:
+        limit_specificity(m, slot, child)
     return child
 
 

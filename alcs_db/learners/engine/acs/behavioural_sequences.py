@@ -2,9 +2,10 @@
 
 from alcs_db.learners.engine.acs.subsumption import add_alp_classifier, decrease_quality
 from alcs_db.learners.engine.bitset import assign, overlay, remove, same, take_where
+from alcs_db.learners.engine.matching import match_set
 from alcs_db.learners.engine.memory import NONE, Memory, Vector
 from alcs_db.learners.engine.native import inlined, kernel
-from alcs_db.learners.engine.population import kin_of, match_set, members, new_sibling
+from alcs_db.learners.engine.population import kin_of, members, new_sibling
 
 
 @inlined

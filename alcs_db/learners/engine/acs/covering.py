@@ -23,6 +23,7 @@ def inherit_reward(m: Memory, child: int) -> None:
 @inlined
 def cover_triple(m: Memory) -> None:
     child = new_rule(m, m.state.actions, m.state.actions - 1, 1)
+    m.rules[child].quality, m.rules[child].experience = m.settings.initial_quality, m.settings.initial_experience
     specialise(m, child)
     if m.settings.inherit_reward:
         inherit_reward(m, child)

@@ -98,7 +98,7 @@ def delete_classifier(m: Memory, numerosity: int) -> None:
 
 @kernel
 def add_ga_classifier(m: Memory, child: int) -> None:
-    known = find_subsumer(m, child, members(m))
+    known = find_subsumer(m, child, members(m), m.settings.ga_subsumption)
     if known == NONE:
         insert_acting(m, child)
         return

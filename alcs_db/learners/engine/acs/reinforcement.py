@@ -14,19 +14,19 @@ BARRED = np.array([-np.inf, 0.0])
 
 
 @inlined
-def _weighed(quality: float, reward: float) -> float:
-    """Low quality must always count against a rule, so it divides a negative reward."""
-    return quality * reward if reward >= 0 else reward / max(quality, 1e-9)
+def weighed(m: Memory, weight: float, reward: float) -> float:
+    """Low quality should always count against a rule, so it divides a negative reward."""
+    return weight * reward if reward >= 0 or not m.settings.divide_negative else reward / max(weight, 1e-9)
 
 
 @inlined
 def fitness(m: Memory, rule: Any) -> float:
     if not m.settings.double_rewards:
-        return _weighed(rule.quality, rule.reward)
+        return weighed(m, rule.quality, rule.reward)
     high, low = max(rule.reward, rule.reward_b), min(rule.reward, rule.reward_b)
     if rule.length > 1:
         high -= (high - low + 1e-6) * (rule.length - 1) / max(m.settings.max_sequence - 1, 1)
-    return _weighed(rule.quality, high)
+    return weighed(m, rule.quality, high)
 
 
 @inlined
@@ -34,11 +34,11 @@ def _value(m: Memory, matching: Slots, best: float, second: bool) -> float:
     """A negative score only ranks. Fed back, its division by quality would drive rewards to minus infinity."""
     if best == -np.inf:
         return 0.0
-    if best < 0:
+    if best < 0 and m.settings.divide_negative:
         for slot in matching:
             rule = m.rules[slot]
             reward: float = rule.reward_b if second else rule.reward
-            if (rule.expects_change | m.settings.consider_all) and _weighed(rule.quality, reward) == best:
+            if (rule.expects_change | m.settings.consider_all) and weighed(m, rule.quality, reward) == best:
                 return reward
     return best
 
@@ -51,23 +51,23 @@ def bootstraps(m: Memory, matching: Slots) -> tuple[float, float]:
     for slot in matching:
         rule = m.rules[slot]
         barred = BARRED[int(rule.expects_change | everyone)]
-        best = max(best, _weighed(rule.quality, rule.reward) + barred)
+        best = max(best, weighed(m, rule.quality, rule.reward) + barred)
         if double:
-            best_b = max(best_b, _weighed(rule.quality, rule.reward_b) + barred)
+            best_b = max(best_b, weighed(m, rule.quality, rule.reward_b) + barred)
     return _value(m, matching, best, False), _value(m, matching, best_b, True)
 
 
 @kernel
 def apply_reinforcement(m: Memory, reward: float, value: float, value_b: float) -> None:
-    rate, gamma = m.settings.beta_rl, m.settings.gamma
+    rate, gamma, gain = m.settings.beta_rl, m.settings.gamma, reward - m.state.rho
     if rate == 0:  # and no coin is tossed, so that equal policies meet the same chances
         return
     for slot in members(m):
         rule = m.rules[slot]
         rule.immediate_reward += rate * (reward - rule.immediate_reward)
         if not m.settings.double_rewards:
-            rule.reward += rate * (reward + gamma * value - rule.reward)
+            rule.reward += rate * (gain + gamma * value - rule.reward)
         elif uniform(m) < 0.5:
-            rule.reward += rate * (reward + gamma * value_b - rule.reward)
+            rule.reward += rate * (gain + gamma * value_b - rule.reward)
         else:
-            rule.reward_b += rate * (reward + gamma * value - rule.reward_b)
+            rule.reward_b += rate * (gain + gamma * value - rule.reward_b)

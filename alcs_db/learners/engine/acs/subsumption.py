@@ -36,13 +36,14 @@ def _contradicts(m: Memory, a: int, b: int) -> bool:
 
 
 @kernel
-def find_subsumer(m: Memory, child: int, slots: Slots) -> int:
+def find_subsumer(m: Memory, child: int, slots: Slots, subsuming: bool) -> int:
     """The most general of these rules that subsumes the child, else one that equals it.
 
     As in the authors' code, a subsumer's condition need only not contradict the child's.
     """
     subsumer = twin = NONE
-    most_symbols, actions = m.rules[child].symbols, m.rules[child].actions
+    actions = m.rules[child].actions
+    most_symbols = m.rules[child].symbols - int(m.settings.strict_subsumption) if subsuming else -1
     for slot in slots:
         rule = m.rules[slot]
         if rule.actions != actions:
@@ -59,7 +60,7 @@ def find_subsumer(m: Memory, child: int, slots: Slots) -> int:
 def add_alp_classifier(m: Memory, child: int, slots: Slots) -> bool:
     """Offer a child of anticipatory learning to a set of rules, and say whether it is new."""
     summarise(m, child)
-    known = find_subsumer(m, child, slots)
+    known = find_subsumer(m, child, slots, True)
     if known == NONE:
         for sibling in m.newborn[: m.state.newborn]:
             if equal(m, sibling, child):

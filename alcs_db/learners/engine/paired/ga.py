@@ -4,10 +4,11 @@ import numpy as np
 
 from alcs_db.learners.engine.acs.ga import apply_crossover
 from alcs_db.learners.engine.bitset import assign, meet, remove, size, take
+from alcs_db.learners.engine.matching import match_set
 from alcs_db.learners.engine.memory import NONE, Memory, Vector
 from alcs_db.learners.engine.native import kernel
 from alcs_db.learners.engine.paired import genes, tournament
-from alcs_db.learners.engine.population import delete, insert, match_set, new_rule, release
+from alcs_db.learners.engine.population import delete, insert, new_rule, release
 from alcs_db.learners.engine.random import below, uniform
 
 _NEWCOMERS = 0.2  # the share of children that are fresh deterministic rules, so that no action is lost for good

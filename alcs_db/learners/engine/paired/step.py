@@ -5,11 +5,11 @@ the incumbent, and the incumbents act everywhere else, so the two are compared o
 """
 
 from alcs_db.learners.engine.bitset import assign, same
+from alcs_db.learners.engine.matching import form_match_set
 from alcs_db.learners.engine.memory import BEGIN, END, NONE, Memory
 from alcs_db.learners.engine.native import kernel
 from alcs_db.learners.engine.paired import ga, tournament
 from alcs_db.learners.engine.paired.genes import resolve
-from alcs_db.learners.engine.population import form_match_set
 from alcs_db.learners.engine.random import below, uniform
 
 
@@ -66,5 +66,6 @@ def step(m: Memory, reward: float, phase: int) -> int:
         action = NONE if slot == NONE else resolve(m, slot)
         return action if action != NONE and m.is_allowed[action] else int(m.allowed[below(m, state.allowed)])
     if 0 <= state.tested < state.visits:
+        state.updates += 1
         _learn(m, state.tested)
     return NONE

@@ -1,0 +1,25 @@
+"""AACS2's estimate of the reward a step, rho. Rewards are learned relative to it, with no discount."""
+
+from alcs_db.learners.engine.acs.action_selection import is_greedy
+from alcs_db.learners.engine.acs.reinforcement import bootstraps
+from alcs_db.learners.engine.matching import allowed_part, match_set
+from alcs_db.learners.engine.memory import Memory
+from alcs_db.learners.engine.native import inlined, kernel
+
+
+@kernel
+def note_decision(m: Memory) -> None:
+    """What `update_rho` needs of the moment at which the action under way was chosen."""
+    state = m.state
+    matching = match_set(m, allowed_part(m, state.chosen_list))
+    state.greedy = not state.explored and is_greedy(m, matching, state.actions)
+    if m.settings.rho_version == 2:
+        state.value_before = bootstraps(m, matching)[0]
+
+
+@inlined
+def update_rho(m: Memory, reward: float, value: float) -> None:
+    state = m.state
+    if state.greedy:
+        target = reward + state.value_before - value if m.settings.rho_version == 2 else reward
+        state.rho += m.settings.zeta * (target - state.rho)
