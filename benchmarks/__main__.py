@@ -1,4 +1,4 @@
-"""python -m benchmarks [NAME...] [--authors CHECKOUT] [--folder FOLDER]"""
+"""python -m benchmarks [NAME...] [--authors CHECKOUT] [--pyalcs PYTHON] [--folder FOLDER]"""
 
 from collections.abc import Callable
 from pathlib import Path
@@ -8,12 +8,14 @@ import typer
 
 import alcs_db as alcs
 
-from . import environments, learners, paired, policies, problems, service, storage
+from . import environments, learners, paired, policies, problems, pyalcs, service, storage
 from .tools import Bench, Figures
 
 BENCHMARKS: dict[str, Callable[[Bench], Figures]] = {
     "first": storage.first_command,
     "learners": learners.measure,
+    "pyalcs": pyalcs.beside_pyalcs,
+    "replay": pyalcs.replay,
     "grid": storage.grid,
     "compaction": storage.compaction,
     "transitions": problems.transitions,
@@ -38,13 +40,14 @@ BENCHMARKS: dict[str, Callable[[Bench], Figures]] = {
 def main(
     names: Annotated[list[str] | None, typer.Argument(help=f"Default: all of {', '.join(BENCHMARKS)}.")] = None,
     authors: Annotated[Path | None, typer.Option(exists=True, help="A checkout of Reasoning-with-ALCS.")] = None,
+    peer: Annotated[Path | None, typer.Option("--pyalcs", exists=True, help="A Python that has pyalcs 3.0.")] = None,
     folder: Annotated[Path, typer.Option(help="Where the stores go. They take about 2 GB.")] = Path("build/benchmarks"),
 ) -> None:
     if unknown := set(names or ()) - BENCHMARKS.keys():
         raise typer.BadParameter(f"There is no benchmark {min(unknown)}. Choose from {', '.join(BENCHMARKS)}.")
     folder.mkdir(parents=True, exist_ok=True)
     for name in names or BENCHMARKS:
-        rows = alcs.Rows.of(list(BENCHMARKS[name](Bench(folder, authors))))
+        rows = alcs.Rows.of(list(BENCHMARKS[name](Bench(folder, authors, peer))))
         print(f"\n{name}", *rows.aligned(), sep="\n", flush=True)
 
 

@@ -22,6 +22,7 @@ TAXI = max(name for name in gymnasium.registry if name.startswith("Taxi-"))
 class Bench:
     folder: Path  # kept between benchmarks, so that later ones can use the paper's store
     authors: Path | None
+    pyalcs: Path | None  # a Python that has its version 3.0
 
     @property
     def paper_store(self) -> Path:

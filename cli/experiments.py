@@ -20,7 +20,9 @@ def _split(values: list[str] | None) -> list[str]:
 
 @app.command()
 def run(
-    spec: Annotated[str, typer.Argument(help="A TOML file, or a shipped name: cracs-2023, compactors, booker.")],
+    spec: Annotated[
+        str, typer.Argument(help="A TOML file, or cracs-2023, compactors, booker, replay-2022 or average-reward-2021.")
+    ],
     name: Annotated[str | None, typer.Option(help="The experiment's name. Default: the file's.")] = None,
     learner: Annotated[list[str] | None, typer.Option(help="Only these of its learners.")] = None,
     env: Annotated[list[str] | None, typer.Option(help="Only these of its environments.")] = None,

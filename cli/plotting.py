@@ -27,10 +27,11 @@ def curves(
     runs: Annotated[list[str], typer.Argument(metavar="RUN", help="Runs, or groups such as tag=old and 'x/*'.")],
     output: Picture,
     metric: Annotated[list[str] | None, typer.Option(help="A panel each. Default: steps, knowledge, rules.")] = None,
+    by: Annotated[str, typer.Option(help="Along the bottom: trials, steps or updates.")] = "trials",
     store: opt.StoreOption = None,
 ) -> None:
     """Learning curves. Runs that differ only in their seed make one curve, with a 95% band."""
-    _save(alcs.plot_curves(opt.store_at(store), runs, metric or ()), output)
+    _save(alcs.plot_curves(opt.store_at(store), runs, metric or (), by=by), output)
 
 
 @app.command()

@@ -55,7 +55,7 @@ def _say_stored(store: "alcs.Store", run: "alcs.Run") -> None:
 @app.command()
 def train(
     learner: Annotated[
-        str | None, typer.Argument(help="acs2, bacs, pepacs, beacs, paired, or your own FILE.py:CLASS.")
+        str | None, typer.Argument(help="acs2, acs2er, aacs2, bacs, pepacs, beacs, paired, or your own FILE.py:CLASS.")
     ] = None,
     env: Annotated[
         str | None,
@@ -69,6 +69,10 @@ def train(
     ] = None,
     seed: Annotated[int | None, typer.Option(help="Default: drawn, and recorded.")] = None,
     set_: Annotated[list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="Set a parameter.")] = None,
+    preset: Annotated[str | None, typer.Option(metavar="pyalcs", help="Take that library's defaults.")] = None,
+    alternate: Annotated[
+        bool | None, typer.Option("--alternate", help="Exploit in every second trial, with curves of its own.")
+    ] = None,
     compact: Annotated[bool, typer.Option("--compact", help="Compact the result too.")] = False,
     policy: Annotated[bool, typer.Option("--policy", help="Make a short list of if-then rules from it too.")] = False,
     start: Annotated[str | None, typer.Option("--from", metavar="POP", help="Start from stored rules.")] = None,
@@ -127,6 +131,8 @@ def train(
                 until,
                 compact_every,
                 passes,
+                preset,
+                alternate,
                 *shaping,
             )
             if any(value is not None for value in fixed):
@@ -168,6 +174,8 @@ def train(
                 until=until or (),
                 compact_every=compact_every,
                 compact_with=compact_with,
+                preset=preset,
+                alternate=bool(alternate),
             )
     _say_stored(target, run)
     references = [run.name]

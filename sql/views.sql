@@ -87,9 +87,9 @@ LEFT JOIN (
     GROUP BY ALL
 ) AS m ON m.run_id = p.run_id AND m.label = p.label;
 
--- Low quality must always count against a rule, so it divides a negative reward.
-CREATE OR REPLACE MACRO weighed(quality, reward) AS
-    CASE WHEN reward >= 0 THEN quality * reward ELSE reward / greatest(quality, 1e-9) END;
+-- Low quality should always count against a rule, so it divides a negative reward.
+CREATE OR REPLACE MACRO weighed(quality, reward, divide_negative := true) AS
+    CASE WHEN reward < 0 AND divide_negative THEN reward / greatest(quality, 1e-9) ELSE quality * reward END;
 
 CREATE OR REPLACE VIEW rules AS
 SELECT
@@ -118,18 +118,21 @@ SELECT
         THEN weighed(
             r.quality,
             greatest(r.reward, r.reward_b) - (abs(r.reward - r.reward_b) + 1e-6) * (len(r.actions) - 1)
-                / greatest(coalesce((p.parameters ->> 'max_sequence')::INTEGER, 3) - 1, 1)
+                / greatest(coalesce((p.parameters ->> 'max_sequence')::INTEGER, 3) - 1, 1),
+            divide_negative := p.divide_negative
         )
-        ELSE weighed(r.quality, r.reward)
+        ELSE weighed(r.quality, r.reward, divide_negative := p.divide_negative)
     END AS fitness,
     r.shares, r.usage, r.loss
 FROM rule AS r
-JOIN population AS p USING (population_id)
+JOIN (
+    SELECT *, (parameters ->> 'divide_negative') IS DISTINCT FROM 'false' AS divide_negative FROM population
+) AS p USING (population_id)
 JOIN run USING (run_id)
 LEFT JOIN (
     SELECT DISTINCT population_id, true AS like_beacs
     FROM rule JOIN population USING (population_id)
-    WHERE coalesce(learner, '') NOT IN ('acs2', 'bacs', 'pepacs', 'beacs', 'paired')
+    WHERE coalesce(learner, '') NOT IN ('acs2', 'acs2er', 'aacs2', 'bacs', 'pepacs', 'beacs', 'paired')
         AND (json_exists(parameters, 'double_rewards') OR len(outcome_counts) > 1 OR reward_b <> 0)
 ) USING (population_id);
 

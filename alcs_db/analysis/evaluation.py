@@ -11,6 +11,7 @@ from alcs_db.environments.environment import Environment
 from alcs_db.environments.objects import object_of
 from alcs_db.environments.translation import translated
 from alcs_db.errors import InputError, naming
+from alcs_db.learners.belonging import point_out_other_maze
 from alcs_db.learners.evaluation import EXPLOIT_TRIALS, UNASKED_SECONDS, assess, random_play
 from alcs_db.learners.metrics import NAMES, RANDOM, SELDOM
 from alcs_db.rows import Rows
@@ -92,6 +93,8 @@ def evaluate(
                 with naming(reference):
                     own = population.environment  # before translation, which may replace it
                     population = translated(population, place) if place else population
+                    if own is None:
+                        point_out_other_maze(population, place)
                     met = met if population.environment is own else set()  # or its attributes are in another order
                     if save and place and (own is None or place.spec.difference_from(own)):
                         raise InputError("only metrics from a run's own environment can be saved with it.")

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from alcs_db.rules.parameters import completed_parameters
+from alcs_db.rules.presets import by_preset
 from alcs_db.store.base import Store
 
 _PLACE = "environment."
@@ -22,7 +23,9 @@ def settings_of(store: Store, names: Sequence[str]) -> dict[str, dict[str, str]]
         place = (run.schedule and run.schedule.route()) or (run.environment.document() if run.environment else {})
         own = {"learner": run.learner or run.name, "trials": run.trials}
         own |= run.schedule.summary() if run.schedule else {}
-        own |= completed_parameters(run.learner, run.parameters) | {f"{_PLACE}{key}": place[key] for key in place}
+        own |= by_preset(completed_parameters(run.learner, run.parameters)) | {
+            f"{_PLACE}{key}": place[key] for key in place
+        }
         found[run.name] = {key: str(value) for key, value in own.items()}
     return found
 

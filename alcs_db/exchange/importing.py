@@ -21,6 +21,7 @@ from alcs_db.errors import InputError, naming
 from alcs_db.exchange.archives import archived_runs, restore
 from alcs_db.formats.files import read_populations
 from alcs_db.formats.outputs import ARCHIVE_SUFFIX
+from alcs_db.learners.belonging import point_out_other_maze
 from alcs_db.rows import Rows
 from alcs_db.rules.decision_list import POLICY
 from alcs_db.rules.limits import MAX_NAME_LENGTH
@@ -53,8 +54,11 @@ def completed(population: Population, environment: Any, slip: float | None, lear
             raise InputError("has no maze for the slip to apply to. Name one with --env.")
         return population
     place = make_environment(own if environment is None else environment, slip=slip)
+    population = translated(population, place)
+    if environment is not None and not (population.time and own and not place.spec.difference_from(own)):
+        point_out_other_maze(population, place)
     return replace(
-        translated(population, place),
+        population,
         attributes=len(place.alphabets),
         environment=place.spec,
         attribute_names=population.attribute_names or place.attribute_names,
@@ -137,6 +141,7 @@ def set_environment(store: Store, runs: str | Sequence[str], environment: Any, *
                         "its symbols would have to be translated, and stored rules never change. "
                         "Import its file again with --env."
                     )
+                point_out_other_maze(population, place)
         before = make_environment(old) if old and is_own(old) else None
         fields: dict[str, Any] = {"environment": place.spec}
         for key in ("attribute_names", "action_names"):  # names that came with the rules stay

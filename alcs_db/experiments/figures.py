@@ -4,7 +4,7 @@ import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.ticker import LogLocator, NullFormatter, ScalarFormatter
 
-from alcs_db.analysis.curves import mean_curves
+from alcs_db.analysis.curves import AXES, TRIALS, mean_curves
 from alcs_db.experiments.published import COMPARED, Agreement, follows_protocol, published_mean
 from alcs_db.experiments.results import Results, grouped, sample
 from alcs_db.plots.drawing import TITLES, colour, draw_curves, legend_below, mark_phases
@@ -71,22 +71,22 @@ def by_environment(results: Results, metric: str) -> Figure:
     return figure
 
 
-def learning_curves(store: Store, results: Results, metric: str) -> Figure | None:
+def learning_curves(store: Store, results: Results, metric: str, by: str) -> Figure | None:
     """A panel per environment, and a curve per learner."""
     finals = [row for row in results.rows if row["label"] == FINAL]
     variants, places = results.distinct("variant"), results.distinct("place")
-    curves = mean_curves(store, {row["run"]: f"{row['place']}\n{row['variant']}" for row in finals}, metric)
+    curves = mean_curves(store, {row["run"]: f"{row['place']}\n{row['variant']}" for row in finals}, metric, by)
     if not curves:
         return None
     places = [place for place in places if any(key.startswith(f"{place}\n") for key in curves)]
     figure, panels = _panels(len(places), 4, 1.9 if len(places) > 4 else 2.8)
     for axes, place in zip(panels, places, strict=True):
         draw_curves(axes, {v: curves[key] for v in variants if (key := f"{place}\n{v}") in curves}, variants)
-        mark_phases(axes, [row["schedule"] for row in finals if row["place"] == place])
+        mark_phases(axes, [row["schedule"] for row in finals if row["place"] == place and by == TRIALS])
         axes.set(title=place)
-        axes.set_ylim(bottom=0)
+        axes.set_ylim(bottom=min(0, axes.dataLim.y0))
     for axes in panels[-4:]:
-        axes.set_xlabel("Trial")
+        axes.set_xlabel(TITLES[AXES[by]])
     figure.supylabel(f"{TITLES[metric]}, while learning", fontsize=9)
     legend_below(figure)
     return figure

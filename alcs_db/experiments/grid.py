@@ -17,9 +17,10 @@ from alcs_db.checking import Checked
 from alcs_db.compaction.registry import SHIPPED as SHIPPED_METHODS
 from alcs_db.compaction.request import Request
 from alcs_db.environments.catalogue import environment as make_environment
+from alcs_db.environments.catalogue import under_preset
 from alcs_db.environments.environment import Environment
 from alcs_db.errors import InputError, naming, unknown
-from alcs_db.experiments.places import AnyPlace
+from alcs_db.experiments.places import AnyGridPlace, AnyPlace, GridPlace
 from alcs_db.formats.disk import read_text
 from alcs_db.learners.defaults import check_known
 from alcs_db.learners.evaluation import EXPLOIT_TRIALS
@@ -82,7 +83,7 @@ class Plan:
 class Grid(Checked):
     name: str
     learners: Annotated[list[Any], Field(min_length=1), _Some]
-    environments: Annotated[list[AnyPlace], Field(min_length=1), _Some]
+    environments: Annotated[list[AnyGridPlace], Field(min_length=1), _Some]
     slip: Annotated[list[Share], Field(min_length=1), _Some] = Field([0.0])  # of the mazes
     trials: Annotated[list[Count | None], Field(min_length=1), _Some] = Field([None])
     seeds: Annotated[list[Count], Field(min_length=1), BeforeValidator(_seed_list)] = Field([1])
@@ -93,6 +94,8 @@ class Grid(Checked):
     tags: list[Tag] = Field(default_factory=list)
     until: Annotated[list[str], _Some] = Field(default_factory=list)
     phases: list[PlannedPhase] = Field(default_factory=list)
+    preset: str | None = None
+    alternate: bool = False
 
     def recipes(self) -> list[Recipe]:
         recipes = list(dict.fromkeys(map(learner_named, self.learners)))
@@ -118,21 +121,23 @@ class Grid(Checked):
             raise InputError("policies: each needs a label of its own.")
         return found
 
-    def _places(self) -> Iterator[tuple[str, Environment]]:
+    def _places(self) -> Iterator[tuple[str, Environment, GridPlace]]:
         for place in self.environments:
-            still = place.made
+            still = under_preset(place.made, self.preset)
             name = (place.name or still.spec.id).replace(":", "-")
             for slip in self.slip if still.grid and "slip" in self.model_fields_set else [None]:
                 varies = slip is not None and len(self.slip) > 1
                 yield (
                     f"{name}/slip={slip:g}" if varies else name,
                     still if slip is None else make_environment(still, slip=slip),
+                    place,
                 )
 
-    def _settings(self, recipe: Recipe) -> Iterator[tuple[str, dict[str, Any]]]:
+    def _settings(self, recipe: Recipe, entry: GridPlace) -> Iterator[tuple[str, dict[str, Any]]]:
         """A parameter that a learner lacks does not multiply its runs."""
         known = recipe.kind.Parameters.model_fields
-        usable = {name: values for name, values in self.parameters.items() if name in known}
+        given = self.parameters | {name: [value] for name, value in entry.parameters.items()}
+        usable = {name: values for name, values in given.items() if name in known}
         for values in product(*usable.values()):
             chosen = dict(zip(usable, values, strict=True))
             yield "".join(f"/{name}={value}" for name, value in chosen.items() if len(usable[name]) > 1), chosen
@@ -142,7 +147,7 @@ class Grid(Checked):
         for number, phase in enumerate(self.phases, 1):
             with naming(f"phase {number}"):
                 last, slip = place, slip if phase.slip is None else phase.slip
-                place = phase.environment.made if phase.environment else place
+                place = under_preset(phase.environment.made, self.preset) if phase.environment else place
                 place = make_environment(place, slip=slip) if place.grid or phase.slip else place
                 if (len(place.alphabets), place.actions) != (len(last.alphabets), last.actions) or place.log:
                     raise InputError(
@@ -153,11 +158,13 @@ class Grid(Checked):
                 chosen = chosen | {name: value for name, value in phase.parameters.items() if name in known}
                 values = {"trials": phase.trials or first.trials, "environment": place.spec}
                 phases.append(
-                    Phase.checked(values | {"parameters": recipe.kind.starting_parameters(place, chosen, None)})
+                    Phase.checked(
+                        values | {"parameters": recipe.kind.starting_parameters(place, chosen, None, self.preset)}
+                    )
                 )
                 places.append(place)
         run = first.but(
-            schedule=Schedule(phases=phases),
+            schedule=(first.schedule or Schedule()).model_copy(update={"phases": phases}),
             trials=sum(phase.trials for phase in phases),
             parameters=phases[0].parameters,
             environment=place.spec,
@@ -177,7 +184,8 @@ class Grid(Checked):
         )
         if prod(map(len, factors)) > MAX_RUNS:
             raise InputError(f"the grid has more than the limit of {MAX_RUNS:,} runs.")
-        for name in (*self.parameters, *(name for phase in self.phases for name in phase.parameters)):
+        parts: list[PlannedPhase | GridPlace] = [*self.phases, *self.environments]
+        for name in (*self.parameters, *(name for part in parts for name in part.parameters)):
             if not any(name in learner.kind.Parameters.model_fields for learner in learners):
                 check_known(learners[-1].name, learners[-1].kind.Parameters, name)
         if self.phases and self.until:
@@ -189,13 +197,15 @@ class Grid(Checked):
         self._check(learners := self.recipes())
         places, plans = list(self._places()), []
         shared: dict[str, Any] = {"experiment": check_name(self.name), "tags": check_new_tags(self.tags)}
-        shared["schedule"] = Schedule(until=Stopping(self.until).texts) if self.until else None
-        for learner, (where, place), trials in product(learners, places, self.trials):
-            for how, chosen in self._settings(learner):
-                name = f"{self.name}/{learner.name}/{where}{f'/trials={trials}' * (len(self.trials) > 1)}{how}"
-                run = planned_run(
-                    learner, place, chosen, trials=None if place.log and place.log.passes else trials, **shared
-                )
+        until = Stopping(self.until).texts
+        for learner, (where, place, entry) in product(learners, places):
+            lengths = self.trials if entry.trials is None else [entry.trials]
+            alternate = self.alternate if entry.alternate is None else entry.alternate
+            shared["schedule"] = Schedule(until=until, alternate=alternate) if until or alternate else None
+            for trials, (how, chosen) in product(lengths, self._settings(learner, entry)):
+                name = f"{self.name}/{learner.name}/{where}{f'/trials={trials}' * (len(lengths) > 1)}{how}"
+                planned = None if place.log and place.log.passes else trials
+                run = planned_run(learner, place, chosen, preset=self.preset, trials=planned, **shared)
                 plan = self._phased(run, learner, place, chosen) if self.phases else Plan(run, [place])
                 for seed in self.seeds:
                     run = plan.run.but(name=check_new_name(f"{name}/{seed}"), seed=seed, uuid=str(uuid4()))
@@ -255,6 +265,9 @@ def load_grid(
     document = dict(source) if isinstance(source, Mapping) else _document(source)
     with naming("the experiment" if isinstance(source, Mapping) else source):
         grid = Grid.checked(document | {key: value for key, value in overrides.items() if value is not None})
+    if overrides.get("trials") is not None:
+        uniform = [place.model_copy(update={"trials": None}) for place in grid.environments]
+        grid = grid.model_copy(update={"environments": uniform})
     changes = {}
     if learners:
         changes["learners"] = _narrowed("learner", {recipe.name: recipe for recipe in grid.recipes()}, learners)

@@ -51,8 +51,17 @@ class Place(Checked):
         return self.name or self.made.spec.id
 
 
+class GridPlace(Place):
+    """With what holds only there, in place of the grid's own."""
+
+    trials: Count | None = None
+    alternate: bool | None = None
+    parameters: dict[str, JsonValue] = Field(default_factory=dict)
+
+
 _IS_TABLE = BeforeValidator(lambda value: value if isinstance(value, dict | Place) else {"id": value})
 AnyPlace = Annotated[Place, _IS_TABLE]
+AnyGridPlace = Annotated[GridPlace, _IS_TABLE]
 
 
 @dataclass(frozen=True)

@@ -60,7 +60,7 @@ class Agreement:
             for metric in COMPARED
             if (ours := sample(runs, metric).mean) is not None
         ]
-        return cls([cell | {"difference_percent": _difference(cell["ours"], cell["published"])} for cell in cells])
+        return cls([cell | {"difference_percent": percent_off(cell["ours"], cell["published"])} for cell in cells])
 
     def by_learner(self) -> Rows:
         rows = []
@@ -69,10 +69,10 @@ class Agreement:
             close = sum(abs(cell["difference_percent"] or 0) <= 15 for cell in cells)
             rows.append(
                 {"learner": learner, "population": label, "metric": metric, "ours": ours, "published": theirs}
-                | {"difference_percent": _difference(ours, theirs), "mazes_within_15%": close, "mazes": len(cells)}
+                | {"difference_percent": percent_off(ours, theirs), "mazes_within_15%": close, "mazes": len(cells)}
             )
         return Rows.of(rows)
 
 
-def _difference(ours: float, theirs: float) -> float | None:
+def percent_off(ours: float, theirs: float) -> float | None:
     return 100 * (ours / theirs - 1) if theirs else None

@@ -11,10 +11,12 @@ from pathlib import Path
 import jinja2
 from matplotlib.figure import Figure
 
+from alcs_db.analysis.curves import TRIALS
 from alcs_db.errors import ConflictError, naming
 from alcs_db.experiments import figures, ranking
 from alcs_db.experiments.published import Agreement
 from alcs_db.experiments.results import Results, grouped
+from alcs_db.experiments.targets import SOURCES, beside_targets
 from alcs_db.formats.outputs import check_replaceable
 from alcs_db.formats.row_files import write_rows
 from alcs_db.learners.metrics import LEGEND, PLAYED
@@ -57,11 +59,37 @@ def _knowledge_note(results: Results) -> str:
     return f" Knowledge is identical before and after compaction in {', '.join(counts)}." if counts else ""
 
 
+def _curve_sections(store: Store, results: Results) -> Iterator[Section]:
+    replays = any(row["parameters"].get("replays") for row in results.rows)
+    curves = ["accuracy"] * results.has("accuracy") + ["steps"] * (not results.has("accuracy") or results.has("steps"))
+    curves += ["exploit_steps", *["exploit_reward"] * ("reward" in results.play), "rho", "greedy_steps", "diversity"]
+    curves += ["knowledge"] * (replays or any(row["schedule"].summary() for row in results.rows))
+    for metric, by in [
+        *((metric, TRIALS) for metric in curves),
+        *[("knowledge", "steps"), ("knowledge", "updates")] * replays,
+    ]:
+        text = "Lines are means over the seeds, and bands their 95% confidence intervals."
+        text += " These trials explore." * (metric == "steps")
+        text += " A dotted line marks a new phase." * (
+            by == TRIALS and any(row["schedule"].phases for row in results.rows)
+        )
+        text += " Replay makes several updates for each step." * (by == "updates")
+        name, when = (metric, "while learning") if by == TRIALS else (f"{metric}_by_{by}", f"by {by}")
+        figure = figures.learning_curves(store, results, metric, by)
+        yield Section(f"learning_{name}", f"{TITLES[metric]}, {when}", text, figure)
+
+
 def _sections(store: Store, results: Results) -> Iterator[Section]:
     text = f"Means over the environments. The population final is the one before compaction. {LEGEND}"
     if any(row["frozen_steps"] is None and row["steps"] is not None for row in results.rows):
         text += " Some runs have no frozen figures yet; running the experiment again measures them."
     yield Section("summary", "Summary", text + _knowledge_note(results), results.by_learner())
+    for name, rows in beside_targets(store, results).items():
+        text = (
+            f"The published figures are from {SOURCES[name]}. Ours are means over the runs that follow their protocol. "
+            f"{sum(rows['agrees'])} of {len(rows)} agree within their tolerance."
+        )
+        yield Section(f"published_{name.replace('-', '_')}", "Beside the published figures", text, rows)
     if ranked := ranking.by_environment(results):
         text = f"{ranking.EXPLANATION} Clearly behind means that Welch's test against the best gives p_holm below 0.05."
         yield Section("ranking", "Which settings do best?", text, ranking.overall(ranked))
@@ -74,18 +102,7 @@ def _sections(store: Store, results: Results) -> Iterator[Section]:
     for metric, meaning in _MEANINGS.items():
         if results.has(metric) and (metric in results.play or metric not in PLAYED):
             yield Section(metric, TITLES[metric], f"{meaning} {_BARS}", figures.by_environment(results, metric))
-    curves = ["accuracy"] * results.has("accuracy") + ["steps"] * (not results.has("accuracy") or results.has("steps"))
-    for metric in (
-        *curves,
-        "greedy_steps",
-        "diversity",
-        *["knowledge"] * any(row["schedule"].summary() for row in results.rows),
-    ):
-        text = "Lines are means over the seeds, and bands their 95% confidence intervals."
-        text += " These trials explore." * (metric == "steps")
-        text += " A dotted line marks a new phase." * any(row["schedule"].phases for row in results.rows)
-        title = f"{TITLES[metric]}, while learning"
-        yield Section(f"learning_{metric}", title, text, figures.learning_curves(store, results, metric))
+    yield from _curve_sections(store, results)
 
     tests = results.tests()
     text = (

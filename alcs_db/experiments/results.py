@@ -14,6 +14,7 @@ from alcs_db.errors import unknown
 from alcs_db.learners.metrics import PLAYED
 from alcs_db.rows import Rows
 from alcs_db.rules.parameters import completed_parameters
+from alcs_db.rules.presets import by_preset
 from alcs_db.rules.secrets import WITHHELD, withholding
 from alcs_db.rules.text import naturally
 from alcs_db.store.base import Store
@@ -94,7 +95,7 @@ class Results:
                 spec["name"] = row["run"].removeprefix(f"{name}/{row['learner']}/").partition("/")[0]
             row["environment"] = row["environment_spec"]["id"]
             row["parameters"] = completed_parameters(row["learner"], row["parameters"])
-            row["varied"] = {"trials": row["trials"], **row["parameters"]}
+            row["varied"] = {"trials": row["trials"], **by_preset(row["parameters"])}
             if "log" in spec:  # as it tells one from another
                 spec |= {"holdout": spec["log"]["holdout"], "log": spec["log"]["digest"][:6]}
         for alike in grouped(rows, "environment").values():

@@ -237,9 +237,7 @@ def _try_out(plans: Iterable[Plan], recipes: Sequence[Recipe]) -> None:
     """So that the engine is compiled once, here, and a mistake is found before any worker starts."""
     by_name = {recipe.name: recipe for recipe in recipes}
     for plan in {(plan.run.learner, id(plan.environments[0])): plan for plan in plans}.values():
-        learning = Learning(plan.run, by_name[str(plan.run.learner)], plan.environments)
-        learning.agent.check_can_learn()
-        learning.check_conditions()
+        Learning(plan.run, by_name[str(plan.run.learner)], plan.environments).check_can_start()
 
 
 @on_store

@@ -257,9 +257,8 @@ class Agent(Learner, metaclass=_ByName):
         return self.environment.playable and not self.stepped_in_python
 
     def _play_compiled(self, trials: int, limit: Limit) -> Played:
-        memory = self._driver.memory
+        memory, numbers, wide = self._driver.memory, self._next_trials(trials), self.parameters["wide_seeds"]
         if quiz := self.environment.quiz:
-            numbers, wide = range(self.trials, self.trials + trials), self.parameters["wide_seeds"]
             seeds = (trial_seed(self.seed, number, wide) for number in numbers)
             played = play_quiz(memory, quiz, seeds, limit, self._experience)
         else:
@@ -271,7 +270,7 @@ class Agent(Learner, metaclass=_ByName):
         self._set_mode(exploring, epsilon)
         standing = self._standing
         standing.last = None
-        if self._plays_compiled and trials >= 0:
+        if self._plays_compiled:
             return self._play_compiled(trials, limit).total
         mode: dict[str, Any] = {} if exploring else {"explore": False, "epsilon": epsilon}
         step = partial(self._public_step, **mode) if standing.own_trials else self._step
@@ -298,16 +297,9 @@ class Agent(Learner, metaclass=_ByName):
         return self._play(trials, False, epsilon, limit or Limit())
 
     def explore_exploit(self, trials: int) -> Played:
-        """Alternate, for so many `trials` in all, and give the totals that were `explored` and `exploited`.
-
-        The agent's first trial exploits, and every second one from there.
-        """
-        self.check_can_alternate()
-        if not self._plays_compiled or trials < 0:
-            played = Played(self.explore(min(trials, 0)))
-            for _ in range(trials):
-                played = played.plus(Played(self.explore(1)) if self.trials % 2 else Played(exploited=self.exploit(1)))
-            return played
+        """Alternate, for so many `trials` in all, and give the totals that were `explored` and `exploited`."""
+        if not self._plays_compiled:
+            return super().explore_exploit(trials)
         exploring, settings = bool(self.trials % 2), self._driver.memory.settings
         self._set_mode(not exploring, None)
         settings["other_epsilon"], self._standing.last = settings["epsilon"], None
@@ -317,11 +309,6 @@ class Agent(Learner, metaclass=_ByName):
             return self._play_compiled(trials, Limit())
         finally:
             settings["alternating"] = False
-
-    def check_can_alternate(self) -> None:
-        """Refuse an environment in which no trial can exploit."""
-        if self.environment.spec.log:
-            raise InputError(f"{self.environment.spec.id} is a log, in which no trial can exploit.")
 
     def play_frozen(self, trials: int, *, limit: Limit | None = None) -> Trials:
         """Use the rules exactly as they stand. Between trials, this leaves no trace on them or on later chances.

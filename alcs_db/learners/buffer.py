@@ -65,4 +65,5 @@ def write_buffer(memory: Memory, layout: Layout, buffer: Buffer) -> None:
         memory.buffer_before[at], memory.buffer_after[at] = looks[before], looks[after]
         if memory.settings["masked"]:
             memory.buffer_allowed[at] = ~np.isin(np.arange(actions), barred)
-    memory.buffer["drawn_at"], memory.state["buffered"] = 0, len(kept)
+    memory.buffer["drawn_at"][: memory.state["buffered"]] = 0
+    memory.state["buffered"] = len(kept)

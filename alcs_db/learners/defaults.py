@@ -11,7 +11,7 @@ from alcs_db.environments.shipped import is_own
 from alcs_db.errors import InputError, unknown
 from alcs_db.rules.parameters import AUTO, LEARNERS, LearnerParameters, Parameters
 from alcs_db.rules.population import Population
-from alcs_db.rules.presets import preset_named
+from alcs_db.rules.presets import PYALCS_BIASES, binds, from_pyalcs, preset_named
 from alcs_db.rules.secrets import check_no_secrets
 
 Declared = type[LearnerParameters]
@@ -78,9 +78,11 @@ def _other(start: Population) -> dict[str, Any]:
 
 
 def _inherited(learner: str, start: Population) -> dict[str, Any]:
+    """Release 0.1.0 kept most of pyalcs's settings under `other`."""
     other = {name: value for name, value in _other(start).items() if name == "do_ga" or learner not in LEARNERS}
+    other |= from_pyalcs(_other(start))
     left_out = {"wide_seeds"} | ({"replays"} if learner != start.learner else set())
-    return other | {name: value for name, value in start.parameters.items() if name not in left_out}
+    return {name: value for name, value in (other | dict(start.parameters)).items() if name not in left_out}
 
 
 def check_known(learner: str, model: Declared, name: str) -> None:
@@ -107,6 +109,8 @@ def starting_parameters(
     given = {name: value for name, value in suited_to(environment, anticipates_chance).items() if name not in own}
     given |= {} if start is None else _inherited(learner, start)
     given |= {} if preset is None else preset_named(preset).parameters(chosen)
+    if chosen.get("u_max"):  # most rules then have one size, and would subsume others that they merely overlap
+        given["strict_subsumption"] = True
     given = {name: value for name, value in given.items() if name in model.model_fields} | dict(chosen)
     auto = {name: AUTO for name in shipped & {"consider_all", "max_sequence"} if given.get(name) == AUTO}
     if auto and _is_compiled(environment):
@@ -123,7 +127,8 @@ def starting_parameters(
 
 def unheeded(start: Population, parameters: Mapping[str, Any]) -> list[str]:
     """The settings of another library that shaped these rules, and have no counterpart among these parameters."""
-    other, ours = _other(start), {"do_subsumption": True, "do_action_planning": False}
-    found = [name for name, value in ours.items() if other.get(name, value) != value]
-    found += ["u_max"] * (isinstance(limit := other.get("u_max"), int) and limit < start.attributes)
-    return [f"{name}={other[name]}" for name in found if name not in parameters]
+    other = _other(start)
+    found = [name for name in ("do_action_planning", "fitness_fcn") if other.get(name)]
+    found += ["action_selector"] * (other.get("action_selector", "EpsilonGreedy") not in list(PYALCS_BIASES))
+    found += ["u_max"] * (binds(other) and not parameters.get("u_max"))
+    return [f"{name}={other[name]}" for name in found if name not in parameters or name == "u_max"]

@@ -22,6 +22,7 @@ logger = logging.getLogger(__name__)
 EXPLOIT_TRIALS = 500
 UNASKED_SECONDS = 4.0  # for each of the five rounds, where the user did not ask for an evaluation
 
+_CHOOSING = {"consider_all", "max_sequence", "weigh_numerosity", "random_ties", "divide_negative", "random_choice"}
 _RANDOM_STEPS = 50_000
 _UNSEEN_TRIALS = 2**30  # a simulator is seeded by the trial's number, and must not repeat those of training
 
@@ -30,7 +31,7 @@ def player_of(population: Population, environment: Environment, seed: int) -> "A
     from alcs_db.learners.agent import Agent
 
     learner = population.acting_learner()
-    choosing = population.settings.model_dump(include={"consider_all", "max_sequence"} & set(LEARNERS[learner]))
+    choosing = population.settings.model_dump(include=_CHOOSING & set(LEARNERS[learner]))
     agent = Agent(learner, environment, parameters=choosing, seed=seed, population=population)
     agent.trials = _UNSEEN_TRIALS
     return agent

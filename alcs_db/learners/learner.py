@@ -25,7 +25,7 @@ from alcs_db.formats.peers.objects import population_of
 from alcs_db.learners import attributes, defaults
 from alcs_db.learners.engine.memory import BEGIN, END, NONE, TRUNCATED
 from alcs_db.learners.metrics import measure, on_steps
-from alcs_db.learners.playing import Limit, Trials, simulate, simulator_of, trial_seed
+from alcs_db.learners.playing import Limit, Played, Trials, simulate, simulator_of, trial_seed
 from alcs_db.rules.decision_list import check_no_policy
 from alcs_db.rules.parameters import Count, LearnerParameters, check_seed
 from alcs_db.rules.population import Population
@@ -151,15 +151,18 @@ class Learner(ABC):
         action = self.observe(perception, reward, phase == END, phase == TRUNCATED)
         return NONE if phase >= END else self._checked_action(action, "observe")
 
+    def _next_trials(self, trials: int) -> range:
+        if trials < 0:
+            raise InputError(f"The number of trials cannot be negative: {trials}.")
+        return range(self.trials, self.trials + trials)
+
     def _simulate(
         self, trials: int, step: Callable[[Observation, float, int], int], draw: Callable[[], float], limit: Limit
     ) -> Trials:
-        if trials < 0:
-            raise InputError(f"The number of trials cannot be negative: {trials}.")
-        first = self.trials
+        first, numbers = self.trials, self._next_trials(trials)
 
         def seeds() -> Iterator[int]:
-            for number in range(first, first + trials):
+            for number in numbers:
                 self.trials = number
                 yield trial_seed(self.seed, number, self.parameters["wide_seeds"])
 
@@ -210,6 +213,25 @@ class Learner(ABC):
             return last[1]
 
         return self._simulate(trials, step, lambda: float(self.random.random()), Limit())
+
+    def check_can_alternate(self) -> None:
+        """Refuse, before any time is spent, where no trial can exploit."""
+        if self.environment.spec.log:
+            raise InputError(f"Trials cannot alternate in {self.environment.spec.id}, which is a log.")
+        if not hasattr(self, "exploit"):
+            raise InputError(f"For trials that alternate, {self.learner} needs a method exploit(trials).")
+
+    def explore_exploit(self, trials: int) -> Played:
+        """Alternate, for so many `trials` in all, and give the totals that were `explored` and `exploited`.
+
+        The learner's first trial exploits, and every second one from there.
+        """
+        self.check_can_alternate()
+        played, exploit = Played(), cast(Any, self).exploit
+        for number in self._next_trials(trials):
+            played = played.plus(Played(self.explore(1)) if number % 2 else Played(exploited=exploit(1)))
+            self.trials = number + 1
+        return played
 
     def census(self) -> dict[str, float]:
         """The figures of a learning curve, as the rules stand between two trials. Add to them for more curves."""

@@ -5,9 +5,9 @@ from collections.abc import Sequence
 
 from matplotlib.figure import Figure
 
-from alcs_db.analysis.curves import mean_curves
+from alcs_db.analysis.curves import AXES, TRIALS, mean_curves
 from alcs_db.analysis.settings import Setting, told_apart
-from alcs_db.errors import InputError, unknown
+from alcs_db.errors import InputError, abridged, unknown
 from alcs_db.plots.drawing import TITLES, draw_curves, legend_below, mark_phases, styled
 from alcs_db.rules.text import naturally
 from alcs_db.store.base import Store, listed, on_store
@@ -34,22 +34,33 @@ def _panels_and_curves(store: Store, names: Sequence[str]) -> dict[str, dict[str
 
 
 @on_store
-def plot_curves(store: Store, runs: str | Sequence[str], metrics: str | Sequence[str] = ()) -> Figure:
+def plot_curves(
+    store: Store, runs: str | Sequence[str], metrics: str | Sequence[str] = (), *, by: str = TRIALS
+) -> Figure:
     """A curve for each setting among the runs, with the 95% confidence band over its seeds.
 
     Args:
         store: Holds them.
         runs: Names or groups.
-        metrics: A panel for each. Default: steps, knowledge and rules.
+        metrics: A panel for each. Default: steps, knowledge and rules, and what else the learners play or estimate.
+        by: Along the bottom: trials, exploring steps, or updates, of which replay makes several a step.
     """
+    if by not in AXES:
+        raise unknown("axis", by, AXES)
     names = list(dict.fromkeys(name for choice in listed(runs) for name in store.group(store.split(choice)[0])))
     query = "SELECT DISTINCT name FROM metrics WHERE label IS NULL AND run IN (SELECT unnest(?::VARCHAR[])) ORDER BY 1"
     if not (recorded := store.sql(query, [names])["name"]):
         raise InputError("These runs have no learning curves. Imported populations come without them.")
-    usual = [name for name in ("steps", "knowledge", "rules", "greedy_steps") if name in recorded]
+    usual = [
+        name for name in ("steps", "exploit_steps", "knowledge", "rules", "greedy_steps", "rho") if name in recorded
+    ]
     shown = listed(metrics) or usual or recorded[:3]
     if missing := [metric for metric in shown if metric not in recorded]:
         raise unknown("learning curve named", missing[0], recorded)
+    if by != TRIALS:
+        query = "SELECT DISTINCT run FROM metrics WHERE name = ? AND run IN (SELECT unnest(?::VARCHAR[]))"
+        if lacking := sorted(set(names) - set(store.sql(query, [AXES[by], names])["run"])):
+            raise InputError(f"There is no curve of {AXES[by]} to draw by in {abridged(lacking, 3)}.")
     rows = _panels_and_curves(store, names)
     order = sorted({curve for curve_of in rows.values() for curve in curve_of.values()}, key=naturally)
     if len(order) > _MOST_CURVES or len(rows) > _MOST_ROWS:
@@ -63,9 +74,9 @@ def plot_curves(store: Store, runs: str | Sequence[str], metrics: str | Sequence
         panels = figure.subplots(len(rows), len(shown), squeeze=False)
         for row, (place, curve_of) in zip(panels, rows.items(), strict=True):
             for axes, metric in zip(row, shown, strict=True):
-                draw_curves(axes, mean_curves(store, curve_of, metric), order)
-                mark_phases(axes, filter(None, map(schedules.get, curve_of)))
+                draw_curves(axes, mean_curves(store, curve_of, metric, by), order)
+                mark_phases(axes, filter(None, map(schedules.get, curve_of)) if by == TRIALS else ())
                 title = TITLES.get(metric, metric).replace("per trial", "per exploring trial")
-                axes.set(title=place, xlabel="Trial", ylabel=title)
+                axes.set(title=place, xlabel=TITLES[AXES[by]], ylabel=title)
         legend_below(figure, order)
     return figure

@@ -9,6 +9,7 @@ import matplotlib
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.ticker import EngFormatter
 
 from alcs_db.analysis.curves import Curve
 from alcs_db.errors import InputError
@@ -23,6 +24,12 @@ TITLES = {
     "frozen_reward": "Reward per trial, rules frozen",
     "greedy_steps": "Steps per greedy trial",
     "reward": "Reward per trial",
+    "exploit_steps": "Steps per exploiting trial",
+    "exploit_reward": "Reward per exploiting trial",
+    "rho": "Estimated reward per step (rho)",
+    "trial": "Trial",
+    "total_steps": "Exploring steps",
+    "updates": "Updates",
     "rules": "Rules",
     "reliable": "Reliable rules",
     "knowledge": "Knowledge (%)",
@@ -64,9 +71,11 @@ def draw_curves(axes: Axes, curves: Mapping[str, Curve], order: list[str]) -> No
     for name, curve in curves.items():
         number = order.index(name)
         dashes = ("-", "--", ":")[number // len(COLOURS) % 3]
-        axes.plot(curve.trials, curve.mean, color=colour(number), linestyle=dashes, linewidth=1.3, label=name)
-        axes.fill_between(curve.trials, curve.low, curve.high, color=colour(number), alpha=0.2, linewidth=0)
+        axes.plot(curve.at, curve.mean, color=colour(number), linestyle=dashes, linewidth=1.3, label=name)
+        axes.fill_between(curve.at, curve.low, curve.high, color=colour(number), alpha=0.2, linewidth=0)
     axes.grid(axis="y")
+    if max((curve.at[-1] for curve in curves.values()), default=0) >= 100_000:  # such labels would overlap
+        axes.xaxis.set_major_formatter(EngFormatter(sep=""))
 
 
 def legend_below(figure: Figure, order: Sequence[str] = ()) -> None:

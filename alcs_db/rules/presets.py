@@ -35,6 +35,38 @@ PYALCS = Preset(
 PRESETS = {"pyalcs": PYALCS}
 
 
+_PYALCS_NAMES = {
+    "initial_q": "initial_quality",
+    "do_subsumption": "ga_subsumption",
+    "biased_exploration": "bias_chance",
+    "biased_exploration_prob": "bias_chance",
+    "er_samples_number": "replays",
+    "er_buffer_size": "buffer_size",
+    "er_min_samples": "buffer_min",
+}
+PYALCS_BIASES = {"EpsilonGreedy": "none", "ActionDelay": "action_delay", "KnowledgeArray": "knowledge_array"}
+
+
+def from_pyalcs(settings: Mapping[str, Any]) -> dict[str, Any]:
+    """Our parameters for the `settings` of pyalcs that go by other names, with its habits; or none."""
+    if "do_action_planning" not in settings:
+        return {}
+    found = {**PYALCS.habits, **{ours: settings[name] for name, ours in _PYALCS_NAMES.items() if name in settings}}
+    selectable = "biased_exploration_prob" in settings  # before that, both biases were always at work
+    found["bias"] = PYALCS_BIASES.get(str(settings.get("action_selector")), "none") if selectable else "both"
+    if found["bias"] == "none":
+        found.pop("bias_chance", None)
+    if binds(settings):
+        found["u_max"] = settings["u_max"]
+    return found | ({"rho_version": 2} if settings.get("rho_update_version") == "2" else {})
+
+
+def binds(settings: Mapping[str, Any]) -> bool:
+    """Whether another library's u_max is a limit at all."""
+    u_max, attributes = settings.get("u_max"), settings.get("classifier_length")
+    return isinstance(u_max, int) and isinstance(attributes, int) and 0 < u_max < attributes
+
+
 def preset_named(name: str) -> Preset:
     if not isinstance(name, str) or name.lower() not in PRESETS:
         raise unknown("preset", str(name), PRESETS)

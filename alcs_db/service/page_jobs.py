@@ -34,7 +34,7 @@ _POPULATIONS = (
 )
 _CURVES = (
     "SELECT name, list(trial ORDER BY trial) AS trials, list(value ORDER BY trial) AS values FROM metrics "
-    "WHERE run = ? AND label IS NULL GROUP BY name ORDER BY name"
+    "WHERE run = ? AND label IS NULL AND name NOT IN ('total_steps', 'updates') GROUP BY name ORDER BY name"
 )
 _SCHEMA = (
     "SELECT view_name AS name, list(column_name ORDER BY column_index) AS columns FROM duckdb_views() AS v "

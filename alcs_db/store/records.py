@@ -77,6 +77,7 @@ class Schedule(Checked):
     until: list[str] = Field(default_factory=list)  # the conditions on which it stops
     compact_every: Annotated[Count, Field(ge=1)] | None = None
     compact_with: str | None = None
+    alternate: bool = False  # between exploiting and exploring
     phases: list[Phase] = Field(
         default_factory=list
     )  # the run's parameters are the first's, its environment the last's
@@ -93,7 +94,11 @@ class Schedule(Checked):
             before, after = ({**one.parameters, "slip": one.environment.slip} for one in (last, phase))
             changes = "".join(f" {name}={value}" for name, value in after.items() if before.get(name) != value)
             phases.append(f"{phase.trials} in {phase.environment.id}{changes}")
-        found = {"until": " or ".join(self.until), "phases": ", then ".join(phases)}
+        found = {
+            "until": " or ".join(self.until),
+            "phases": ", then ".join(phases),
+            "alternate": "true" * self.alternate,
+        }
         found["compact_every"] = f"{self.compact_every} with {self.compact_with}" if self.compact_every else ""
         return {name: text for name, text in found.items() if text}
 

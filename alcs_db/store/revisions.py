@@ -14,7 +14,7 @@ from alcs_db.store.scripts import script
 if TYPE_CHECKING:
     from alembic.config import Config
 
-HEAD = "alcs0006"
+HEAD = "alcs0007"
 _PREFIX = "alcs"
 _FILE_HEADER = 3 * 4096
 _TABLES = ("run", "population", "rule", "condition", "effect", "mark", "verdict", "metric", "transition")

@@ -3,14 +3,13 @@
 import math
 from collections import defaultdict
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any
+from dataclasses import astuple
+from typing import Any
 
 import pyarrow as pa
 
+from alcs_db.learners.playing import Played, Trials
 from alcs_db.store.records import METRICS
-
-if TYPE_CHECKING:
-    from alcs_db.learners.playing import Trials
 
 POINTS = 100
 
@@ -21,7 +20,17 @@ class Curve:
         self._trials, self._usual = trials, usual_trials
         self._rows: list[dict[str, Any]] = []
         self.values: dict[str, list[float]] = defaultdict(list)
-        self.window: list[float] = [0, 0, 0]  # trials, steps and reward since the last point
+        self._window = Played()  # since the last point
+        self.total_steps = 0  # of exploring
+
+    def checkpoint(self) -> dict[str, Any]:
+        explored, exploited = map(astuple, self._window)
+        return {"window": list(explored), "exploited": list(exploited), "total_steps": self.total_steps}
+
+    def restore(self, checkpoint: Mapping[str, Any], time: int) -> None:
+        """Release 0.1.0 kept no count of steps but the learner's `time`."""
+        self._window = Played(*(Trials(*checkpoint.get(key, ())) for key in ("window", "exploited")))
+        self.total_steps = checkpoint.get("total_steps", time)
 
     def next_point(self, trial: int) -> int:
         gap = self._trials // POINTS
@@ -29,16 +38,23 @@ class Curve:
             gap = min(gap, self._usual // POINTS << max(0, (trial // self._usual).bit_length() - 1))
         return min(self._trials, (trial // max(1, gap) + 1) * max(1, gap))
 
-    def count(self, played: "Trials") -> None:
-        self.window = [a + b for a, b in zip(self.window, (played.trials, played.steps, played.reward), strict=True)]
+    def count(self, played: Played) -> None:
+        self._window = self._window.plus(played)
+        self.total_steps += played.explored.steps
 
     def _add(self, trial: int, name: str, value: float) -> None:
         self._rows.append({"trial": trial, "name": name, "value": value})
         self.values[name].append(value)
 
     def add_point(self, trial: int, census: Mapping[str, float]) -> dict[str, float]:
-        (trials, steps, reward), self.window = self.window, [0, 0, 0]
-        figures = {"steps": steps / trials, "reward": reward / trials, **census}
+        figures = {
+            prefix + name: getattr(played, name) / played.trials
+            for prefix, played in zip(("", "exploit_"), self._window, strict=True)
+            for name in ("steps", "reward")
+            if played.trials
+        }
+        figures |= {"total_steps": self.total_steps, **census}
+        self._window = Played()
         point = {str(name): float(value) for name, value in figures.items() if math.isfinite(value)}
         for name, value in point.items():
             self._add(trial, name, value)

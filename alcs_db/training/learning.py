@@ -14,6 +14,7 @@ import pyarrow as pa
 from alcs_db.environments.environment import Environment
 from alcs_db.errors import InputError, described
 from alcs_db.learners.learner import Learner
+from alcs_db.learners.playing import Played
 from alcs_db.learners.registry import Recipe
 from alcs_db.plugins.loading import blaming
 from alcs_db.rules.parameters import completed_parameters
@@ -24,8 +25,10 @@ from alcs_db.store.records import FINAL, Run, RunRecord, Schedule, Snapshot, now
 from alcs_db.training.curve import Curve
 from alcs_db.training.stopping import Callback, Stopping
 
-_TRIALS_AT_ONCE = 200  # so that Ctrl-C is heard. A learner that needs very many trials has quick ones, and takes more.
-_OF_THE_ENVIRONMENT = ("aliased", "evidence", "guide")  # what a checkpoint says that does not hold in another
+_TRIALS_AT_ONCE = (
+    200  # so that Ctrl-C is heard. Trials of one step are quick, and so are those of a learner that needs many.
+)
+_OF_THE_ENVIRONMENT = ("aliased", "evidence", "guide", "buffer")  # what a checkpoint says that does not hold in another
 
 
 class Learning:
@@ -47,7 +50,8 @@ class Learning:
         self.stopping = Stopping([*self.schedule.until, *callbacks])
         self.stopped_by: str | None = None
         self.curve = Curve(self.trials, self.agent.default_trials if self.schedule.until else None)
-        self.curve.window = list(checkpoint.get("window", self.curve.window))
+        if start and checkpoint:
+            self.curve.restore(checkpoint, start.population.time or 0)
         self.seconds, self._compacted_at = run.seconds or 0.0, checkpoint.get("compacted_at", 0)
         self._labels: set[str] = set()
         self._latest: tuple[Learner, int, str] | None = None  # snapshot: of whom, at which trial, and its label
@@ -90,11 +94,18 @@ class Learning:
         in_time = done * self.stopping.seconds / self.seconds + 1 if done and self.seconds else math.inf
         return done if self.finished else int(min(self.trials, in_time))
 
-    def check_conditions(self) -> None:
+    def check_can_start(self) -> None:
+        self.agent.check_can_learn()
+        if self.schedule.alternate:
+            self.agent.check_can_alternate()
+        self._check_conditions()
+
+    def _check_conditions(self) -> None:
         """A user's learner may add curves as it goes, so its conditions wait for the first point."""
         if self.schedule.until and (not self.run.code or self.curve.values):
             with blaming(self.run.code):
-                known = {"steps", "reward", "specificity", *(self.curve.values or self.agent.census())}
+                known = {"steps", "reward", "total_steps", "specificity", *(self.curve.values or self.agent.census())}
+            known |= {"exploit_steps", "exploit_reward"} if self.schedule.alternate else set()
             self.stopping.check_known(sorted(known))
 
     @contextmanager
@@ -129,16 +140,20 @@ class Learning:
                 self._phase += 1
                 self._go_on(self.agent.recorded_population())
             agent = self.agent
-            most = 1 if agent.stepped_in_python else max(_TRIALS_AT_ONCE, agent.default_trials // 500)
+            quick = agent.environment.max_steps == 1 or agent.default_trials > Learner.default_trials
+            most = 1 if agent.stepped_in_python else _TRIALS_AT_ONCE * (10 if quick else 1)
             point = min(self.curve.next_point(agent.trials), self._ends[self._phase])
-            self.curve.count(agent.explore(min(most, min(until, point) - agent.trials)))
+            trials = min(most, min(until, point) - agent.trials)
+            self.curve.count(
+                agent.explore_exploit(trials) if self.schedule.alternate else Played(agent.explore(trials))
+            )
         stopped_by = self.stopping.out_of_time(self.seconds)
         if agent.trials == point or stopped_by:
             first = not self.curve.values
             with self.timed(), blaming(self.run.code):
                 figures = self.curve.add_point(agent.trials, agent.census())
             if first:
-                self.check_conditions()
+                self._check_conditions()
             with blaming("The callback"):
                 figures |= {"trial": agent.trials, "seconds": self.seconds}
                 stopped_by = self.stopping.at_point(self.curve.values, figures) or stopped_by
@@ -158,7 +173,7 @@ class Learning:
         label = label or (FINAL if self.finished else free_name(f"trial-{self.agent.trials}", self._labels))
         self._labels.add(label)
         self._latest = self.agent, self.agent.trials, label
-        ours = {"window": self.curve.window} | ({"compacted_at": self._compacted_at} if self._compacted_at else {})
+        ours = self.curve.checkpoint() | ({"compacted_at": self._compacted_at} if self._compacted_at else {})
         # Nothing goes on from the end, and a user's buffers can outweigh the rules.
         checkpoint = None if label == FINAL else self._checkpoint() | ours
         with blaming(self.run.code):

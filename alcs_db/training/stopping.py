@@ -15,7 +15,7 @@ Curves = Mapping[str, Sequence[float]]
 CALLBACK = "callback"  # what stands for one in a record
 
 _SECONDS = {"seconds": 1, "minutes": 60, "hours": 3600}
-_FALLING = ("steps", "greedy_steps")
+_FALLING = ("steps", "greedy_steps", "exploit_steps")
 _PLATEAU_POINTS = 10
 _STRETCHES = 3  # two can be level on either side of a peak
 _LEVEL = 0.02

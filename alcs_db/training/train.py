@@ -15,11 +15,13 @@ import pyarrow as pa
 from alcs_db.compaction.compacting import compact_as
 from alcs_db.compaction.request import Request
 from alcs_db.environments.catalogue import environment as make_environment
+from alcs_db.environments.catalogue import under_preset
 from alcs_db.environments.environment import Environment
 from alcs_db.environments.objects import keep_object, object_of
 from alcs_db.environments.translation import translated
 from alcs_db.errors import AlcsError, ConflictError, DeletedError, InputError, StoreUnavailableError
 from alcs_db.exchange.archives import rescue
+from alcs_db.learners.belonging import point_out_other_maze
 from alcs_db.learners.defaults import unheeded
 from alcs_db.learners.evaluation import UNASKED_SECONDS, assess, random_play
 from alcs_db.learners.metrics import measure
@@ -61,6 +63,7 @@ def planned_run(
     environment: Environment,
     parameters: Mapping[str, Any] | None,
     start: Population | None = None,
+    preset: str | None = None,
     **fields: Any,
 ) -> Run:
     """The record of a run that has yet to start, with every parameter and a seed."""
@@ -79,7 +82,7 @@ def planned_run(
             "code": recipe.code,
             "versions": installed_versions() | dict(recipe.versions),
             "environment": environment.spec,
-            "parameters": recipe.kind.starting_parameters(environment, parameters, start),
+            "parameters": recipe.kind.starting_parameters(environment, parameters, start, preset),
             "trials": trials,
             "seed": secrets.randbelow(2**31),
             "attribute_names": environment.attribute_names,
@@ -178,6 +181,9 @@ class Training:
         if run.unrecorded_steps:
             said = "The record of transitions is full at %s. %s steps, of other ones, are left out of it."
             logger.warning(said, f"{learning.agent.experience().most:,}", f"{run.unrecorded_steps:,}")
+        if final and not len(final.population) and run.parameters.get("buffer_min") and learning.curve.total_steps:
+            said = "Nothing was learned: replay begins at buffer_min=%s steps, and the run took %s."
+            logger.warning(said, run.parameters["buffer_min"], f"{learning.curve.total_steps:,}")
         if not final:
             stored = f"stored {run.name}:{next(iter(last))}" if last else "could store no rules"
             again = f"{shlex.quote(run.code or str(run.learner))} LOG " * bool(place.log)
@@ -228,13 +234,15 @@ def train(
     until: Until = (),
     compact_every: int | None = None,
     compact_with: str | Path | Callable[..., Any] | None = None,
+    preset: str | None = None,
+    alternate: bool = False,
 ) -> Run:
     """Train a learner, and store its rules as NAME:final.
 
     Args:
         store: Takes the run.
-        learner: acs2, bacs, pepacs, beacs or paired; or your own, as FILE.py:CLASS, MODULE:CLASS, the name of
-            an entry point, or the class.
+        learner: acs2, acs2er, aacs2, bacs, pepacs, beacs or paired; or your own, as FILE.py:CLASS, MODULE:CLASS,
+            the name of an entry point, or the class.
         environment: Anything that `alcs.environment` takes or gives.
         name: Of the run. Default: LEARNER-ENVIRONMENT, numbered if it is taken.
         trials: To explore for. Default: 5,000, and 1,000,000 for paired.
@@ -250,6 +258,9 @@ def train(
             "reward=plateau", "minutes=5", or a function that is given each point of the curve as a dictionary.
         compact_every: After so many trials, each time, store the rules, compact them, and go on from the result.
         compact_with: The method for that, as `alcs.compact` takes it. Default: cracs.
+        preset: "pyalcs" for that library's defaults, and its limit of steps in a maze.
+        alternate: Exploit in the first trial and every second one, and record curves of those too. They count
+            among the `trials`.
     """
     from alcs_db.learners.registry import learner_named
     from alcs_db.training.learning import Learning
@@ -261,7 +272,7 @@ def train(
         if not (start and came_from):
             raise InputError("Name an environment to train in. `alcs envs` lists the shipped ones.")
         environment = object_of(store.run(split_reference(start)[0]).uuid) or came_from
-    place = make_environment(environment, slip=slip).with_passes(passes)
+    place = under_preset(make_environment(environment, slip=slip), preset).with_passes(passes)
     if passes and trials is not None:
         raise InputError("Give passes or trials, but not both.")
     if compact_with and not compact_every:
@@ -271,14 +282,17 @@ def train(
         "until": stopping.texts,
         "compact_every": compact_every,
         "compact_with": compaction and compaction.method.name,
+        "alternate": alternate,
     }
     fields = {"name": name, "trials": trials, "seed": seed, "checkpoint_every": checkpoint_every, "origin": start}
-    schedule = Schedule.checked(planned) if stopping.texts or compact_every is not None else None
+    schedule = Schedule.checked(planned) if stopping.texts or compact_every is not None or alternate else None
     run = planned_run(
-        recipe, place, parameters, population, **fields, schedule=schedule, tags=check_new_tags(listed(tags))
+        recipe, place, parameters, population, preset, **fields, schedule=schedule, tags=check_new_tags(listed(tags))
     )
     if population is not None:
         population = translated(population, place)
+        if came_from is None:
+            point_out_other_maze(population, place)
         if settings := unheeded(population, run.parameters):
             logger.warning("%s was made with %s, which learning here does not follow.", start, ", ".join(settings))
 
@@ -286,8 +300,7 @@ def train(
         logger.warning("%s looks like a secret, so it is not stored.", " and ".join(secret))
 
     learning = Learning(run, recipe, [place], None if population is None else Snapshot(population), stopping.callbacks)
-    learning.agent.check_can_learn()
-    learning.check_conditions()
+    learning.check_can_start()
     recipe.remember()
     # The run keeps its own copy of where it started, so deleting the other run cannot break it.
     first = learning.snapshot("trial-0") if start else {}

@@ -71,6 +71,7 @@ def to_peer(population: Population, configuration: Any) -> Any:
         ]
 
     classifiers = container()
+    would_weigh = package == "lcs.agents.acs2" and not population.settings.weigh_numerosity  # and so choose otherwise
     for rule in rule_documents(population):
         made = classifier_class(action=rule["actions"][0], cfg=configuration)
         made.condition = _filled(made.condition, cells(rule["condition"]))
@@ -89,8 +90,8 @@ def to_peer(population: Population, configuration: Any) -> Any:
             made.behavioral_sequence = rule["actions"][1:]
         for seen, symbols in zip(made.mark, rule["mark"] or (), strict=False):
             seen.update(symbols)
-        # Their clocks start again from 0, and pyalcs would multiply each rule's fitness by its numerosity.
-        rule |= {"t_alp": 0, "t_ga": 0, "t_bseq": 0} | ({"numerosity": 1} if package == "lcs.agents.acs2" else {})
+        # Their clocks start again from 0.
+        rule |= {"t_alp": 0, "t_ga": 0, "t_bseq": 0} | ({"numerosity": 1} if would_weigh else {})
         for name, key in STATISTICS.items():
             if hasattr(made, name) and key in rule:
                 setattr(made, name, rule[key])

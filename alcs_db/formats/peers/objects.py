@@ -6,13 +6,14 @@ Class paths moved between versions, so a classifier is recognised by its fields.
 import numbers
 from collections import defaultdict, deque
 from collections.abc import Callable, Iterator, Sequence
-from typing import Any, cast
+from typing import Any
 
 from alcs_db.errors import InputError, abridged
 from alcs_db.formats.json_form import FORMAT, checked_population, from_document
+from alcs_db.formats.peers.configuration import learner_and_parameters
+from alcs_db.formats.peers.fields import field_of, plain_number
 from alcs_db.formats.peers.unpickling import Thing
 from alcs_db.rules import limits
-from alcs_db.rules.parameters import LEARNERS
 from alcs_db.rules.population import Population
 from alcs_db.rules.text import WILDCARD
 
@@ -40,13 +41,9 @@ _FOREIGN = {
 _MOST_CELLS = 100_000_000  # a pickle can repeat one object any number of times at no cost
 
 
-def _field(holder: Any, name: str) -> Any:
-    return holder.fields.get(name) if isinstance(holder, Thing) else getattr(holder, name, None)
-
-
 def _members(holder: Any) -> Sequence[Any] | None:
     """The items of anything that is a kind of list or set."""
-    if (items := _field(holder, "_items")) is not None:
+    if (items := field_of(holder, "_items")) is not None:
         holder = items
     if isinstance(holder, Thing):
         last = holder.arguments[-1] if holder.arguments else None
@@ -60,32 +57,24 @@ def _members(holder: Any) -> Sequence[Any] | None:
     )
 
 
-def _number(value: Any) -> Any:
-    if isinstance(value, bool) or type(value).__name__ in ("bool", "bool_"):
-        return bool(value)
-    if isinstance(value, numbers.Real):
-        return int(value) if isinstance(value, numbers.Integral) else float(value)
-    return value if value is None else "something that is not a number"
-
-
 def is_classifier(candidate: Any) -> bool:
-    return _field(candidate, "condition") is not None and any(
-        _field(candidate, name) is not None for name in ("action", "effect")
+    return field_of(candidate, "condition") is not None and any(
+        field_of(candidate, name) is not None for name in ("action", "effect")
     )
 
 
 def foreign_rules(what: str) -> InputError:
-    return InputError(f"holds {what}. alcs-db holds the rules of ACS2, BACS, PEPACS and BEACS.")
+    return InputError(f"holds {what}. alcs-db holds the rules of ACS2 and the learners built on it.")
 
 
 def _foreign_kind(classifier: Any) -> str | None:
     for what, names in _FOREIGN.items():
-        if all(_field(classifier, name) is not None for name in names):
+        if all(field_of(classifier, name) is not None for name in names):
             return what
-    if _field(classifier, "effect") is None or _field(classifier, "q") is None:
+    if field_of(classifier, "effect") is None or field_of(classifier, "q") is None:
         return "classifiers without an effect and a quality, such as those of XCS"
-    symbols = (_members(_field(classifier, "condition")) or ())[: limits.MAX_ATTRIBUTES]
-    has_intervals = any(not isinstance(symbol, str) and _field(symbol, "x1") is not None for symbol in symbols)
+    symbols = (_members(field_of(classifier, "condition")) or ())[: limits.MAX_ATTRIBUTES]
+    has_intervals = any(not isinstance(symbol, str) and field_of(symbol, "x1") is not None for symbol in symbols)
     return "rACS classifiers, whose attributes are intervals" if has_intervals else None
 
 
@@ -118,70 +107,46 @@ class _Converter:
             chances = (cell.entries or [None, *cell.arguments][-1]) if isinstance(cell, Thing) else cell
             if isinstance(chances, dict):
                 symbols = self._symbols(list(chances), "effect")
-                cells.append(dict(zip(symbols, map(_number, chances.values()), strict=True)))
+                cells.append(dict(zip(symbols, map(plain_number, chances.values()), strict=True)))
             else:
                 cells.append(self._symbol(cell))
         return cells
 
     def _effects(self, effect: Any) -> list[dict[str, Any]]:
-        if (outcomes := _field(effect, "effect_list")) is None:
+        if (outcomes := field_of(effect, "effect_list")) is None:
             return [{"symbols": self._effect(effect)}]
         outcomes = self._list(outcomes, "effect")
-        counts = self._list(_field(effect, "effect_detailled_counter"), "list of counts")
+        counts = self._list(field_of(effect, "effect_detailled_counter"), "list of counts")
         if len(counts) != len(outcomes):
             raise InputError("a classifier has more outcomes than counts, or fewer.")
-        return [{"symbols": self._effect(o), "count": _number(n)} for o, n in zip(outcomes, counts, strict=True)]
+        return [{"symbols": self._effect(o), "count": plain_number(n)} for o, n in zip(outcomes, counts, strict=True)]
 
     def rule(self, classifier: Any) -> dict[str, Any]:
         if what := _foreign_kind(classifier):
             raise foreign_rules(what)
-        later = self._list(_field(classifier, "behavioral_sequence") or (), "sequence")
+        later = self._list(field_of(classifier, "behavioral_sequence") or (), "sequence")
         rule: dict[str, Any] = {
-            "condition": self._symbols(_field(classifier, "condition"), "condition"),
-            "actions": [_number(action) for action in (_field(classifier, "action"), *later)],
-            "effects": self._effects(_field(classifier, "effect")),
+            "condition": self._symbols(field_of(classifier, "condition"), "condition"),
+            "actions": [plain_number(action) for action in (field_of(classifier, "action"), *later)],
+            "effects": self._effects(field_of(classifier, "effect")),
         }
-        if (mark := _field(classifier, "mark")) is not None:
+        if (mark := field_of(classifier, "mark")) is not None:
             rule["mark"] = [self._symbols(seen, "mark") for seen in self._list(mark, "mark")]
         for name in ("aliased_state", "pai_state"):
-            if (state := _field(classifier, name)) is not None:
+            if (state := field_of(classifier, name)) is not None:
                 rule[name] = self._symbols(state, name) or None
         values = {
-            key: _field(classifier, name) for name, key in STATISTICS.items() if _field(classifier, name) is not None
+            key: field_of(classifier, name)
+            for name, key in STATISTICS.items()
+            if field_of(classifier, name) is not None
         }
-        return rule | {key: _number(value) for key, value in values.items()}
+        return rule | {key: plain_number(value) for key, value in values.items()}
 
 
-def _settings(configuration: Any) -> dict[str, Any]:
-    fields = configuration.fields if isinstance(configuration, Thing) else getattr(configuration, "__dict__", {})
-    plain = {name: value for name, value in fields.items() if isinstance(name, str)}
-    return {
-        name: value if isinstance(value, str) else _number(value)
-        for name, value in plain.items()
-        if isinstance(value, str) or (isinstance(value, numbers.Real) and abs(cast(float, value)) < 2**64)
-    }
-
-
-def _learner_and_parameters(first: Any) -> tuple[str, dict[str, Any]]:
-    settings = _settings(_field(first, "cfg"))
-    if _field(_field(first, "effect"), "effect_list") is not None:
-        learner = "beacs"
-    else:
-        learner = "pepacs" if "beta_pep" in settings else "bacs" if settings.get("bs_max") else "acs2"
-    if "beta_alp" in settings:
-        settings["beta"] = settings.pop("beta_alp")
-    elif "beta" in settings:
-        settings.setdefault("beta_rl", settings["beta"])  # pyalcs has one rate for both
-    if isinstance(settings.get("bs_max"), int) and "max_sequence" in LEARNERS[learner]:
-        settings["max_sequence"] = settings.pop("bs_max") + 1  # theirs leaves out the first action
-    ours = {name: settings.pop(name) for name in LEARNERS[learner] if name in settings}
-    return learner, ours | ({"other": settings} if settings else {})
-
-
-def from_classifiers(classifiers: Sequence[Any]) -> Population:
-    converter = _Converter(_field(_field(classifiers[0], "cfg"), "classifier_wildcard"))
+def from_classifiers(classifiers: Sequence[Any], agent: Any) -> Population:
+    converter = _Converter(field_of(field_of(classifiers[0], "cfg"), "classifier_wildcard"))
     rules = [converter.rule(classifier) for classifier in classifiers]
-    learner, parameters = _learner_and_parameters(classifiers[0])
+    learner, parameters = learner_and_parameters(classifiers[0], agent)
     return from_document({"format": FORMAT, "learner": learner, "parameters": parameters, "rules": rules})
 
 
@@ -190,7 +155,7 @@ def from_peer(source: Any) -> Population:
     members = _members(source.get_population() if hasattr(source, "get_population") else source)
     if not members or not all(map(is_classifier, members)):
         raise InputError(f"Expected an agent or a population with some classifiers, not this {type(source).__name__}.")
-    return from_classifiers(members)
+    return from_classifiers(members, source)
 
 
 def _places(holder: Any) -> Iterator[tuple[Any, Any]]:
@@ -218,10 +183,10 @@ def populations_in(root: Any, notice: Callable[[str], object]) -> dict[str, Popu
     """Every list of classifiers in unpickled data, labelled by where it lies. `notice` is told of other kinds."""
     skipped: dict[str, list[str]] = defaultdict(list)
     found: dict[str, Population] = {}
-    waiting: deque[tuple[tuple[Any, ...], int, Any]] = deque([((), 0, root)])
+    waiting: deque[tuple[tuple[Any, ...], int, Any, Any]] = deque([((), 0, root, None)])
     visited: set[int] = set()
     while waiting:
-        keys, depth, holder = waiting.popleft()
+        keys, depth, holder, agent = waiting.popleft()
         if not isinstance(holder, dict | list | tuple | Thing) or id(holder) in visited or is_classifier(holder):
             continue
         visited.add(id(holder))
@@ -233,9 +198,10 @@ def populations_in(root: Any, notice: Callable[[str], object]) -> dict[str, Popu
             for what in filter(None, dict.fromkeys(kinds.values())):
                 skipped[what].append(label)
             if ours := [member for member in members if not kinds[id(member)]]:
-                found[label if label not in found else f"{label}.{len(found)}"] = from_classifiers(ours)
+                found[label if label not in found else f"{label}.{len(found)}"] = from_classifiers(ours, agent)
         else:
-            waiting += (((*keys, key), depth + 1, value) for key, value in _places(holder))
+            agent = agent if field_of(holder, "population") is None else holder
+            waiting += (((*keys, key), depth + 1, value, agent) for key, value in _places(holder))
     for what, labels in skipped.items():
         if not found:
             raise foreign_rules(what)

@@ -1,0 +1,48 @@
+"""Noticing rules that were learned in another maze than the one that they are said to come from."""
+
+import logging
+
+import numpy as np
+
+from alcs_db.environments.environment import Environment
+from alcs_db.environments.maze import shipped_mazes
+from alcs_db.environments.shipped import own_environment
+from alcs_db.learners.reading import Reading
+from alcs_db.rules.bits import expand
+from alcs_db.rules.environment_spec import EnvironmentSpec
+from alcs_db.rules.population import Population
+
+logger = logging.getLogger(__name__)
+
+# A rule is born of a step that happened, so at home nearly all describe one. Only crossover makes others.
+_AT_HOME, _ASTRAY, _FOREIGN = 0.98, 0.95, 0.5
+_FEWEST = 10
+
+
+def _share_possible(population: Population, place: Environment) -> float:
+    """The share of the rules that anticipate some move of the maze. Since it may slip, their actions do not count."""
+    assert place.transitions
+    reading, triples = Reading.over(population, place.transitions), place.transitions.triples
+    at, rule = reading.matches
+    first, end = (np.searchsorted(triples[:, 0], at, side) for side in ("left", "right"))
+    match, move = expand(first, end - first)
+    return len(np.unique(rule[match][reading.anticipates(triples, move, rule[match])])) / len(population)
+
+
+def point_out_other_maze(population: Population, place: Environment | None) -> None:
+    """Warn, and name the shipped maze that fits, if there is one. The rules must be in the environment's symbols."""
+    if not (place and place.grid) or population.paired or population.is_policy or not len(population):
+        return
+    numbers = population.column("rule_no")
+    changing = np.isin(numbers, population.effects["rule_no"].to_numpy())
+    telling = population.keep(numbers[changing & (population.lengths("actions") == 1)])
+    if len(telling) < _FEWEST or (share := _share_possible(telling, place)) >= _ASTRAY:
+        return
+    mazes = [own_environment(EnvironmentSpec(id=name)) for name in shipped_mazes()]
+    shares = {one.spec.id: _share_possible(telling, one) for one in sorted(mazes, key=lambda one: len(one.grid or ()))}
+    best = max(shares, key=shares.__getitem__)
+    said = f"{1 - share:.0%} of the rules that expect a change describe no move of {place.spec.id}."
+    if shares[best] >= _AT_HOME:
+        logger.warning("%s They fit %s, so that may be their maze.", said, best)
+    elif share < _FOREIGN:
+        logger.warning("%s They seem to come from another maze.", said)

@@ -1,0 +1,8 @@
+"""The `fitness` of the rules view follows `divide_negative`. No table changes."""
+
+revision = "alcs0007"
+down_revision = "alcs0006"
+
+
+def upgrade() -> None:
+    """The views are made again after every upgrade."""
