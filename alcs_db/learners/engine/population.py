@@ -24,6 +24,12 @@ def kin_of(m: Memory, slot: int) -> Slots:
 
 
 @inlined
+def _keeps_kin(m: Memory) -> bool:
+    """Only these mechanisms make children that do not match p0, and with few actions the lists are long."""
+    return bool(m.settings.bacs_sequences or m.settings.epe)
+
+
+@inlined
 def trusted(m: Memory, rule: Any) -> bool:
     """Reliable and experienced."""
     return bool((rule.quality > m.settings.theta_r) & (rule.experience > m.settings.theta_exp))
@@ -95,7 +101,8 @@ def insert(m: Memory, slot: int) -> None:
     m.by_age[state.by_age] = slot
     state.by_age += 1
     state.most_outcomes = max(state.most_outcomes, rule.outcomes)
-    append(m.kin, m.kin_sizes, rule.actions % KIN_LISTS, slot)
+    if _keeps_kin(m):
+        append(m.kin, m.kin_sizes, rule.actions % KIN_LISTS, slot)
     join_match_sets(m, slot)
 
 
@@ -115,7 +122,8 @@ def delete(m: Memory, slot: int) -> None:
     m.rules[slot].alive = False
     state.dead += 1
     state.action_set = withdraw(members(m), slot)
-    m.kin_sizes[m.rules[slot].actions % KIN_LISTS] = withdraw(kin_of(m, slot), slot)
+    if _keeps_kin(m):
+        m.kin_sizes[m.rules[slot].actions % KIN_LISTS] = withdraw(kin_of(m, slot), slot)
     leave_match_sets(m, slot)
 
 
