@@ -8,13 +8,14 @@ import typer
 
 import alcs_db as alcs
 
-from . import environments, learners, paired, policies, problems, pyalcs, service, storage
+from . import environments, learners, multiplexers, paired, policies, problems, pyalcs, service, storage
 from .tools import Bench, Figures
 
 BENCHMARKS: dict[str, Callable[[Bench], Figures]] = {
     "first": storage.first_command,
     "learners": learners.measure,
     "pyalcs": pyalcs.beside_pyalcs,
+    "multiplexers": multiplexers.measure,
     "replay": pyalcs.replay,
     "grid": storage.grid,
     "compaction": storage.compaction,

@@ -1,4 +1,4 @@
-"""Beside pyalcs 3.0 in its own environments; the wide multiplexers; and replay under the other learners."""
+"""Beside pyalcs 3.0 in its own environments, and replay under the other learners."""
 
 import json
 import subprocess

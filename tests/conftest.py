@@ -14,7 +14,7 @@ from alcs_db.environments import catalogue
 from alcs_db.plugins import trust
 from alcs_db.store import revisions
 
-QUICK = ("cracs", "docs", "engine", "mechanisms", "own_learners", "own_methods", "store_contract")
+QUICK = ("cracs", "docs", "engine", "mechanisms", "own_learners", "own_methods", "replay", "store_contract")
 
 
 def pytest_addoption(parser):

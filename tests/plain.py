@@ -124,7 +124,11 @@ def fitness(rule, document):
         high, low = max(reward, rule["reward_b"]), min(reward, rule["reward_b"])
         longest = max(document["parameters"]["max_sequence"] - 1, 1)
         reward = high - (high - low + 1e-6) * (len(rule["actions"]) - 1) / longest
-    return rule["quality"] * reward if reward >= 0 else reward / rule["quality"]
+    return weighed(rule["quality"], reward, document)
+
+
+def weighed(weight, reward, document):
+    return reward / weight if reward < 0 and document["parameters"].get("divide_negative", True) else weight * reward
 
 
 def greedy(document, perception):
@@ -134,8 +138,12 @@ def greedy(document, perception):
         likeliest = max(rule["effects"], key=lambda effect: effect.get("count", 1))
         return document["parameters"]["consider_all"] or set(map(str, likeliest["symbols"])) != {"#"}
 
+    def score(rule):
+        numerosity = rule["numerosity"] if document["parameters"].get("weigh_numerosity") else 1
+        return weighed(numerosity, fitness(rule, document), document)
+
     able = [rule for rule in document["rules"] if covers(rule["condition"], perception) and choosable(rule)]
-    return max(able, key=lambda rule: fitness(rule, document), default=None)
+    return max(able, key=score, default=None)
 
 
 def player(document):

@@ -1,5 +1,6 @@
-"""ACS2 in slow, plain Python, over lists of symbols. It takes its chances from the engine's generator, in its order."""
+"""ACS2, ACS2ER and AACS2 in slow, plain Python. It takes its chances from the engine's generator, in its order."""
 
+from collections import deque
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -41,10 +42,6 @@ class Rule:
     def specified(self):
         return sum(symbol != "#" for symbol in self.condition)
 
-    @property
-    def fitness(self):
-        return self.quality * self.reward if self.reward >= 0 else self.reward / max(self.quality, 1e-9)
-
     def matches(self, perception):
         return all(own in ("#", seen) for own, seen in zip(self.condition, perception, strict=True))
 
@@ -73,61 +70,126 @@ class Rule:
 
 
 class PlainACS2:
+    replays, zeta, rho = 0, None, 0.0
+
     def __init__(self, actions, seed, parameters):
         vars(self).update(parameters)
         self.actions, self.random, self.rules, self.time = actions, SplitMix64(seed), [], 0
+        self.buffer, self.greedy = deque(maxlen=parameters.get("buffer_size")), False
 
     def match_set(self, perception):
         return [rule for rule in self.rules if rule.matches(perception)]
 
-    def fittest(self, perception):
-        able = [rule for rule in self.match_set(perception) if self.consider_all or set(rule.effect) != {"#"}]
-        return max(able, key=lambda rule: rule.fitness, default=None)
+    def weighed(self, weight, reward):
+        return reward / max(weight, 1e-9) if reward < 0 and self.divide_negative else weight * reward
+
+    def fitness(self, rule):
+        return self.weighed(rule.quality, rule.reward)
+
+    def score(self, rule):
+        return self.weighed(rule.numerosity if self.weigh_numerosity else 1, self.fitness(rule))
+
+    def able(self, perception):
+        return [rule for rule in self.match_set(perception) if self.consider_all or set(rule.effect) != {"#"}]
+
+    def value(self, perception):
+        best = max(self.able(perception), key=self.fitness, default=None)
+        return 0.0 if best is None else best.reward if best.reward < 0 and self.divide_negative else self.fitness(best)
+
+    def best(self, perception):
+        best, tied = None, 0
+        for rule in self.able(perception):
+            if best is None or self.score(rule) > self.score(best):
+                best, tied = rule, 1
+            elif self.random_ties and self.score(rule) == self.score(best):
+                best = best if self.random.below(tied := tied + 1) else rule
+        return best
+
+    def is_greedy(self, perception, action):
+        scores = [(self.score(rule), rule.action) for rule in self.able(perception)]
+        return not scores or (max(scores)[0], action) in scores
 
     def choose(self, perception, epsilon):
         matching = self.match_set(perception)
         by_action = [[rule for rule in matching if rule.action == action] for action in range(self.actions)]
 
         def at_random():
-            return self.random.one_of([*(rule.action for rule in matching), *range(self.actions)])
+            ruled = [rule.action for rule in matching] if self.random_choice == "rules" else []
+            return self.random.one_of([*ruled, *range(self.actions)])
 
         def known(rules):
             return sum(rule.quality * rule.numerosity for rule in rules) / sum(rule.numerosity for rule in rules)
 
-        if self.random.uniform() >= epsilon:
-            return best.action if (best := self.fittest(perception)) else at_random()
-        if (drawn := self.random.uniform()) < 0.5:
+        self.greedy = self.random.uniform() >= epsilon
+        if self.greedy:
+            return best.action if (best := self.best(perception)) else at_random()
+        if self.bias == "none" or (drawn := self.random.uniform()) < 1 - self.bias_chance:
             return at_random()
-        if drawn < 0.75:
-            return self.random.one_of(min(by_action, key=known)).action if all(by_action) else at_random()
-        return min(matching, key=lambda rule: rule.t_alp).action if all(by_action) else by_action.index([])
+        if self.bias == "action_delay" or (self.bias == "both" and drawn >= 1 - self.bias_chance / 2):
+            return min(matching, key=lambda rule: rule.t_alp).action if all(by_action) else by_action.index([])
+        if all(by_action):
+            return self.random.one_of(min(by_action, key=known)).action
+        return at_random() if self.random_choice == "rules" else by_action.index([])
 
-    def learn(self, before, action, reward, after, terminated, truncated, exploring=True):
+    def learn(self, *step, exploring=True):
         self.time += 1
-        best = None if terminated or (truncated and not self.bootstrap_truncated) else self.fittest(after)
-        value = 0.0 if best is None else best.fitness if best.fitness >= 0 else best.reward
+        if not (self.replays and exploring):
+            self.update(*step, exploring)
+            return
+        self.buffer.append(step)
+        drawn = []
+        while len(self.buffer) >= self.buffer_min and len(drawn) < min(self.replays, len(self.buffer)):
+            drawn += {self.random.below(len(self.buffer))} - set(drawn)
+        for at in drawn:
+            self.update(*self.buffer[at], True)
+
+    def update(self, before, action, reward, after, terminated, truncated, exploring):
+        value = 0.0 if terminated or (truncated and not self.bootstrap_truncated) else self.value(after)
 
         def action_set():
             return [rule for rule in self.match_set(before) if rule.action == action]
 
+        if self.zeta is not None and exploring and self.greedy:
+            target = reward + self.value(before) - value if self.rho_version == 2 else reward
+            self.rho += self.zeta * (target - self.rho)
         if exploring:
             self.apply_alp(action_set, before, action, after)
+        target = reward + self.gamma * value if self.zeta is None else reward - self.rho + value
         for rule in action_set():
             rule.immediate_reward += self.beta_rl * (reward - rule.immediate_reward)
-            rule.reward += self.beta_rl * (reward + self.gamma * value - rule.reward)
+            rule.reward += self.beta_rl * (target - rule.reward)
         if exploring and self.do_ga:
             self.apply_ga(action_set)
 
-    def stand_in(self, child, rules):
+    def stand_in(self, child, rules, subsuming=True):
         def subsumes(rule):
             trusted = rule.quality > self.theta_r and rule.experience > self.theta_exp and not rule.mark
             agrees = all(
                 "#" in pair or pair[0] == pair[1] for pair in zip(rule.condition, child.condition, strict=True)
             )
-            return trusted and agrees and rule.effect == child.effect and rule.specified <= child.specified
+            general = rule.specified < child.specified if self.strict_subsumption else rule.specified <= child.specified
+            return subsuming and trusted and agrees and rule.effect == child.effect and general
 
         subsumer = min(filter(subsumes, rules), key=lambda rule: rule.specified, default=None)
         return subsumer or next(filter(child.equals, rules), None)
+
+    def keep_within_u_max(self, rule, child, difference):
+        in_pyalcs = self.u_max_variant == "pyalcs"
+        counted = [
+            at for at, own in enumerate(rule.condition) if own != "#" and not (in_pyalcs and rule.effect[at] != "#")
+        ]
+
+        def generalise():
+            (rule if in_pyalcs else child).condition[counted.pop(self.random.below(len(counted)))] = "#"
+
+        full = len(counted) >= self.u_max
+        while len(counted) >= self.u_max:
+            generalise()
+        while len(counted) + len(difference) > self.u_max:
+            if full and counted and self.random.uniform() < 0.5:
+                generalise()
+            else:
+                difference.pop(self.random.below(len(difference)))
 
     def expected_case(self, rule, before):
         unseen = [at for at, seen in enumerate(rule.mark) if before[at] not in seen]
@@ -138,6 +200,8 @@ class PlainACS2:
             rule.quality += self.beta * (1 - rule.quality)
             return None
         child = rule.copy(self.time)
+        if self.u_max:
+            self.keep_within_u_max(rule, child, difference)
         for at in difference:
             child.condition[at] = before[at]
         return child
@@ -155,7 +219,6 @@ class PlainACS2:
         change, newborn = ["#" if old == new else new for old, new in zip(before, after, strict=True)], []
 
         def offer(child):
-            child.quality = max(child.quality, 0.5)
             if known := self.stand_in(child, action_set()) or next(filter(child.equals, newborn), None):
                 known.quality += self.beta * (1 - known.quality)
             else:
@@ -172,11 +235,15 @@ class PlainACS2:
                 if right
                 else self.unexpected_case(rule, before, after, change)
             ):
+                child.quality = max(child.quality, 0.5)
                 offer(child)
         if all(rule.effect != change for rule in tested):
             child = Rule(["#"] * len(before), action, ["#"] * len(before), self.time, self.time)
+            child.quality, child.experience = self.initial_quality, self.initial_experience
             if self.inherit_reward and (others := action_set()):
-                mean = sum(rule.experience * rule.reward for rule in others) / sum(rule.experience for rule in others)
+                mean = sum(rule.experience * rule.reward for rule in others) / max(
+                    1, sum(rule.experience for rule in others)
+                )
                 child.reward = min(mean, 0.0)
             offer(child.specialised(before, after))
         self.rules += newborn
@@ -207,7 +274,8 @@ class PlainACS2:
         def size():
             return sum(rule.numerosity for rule in action_set())
 
-        if not size() or sum(r.numerosity * (self.time - r.t_ga) for r in action_set()) / size() <= self.theta_ga:
+        waited = sum(rule.numerosity * (self.time - rule.t_ga) for rule in action_set()) / max(size(), 1)
+        if waited <= self.theta_ga and not (self.u_max and size() > 50 * self.theta_as):
             return
         for rule in action_set():
             rule.t_ga = self.time
@@ -225,7 +293,7 @@ class PlainACS2:
         while size() + len(children) > self.theta_as:
             self.delete_one(action_set())
         for child in children:
-            if known := self.stand_in(child, action_set()):
+            if known := self.stand_in(child, action_set(), self.ga_subsumption):
                 known.numerosity += not known.mark
             else:
                 self.rules.append(child)

@@ -43,7 +43,25 @@ PARAMETERS = st.fixed_dictionaries(
         "chi": st.sampled_from([0.8, 0.3]),
         "do_ga": st.sampled_from([True, True, False]),
         **dict.fromkeys(("consider_all", "bootstrap_truncated", "inherit_reward"), st.booleans()),
+        "random_choice": st.sampled_from(["rules", "actions"]),
+        "bias": st.sampled_from(["both", "action_delay", "knowledge_array", "none"]),
+        "bias_chance": st.sampled_from([0.5, 0.9]),
+        "initial_quality": st.sampled_from([0.5, 0.35]),
+        "initial_experience": st.sampled_from([1, 0]),
+        "u_max": st.sampled_from([None, 1, 2, 3]),
+        "u_max_variant": st.sampled_from(["butz", "pyalcs"]),
+        **dict.fromkeys(("weigh_numerosity", "random_ties", "divide_negative"), st.booleans()),
+        **dict.fromkeys(("strict_subsumption", "ga_subsumption"), st.booleans()),
     }
+)
+LEARNERS = st.sampled_from(
+    [
+        ("acs2", {}),
+        ("acs2er", {"replays": 3, "buffer_size": 20, "buffer_min": 5}),
+        ("acs2er", {"replays": 4, "buffer_size": 3, "buffer_min": 0}),
+        ("aacs2", {"zeta": 0.05, "rho_version": 1}),
+        ("aacs2", {"zeta": 0.05, "rho_version": 2, "rho": 1.5}),
+    ]
 )
 
 
@@ -73,12 +91,13 @@ def figures(agent):
     return memory.rules[transfer.living(memory)][["quality", "reward", "numerosity", "experience", "t_ga"]].tolist()
 
 
-@settings(max_examples=60, derandomize=True, deadline=None, database=None)
-@given(st.integers(0, 2**32), st.integers(1, 5), st.integers(1, 4), st.booleans(), PARAMETERS)
-def test_plain_python_acs2_takes_the_same_steps_and_has_the_same_rules(seed, attributes, actions, wide, parameters):
+@settings(max_examples=120, derandomize=True, deadline=None, database=None)
+@given(st.integers(0, 2**32), st.integers(1, 5), st.integers(1, 4), st.booleans(), LEARNERS, PARAMETERS)
+def test_plain_python_takes_the_same_steps_and_has_the_same_rules(seed, attributes, actions, wide, kind, parameters):
+    learner, parameters = kind[0], parameters | kind[1]
     unused = [f"x{n}" for n in range(62 * wide)]  # so that the symbols in use lie in several words
     place = alcs.outline("p", {f"a{n}": [*unused, *"012"] for n in range(attributes)}, list("abcd"[:actions]))
-    ours, theirs = alcs.Agent("acs2", place, seed=seed, parameters=parameters), PlainACS2(actions, seed, parameters)
+    ours, theirs = alcs.Agent(learner, place, seed=seed, parameters=parameters), PlainACS2(actions, seed, parameters)
     problem = RandomProblem(random := Random(seed), attributes, actions)
     for trial in range(50):
         way, seen, over = random.choice(["explore", "explore", "exploit", "given"]), problem.start(), False
@@ -87,6 +106,7 @@ def test_plain_python_acs2_takes_the_same_steps_and_has_the_same_rules(seed, att
         while not over:
             if way == "given":
                 action = random.randrange(actions)
+                theirs.greedy = theirs.is_greedy(seen, action)
             else:
                 assert action == theirs.choose(seen, epsilon)
             after, reward, *ending = problem.step(seen, action)
@@ -100,6 +120,7 @@ def test_plain_python_acs2_takes_the_same_steps_and_has_the_same_rules(seed, att
             seen, over = after, any(ending)
         if trial % 25 == 24:
             assert alcs.to_document(ours.population())["rules"] == [rule.document() for rule in theirs.rules]
+            assert ours.population().parameters.get("rho", 0) == theirs.rho
 
 
 def test_beacs_with_every_switch_off_is_acs2():
@@ -118,6 +139,9 @@ def test_beacs_with_every_switch_off_is_acs2():
     ("learner", "shape", "parameters"),
     [
         ("acs2", "plain", {"consider_all": True}),
+        ("aacs2", "plain", {"weigh_numerosity": True}),
+        ("acs2er", "plain", {"weigh_numerosity": True, "divide_negative": False}),
+        ("beacs", "lists", {"divide_negative": False}),
         ("bacs", "sequences", {}),
         ("pepacs", "distributions", {}),
         ("beacs", "lists", {}),
@@ -134,7 +158,9 @@ def test_fitness_and_the_greedy_choice_are_the_same_in_the_engine_numpy_sql_and_
 ):
     random, parameters = Random(shape), {"consider_all": False, "max_sequence": 3} | parameters
     rules = [
-        rule | {"reward": random.uniform(-50, 50), "reward_b": random.uniform(-50, 50) * (shape == "lists")}
+        rule
+        | {"reward": random.uniform(-50, 50), "reward_b": random.uniform(-50, 50) * (shape == "lists")}
+        | {"numerosity": random.randint(1, 9)}
         for rule in random_rules(random, shape, 60, 3)
     ]
     alcs.save(store, "run", stored := population(rules, learner=learner, parameters=parameters))
@@ -235,6 +261,8 @@ def digests():
     cases = [(learner, maze, quick, 25) for learner in ("acs2", "bacs", "pepacs", Twice)]
     cases += [("beacs", maze, quick | {"theta_bseq": 5}, 120), ("acs2", "Multiplexer37", quick, 60)]
     cases += [("paired", maze, {"ga_rate": 0.2, "theta_exp": 3, "encoding": e}, 150) for e in ("paired", "binary")]
+    cases += [(name, maze, quick | {"replays": 2, "buffer_min": 9}, 12) for name in ("acs2er", "beacs")]
+    cases += [("aacs2", "Grid5", quick | {"u_max": 1, "u_max_variant": "pyalcs", "rho_version": 2}, 5)]
     for learner, place, parameters, trials in cases:
         agent = alcs.Agent(learner, place, seed=1, parameters=parameters)
         agent.explore(trials)

@@ -59,7 +59,7 @@ def test_a_seed_decides_the_rules(learner):
 @pytest.mark.parametrize("learner", LEARNERS)
 def test_every_learner_makes_sound_rules_that_it_can_take_back(learner, environment):
     place = alcs.environment(environment, slip=0.25 if environment == "MazeE2" else None)
-    rules = learned(learner, place, 600).population()
+    rules = learned(learner, place, 1200 if learner == "acs2er" else 600).population()
     assert len(rules)
     assert problem_of(rules) is None
     assert rules_of(alcs.Agent(learner, place, population=rules).population()) == rules_of(rules)
@@ -72,6 +72,8 @@ def test_every_learner_makes_sound_rules_that_it_can_take_back(learner, environm
         {"beta": 1, "theta_i": 0.9, "theta_exp": 0, "epsilon": 1},
         {"theta_i": 0, "gamma": 0, "epsilon": 0, "max_sequence": 1},
         {"max_sequence": 16, "theta_bseq": 0, "beta_pep": 1, "genes": 1, "ga_rate": 1, "theta_as": 3},
+        {"u_max": 1, "replays": 7, "buffer_size": 1, "buffer_min": 0, "zeta": 1, "rho_version": 2},
+        {"u_max": 2, "u_max_variant": "pyalcs", "beta": 0.4, "initial_quality": 1, "initial_experience": 0},
     ],
     ids=str,
 )
@@ -86,6 +88,7 @@ def test_the_compiled_census_agrees_with_numpy():
     for learner in ("bacs", "pepacs", "beacs"):
         agent = learned(learner, place, 150)
         found, census = measure(agent.population(), place), agent.census()
+        del census["updates"]
         assert 0 < census["knowledge"] < 100
         assert census == pytest.approx({name: found[name] for name in census})
 

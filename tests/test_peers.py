@@ -158,10 +158,10 @@ def test_pyalcs_goes_on_learning_from_our_rules_by_its_own_clock(agent, trained)
 
 
 def test_a_saved_ga_switch_is_followed_and_what_is_not_is_named(store, cli):
-    settings = SimpleNamespace(classifier_wildcard="#", do_ga=False, do_subsumption=False)
+    settings = SimpleNamespace(classifier_wildcard="#", do_ga=False, do_action_planning=True)
     parts = {"condition": list("##9#####"), "action": 2, "effect": list("##1#####"), "q": 0.95, "cfg": settings}
     alcs.save(store, "theirs", [SimpleNamespace(**parts)], environment="Maze4")
-    assert "do_subsumption=False" in cli("train", "acs2", "--from", "theirs", "--trials", 300, "--name", "ours").err
+    assert "do_action_planning=True" in cli("train", "acs2", "--from", "theirs", "--trials", 300, "--name", "ours").err
     assert store.population("ours").column("numerosity").max() == 1
 
 

@@ -9,7 +9,7 @@ import numpy as np
 from alcs_db.learners.engine.bitset import ONE, add, assign, lowest_bit, same, within
 from alcs_db.learners.engine.memory import ALLOWED_LIST, HINT_BITS, RULES_IN_BLOCK, Memory, Slots, Vector
 from alcs_db.learners.engine.native import inlined, kernel, pasted, trailing_zeros
-from alcs_db.learners.engine.random import scramble
+from alcs_db.learners.engine.random import GOLDEN
 from alcs_db.learners.engine.slot_lists import append, withdraw
 
 
@@ -97,7 +97,7 @@ def _look_up(m: Memory, perception: Vector, row: int) -> None:
     m.match_sizes[row] = found
 
 
-@inlined
+@kernel
 def _row_for(m: Memory, perception: Vector) -> int:
     """A new match set takes the place of the least recently used."""
     state, oldest = m.state, 0
@@ -116,12 +116,12 @@ def _row_for(m: Memory, perception: Vector) -> int:
     return oldest
 
 
-@kernel
+@inlined
 def form_match_set(m: Memory, perception: Vector) -> int:
     """The row of `matching` for a perception."""
     digest = ONE
     for word in perception:
-        digest = scramble(digest ^ word)
+        digest = (digest ^ word) * GOLDEN
     hint = digest >> np.uint64(64 - HINT_BITS)
     row = int(m.hints[hint])
     if not same(m.matched[row], perception):
@@ -149,7 +149,7 @@ def allowed_part(m: Memory, row: int) -> int:
     return ALLOWED_LIST
 
 
-@kernel
+@inlined
 def form_action_set(m: Memory) -> None:
     """A becomes the rules that match p0 and have the actions under way."""
     found, actions = 0, m.state.actions

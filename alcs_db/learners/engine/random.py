@@ -7,7 +7,7 @@ import numpy as np
 from alcs_db.learners.engine.memory import Memory
 from alcs_db.learners.engine.native import inlined
 
-_GOLDEN = np.uint64(0x9E3779B97F4A7C15)
+GOLDEN = np.uint64(0x9E3779B97F4A7C15)
 
 
 @inlined
@@ -20,7 +20,7 @@ def scramble(word: Any) -> Any:
 @inlined
 def uniform(m: Memory) -> float:
     """From 0 up to, but not including, 1."""
-    m.state.random += _GOLDEN
+    m.state.random += GOLDEN
     return float(np.int64(scramble(m.state.random) >> np.uint64(11))) * 2.0**-53
 
 

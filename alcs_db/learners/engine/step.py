@@ -60,9 +60,9 @@ def next_action(m: Memory) -> int:
 
 
 @inlined
-def note_decision(m: Memory) -> None:
+def note_decision(m: Memory, ours: bool) -> None:
     if m.settings.average_reward and m.settings.exploring:
-        average_reward.note_decision(m)
+        average_reward.note_decision(m, ours)
     m.state.explored = False
 
 
@@ -78,7 +78,6 @@ def decide(m: Memory, row: int, choice: int) -> None:
         state.actions, state.length = bare(choice) + 1, 1
     assign(m.p0, m.p1)
     form_action_set(m)
-    note_decision(m)
 
 
 @inlined
@@ -182,6 +181,7 @@ def step(m: Memory, reward: float, phase: int) -> int:
         return NONE
     if row != NONE:
         decide(m, row, choose_action(m, row))
+        note_decision(m, True)
     return next_action(m)
 
 

@@ -45,6 +45,7 @@ def act(m: Memory, choice: int) -> int:
     """The next action: that of a sequence under way, or else the first of the choice."""
     if not in_sequence(m):
         decide(m, _match(m), choice)
+        note_decision(m, False)
     return next_action(m)
 
 
@@ -76,7 +77,7 @@ def learn(m: Memory, action: int, reward: float, phase: int, lived: bool) -> int
     else:
         under_way = suppose(m, row, action + 1, 1)
         if lived:
-            note_decision(m)
+            note_decision(m, False)
     answer = learn_from_step(m, reward, phase, lived)
     if not own:
         put_back(m, under_way)

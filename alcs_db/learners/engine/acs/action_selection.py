@@ -7,7 +7,7 @@ import numpy as np
 from alcs_db.learners.engine.acs.reinforcement import BARRED, fitness, weighed
 from alcs_db.learners.engine.matching import allowed_part, match_set
 from alcs_db.learners.engine.memory import ACTION_DELAY, BOTH_BIASES, NO_BIAS, Memory, Slots
-from alcs_db.learners.engine.native import inlined, kernel
+from alcs_db.learners.engine.native import inlined
 from alcs_db.learners.engine.random import below, uniform
 
 
@@ -93,7 +93,7 @@ def action_delay_bias(m: Memory, matching: Slots) -> int:
     return oldest
 
 
-@kernel
+@inlined
 def choose_action(m: Memory, row: int) -> int:
     settings, matching = m.settings, match_set(m, allowed_part(m, row))
     m.state.explored = uniform(m) < settings.epsilon

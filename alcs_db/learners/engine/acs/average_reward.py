@@ -4,15 +4,15 @@ from alcs_db.learners.engine.acs.action_selection import is_greedy
 from alcs_db.learners.engine.acs.reinforcement import bootstraps
 from alcs_db.learners.engine.matching import allowed_part, match_set
 from alcs_db.learners.engine.memory import Memory
-from alcs_db.learners.engine.native import inlined, kernel
+from alcs_db.learners.engine.native import inlined
 
 
-@kernel
-def note_decision(m: Memory) -> None:
-    """What `update_rho` needs of the moment at which the action under way was chosen."""
+@inlined
+def note_decision(m: Memory, ours: bool) -> None:
+    """What `update_rho` needs of the moment of choice. Another's choice is greedy if ours could have been that."""
     state = m.state
     matching = match_set(m, allowed_part(m, state.chosen_list))
-    state.greedy = not state.explored and is_greedy(m, matching, state.actions)
+    state.greedy = not state.explored and (ours or is_greedy(m, matching, state.actions))
     if m.settings.rho_version == 2:
         state.value_before = bootstraps(m, matching)[0]
 

@@ -14,6 +14,8 @@ from alcs_db.learners.engine.random import below, uniform
 
 # Looking at a rule twice changes nothing, so one draw stands for all of its units of numerosity.
 _LOOKED_AT = 1 - 0.7 ** np.arange(128)
+# Under u_max, children are as general as their parents. They can multiply so fast that A never seems to have waited.
+_OVERGROWN = 50
 
 
 @inlined
@@ -113,7 +115,8 @@ def apply_ga(m: Memory) -> None:
     for slot in members(m):
         numerosity += m.rules[slot].numerosity
         waited += m.rules[slot].numerosity * (time - m.rules[slot].t_ga)
-    if numerosity == 0 or waited / numerosity <= settings.theta_ga:
+    overgrown = settings.u_max < len(m.field) and numerosity > _OVERGROWN * settings.theta_as
+    if numerosity == 0 or (waited / numerosity <= settings.theta_ga and not overgrown):
         return
 
     total = 0.0

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from alcs_db.learners.engine.memory import Memory, Slots
-from alcs_db.learners.engine.native import inlined, kernel
+from alcs_db.learners.engine.native import inlined
 from alcs_db.learners.engine.population import members
 from alcs_db.learners.engine.random import uniform
 
@@ -43,7 +43,7 @@ def _value(m: Memory, matching: Slots, best: float, second: bool) -> float:
     return best
 
 
-@kernel
+@inlined
 def bootstraps(m: Memory, matching: Slots) -> tuple[float, float]:
     """The value of a perception by `reward` and by `reward_b`."""
     best = best_b = -np.inf
@@ -57,7 +57,7 @@ def bootstraps(m: Memory, matching: Slots) -> tuple[float, float]:
     return _value(m, matching, best, False), _value(m, matching, best_b, True)
 
 
-@kernel
+@inlined
 def apply_reinforcement(m: Memory, reward: float, value: float, value_b: float) -> None:
     rate, gamma, gain = m.settings.beta_rl, m.settings.gamma, reward - m.state.rho
     if rate == 0:  # and no coin is tossed, so that equal policies meet the same chances
