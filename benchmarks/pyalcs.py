@@ -117,8 +117,8 @@ def replay(bench: Bench) -> Figures:
         for maze in ("Maze4", "Woods101", "MazeE2"):
             for replays in (0, 1, 3, 8):
                 store = alcs.open_store(bench.fresh("replay"))
-                grid = {"name": "replay", "learners": learner, "environments": maze, "slip": 0.25, "compactions": []}
-                alcs.run_experiment(store, grid, seeds=len(SEEDS), parameters={"replays": replays}, workers=1)
+                grid = {"name": "replay", "learners": learner, "environments": maze, "slip": 0.25}
+                alcs.run_experiment(store, grid, seeds=len(SEEDS), parameters={"replays": replays}, compactions=[])
                 [row] = store.sql(_REPLAY)
                 yield {"learner": learner, "maze": maze, "replays": replays} | row
 

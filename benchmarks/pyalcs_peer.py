@@ -34,7 +34,7 @@ def run(case: dict[str, Any], seed: int) -> list[dict[str, float]]:
         figures = {"rules": len(agent.population), "reliable": len(reliable), "rho": getattr(agent, "rho", 0)}
         return figures | {"knowledge": knowledge(reliable, pristine)}
 
-    settings = dict(case["settings"], user_metrics_collector_fcn=census)
+    settings = case["settings"] | {"user_metrics_collector_fcn": census}
     if selector := settings.get("action_selector"):
         settings["action_selector"] = getattr(import_module("lcs.strategies.action_selection"), selector)
     sizes = {"classifier_length": len(env.reset()), "number_of_possible_actions": env.action_space.n}

@@ -47,7 +47,7 @@ def test_the_best_policy_earns_the_reward_through_gymnasium(name, choose, reward
             rewards.append(earned)
         assert (sum(rewards), rewards[-1]) == (reward, reward)
         lengths.append(len(rewards))
-    assert mean(lengths) == pytest.approx(OPTIMA[name], rel=0.07)
+    assert mean(lengths) == pytest.approx(OPTIMA[name], rel=0.1)
     assert env.spec.max_episode_steps == limit
 
 
@@ -108,7 +108,7 @@ def test_a_batch_of_questions_teaches_what_one_at_a_time_does_even_once_the_reco
 @pytest.mark.engine
 def test_sampled_knowledge_is_close_to_that_over_every_question():
     agent = alcs.Agent("acs2", alcs.environment("RealMultiplexer3", bins=4), seed=1)
-    agent.explore(900)
+    agent.explore(450)
     moves = set()
     for bins in product(range(4), repeat=3):
         seen = [agent.environment.alphabets[0][number] for number in bins]

@@ -135,12 +135,12 @@ def published(store, experiment):
 
 @pytest.mark.slow
 def test_replay_2022_sets_its_figures_beside_the_published_ones(store):
-    alcs.run_experiment(store, "replay-2022", environments=["Maze5"], seeds=2, workers=1, name="mine", compactions=[])
+    alcs.run_experiment(store, "replay-2022", environments=["Maze5"], seeds=8, workers=1, name="mine", compactions=[])
     rows = published(store, "mine")
     assert len(rows) == 12
     assert all(row["agrees"] == "true" for row in rows if not row["figure"].startswith("trials"))
     trials = [float(row["ours"]) for row in rows if row["figure"].startswith("trials")]
-    assert trials == pytest.approx([3300, 2200, 650, 200], rel=0.45)
+    assert trials == pytest.approx([3300, 2200, 650, 200], rel=0.35)
     assert Path("report/learning_knowledge_by_updates.svg").exists()
 
 

@@ -14,8 +14,8 @@ from alcs_db.rules.population import Population
 
 logger = logging.getLogger(__name__)
 
-# A rule is born of a step that happened, so at home nearly all describe one. Only crossover makes others.
-_AT_HOME, _ASTRAY, _FOREIGN = 0.98, 0.95, 0.5
+# A rule is born of a step that happened, so at home nearly all describe one.
+_AT_HOME, _FOREIGN, _CLEARLY_MORE = 0.9, 0.5, 0.04
 _FEWEST = 10
 
 
@@ -35,14 +35,16 @@ def point_out_other_maze(population: Population, place: Environment | None) -> N
         return
     numbers = population.column("rule_no")
     changing = np.isin(numbers, population.effects["rule_no"].to_numpy())
+    if "distributions" in population.needs():  # PEPACS has many children that were never right
+        changing &= population.column("quality") > population.settings.theta_r
     telling = population.keep(numbers[changing & (population.lengths("actions") == 1)])
-    if len(telling) < _FEWEST or (share := _share_possible(telling, place)) >= _ASTRAY:
+    if len(telling) < _FEWEST or (share := _share_possible(telling, place)) > 1 - _CLEARLY_MORE:
         return
     mazes = [own_environment(EnvironmentSpec(id=name)) for name in shipped_mazes()]
     shares = {one.spec.id: _share_possible(telling, one) for one in sorted(mazes, key=lambda one: len(one.grid or ()))}
     best = max(shares, key=shares.__getitem__)
     said = f"{1 - share:.0%} of the rules that expect a change describe no move of {place.spec.id}."
-    if shares[best] >= _AT_HOME:
+    if shares[best] >= max(_AT_HOME, share + _CLEARLY_MORE):
         logger.warning("%s They fit %s, so that may be their maze.", said, best)
     elif share < _FOREIGN:
         logger.warning("%s They seem to come from another maze.", said)
