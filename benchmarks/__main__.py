@@ -15,6 +15,7 @@ BENCHMARKS: dict[str, Callable[[Bench], Figures]] = {
     "first": storage.first_command,
     "learners": learners.measure,
     "pyalcs": pyalcs.beside_pyalcs,
+    "grid-policy": pyalcs.grid_policy,
     "multiplexers": multiplexers.measure,
     "replay": pyalcs.replay,
     "grid": storage.grid,

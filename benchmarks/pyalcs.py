@@ -1,4 +1,4 @@
-"""Beside pyalcs 3.0 in its own environments, and replay under the other learners."""
+"""Beside pyalcs 3.0 in its own environments; replay under the other learners; and a policy for its grid."""
 
 import json
 import subprocess
@@ -134,3 +134,20 @@ FROM populations LEFT JOIN (
     GROUP BY run
 ) USING (run)
 """
+
+
+def grid_policy(bench: Bench) -> Figures:
+    """Grid20 as the thesis trains it, which then exploits for 20 trials; and the policy made of the same run."""
+    store, exploiting = alcs.open_store(bench.fresh("grid")), []
+    for seed in range(1, 31):
+        options: dict[str, Any] = {"parameters": _GRID, "preset": "pyalcs", "seed": seed}
+        run = alcs.train(store, "acs2", "Grid20", trials=60, **options)
+        exploiting.append(alcs.Agent("acs2", "Grid20", population=store.population(run.name), **options).exploit(20))
+        alcs.policy(store, run.name)
+    for row in store.sql(
+        "SELECT label, min(rules) AS fewest, max(rules) AS most, avg(frozen_reward) AS frozen_reward, "
+        "avg(frozen_steps) AS frozen_steps FROM populations GROUP BY label ORDER BY label"
+    ):
+        yield row | {
+            "first_20_exploiting": fmean(one.reward / 20 for one in exploiting) if row["label"] == "final" else None
+        }

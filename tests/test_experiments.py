@@ -39,7 +39,7 @@ def test_the_shipped_grids():
     assert len(runs) == 3 * 23 * 30
     assert {(run.trials, run.environment.slip) for run in runs} == {(5000, 0.25)}
     aliased = {row["name"] for row in alcs.shipped_environments() if row["aliased"]}
-    assert {place.id for place in load_grid("booker").environments} == aliased - {"Woods2"}
+    assert {place.id for place in load_grid("booker").environments} == aliased - {"Woods2", "MazeT4"}
 
 
 def test_any_number_of_workers_gives_the_same_results(store, tmp_path):

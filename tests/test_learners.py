@@ -72,7 +72,7 @@ def test_every_learner_makes_sound_rules_that_it_can_take_back(learner, environm
         {"beta": 1, "theta_i": 0.9, "theta_exp": 0, "epsilon": 1},
         {"theta_i": 0, "gamma": 0, "epsilon": 0, "max_sequence": 1},
         {"max_sequence": 16, "theta_bseq": 0, "beta_pep": 1, "genes": 1, "ga_rate": 1, "theta_as": 3},
-        {"u_max": 1, "replays": 7, "buffer_size": 1, "buffer_min": 0, "zeta": 1, "rho_version": 2},
+        {"u_max": 1, "replays": 7, "buffer_size": 1, "buffer_min": 0, "zeta": 1},
         {"u_max": 2, "u_max_variant": "pyalcs", "beta": 0.4, "initial_quality": 1, "initial_experience": 0},
     ],
     ids=str,

@@ -22,7 +22,7 @@ def grid_of(text, **args):
 
 
 def test_each_mazes_model_has_the_transitions_of_its_grid():
-    assert len(shipped_mazes()) == 25
+    assert len(shipped_mazes()) == 30
     for name in shipped_mazes():
         place = alcs.environment(name, slip=0.25)
         known, moves = place.model.transitions, place.model.moves

@@ -184,6 +184,20 @@ def test_rho_comes_to_the_reward_a_step_and_goes_on_with_the_rules(store, versio
     assert curve(store, "b", "rho")[0] == pytest.approx(10, rel=0.05)
 
 
+def test_a_rho_that_diverges_stops_the_run_with_its_rules_kept(store, cli):
+    settings = "--set", "rho_version=2", "--set", "zeta=1", "--set", "beta_rl=1", "--set", "epsilon=0.1"
+    assert cli("train", "aacs2", "Maze5", *settings, "--seed", 1, "--name", "a").refused("diverged", "zeta")
+    assert store.run("a").status == "failed"
+    assert len(store.runs("a")[0]["populations"]) == 1
+    assert not len(alcs.check(store))
+
+
+def test_aacs2_finds_the_shortest_paths_by_default():
+    agent = alcs.Agent("aacs2", "Maze4", seed=1)
+    agent.explore(5000)
+    assert agent.play_frozen(2000).steps / 2000 == pytest.approx(3.5, rel=0.04)
+
+
 @pytest.mark.parametrize("environment", ["Maze4", "FrozenLake-v1"])
 def test_alternating_is_an_exploiting_trial_and_then_an_exploring_one(environment):
     together, apart = (alcs.Agent("aacs2", environment, seed=1) for _ in range(2))

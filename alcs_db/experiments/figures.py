@@ -64,7 +64,7 @@ def by_environment(results: Results, metric: str) -> Figure:
     if metric in ("steps", "frozen_steps", "rules") and max(means) > 10 * min(means) > 0:
         panels[0].set_xscale("log")
         panels[0].xaxis.set(major_formatter=ScalarFormatter(), minor_formatter=NullFormatter())
-        panels[0].xaxis.set_major_locator(LogLocator(subs=(1, 2, 5) if metric != "rules" else (1,)))
+        panels[0].xaxis.set_major_locator(LogLocator(subs=(1, 2, 5) if max(means) < 200 else (1,)))
     else:
         panels[0].locator_params(axis="x", nbins=4)  # long labels, such as -10000, would overlap
     legend_below(figure)

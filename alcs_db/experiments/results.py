@@ -104,7 +104,7 @@ class Results:
                     row["environment_spec"].pop("name", None)
         _tell_apart(rows, "environment_spec", "environment", "place")
         _tell_apart(rows, "varied", "learner", "variant", "place")
-        return cls(name, sorted(rows, key=lambda row: (naturally(row["variant"]), row["place"])))
+        return cls(name, sorted(rows, key=lambda row: (naturally(row["variant"]), naturally(row["place"]))))
 
     def distinct(self, key: str) -> list[str]:
         return list(dict.fromkeys(row[key] for row in self.rows))

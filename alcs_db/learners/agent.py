@@ -250,6 +250,8 @@ class Agent(Learner, metaclass=_ByName):
         standing.last, standing.first = None if phase >= END else (observation, action), phase == BEGIN
         standing.guided &= phase < END
         self.trials += phase >= END
+        if phase >= END and standing.exploring:
+            self._driver.check_rho()
         return action
 
     @property
@@ -264,6 +266,8 @@ class Agent(Learner, metaclass=_ByName):
         else:
             played = play_model(memory, trials, limit)
         self.trials += played.total.trials
+        if played.explored.trials:
+            self._driver.check_rho()
         return played
 
     def _play(self, trials: int, exploring: bool, epsilon: float | None, limit: Limit) -> Trials:
@@ -277,7 +281,9 @@ class Agent(Learner, metaclass=_ByName):
         standing.playing += 1
         try:
             if exploring and self.environment.log:
-                return self._go_through(self.environment.log, trials)
+                played = self._go_through(self.environment.log, trials)
+                self._driver.check_rho()
+                return played
             return self._simulate(trials, step, self._driver.draw, limit)
         finally:
             standing.playing -= 1

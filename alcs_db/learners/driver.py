@@ -35,6 +35,7 @@ from alcs_db.rules.limits import MAX_REWARD, MAX_SYMBOLS
 from alcs_db.rules.parameters import AUTO, Count, Parameters
 from alcs_db.rules.population import Population
 
+_DIVERGED = 1000  # times the largest reward
 _FEW_MATCH_LISTS = 8  # where trials have one step: perceptions seldom recur, and keeping lists costs more than it saves
 
 
@@ -166,6 +167,14 @@ class Driver:
             raise SimulatorError(
                 f"{self.environment.spec.id} gave the reward {reward}; it must be finite, and within {MAX_REWARD:g}."
             )
+
+    def check_rho(self) -> None:
+        """A mean of rewards cannot dwarf them all, but version 2 feeds its own errors back."""
+        memory = self.memory
+        if memory.settings["average_reward"] and memory.settings["rho_version"] == 2:
+            rewards = np.abs(memory.rules["immediate_reward"]).max(initial=abs(self.parameters["rho"]))
+            if abs(rho := memory.state["rho"]) > _DIVERGED * max(rewards, 1):
+                raise InputError(f"rho has diverged, to {rho:.3g}. Lower zeta, or use rho_version=1, which cannot.")
 
     def _perceive(self, observation: Observation) -> None:
         """As p1, with the actions that can be taken there."""

@@ -84,10 +84,14 @@ class ACS2ERParameters(_ReplayParameters, ACS2Parameters):
     replays: Annotated[BufferCount, Field(ge=1)] = 3
 
 
-class AACS2Parameters(ACS2Parameters):
+class _AverageRewardParameters(Checked):
     zeta: Share = 0.001
     rho_version: Literal[1, 2] = 1
     rho: Annotated[float, Field(ge=-MAX_REWARD, le=MAX_REWARD)] = 0.0  # at first; a population has what it came to
+
+
+class AACS2Parameters(_AverageRewardParameters, ACS2Parameters):
+    do_ga: bool = False  # with no discount, its overgeneral children outrank the right rules
 
 
 class BACSParameters(ACS2Parameters):
@@ -119,7 +123,7 @@ class PairedParameters(_SharedParameters):
     ga_rate: Share = 0.002
 
 
-class Parameters(BEACSParameters, PEPACSParameters, AACS2Parameters, PairedParameters):
+class Parameters(BEACSParameters, PEPACSParameters, _AverageRewardParameters, PairedParameters):
     """Those of all the shipped learners."""
 
     @classmethod

@@ -6,6 +6,8 @@ from alcs_db.learners.engine.matching import allowed_part, match_set
 from alcs_db.learners.engine.memory import Memory
 from alcs_db.learners.engine.native import inlined
 
+_FINITE = 1e80  # version 2 can diverge, and the rules must still be fit to store when Python notices
+
 
 @inlined
 def note_decision(m: Memory, ours: bool) -> None:
@@ -22,4 +24,4 @@ def update_rho(m: Memory, reward: float, value: float) -> None:
     state = m.state
     if state.greedy:
         target = reward + state.value_before - value if m.settings.rho_version == 2 else reward
-        state.rho += m.settings.zeta * (target - state.rho)
+        state.rho = min(max(state.rho + m.settings.zeta * (target - state.rho), -_FINITE), _FINITE)
