@@ -201,7 +201,12 @@ SELECT
     max(value) FILTER (name = 'rules') AS rules,
     max(value) FILTER (name = 'reliable') AS reliable,
     max(value) FILTER (name = 'knowledge') AS knowledge,
-    max(value) FILTER (name = 'specificity') AS specificity
+    max(value) FILTER (name = 'specificity') AS specificity,
+    max(value) FILTER (name = 'exploit_steps') AS exploit_steps,
+    max(value) FILTER (name = 'exploit_reward') AS exploit_reward,
+    max(value) FILTER (name = 'rho') AS rho,
+    max(value) FILTER (name = 'total_steps') AS total_steps,
+    max(value) FILTER (name = 'updates') AS updates
 FROM metrics
 WHERE label IS NULL
 GROUP BY run, trial;

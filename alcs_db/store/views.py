@@ -134,7 +134,8 @@ metrics = _view(
 
 curves = _view(
     "curves",
-    {"run": String, "trial": BigInteger, "steps reward rules reliable knowledge specificity": Double},
+    {"run": String, "trial": BigInteger, "steps reward rules reliable knowledge specificity": Double}
+    | {"exploit_steps exploit_reward rho total_steps updates": Double},
     belongs_to=(runs,),
 )
 

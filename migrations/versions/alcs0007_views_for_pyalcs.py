@@ -1,4 +1,4 @@
-"""The `fitness` of the rules view follows `divide_negative`. No table changes."""
+"""`fitness` follows `divide_negative`, and `curves` has more columns. No table changes."""
 
 revision = "alcs0007"
 down_revision = "alcs0006"
