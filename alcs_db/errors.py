@@ -20,6 +20,10 @@ class SimulatorError(InputError):
     """An environment that raised an exception, or gave what it must not, while it was played."""
 
 
+class DivergedError(InputError):
+    """An estimate has run away, so learning cannot go on under the same parameters."""
+
+
 class CodeError(InputError):
     """A user's own learner or compaction method that raised an exception, which is the `__cause__`."""
 

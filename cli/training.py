@@ -140,6 +140,8 @@ def train(
             given: dict[str, Any] = {"learner": learner, "environment": env, "compact_with": compact_with}
             run = alcs.resume(target, resume, **given, args=opt.assignments(env_arg), progress=progress)
         elif learner is None or (env is None and (start is None or any(shaping))):
+            if start and learner is None:
+                raise InputError("Name the learner that goes on from these rules, as in: alcs train acs2 --from POP")
             raise InputError("Name a learner and an environment, such as: alcs train beacs Woods101")
         else:
             source = env or (env_arg and start and target.population(start).environment)

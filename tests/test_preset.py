@@ -14,6 +14,7 @@ from samples import DATA, population, rule, rules_of
 import alcs_db as alcs
 from alcs_db.analysis.policy import greedy_choices
 from alcs_db.analysis.settings import told_apart
+from alcs_db.formats.peers.unpickling import plain_data
 
 THESIS = {"u_max": 1, "beta": 0.2, "epsilon": 0.8, "do_ga": True, "theta_ga": 50, "theta_exp": 50, "mu": 0.03}
 
@@ -92,6 +93,26 @@ def test_a_pickle_of_pyalcs_goes_on_under_what_it_was_saved_with(store, cli):
     found = store.run("more").parameters
     assert all(found[name] == saved[name] for name in saved.keys() - {"other"})
     assert [found[name] for name in ("weigh_numerosity", "bias", "bootstrap_truncated")] == [True, "none", False]
+
+
+def test_the_preset_leaves_its_own_rules_their_settings_and_keeps_their_rates_together(store):
+    alcs.train(store, "acs2", "Maze4", name="a", trials=5, preset="pyalcs", parameters={"beta": 0.2, "epsilon": 0.8})
+    same = alcs.train(store, "acs2", start="a", trials=0, preset="pyalcs").parameters
+    assert same == store.run("a").parameters
+    assert alcs.train(store, "acs2", start="a", trials=0, parameters={"beta": 0.3}).parameters["beta_rl"] == 0.3
+
+
+def test_pyalcss_names_lead_to_ours(cli):
+    for theirs, ours in {"Maze7-v0": "Maze7-pyalcs", "fsw-10-v0": "FiniteStateWorld10"}.items():
+        assert cli("train", "acs2", theirs).refused(f"called {ours}")
+    assert cli("train", "acs2", "boolean-multiplexer-6bit-v0").refused("called Multiplexer6")
+    assert cli("train", "acs2er", "Maze4", "--set", "er_samples_number=3").refused("called replays")
+
+
+def test_a_selector_whose_class_dill_kept_whole_is_known_by_its_name():
+    whole_class = b"cdill._dill\n_create_type\n(NVActionDelay\n)}tR"
+    [instance] = plain_data(whole_class + b")\x81.")
+    assert instance.name == "ActionDelay"
 
 
 class ActionDelay:

@@ -35,6 +35,8 @@ def test_nothing_is_learned_until_the_buffer_fills_and_then_m_updates_a_step(lea
 
 def test_a_run_too_short_to_replay_says_so(cli):
     assert "buffer_min=1000" in cli("train", "acs2er", "Multiplexer6", "--trials", 500).err
+    assert "Nothing was learned" not in cli("train", "acs2er", "Maze4", "--trials", 50, "--name", "a").err
+    assert "Nothing was learned" in cli("train", "acs2er", "--from", "a", "--trials", 2).err
     assert cli("train", "acs2er", "Maze4", "--set", "buffer_size=100").refused("buffer_min (1000)")
     assert cli("train", "acs2", "Maze4", "--set", "replays=3").refused("acs2er")
 
@@ -184,9 +186,20 @@ def test_rho_comes_to_the_reward_a_step_and_goes_on_with_the_rules(store, versio
     assert curve(store, "b", "rho")[0] == pytest.approx(10, rel=0.05)
 
 
+def test_rho_passes_into_a_consensus_and_does_not_tell_seeds_apart(store):
+    for seed in (1, 2):
+        alcs.train(store, "aacs2", "Corridor20", name=f"a{seed}", trials=300, seed=seed)
+        alcs.train(store, "aacs2", start=f"a{seed}", name=f"b{seed}", trials=5, seed=seed)
+    first, second = (store.population(name).parameters["rho"] for name in ("a1", "a2"))
+    assert store.population(alcs.consensus(store, "a*").name).parameters["rho"] == (first + second) / 2 != first
+    assert len(alcs.plot_curves(store, "b*", "rho").axes[0].lines) == 1
+
+
 def test_a_rho_that_diverges_stops_the_run_with_its_rules_kept(store, cli):
     settings = "--set", "rho_version=2", "--set", "zeta=1", "--set", "beta_rl=1", "--set", "epsilon=0.1"
-    assert cli("train", "aacs2", "Maze5", *settings, "--seed", 1, "--name", "a").refused("diverged", "zeta")
+    result = cli("train", "aacs2", "Maze5", *settings, "--seed", 1, "--name", "a")
+    assert result.refused("diverged", "zeta")
+    assert "--resume" not in result.err
     assert store.run("a").status == "failed"
     assert len(store.runs("a")[0]["populations"]) == 1
     assert not len(alcs.check(store))
@@ -211,7 +224,7 @@ def test_alternating_is_an_exploiting_trial_and_then_an_exploring_one(environmen
 def test_alternating_stops_on_its_own_curve_and_is_refused_for_a_log(store, cli):
     assert "stopped on" in cli("train", "acs2", "Maze4", "--alternate", "--until", "exploit_steps=4", "--seed", 1).err
     assert 3 < curve(store, "acs2-Maze4", "exploit_steps")[-1] <= 4
-    assert cli("train", "acs2", "Maze4", "--until", "exploit_steps=4").refused("exploit_steps")
+    assert cli("train", "acs2", "Maze4", "--until", "exploit_steps=4").refused("--alternate")
     with pytest.raises(InputError, match="log"):
         alcs.train(store, "acs2", {"x": [0], "action": [0], "reward": [0], "next_x": [1], "done": [1]}, alternate=True)
 

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import replace
+from statistics import fmean
 from typing import Any
 
 import pyarrow as pa
@@ -39,14 +40,14 @@ def _joined(parts: Sequence[Population]) -> Population:
     if specs and _common([spec.model_dump(exclude={"slip", "max_steps"}) for spec in specs]) is None:
         raise InputError("These populations come from different environments, so their rules mean different things.")
     first = parts[0].parameters
+    shared = {name: first[name] for name in first if all(part.parameters.get(name) == first[name] for part in parts)}
+    rhos = [part.parameters["rho"] for part in parts if "rho" in part.parameters]  # AACS2's rewards are relative to it
     return replace(
         parts[0],
         **{name: pa.concat_tables(part.tables[name] for part in parts).combine_chunks() for name in SCHEMAS},
         learner=_common([part.learner for part in parts]),
         environment=specs[0] if specs else None,
-        parameters={
-            name: first[name] for name in first if all(part.parameters.get(name) == first[name] for part in parts)
-        },
+        parameters=shared | ({"rho": fmean(rhos)} if rhos else {}),
         time=max(part.time or 0 for part in parts),
     )
 

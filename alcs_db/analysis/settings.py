@@ -26,6 +26,8 @@ def settings_of(store: Store, names: Sequence[str]) -> dict[str, dict[str, str]]
         own |= by_preset(completed_parameters(run.learner, run.parameters)) | {
             f"{_PLACE}{key}": place[key] for key in place
         }
+        if run.origin:  # it came with the rules, and differs from seed to seed
+            own.pop("rho", None)
         found[run.name] = {key: str(value) for key, value in own.items()}
     return found
 

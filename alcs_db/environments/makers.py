@@ -11,8 +11,8 @@ from typing import Any
 import gymnasium
 
 from alcs_db.environments import old_gym
-from alcs_db.environments.shipped import shipped
-from alcs_db.errors import InputError, described, unknown
+from alcs_db.environments.shipped import pyalcs_counterpart, shipped
+from alcs_db.errors import InputError, NotFoundError, described, unknown
 from alcs_db.plugins import loading, trust
 from alcs_db.plugins.digests import digest_of
 from alcs_db.rules.environment_spec import EnvironmentSpec
@@ -72,6 +72,8 @@ def maker_named(text: str) -> Maker:
     if not loading.names_code(text):
         if maker := _registered(text, text):
             return maker
+        if ours := pyalcs_counterpart(text):
+            raise NotFoundError(f"There is no environment {text!r}. pyalcs's of that name is called {ours} here.")
         raise unknown("environment", text, [*shipped(), *gymnasium.registry], "`alcs envs` lists ours.")
     holder = loading.load_holder(text)
     name = loading.split_code(text)[1]

@@ -45,6 +45,13 @@ def shipped() -> dict[str, Shipped]:
     }
 
 
+def pyalcs_counterpart(identifier: str) -> str | None:
+    """The shipped environment for an id of pyalcs's, such as fsw-10-v0."""
+    name = identifier.lower().removesuffix("-v0").removesuffix("bit").removeprefix("boolean").replace("-", "")
+    name = "maze7-pyalcs" if name == "maze7" else name.replace("fsw", "finitestateworld")
+    return next((known for known in shipped() if known.lower() == name), None)
+
+
 def is_own(spec: EnvironmentSpec) -> bool:
     """Whether making it runs no code but ours."""
     return not (spec.live or spec.log) and (spec.grid is not None or spec.id in shipped())

@@ -11,7 +11,7 @@ from alcs_db.environments.shipped import is_own
 from alcs_db.errors import InputError, unknown
 from alcs_db.rules.parameters import AUTO, LEARNERS, LearnerParameters, Parameters
 from alcs_db.rules.population import Population
-from alcs_db.rules.presets import PYALCS_BIASES, binds, from_pyalcs, preset_named
+from alcs_db.rules.presets import PYALCS, PYALCS_BIASES, PYALCS_NAMES, binds, from_pyalcs, preset_named
 from alcs_db.rules.secrets import check_no_secrets
 
 Declared = type[LearnerParameters]
@@ -90,6 +90,8 @@ def check_known(learner: str, model: Declared, name: str) -> None:
         return
     if users := " and ".join(other for other, used in LEARNERS.items() if name in used):
         raise InputError(f"{name} is a parameter of {users}, not of {learner}.")
+    if ours := (PYALCS_NAMES | {"action_selector": "bias", "rho_update_version": "rho_version"}).get(name):
+        raise InputError(f"pyalcs's {name} is called {ours} here.")
     raise unknown("parameter", name, model.model_fields)
 
 
@@ -108,7 +110,10 @@ def starting_parameters(
     own, shipped = declared_by(model, ours=False), declared_by(model, ours=True)
     given = {name: value for name, value in suited_to(environment, anticipates_chance).items() if name not in own}
     given |= {} if start is None else _inherited(learner, start)
-    given |= {} if preset is None else preset_named(preset).parameters(chosen)
+    if preset is not None and not (library := preset_named(preset)).shaped(given):  # or its own rules would lose theirs
+        given |= {**library.defaults, **library.habits}
+    if "beta" in chosen and PYALCS.shaped(given) and given.get("beta") == given.get("beta_rl"):
+        given["beta_rl"] = chosen["beta"]  # it has one rate for both
     if chosen.get("u_max"):  # most rules then have one size, and would subsume others that they merely overlap
         given["strict_subsumption"] = True
     given = {name: value for name, value in given.items() if name in model.model_fields} | dict(chosen)

@@ -10,7 +10,7 @@ from pydantic import ConfigDict, Field
 from alcs_db.checking import Checked
 from alcs_db.environments.environment import Environment, Observation
 from alcs_db.environments.translation import translated
-from alcs_db.errors import InputError, SimulatorError, naming
+from alcs_db.errors import DivergedError, InputError, SimulatorError, naming
 from alcs_db.learners import transfer
 from alcs_db.learners.buffer import Buffer, allocate, read_buffer, write_buffer
 from alcs_db.learners.compiling import compile_engine, compile_stepwise
@@ -174,7 +174,9 @@ class Driver:
         if memory.settings["average_reward"] and memory.settings["rho_version"] == 2:
             rewards = np.abs(memory.rules["immediate_reward"]).max(initial=abs(self.parameters["rho"]))
             if abs(rho := memory.state["rho"]) > _DIVERGED * max(rewards, 1):
-                raise InputError(f"rho has diverged, to {rho:.3g}. Lower zeta, or use rho_version=1, which cannot.")
+                raise DivergedError(
+                    f"rho has diverged, to {rho:.3g}. Try a lower zeta, or rho_version=1, which cannot."
+                )
 
     def _perceive(self, observation: Observation) -> None:
         """As p1, with the actions that can be taken there."""

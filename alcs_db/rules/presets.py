@@ -13,13 +13,12 @@ class Preset:
     habits: Mapping[str, Any]  # that its code fixes
     maze_steps: int
 
-    def parameters(self, chosen: Mapping[str, Any]) -> dict[str, Any]:
-        """pyalcs has one rate for quality and rewards, so `beta_rl` follows a `chosen` beta."""
-        return {**self.defaults, **self.habits, "beta_rl": chosen.get("beta", self.defaults["beta"])}
+    def shaped(self, parameters: Mapping[str, Any]) -> bool:
+        return all(parameters.get(name) == value for name, value in self.habits.items())
 
 
 PYALCS = Preset(
-    defaults={"beta": 0.05, "gamma": 0.95, "epsilon": 0.5, "do_ga": False, "bias": "none"},
+    defaults={"beta": 0.05, "beta_rl": 0.05, "gamma": 0.95, "epsilon": 0.5, "do_ga": False, "bias": "none"},
     habits={
         "random_choice": "actions",
         "weigh_numerosity": True,
@@ -35,7 +34,7 @@ PYALCS = Preset(
 PRESETS = {"pyalcs": PYALCS}
 
 
-_PYALCS_NAMES = {
+PYALCS_NAMES = {
     "initial_q": "initial_quality",
     "do_subsumption": "ga_subsumption",
     "biased_exploration": "bias_chance",
@@ -51,7 +50,7 @@ def from_pyalcs(settings: Mapping[str, Any]) -> dict[str, Any]:
     """Our parameters for the `settings` of pyalcs that go by other names, with its habits; or none."""
     if "do_action_planning" not in settings:
         return {}
-    found = {**PYALCS.habits, **{ours: settings[name] for name, ours in _PYALCS_NAMES.items() if name in settings}}
+    found = {**PYALCS.habits, **{ours: settings[name] for name, ours in PYALCS_NAMES.items() if name in settings}}
     selectable = "biased_exploration_prob" in settings  # before that, both biases were always at work
     found["bias"] = PYALCS_BIASES.get(str(settings.get("action_selector")), "none") if selectable else "both"
     if found["bias"] == "none":
@@ -76,6 +75,6 @@ def preset_named(name: str) -> Preset:
 def by_preset(parameters: Mapping[str, Any]) -> dict[str, Any]:
     """For telling settings apart in few words: a preset's name in place of all its habits."""
     for name, preset in PRESETS.items():
-        if all(parameters.get(key) == value for key, value in preset.habits.items()):
+        if preset.shaped(parameters):
             return {"preset": name} | {key: value for key, value in parameters.items() if key not in preset.habits}
     return {"preset": "none", **parameters}

@@ -83,6 +83,8 @@ class Stopping:
                 needs = " It needs an environment that lists its transitions, or a log with episodes held out."
                 if one.metric == "knowledge":
                     raise InputError(f"This run has no curve of knowledge to stop on.{needs}")
+                if one.metric.startswith("exploit_") and "exploit_steps" not in curves:
+                    raise InputError(f"A run has the curve {one.metric} only with --alternate.")
                 raise unknown("curve to stop on named", one.metric, [*curves, *_SECONDS])
 
     def out_of_time(self, seconds: float) -> str | None:

@@ -19,7 +19,7 @@ from alcs_db.environments.catalogue import under_preset
 from alcs_db.environments.environment import Environment
 from alcs_db.environments.objects import keep_object, object_of
 from alcs_db.environments.translation import translated
-from alcs_db.errors import AlcsError, ConflictError, DeletedError, InputError, StoreUnavailableError
+from alcs_db.errors import AlcsError, ConflictError, DeletedError, DivergedError, InputError, StoreUnavailableError
 from alcs_db.exchange.archives import rescue
 from alcs_db.learners.belonging import point_out_other_maze
 from alcs_db.learners.defaults import unheeded
@@ -181,14 +181,20 @@ class Training:
         if run.unrecorded_steps:
             said = "The record of transitions is full at %s. %s steps, of other ones, are left out of it."
             logger.warning(said, f"{learning.agent.experience().most:,}", f"{run.unrecorded_steps:,}")
-        if final and not len(final.population) and run.parameters.get("buffer_min") and learning.curve.total_steps:
+        if (
+            final
+            and run.parameters.get("buffer_min")
+            and run.parameters.get("replays")
+            and learning.curve.values.get("updates", [None])[-1] == 0
+        ):
             said = "Nothing was learned: replay begins at buffer_min=%s steps, and the run took %s."
-            logger.warning(said, run.parameters["buffer_min"], f"{learning.curve.total_steps:,}")
+            logger.warning(said, run.parameters.get("buffer_min"), f"{learning.curve.total_steps:,}")
         if not final:
             stored = f"stored {run.name}:{next(iter(last))}" if last else "could store no rules"
             again = f"{shlex.quote(run.code or str(run.learner))} LOG " * bool(place.log)
             advice = f"{stored}. To finish: alcs train {again}--resume {shlex.quote(run.name)}"
             advice += "".join(f" --env-arg {name}=..." for name in place.spec.secret_args)
+            advice = f"{stored}." if isinstance(failure, DivergedError) else advice
             if isinstance(failure, AlcsError):
                 raise type(failure)(f"{run.error}\nTraining stopped, and {advice}") from failure.__cause__
             logger.warning("Stopped, and %s", advice)

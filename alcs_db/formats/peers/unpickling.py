@@ -38,6 +38,8 @@ def _called(maker: Any, arguments: tuple[Any, ...]) -> Any:
                 return struct.unpack(f"<{_NUMPY_FORMATS[code]}", raw)[0]
             if code.startswith("U"):
                 return raw.decode("utf-32-le")
+        case (_, str(own), *_) if name.endswith("._create_type"):  # dill keeps some classes whole
+            name = own
     return Thing(name, arguments)
 
 
