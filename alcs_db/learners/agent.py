@@ -304,7 +304,8 @@ class Agent(Learner, metaclass=_ByName):
 
     def explore_exploit(self, trials: int) -> Played:
         """Alternate, for so many `trials` in all, and give the totals that were `explored` and `exploited`."""
-        if not self._plays_compiled:
+        kind = type(self)
+        if not self._plays_compiled or (kind.explore, kind.exploit) != (Agent.explore, Agent.exploit):
             return super().explore_exploit(trials)
         exploring, settings = bool(self.trials % 2), self._driver.memory.settings
         self._set_mode(not exploring, None)

@@ -108,7 +108,10 @@ def starting_parameters(
     for name in chosen:
         check_known(learner, model, name)
     own, shipped = declared_by(model, ours=False), declared_by(model, ours=True)
-    given = {name: value for name, value in suited_to(environment, anticipates_chance).items() if name not in own}
+    suited = suited_to(environment, anticipates_chance)
+    if chosen.get("rho_version") == 2:  # its authors' value in the corridors, where it diverges under ours
+        suited["epsilon"] = 0.2
+    given = {name: value for name, value in suited.items() if name not in own}
     given |= {} if start is None else _inherited(learner, start)
     if preset is not None and not (library := preset_named(preset)).shaped(given):  # or its own rules would lose theirs
         given |= {**library.defaults, **library.habits}

@@ -49,7 +49,7 @@ class _Checkpoint(Checked):
     symbols: list[list[str]] | None = None  # in the order of their bits, where that is the order in which they came
     visits: Annotated[int, Field(ge=0, le=2**24)] = 0  # absent before revision alcs0002
     updates: Count | None = None  # absent in release 0.1.0, where each step was one
-    rho: float | None = None
+    rho: Annotated[float, Field(ge=-MAX_REWARD, le=MAX_REWARD)] | None = None
     evidence: Findings | None = None
     guide: GuideState | None = None
     buffer: Buffer | None = None

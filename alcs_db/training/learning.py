@@ -25,9 +25,8 @@ from alcs_db.store.records import FINAL, Run, RunRecord, Schedule, Snapshot, now
 from alcs_db.training.curve import Curve
 from alcs_db.training.stopping import Callback, Stopping
 
-_TRIALS_AT_ONCE = (
-    200  # so that Ctrl-C is heard. Trials of one step are quick, and so are those of a learner that needs many.
-)
+# So that Ctrl-C is heard. Trials of one step are quick, and so are those of a learner that needs many.
+_TRIALS_AT_ONCE = 200
 _OF_THE_ENVIRONMENT = ("aliased", "evidence", "guide", "buffer")  # what a checkpoint says that does not hold in another
 
 
