@@ -45,6 +45,7 @@ CASES = (
     Case("aacs2", "Maze4", 1000, True),
     Case("aacs2", "Corridor20", 2000, True, _CORRIDOR),
     Case("aacs2", "Corridor20", 2000, True, _CORRIDOR, {"rho_version": 2}, {"rho_update_version": "2"}),
+    Case("aacs2", "Corridor20", 10_000, True, _CORRIDOR | {"zeta": 0.0001}),  # the thesis's own
 )
 
 
@@ -102,7 +103,7 @@ def beside_pyalcs(bench: Bench) -> Figures:
         (theirs, their_time), (ours, our_time) = _theirs(bench.pyalcs, case), _ours(case)
         tests = {key: welch(Sample.of(ours[key]), Sample.of(theirs[key]))[1] for key in theirs if key in ours}
         corrected = {key: p for key, p in zip(tests, holm(list(tests.values())), strict=True) if p is not None}
-        row = {"learner": case.learner, "environment": case.environment, **case.ours}
+        row = {"learner": case.learner, "environment": case.environment, "trials": case.trials, **case.ours}
         for name in ("steps", "rules", "knowledge", "rho"):
             if (key := (name, POINTS - 1)) in tests:
                 row[name] = f"{fmean(ours[key]):.1f} / {fmean(theirs[key]):.1f}"
