@@ -60,15 +60,15 @@ def minigrid(bench: Bench) -> Figures:
 
 
 def _seconds_of_recording(learner: str, place: alcs.Environment) -> float:
-    """Python's steps are put on record again by themselves, since runs vary by more than the record costs."""
+    """Python's steps and quizzes are recorded again by themselves, since runs vary by more than the record costs."""
     agent, steps = alcs.Agent(learner, place, seed=1), list[Any]()
-    if agent.stepped_in_python:
-        vars(agent.experience())["add"] = lambda *step: steps.append(step)
+    adding = "add" if agent.stepped_in_python else "add_whole_trials"
+    vars(agent.experience())[adding] = lambda *step: steps.append(step)
     agent.explore(5000)
     started = perf_counter()
     record = Experience(place.alphabets) if steps else agent.experience()
     for step in steps:
-        record.add(*step)
+        getattr(record, adding)(*step)
     record.table()
     return perf_counter() - started
 

@@ -98,7 +98,8 @@ def _ours(case: Case) -> tuple[Curves, float]:
 def beside_pyalcs(bench: Bench) -> Figures:
     """Welch's test at each point of each curve, with Holm's correction over those of a case."""
     if not bench.pyalcs:
-        raise SystemExit("Name a Python that has pyalcs 3.0 and its environments, with --pyalcs.")
+        yield {"skipped": "Name a Python that has pyalcs 3.0 and its environments, with --pyalcs."}
+        return
     for case in CASES:
         (theirs, their_time), (ours, our_time) = _theirs(bench.pyalcs, case), _ours(case)
         tests = {key: welch(Sample.of(ours[key]), Sample.of(theirs[key]))[1] for key in theirs if key in ours}

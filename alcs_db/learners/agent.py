@@ -135,8 +135,8 @@ class Agent(Learner, metaclass=_ByName):
         """`replays` switches replay on, unless it is the parameter of a user's class that replays for itself."""
         found = {name for name in self.mechanisms if self.parameters.get(name, True)}
         users_own = "replays" in defaults.declared_by(self.Parameters, ours=False) and self._standing.own_learn
-        shipped = defaults.as_recorded(self.Parameters, self.parameters)
-        return found | ({"replay"} if shipped.get("replays") and not users_own else set())
+        ours = "replays" in defaults.declared_by(self.Parameters, ours=True) and not users_own
+        return found | ({"replay"} if ours and self.parameters["replays"] else set())
 
     def check_can_learn(self) -> None:
         """Refuse to learn from rules of a shape that takes another mechanism. They can still be played."""
@@ -434,18 +434,12 @@ class Agent(Learner, metaclass=_ByName):
         memory.settings["exploring"], standing.lived = standing.exploring, after if phase == CONTINUE else None
         self._note(before, action, reward, after, phase, first)
 
-    def _progress(self) -> dict[str, float]:
-        memory = self._driver.memory
-        return {
-            name: float(memory.state[name]) for name in ("updates", *["rho"] * bool(memory.settings["average_reward"]))
-        }
-
     def census(self) -> dict[str, float]:
         """The figures of a learning curve, as the rules stand between two trials. Add to them for more curves."""
         memory = self._driver.memory
         slots = transfer.living(memory)
         reliable = slots[memory.rules["quality"][slots] > memory.settings["theta_r"]]
-        figures = {"rules": float(len(slots)), "reliable": float(len(reliable))} | self._progress()
+        figures = {"rules": float(len(slots)), "reliable": float(len(reliable))} | self._driver.progress()
         if len(reliable):
             figures["specificity"] = float(memory.rules["symbols"][reliable].mean()) / len(memory.field)
         if len(memory.knowable) and self._standing.last is None:

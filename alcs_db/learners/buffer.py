@@ -10,10 +10,8 @@ from alcs_db.errors import InputError
 from alcs_db.learners.engine.memory import CONTINUE, DECISION, TRUNCATED, Memory
 from alcs_db.learners.engine.native import records
 from alcs_db.rules.bits import Layout
-from alcs_db.rules.limits import MAX_REWARD
-from alcs_db.rules.parameters import Count
+from alcs_db.rules.parameters import Count, Reward
 
-_Reward = Annotated[float, Field(ge=-MAX_REWARD, le=MAX_REWARD)]
 _Phase = Annotated[int, Field(ge=CONTINUE, le=TRUNCATED)]
 
 
@@ -21,7 +19,7 @@ class Buffer(Checked):
     """Oldest first. An entry has a perception's number, actions, the reward, the next one's number, and the phase."""
 
     perceptions: list[list[str]]
-    entries: list[tuple[Count, list[Count], _Reward, Count, _Phase]]
+    entries: list[tuple[Count, list[Count], Reward, Count, _Phase]]
     forbidden: list[list[Count]] | None = None  # for each entry, the actions that a mask ruled out at its end
 
 

@@ -32,7 +32,7 @@ from alcs_db.learners.guide import Guide, GuideState
 from alcs_db.learners.quizzing import write_quiz
 from alcs_db.rules.bits import Layout
 from alcs_db.rules.limits import MAX_REWARD, MAX_SYMBOLS
-from alcs_db.rules.parameters import AUTO, Count, Parameters
+from alcs_db.rules.parameters import AUTO, Count, Parameters, Reward
 from alcs_db.rules.population import Population
 
 _DIVERGED = 1000  # times the largest reward
@@ -49,7 +49,7 @@ class _Checkpoint(Checked):
     symbols: list[list[str]] | None = None  # in the order of their bits, where that is the order in which they came
     visits: Annotated[int, Field(ge=0, le=2**24)] = 0  # absent before revision alcs0002
     updates: Count | None = None  # absent in release 0.1.0, where each step was one
-    rho: Annotated[float, Field(ge=-MAX_REWARD, le=MAX_REWARD)] | None = None
+    rho: Reward | None = None
     evidence: Findings | None = None
     guide: GuideState | None = None
     buffer: Buffer | None = None
@@ -90,8 +90,9 @@ def _write_settings(memory: Memory, parameters: Mapping[str, Any], environment: 
         "masked": environment.masks is not None,
         "match_lists": _FEW_MATCH_LISTS if environment.max_steps == 1 else MATCH_LISTS,
         "exploring": True,
+        **dict.fromkeys(("alternating", "other_epsilon", "starts_in_order"), 0),
     }
-    for name in values.keys() & set(SETTINGS.names or ()):
+    for name in SETTINGS.names or ():
         memory.settings[name] = values[name]
     memory.state["rho"] = parameters["rho"]
 
@@ -274,21 +275,26 @@ class Driver:
         number = choice._found[2] if isinstance(choice, MatchingRule) else -1 - choice
         return int(stepwise.act(self.stepwise(observation), number))
 
+    def _rho(self) -> dict[str, float]:
+        return {"rho": float(self.memory.state["rho"])} if self.memory.settings["average_reward"] else {}
+
+    def progress(self) -> dict[str, float]:
+        """For the curves and for checkpoints."""
+        return {"updates": int(self.memory.state["updates"]), **self._rho()}
+
     def learned_parameters(self) -> dict[str, Any]:
         """Those whose values learning has settled."""
-        rho = {"rho": float(self.memory.state["rho"])} if self.memory.settings["average_reward"] else {}
-        return rho | (self.evidence.settled() if self.evidence else {})
+        return self._rho() | (self.evidence.settled() if self.evidence else {})
 
     def checkpoint(self) -> dict[str, Any]:
         memory = self.memory
         saved: dict[str, Any] = {
             "visits": int(memory.state["visits"]),
-            "updates": int(memory.state["updates"]),
+            **self.progress(),
             "random": str(memory.state["random"]),
             "aliased": sorted(self.layout.decode(memory.remembered[: memory.state["remembered"]]).to_pylist()),
         }
         saved |= {"symbols": [list(own) for own in self._encoding.symbols]} if self._encoding.grows else {}
-        saved |= {"rho": float(memory.state["rho"])} if memory.settings["average_reward"] else {}
         saved |= {"buffer": read_buffer(memory, self.layout).model_dump(mode="json")} if len(memory.buffer) else {}
         saved |= {"guide": self.guide.state().model_dump(mode="json")} if self.guide else {}
         return saved | ({"evidence": self.evidence.findings().model_dump(mode="json")} if self.evidence else {})

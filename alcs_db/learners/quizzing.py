@@ -12,13 +12,14 @@ from alcs_db.environments.quiz import REWARD, Quiz
 from alcs_db.learners.engine.memory import MOVE, Memory
 from alcs_db.learners.engine.native import records
 from alcs_db.learners.playing import Limit, Played, play_model
+from alcs_db.learners.transfer import first_bits_of
 
 _BATCH = 2000
 
 
 def _write_looks(memory: Memory, first: int, apart: int, questions: NDArray[Any]) -> None:
     """From state `first` on; and `apart` from each, how it looks once rightly answered."""
-    first_bits = np.searchsorted(memory.attribute_of, np.arange(len(memory.field)))
+    first_bits = first_bits_of(memory)
     bits = np.zeros((len(questions), 64 * len(memory.p0)), bool)
     np.put_along_axis(bits, questions + first_bits, True, axis=1)
     for start in (first, first + apart):

@@ -91,7 +91,7 @@ class Paired(Agent):
     def census(self) -> dict[str, float]:
         """With greedy play, where that is quick, since half of the exploring trials try a bad rule."""
         slots = transfer.living(memory := self._driver.memory)
-        figures = {"rules": float(len(slots)), "diversity": transfer.diversity(memory, slots)} | self._progress()
+        figures = {"rules": float(len(slots)), "diversity": transfer.diversity(memory, slots)} | self._driver.progress()
         if self.environment.model and not self.stepped_in_python and self._standing.last is None:
             played = self.play_frozen(_PROBE_TRIALS)
             figures["greedy_steps"] = played.steps / played.trials

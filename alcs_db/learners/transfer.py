@@ -27,12 +27,16 @@ def write_model(memory: Memory, model: Model, layout: Layout) -> None:
     memory.knowable[:, ::2] = a_state_of[memory.knowable[:, ::2]]
 
 
+def first_bits_of(memory: Memory) -> NDArray[np.intp]:
+    """For each attribute, the bit of its first symbol."""
+    return np.searchsorted(memory.attribute_of, np.arange(len(memory.field)))
+
+
 def take_moves(memory: Memory, model: Model, experience: Experience) -> None:
     """Move the counts that compiled play has kept into the record."""
     if not len(taken := np.flatnonzero(memory.moves["taken"])):
         return
-    first_bits = np.searchsorted(memory.attribute_of, np.arange(len(memory.field)))
-    seen = list(map(tuple, (unpack(memory.looks)[1].reshape(len(model.seen), -1) - first_bits).tolist()))
+    seen = list(map(tuple, (unpack(memory.looks)[1].reshape(len(model.seen), -1) - first_bits_of(memory)).tolist()))
     moves, counts, starts = model.moves[taken], memory.moves["taken"][taken], memory.moves["starts"][taken]
     columns = (moves["state"], moves["action"], moves["next"], moves["reward"], moves["ends"] * counts, starts, counts)
     for state, action, following, *figures in zip(*(column.tolist() for column in columns), strict=True):

@@ -17,6 +17,7 @@ Share = Annotated[float, Field(ge=0, le=1)]
 Rate = Annotated[float, Field(gt=0, le=1)]
 Count = Annotated[int, Field(ge=0, le=MAX_COUNT)]
 BufferCount = Annotated[int, Field(ge=0, le=MAX_BUFFER)]
+Reward = Annotated[float, Field(ge=-MAX_REWARD, le=MAX_REWARD)]
 
 
 class LearnerParameters(Checked):
@@ -87,7 +88,7 @@ class ACS2ERParameters(_ReplayParameters, ACS2Parameters):
 class _AverageRewardParameters(Checked):
     zeta: Share = 0.001
     rho_version: Literal[1, 2] = 1
-    rho: Annotated[float, Field(ge=-MAX_REWARD, le=MAX_REWARD)] = 0.0  # at first; a population has what it came to
+    rho: Reward = 0.0  # at first; a population has what it came to
 
 
 class AACS2Parameters(_AverageRewardParameters, ACS2Parameters):

@@ -1,6 +1,6 @@
 """u_max: a bound on the attributes that a child of the expected case specifies."""
 
-from alcs_db.learners.engine.bitset import ONE, add, assign, empty, lowest_bit, remove, size
+from alcs_db.learners.engine.bitset import ONE, add, assign, empty, field_of, remove, size
 from alcs_db.learners.engine.matching import widen
 from alcs_db.learners.engine.memory import Memory, Vector
 from alcs_db.learners.engine.native import count_ones, inlined, kernel
@@ -26,7 +26,7 @@ def _leave_out_changing(m: Memory, symbols: Vector, slot: int) -> None:
         for w in range(len(symbols)):
             word = m.outcomes[slot, k][w]
             while word:
-                remove(symbols, m.field[m.attribute_of[lowest_bit(word, w)]])
+                remove(symbols, field_of(m, word, w))
                 word &= word - ONE
 
 
