@@ -4,9 +4,11 @@ from .analysis.consensus import consensus as consensus
 from .analysis.evaluation import evaluate as evaluate
 from .analysis.explanation import why as why
 from .analysis.groups import compare_groups as compare_groups
+from .analysis.history import history as history
 from .analysis.listing import list_rules as list_rules
 from .analysis.planning import plan as plan
 from .analysis.prediction import predict as predict
+from .analysis.tracing import trace as trace
 from .compaction.compacting import compact as compact
 from .compaction.function_method import compaction_method as compaction_method
 from .compaction.instances import action_sets as action_sets
@@ -39,6 +41,8 @@ from .plots.drawing import save_figure as save_figure
 from .plots.frontier import plot_frontier as plot_frontier
 from .plots.policy import plot_policy as plot_policy
 from .plots.removals import plot_removals as plot_removals
+from .plots.trace import plot_trace as plot_trace
+from .plots.trace import save_trace as save_trace
 from .plugins.trust import trust as trust
 from .policies.building import policy as policy
 from .policies.exports.exporting import export as export

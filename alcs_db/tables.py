@@ -1,7 +1,8 @@
 """A store's views and tables as SQLAlchemy objects. The views have plural names, and are the place to start."""
 
-from alcs_db.store.schema import condition, effect, mark, metric, population, rule, run, transition, verdict
+from alcs_db.store.schema import ancestor, condition, effect, mark, metric, population, rule, run, transition, verdict
 from alcs_db.store.views import (
+    ancestors,
     conditions,
     curves,
     effects,
@@ -17,6 +18,8 @@ from alcs_db.store.views import (
 )
 
 __all__ = [
+    "ancestor",
+    "ancestors",
     "condition",
     "conditions",
     "curves",

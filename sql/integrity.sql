@@ -33,7 +33,11 @@ FROM owners JOIN named USING (population_id)
 WHERE "table" <> 'rule' AND ("table" = 'verdict') = (source_id IS NULL)
 UNION ALL
 SELECT "table", format('{} rows belong to run {}, which is missing', count(*), run_id)
-FROM (SELECT 'metric' AS "table", run_id FROM metric UNION ALL SELECT 'transition', run_id FROM transition)
+FROM (
+    SELECT 'metric' AS "table", run_id FROM metric
+    UNION ALL SELECT 'transition', run_id FROM transition
+    UNION ALL SELECT 'ancestor', run_id FROM ancestor
+)
 ANTI JOIN run USING (run_id)
 GROUP BY "table", run_id
 UNION ALL

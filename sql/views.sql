@@ -123,7 +123,8 @@ SELECT
         )
         ELSE weighed(r.quality, r.reward, divide_negative := p.divide_negative)
     END AS fitness,
-    r.shares, r.usage, r.loss
+    r.shares, r.usage, r.loss,
+    r.rule_id, r.born_trial, r.born_step, r.operator, r.parent_id, r.second_parent_id
 FROM rule AS r
 JOIN (
     SELECT *, (parameters ->> 'divide_negative') IS DISTINCT FROM 'false' AS divide_negative FROM population
@@ -172,12 +173,21 @@ SELECT
     r.condition_text AS condition,
     array_to_string(r.actions, ' ') AS actions,
     r.effect_text AS effect,
-    r.quality, r.experience, p.population_id
+    r.quality, r.experience, p.population_id,
+    r.rule_id, r.born_trial, r.born_step, r.operator, r.parent_id, r.second_parent_id
 FROM verdict AS v
 JOIN population AS p USING (population_id)
 JOIN run USING (run_id)
 JOIN rule AS r ON r.population_id = p.source_id AND r.rule_no = v.rule_no
 WHERE NOT v.kept;
+
+-- The rules that learning deleted, but that stored ones descend from.
+CREATE OR REPLACE VIEW ancestors AS
+SELECT
+    run.name AS run, a.rule_id, a.born_trial, a.born_step, a.operator, a.parent_id, a.second_parent_id,
+    a.condition, a.actions, a.effect, a.genotype
+FROM ancestor AS a
+JOIN run USING (run_id);
 
 -- Why a rule stayed, for the methods that say.
 CREATE OR REPLACE VIEW retentions AS

@@ -12,6 +12,7 @@ import pyarrow.compute as pc
 from alcs_db.errors import InputError
 from alcs_db.exchange.importing import imported_run
 from alcs_db.rules.decision_list import check_no_policy
+from alcs_db.rules.history import without_history
 from alcs_db.rules.invariants import problem_of
 from alcs_db.rules.population import Population
 from alcs_db.rules.rule_tables import SCHEMAS
@@ -23,7 +24,7 @@ _AVERAGED = ("quality", "reward", "immediate_reward", "reward_b")
 
 
 def _agreed_part(population: Population, agreed: pa.Table, first: int) -> Population:
-    part = population.keep(agreed["rule_no"].to_numpy()).renumbered(first)
+    part = without_history(population).keep(agreed["rule_no"].to_numpy()).renumbered(first)
     rules = part.rules
     for name in _AVERAGED:
         rules = rules.set_column(rules.column_names.index(name), name, agreed[name])

@@ -1,5 +1,6 @@
 """A population as a model: what it expects each action to lead to."""
 
+import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -32,13 +33,29 @@ class Forecast:
         return self.probability * (1.0 if self.reliable else self.quality)
 
 
-def _outcomes(rule: Mapping[str, Any], perception: Perception) -> list[tuple[Perception, float]]:
+def _effects(rule: Mapping[str, Any], perception: Perception) -> Iterator[tuple[float, list[dict[str, float]]]]:
+    """Each effect's share, and the chances that it gives the symbols of each attribute."""
     total = sum(effect.get("count", 1) for effect in rule["effects"])
-    found: dict[Perception, float] = {}
     for effect in rule["effects"]:
-        partial: list[tuple[Perception, float]] = [((), effect.get("count", 1) / total)]
-        for now, cell in zip(perception, effect["symbols"], strict=True):
-            options = cell if isinstance(cell, dict) else {now if cell == WILDCARD else cell: 1.0}
+        cells = zip(perception, effect["symbols"], strict=True)
+        options = [cell if isinstance(cell, dict) else {now if cell == WILDCARD else cell: 1.0} for now, cell in cells]
+        yield effect.get("count", 1) / total, options
+
+
+def chance_of(rule: Mapping[str, Any], perception: Perception, following: Perception) -> float:
+    """The probability that a rule in the JSON form gives to one outcome."""
+    return sum(
+        share * math.prod(options.get(symbol, 0) for options, symbol in zip(cells, following, strict=True))
+        for share, cells in _effects(rule, perception)
+    )
+
+
+def outcomes_of(rule: Mapping[str, Any], perception: Perception) -> list[tuple[Perception, float]]:
+    """With their probabilities, the likeliest first."""
+    found: dict[Perception, float] = {}
+    for share, cells in _effects(rule, perception):
+        partial: list[tuple[Perception, float]] = [((), share)]
+        for options in cells:
             longer = [((*start, symbol), p * chance) for start, p in partial for symbol, chance in options.items()]
             partial = sorted(longer, key=lambda entry: -entry[1])[:_MOST_COMBINATIONS]
         for following, chance in partial:
@@ -62,5 +79,5 @@ class Forecaster:
             self._documents |= zip(new, rule_documents(reading.population.keep(self._numbers[new])), strict=True)
         for action, at in predictors.items():
             rule = self._documents[at]
-            for following, chance in _outcomes(rule, perception):
+            for following, chance in outcomes_of(rule, perception):
                 yield Forecast(action, following, chance, rule["rule_no"], rule["quality"], bool(reading.reliable[at]))

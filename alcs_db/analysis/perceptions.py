@@ -9,7 +9,7 @@ from contextlib import suppress
 
 from alcs_db.environments.bins import interval_symbols
 from alcs_db.environments.environment import Environment
-from alcs_db.environments.maze import open_cells
+from alcs_db.environments.maze import CELL, open_cells, state_at
 from alcs_db.environments.maze_text import EXITS
 from alcs_db.environments.symbols import OpenAlphabet
 from alcs_db.errors import InputError, abridged, unknown
@@ -30,15 +30,12 @@ def perception_text(symbols: Sequence[str]) -> str:
 
 def _in_maze(text: str, place: Environment | None) -> list[Perception]:
     """What is seen from the cell ROW,COLUMN, or from each exit."""
-    cell = re.fullmatch(r"(\d{1,9}) *, *(\d{1,9})", text)
-    if not (place and place.grid and place.model and (cell or text.lower() == "exit")):
+    if not (place and place.grid and place.model):
         return []
-    seen_from = dict(zip(open_cells(place.grid), place.model.seen, strict=True))
-    if cell is None:
-        return [seen for (y, x), seen in seen_from.items() if place.grid[y][x] in EXITS]
-    if (at := (int(cell[1]), int(cell[2]))) not in seen_from:
-        raise InputError(f"{text} is not an open cell of {place.spec.id}. Rows and columns count from 0, walls too.")
-    return [seen_from[at]]
+    if CELL.fullmatch(text):
+        return [place.model.seen[state_at(text, place)]]
+    seen_from = zip(open_cells(place.grid), place.model.seen, strict=True)
+    return [seen for (y, x), seen in seen_from if place.grid[y][x] in EXITS and text.lower() == "exit"]
 
 
 def _binned(symbols: list[str], place: Environment) -> list[str]:

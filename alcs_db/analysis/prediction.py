@@ -14,7 +14,6 @@ from alcs_db.learners.reading import Reading
 from alcs_db.rows import Rows
 from alcs_db.rules.decision_list import DecisionList
 from alcs_db.rules.population import Population
-from alcs_db.rules.text import WILDCARD
 from alcs_db.rules.transitions import Perception
 
 _COLUMNS = ("action", "name", "greedy", "probability", "next", "rule", "quality", "change")
@@ -47,9 +46,8 @@ def _outcomes(population: Population, perception: Perception, choice: Choice) ->
     for action, forecasts in groupby(Forecaster(population, [perception]).at(perception), lambda one: one.action):
         doing = (action, words.action(action), action in choice.chances)
         for one in forecasts:
-            change = [WILDCARD if old == new else new for old, new in zip(perception, one.perception, strict=True)]
             outcome = (one.chance, perception_text(one.perception), one.rule, one.quality)
-            rows.append((*doing, *outcome, words.cells(change, "no change")))
+            rows.append((*doing, *outcome, words.change(perception, one.perception)))
         if one.unexplained:
             rows.append((*doing, one.unexplained, None, one.rule, one.quality, "unexplained by this rule"))
     return Rows.of_tuples(sorted(rows, key=lambda row: row[0] not in choice.chances), _COLUMNS)

@@ -4,6 +4,7 @@ import re
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from alcs_db.environments.bins import UNCUT
 from alcs_db.environments.catalogue import environment
 from alcs_db.environments.documented import documented_symbols
 from alcs_db.environments.maze import DIRECTIONS
@@ -35,6 +36,7 @@ class Words:
             self.symbol_names = dict.fromkeys(range(population.attributes), place.symbol_names)
         self.attribute_names = population.attribute_names or [f"attribute {n}" for n in range(population.attributes)]
         self.action_names = dict(enumerate(population.action_names or ()))
+        self._silent = (WILDCARD, UNCUT) if spec and [] in (spec.bins or ()) else (WILDCARD,)
         self._voting = population.action_span, population.settings.resolution
 
     def action(self, action: int) -> str:
@@ -70,7 +72,7 @@ class Words:
     def cells(self, cells: Sequence[Any], nothing: str) -> str:
         places: dict[str, list[str]] = {}
         for attribute, (name, cell) in enumerate(zip(self.attribute_names, cells, strict=True)):
-            if cell != WILDCARD:
+            if cell not in self._silent:
                 places.setdefault(self._symbol(attribute, cell), []).append(name)
         if self.in_maze:
             phrases = [f"{symbol} to the {listing(names)}" for symbol, names in places.items()]
@@ -78,19 +80,28 @@ class Words:
             phrases = [f"{listing(names)} {'are' if names[1:] else 'is'} {symbol}" for symbol, names in places.items()]
         return ", ".join(phrases) or nothing
 
-    def effects(self, effects: Sequence[Mapping[str, Any]]) -> str:
-        if len(effects) == 1:
-            return self.cells(effects[0]["symbols"], "no change")
-        total = sum(effect["count"] for effect in effects)
-        shares = [(effect["count"] / total, effect["symbols"]) for effect in effects]
-        return " or ".join(
-            f"{self.cells(symbols, 'no change')} ({_percent(share)})"
-            for share, symbols in sorted(shares, key=lambda entry: -entry[0])
+    def change(self, before: Sequence[str], after: Sequence[str]) -> str:
+        return self.cells(
+            [WILDCARD if old == new else new for old, new in zip(before, after, strict=True)], "no change"
         )
 
-    def rule(self, rule: Mapping[str, Any]) -> str:
-        """From a rule in the JSON form."""
+    def outcomes(self, effects: Sequence[Mapping[str, Any]]) -> list[str]:
+        """The likeliest first."""
+        if len(effects) == 1:
+            return [self.cells(effects[0]["symbols"], "no change")]
+        total = sum(effect["count"] for effect in effects)
+        return [
+            f"{self.cells(effect['symbols'], 'no change')} ({_percent(effect['count'] / total)})"
+            for effect in sorted(effects, key=lambda effect: -effect["count"])
+        ]
+
+    def parts(self, rule: Mapping[str, Any]) -> tuple[str, str, list[str]]:
+        """The condition, the action and the outcomes of a rule in the JSON form."""
         condition = self.cells(rule["condition"], "anywhere")
         if "genotype" in rule:
-            return f"{condition}; {self.doing(self.mixture(self.chances(rule['genotype'])))}"
-        return f"{condition}; {self.doing(self.sequence(rule['actions']))}; then {self.effects(rule['effects'])}"
+            return condition, self.doing(self.mixture(self.chances(rule["genotype"]))), []
+        return condition, self.doing(self.sequence(rule["actions"])), self.outcomes(rule["effects"])
+
+    def rule(self, rule: Mapping[str, Any]) -> str:
+        condition, action, outcomes = self.parts(rule)
+        return f"{condition}; {action}" + f"; then {' or '.join(outcomes)}" * bool(outcomes)

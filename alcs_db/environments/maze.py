@@ -1,5 +1,6 @@
 """Grid mazes in which the agent sees its eight neighbours. Where an edge has no wall, it wraps."""
 
+import re
 from collections.abc import Sequence
 from importlib.resources import files
 
@@ -8,6 +9,7 @@ import numpy as np
 from alcs_db.environments.environment import Environment
 from alcs_db.environments.maze_text import EXITS, PATH, SYMBOLS, WALLS, recorded_grid
 from alcs_db.environments.model import MOVE, Model
+from alcs_db.errors import InputError
 from alcs_db.rules.environment_spec import EnvironmentSpec
 
 DIRECTIONS = {
@@ -22,6 +24,7 @@ DIRECTIONS = {
 }
 EXIT_REWARD = 1000.0
 MAX_STEPS = 100
+CELL = re.compile(r"(\d{1,9}) *, *(\d{1,9})")
 
 _SHIPPED = files("alcs_db.environments") / "mazes"
 _WILSON = {".": "0", "O": "1", "Q": "2", "F": "9", "G": "8"}  # as pyalcs's woods are seen
@@ -36,16 +39,24 @@ def open_cells(grid: Sequence[str]) -> list[tuple[int, int]]:
     return [(y, x) for y, row in enumerate(grid) for x, cell in enumerate(row) if cell not in WALLS]
 
 
+def state_at(text: str, place: Environment) -> int:
+    """From ROW,COLUMN."""
+    cell, cells = CELL.fullmatch(text.strip()), open_cells(place.grid or ())
+    if not cell or (at := (int(cell[1]), int(cell[2]))) not in cells:
+        raise InputError(f"{text} is not an open cell of {place.spec.id}. Rows and columns count from 0, walls too.")
+    return cells.index(at)
+
+
 def _model(grid: list[str], slip: float) -> Model:
     cells = open_cells(grid)
-    state_at = {cell: state for state, cell in enumerate(cells)}
+    state_of = {cell: state for state, cell in enumerate(cells)}
     exits = np.array([grid[y][x] in EXITS for y, x in cells])
     around = [[((y + dy) % len(grid), (x + dx) % len(grid[0])) for dy, dx in DIRECTIONS.values()] for y, x in cells]
     moves, knowable = [], []
     for state, neighbours in enumerate(around):
         if exits[state]:
             continue
-        targets = [state_at.get(cell, state) for cell in neighbours]
+        targets = [state_of.get(cell, state) for cell in neighbours]
         for action, intended in enumerate(targets):
             chances = {intended: 1 - slip}
             for target in targets if slip else ():

@@ -14,6 +14,7 @@ from pathlib import Path
 from alcs_db.errors import ConflictError, InputError
 
 ARCHIVE_SUFFIX = ".alcs"
+PICTURES = (".gif", ".png", ".svg", ".pdf")
 EXPORTED = "Written by `alcs export`, which replaces this file for as long as this line starts it."
 
 _KEPT_SUFFIXES = {".duckdb": "a store", ".wal": "a store's log", ARCHIVE_SUFFIX: "an archive"}
@@ -24,6 +25,7 @@ _KINDS = {
     "an archive": rb"PK\x03\x04",
     "a Parquet table": rb"PAR1",
     "a PNG picture": rb"\x89PNG",
+    "a GIF picture": rb"GIF8[79]a",
     "a PDF document": rb"%PDF",
     "an experiment's report": rb"(?s)<!doctype html>.*: experiment report</title>",
     "an SVG picture": rb"(?s)(<\?xml[^>]*>|<!--.*?-->|<!DOCTYPE svg[^>]*>|\s)*<svg",

@@ -20,7 +20,7 @@ from alcs_db.formats.row_files import FORMULA_START
 from alcs_db.rows import Rows
 from alcs_db.rules.decision_list import POLICY
 from alcs_db.rules.population import Population
-from alcs_db.rules.rule_tables import ESTIMATES, NEW_RULE, POLICY_ONLY, STATES
+from alcs_db.rules.rule_tables import ESTIMATES, HISTORY, NEW_RULE, POLICY_ONLY, STATES
 from alcs_db.rules.text import quoted, rule_texts
 from alcs_db.rules.text_parsing import parse_condition, parse_effects, parse_mark, parse_perception
 
@@ -41,7 +41,7 @@ _DERIVED: tuple[str, ...] = (
     "population_id",
     "fitness",
 )
-_DERIVED += ("phenotype", "action_probabilities")
+_DERIVED += ("phenotype", "action_probabilities", *HISTORY.names)
 _SPELLINGS = {"action": "actions", "effects": "effect"}
 _WHOLE = {"rule_no", "attributes", "theta_exp", *(name for name, value in NEW_RULE.items() if type(value) is int)}
 _TRUTHS = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False}

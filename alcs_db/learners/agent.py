@@ -8,18 +8,21 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any, ClassVar, overload
 
+import pyarrow as pa
+
 from alcs_db.environments.environment import Observation
 from alcs_db.environments.experience import Experience
 from alcs_db.environments.log import LoggedStep
 from alcs_db.errors import InputError
 from alcs_db.learners import defaults, transfer
-from alcs_db.learners.driver import Driver, MatchingRule
+from alcs_db.learners.driver import Driver, MatchingRule, UsedRule
 from alcs_db.learners.engine.memory import BEGIN, CONTINUE, END, NONE, TRUNCATED
 from alcs_db.learners.engine.step import count_known
 from alcs_db.learners.learner import Learner
 from alcs_db.learners.playing import Limit, Played, Trials, phase_of, play_model, trial_seed
 from alcs_db.learners.quizzing import play_quiz
 from alcs_db.learners.registry import learner_named
+from alcs_db.rules.history import as_ancestors
 from alcs_db.rules.parameters import LEARNERS, ACS2Parameters
 from alcs_db.rules.population import Population
 
@@ -162,6 +165,11 @@ class Agent(Learner, metaclass=_ByName):
         return self._standing.exploring
 
     @property
+    def last_rule(self) -> UsedRule | None:
+        """The rule behind the latest action: its `rule_no`, `rule_id` and `actions`. None if no rule gave it."""
+        return self._driver.last_rule()
+
+    @property
     def stepped_in_python(self) -> bool:
         """Whether every step passes through Python."""
         place, standing, driver = self.environment, self._standing, self._driver
@@ -209,6 +217,7 @@ class Agent(Learner, metaclass=_ByName):
         if first:
             driver.settle()
         driver.memory.state["time"] += 1
+        driver.memory.state["trial"] = self.trials
         if self._standing.own_learn:
             self._standing.logged = before, action, after
             self._call_learn(before, action, reward, after, phase)
@@ -242,6 +251,7 @@ class Agent(Learner, metaclass=_ByName):
     def _step(self, observation: Observation, reward: float, phase: int) -> int:
         standing, guide = self._standing, self._driver.guide
         if phase == BEGIN:
+            self._driver.memory.state["trial"] = self.trials
             standing.guided = bool(guide and standing.exploring and guide.begin())
         in_parts = standing.own_steps or standing.guided
         action = (self._own_step if in_parts else self._driver.step)(observation, reward, phase)
@@ -260,6 +270,7 @@ class Agent(Learner, metaclass=_ByName):
 
     def _play_compiled(self, trials: int, limit: Limit) -> Played:
         memory, numbers, wide = self._driver.memory, self._next_trials(trials), self.parameters["wide_seeds"]
+        memory.state["trial"] = self.trials
         if quiz := self.environment.quiz:
             seeds = (trial_seed(self.seed, number, wide) for number in numbers)
             played = play_quiz(memory, quiz, seeds, limit, self._experience)
@@ -429,7 +440,7 @@ class Agent(Learner, metaclass=_ByName):
         if before != standing.lived:
             driver.settle()
         memory.state["time"] += 1
-        memory.settings["exploring"] = True
+        memory.state["trial"], memory.settings["exploring"] = self.trials, True
         driver.learn((before, action), reward, after, phase)
         memory.settings["exploring"], standing.lived = standing.exploring, after if phase == CONTINUE else None
         self._note(before, action, reward, after, phase, first)
@@ -454,14 +465,20 @@ class Agent(Learner, metaclass=_ByName):
 
     def population(self) -> Population:
         """The rules as they stand."""
-        driver = self._driver
+        driver, (slots, numbers) = self._driver, self._driver.numbered()
         rules = Population(
             attributes=driver.layout.attributes,
-            **transfer.read_rules(driver.memory, driver.layout),
+            **transfer.read_rules(driver.memory, driver.layout, slots),
             parameters=driver.learned_parameters(),
             time=int(driver.memory.state["time"]),
         )
-        return self._described(rules)
+        return self._described(rules.numbered_as(numbers))
+
+    def recorded_ancestors(self) -> pa.Table:
+        """The deleted rules that the present ones descend from, as a store takes them."""
+        memory, layout = self._driver.memory, self._driver.layout
+        tables = transfer.read_rules(memory, layout, transfer.ancestors(memory))
+        return as_ancestors(Population(attributes=layout.attributes, **tables))
 
     def recorded_population(self) -> Population:
         """What `population` gives. The engine's own rules need no checking."""

@@ -2,9 +2,10 @@
 
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field, fields
-from typing import Annotated, Any
+from typing import Annotated, Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 from pydantic import ConfigDict, Field
 
 from alcs_db.checking import Checked
@@ -49,6 +50,7 @@ class _Checkpoint(Checked):
     symbols: list[list[str]] | None = None  # in the order of their bits, where that is the order in which they came
     visits: Annotated[int, Field(ge=0, le=2**24)] = 0  # absent before revision alcs0002
     updates: Count | None = None  # absent in release 0.1.0, where each step was one
+    births: Count = 0  # absent before revision alcs0008
     rho: Reward | None = None
     evidence: Findings | None = None
     guide: GuideState | None = None
@@ -68,7 +70,17 @@ class MatchingRule:
     t_alp: int
     expects_change: bool
     marked: bool
+    rule_id: int
     _found: tuple[int, Observation, int] = field(repr=False, compare=False)  # after which lesson, where, and its slot
+
+
+class UsedRule(NamedTuple):
+    """The rule behind an action."""
+
+    rule_no: int | None  # in the agent's `population()` of that moment; None if learning has deleted it since
+    rule_id: int  # which it keeps through the whole run
+    actions: tuple[int, ...]  # none in a paired-effector rule
+    position: int  # of that action among them, from 0
 
 
 _FIGURES = [one.name for one in fields(MatchingRule) if one.name not in ("actions", "fitness", "_found")]
@@ -126,7 +138,7 @@ class Driver:
         memory = self.memory = Memory(self.layout, environment.actions, longest, distributions, genome)
         _write_settings(memory, settings, environment)
         memory.state["random"] = np.random.SeedSequence(seed).generate_state(1, np.uint64)[0]
-        memory.state["action"], memory.state["most_outcomes"] = NONE, 1
+        memory.state["action"], memory.state["chosen"], memory.state["most_outcomes"] = NONE, NONE, 1
         if environment.model:
             transfer.write_model(memory, environment.model, self.layout)
         elif environment.quiz:
@@ -135,6 +147,8 @@ class Driver:
             allocate(memory, settings["buffer_size"])
         if population:
             transfer.write_rules(memory, population, self.layout)
+        self._given_numbers = population.column("rule_no") if population else np.zeros(0, np.int32)
+        self._given_ids = memory.rules["rule_id"][: len(self._given_numbers)].copy()
         self._adopt(Findings(hidden_state=population is not None and "action sequences" in population.needs()))
         self.guide = Guide(environment, GuideState()) if settings["guide_exploring"] else None
         memory.grow()
@@ -244,10 +258,28 @@ class Driver:
         while stepwise.learn(memory, action, reward, phase, lived) == FULL:
             memory.grow()
 
+    def _actions_of(self, rule: Any) -> tuple[int, ...]:
+        base = self.environment.actions + 1
+        return tuple(int(rule["actions"]) // base**position % base - 1 for position in range(rule["length"]))
+
+    def numbered(self) -> tuple[NDArray[Any], NDArray[Any]]:
+        """The slots of the population, and their rule_no. Given rules keep theirs until one is added or deleted."""
+        slots = transfer.living(self.memory)
+        unchanged = np.array_equal(self.memory.rules["rule_id"][slots], self._given_ids)
+        return slots, self._given_numbers if unchanged else np.arange(len(slots))
+
+    def last_rule(self) -> UsedRule | None:
+        state = self.memory.state
+        if state["chosen"] == NONE:
+            return None
+        rule, (slots, numbers) = self.memory.rules[state["chosen"]], self.numbered()
+        number = next(iter(numbers[slots == state["chosen"]].tolist()), None)
+        position = max(0, min(int(state["ran"]), int(state["length"]) - 1))
+        return UsedRule(number, int(rule["rule_id"]), self._actions_of(rule), position)
+
     def rule_in(self, slot: int, observation: Observation) -> MatchingRule:
         memory = self.memory
-        rule, base = memory.rules[slot], self.environment.actions + 1
-        actions = tuple(int(rule["actions"]) // base**position % base - 1 for position in range(rule["length"]))
+        rule, actions = memory.rules[slot], self._actions_of(memory.rules[slot])
         figures = {name: rule[name].item() for name in _FIGURES}
         found = self._lessons, observation, slot
         return MatchingRule(actions, float(stepwise.fitness_of(memory, slot)), **figures, _found=found)
@@ -290,6 +322,7 @@ class Driver:
         memory = self.memory
         saved: dict[str, Any] = {
             "visits": int(memory.state["visits"]),
+            "births": int(memory.state["births"]),
             **self.progress(),
             "random": str(memory.state["random"]),
             "aliased": sorted(self.layout.decode(memory.remembered[: memory.state["remembered"]]).to_pylist()),
@@ -321,6 +354,7 @@ class Driver:
             self._encoding.write(self.memory, observation, "p1")
         state = self.memory.state
         state["random"], state["visits"] = saved.random, saved.visits
+        state["births"] = max(state["births"], saved.births)
         state["updates"] = state["time"] if saved.updates is None else saved.updates
         if saved.rho is not None and self.memory.settings["average_reward"]:
             state["rho"] = saved.rho

@@ -27,12 +27,12 @@ _RANDOM_STEPS = 50_000
 _UNSEEN_TRIALS = 2**30  # a simulator is seeded by the trial's number, and must not repeat those of training
 
 
-def player_of(population: Population, environment: Environment, seed: int) -> "Agent":
+def player_of(population: Population, environment: Environment, seed: int, **parameters: float) -> "Agent":
     from alcs_db.learners.agent import Agent
 
     learner = population.acting_learner()
     choosing = population.settings.model_dump(include=_CHOOSING & set(LEARNERS[learner]))
-    agent = Agent(learner, environment, parameters=choosing, seed=seed, population=population)
+    agent = Agent(learner, environment, parameters=choosing | parameters, seed=seed, population=population)
     agent.trials = _UNSEEN_TRIALS
     return agent
 

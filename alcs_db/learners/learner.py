@@ -27,6 +27,7 @@ from alcs_db.learners.engine.memory import BEGIN, END, NONE, TRUNCATED
 from alcs_db.learners.metrics import measure, on_steps
 from alcs_db.learners.playing import Limit, Played, Trials, simulate, simulator_of, trial_seed
 from alcs_db.rules.decision_list import check_no_policy
+from alcs_db.rules.history import ANCESTORS
 from alcs_db.rules.parameters import Count, LearnerParameters, check_seed
 from alcs_db.rules.population import Population
 
@@ -270,6 +271,10 @@ class Learner(ABC):
     def recorded_transitions(self) -> pa.Table:
         """What exploring has met, as a store takes it; with a log's held-out steps."""
         return pa.concat_tables([self.experience().table(), *filter(None, [self.environment.held_out])])
+
+    def recorded_ancestors(self) -> pa.Table:
+        """The deleted rules that the present ones descend from. Only an Agent keeps them."""
+        return ANCESTORS.empty_table()
 
     def _own_attributes(self) -> dict[str, Any]:
         shipped = (kind for kind in type(self).__mro__ if kind.__module__.startswith("alcs_db."))

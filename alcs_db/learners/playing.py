@@ -79,27 +79,27 @@ def asking(environment: Environment, method: Callable[[int], Any], argument: int
         raise SimulatorError(environment.spec.without_secrets(said)) from error
 
 
-class _ModelSimulator:
+class ModelSimulator:
     """A model stepped from Python. It takes its chances in the order that compiled play does."""
 
     def __init__(self, environment: Environment, model: Model, draw: Callable[[], float]) -> None:
-        self._model, self._draw, self._state = model, draw, 0
+        self._model, self._draw, self.state = model, draw, 0
         self._observation = cache(lambda state: environment.positions_of(model.seen[state]))
 
     def reset(self, seed: int) -> Observation:
-        self._state = self._model.first_state(self._draw())
-        return self._observation(self._state)
+        self.state = self._model.first_state(self._draw())
+        return self._observation(self.state)
 
     def step(self, action: int) -> tuple[Observation, float, bool]:
-        self._state, reward, ends = self._model.move(self._state, action, self._draw())
-        return self._observation(self._state), reward, ends
+        self.state, reward, ends = self._model.move(self.state, action, self._draw())
+        return self._observation(self.state), reward, ends
 
 
 def simulator_of(environment: Environment, draw: Callable[[], float]) -> Simulator:
     if environment.simulator:
         return environment.simulator
     if environment.model:
-        return _ModelSimulator(environment, environment.model, draw)
+        return ModelSimulator(environment, environment.model, draw)
     if environment.spec.log:
         raise InputError(f"{environment.spec.id} is a log, in which no trial can be played.")
     raise InputError(f"{environment.spec.id} is only an outline: step it with begin and observe.")

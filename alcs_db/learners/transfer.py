@@ -4,16 +4,18 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from alcs_db.environments.experience import Experience
 from alcs_db.environments.model import Model
-from alcs_db.learners.engine.memory import ENCODINGS, MOVE, Memory
+from alcs_db.learners.engine.memory import ENCODINGS, MOVE, NONE, Memory
 from alcs_db.learners.engine.native import records
 from alcs_db.rules.bits import BitRules, Layout, Vectors, expand, state_symbols, unpack
 from alcs_db.rules.genotypes import BINARY, GENES
+from alcs_db.rules.history import OPERATORS
 from alcs_db.rules.population import Population
-from alcs_db.rules.rule_tables import ESTIMATES, NEW_RULE, SCHEMAS, STATES, conforming, in_order
+from alcs_db.rules.rule_tables import ESTIMATES, HISTORY, NEW_RULE, SCHEMAS, STATES, conforming, in_order
 
 
 def write_model(memory: Memory, model: Model, layout: Layout) -> None:
@@ -44,6 +46,22 @@ def take_moves(memory: Memory, model: Model, experience: Experience) -> None:
     memory.moves["taken"] = memory.moves["starts"] = 0
 
 
+def _write_history(memory: Memory, population: Population) -> None:
+    """Rules that come without an identity go by their numbers."""
+    given, rules = population.rules, memory.rules[: len(population)]
+    columns = {name: given[name] for name in HISTORY.names}
+    columns["operator"] = pc.index_in(given["operator"], pa.array(OPERATORS))
+    columns["rule_id"] = pc.coalesce(given["rule_id"], given["rule_no"])
+    for name, values in columns.items():
+        rules[name] = values.fill_null(NONE).to_numpy()
+    rules["parent"], memory.state["births"] = NONE, rules["rule_id"].max(initial=NONE) + 1
+
+
+def _read_history(rules: NDArray[Any]) -> dict[str, pa.Array]:
+    columns = {name: pa.array(np.ascontiguousarray(rules[name]), mask=rules[name] == NONE) for name in HISTORY.names}
+    return columns | {"operator": pa.array(OPERATORS).take(columns["operator"])}
+
+
 def write_rules(memory: Memory, population: Population, layout: Layout) -> None:
     """Fill the first slots of an empty memory."""
     count, bits = len(population), BitRules.of(population, layout)
@@ -52,6 +70,7 @@ def write_rules(memory: Memory, population: Population, layout: Layout) -> None:
     rules, lengths, actions = memory.rules[:count], population.lengths("actions"), population.flat("actions")
     for name in NEW_RULE:
         rules[name] = population.column(name)
+    _write_history(memory, population)
     memory.condition[:count], memory.uncertain[:count] = bits.condition, bits.uncertain
     if population.paired:
         for name in ESTIMATES:
@@ -77,6 +96,18 @@ def living(memory: Memory) -> NDArray[np.uint32]:
     return np.asarray(slots[memory.rules["alive"][slots]])
 
 
+def ancestors(memory: Memory) -> NDArray[np.intp]:
+    """The slots of the deleted rules that living ones descend from."""
+    parent, alive = memory.rules["parent"], memory.rules["alive"]
+    found, line = np.zeros(len(parent), bool), living(memory)
+    while len(line := parent[line]):
+        line = line[line != NONE]
+        line = np.unique(line[~(found[line] | alive[line])])
+        found[line] = True
+    slots = np.flatnonzero(found)
+    return slots[np.argsort(memory.rules["rule_id"][slots])]
+
+
 def diversity(memory: Memory, slots: NDArray[np.uint32]) -> float:
     """The mean entropy of a gene, in bits, among the fully specific rules of a niche."""
     anchors = slots[memory.rules["symbols"][slots] == len(memory.field)]
@@ -94,9 +125,8 @@ def _lists(lengths: NDArray[Any], values: NDArray[Any]) -> pa.Array:
     return pa.ListArray.from_arrays(np.append(0, np.cumsum(lengths)).astype(np.int32), values)
 
 
-def read_rules(memory: Memory, layout: Layout) -> dict[str, pa.Table]:
+def read_rules(memory: Memory, layout: Layout, slots: NDArray[Any]) -> dict[str, pa.Table]:
     """The four tables of a Population."""
-    slots = living(memory)
     rules, zeros = memory.rules[slots], np.zeros(len(slots), np.intp)
     lengths, totals = rules["length"].astype(np.intp), rules["outcomes"].astype(np.intp)
 
@@ -125,6 +155,7 @@ def read_rules(memory: Memory, layout: Layout) -> dict[str, pa.Table]:
         "outcome_counts": _lists(totals, memory.counts[slots[owner], outcome]),
         **{name: np.ascontiguousarray(rules[name]) for name in NEW_RULE},
         **{name: layout.decode(getattr(memory, name)[slots]) for name in STATES},
+        **_read_history(rules),
     }
     if not memory.settings["behavioural_sequences"]:
         columns["rules"]["t_bseq"] = zeros

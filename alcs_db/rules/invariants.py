@@ -12,8 +12,9 @@ from alcs_db.errors import InputError
 from alcs_db.rules import limits
 from alcs_db.rules.decision_list import DecisionList, Range
 from alcs_db.rules.genotypes import channels_for
+from alcs_db.rules.history import history_problem
 from alcs_db.rules.population import Population
-from alcs_db.rules.rule_tables import ESTIMATES, POLICY_ONLY, STATES
+from alcs_db.rules.rule_tables import ESTIMATES, HISTORY, POLICY_ONLY, STATES
 
 _COUNT, _REWARD = (0, limits.MAX_COUNT), (-limits.MAX_REWARD, limits.MAX_REWARD)
 RANGES: dict[str, tuple[float, float]] = {
@@ -22,7 +23,7 @@ RANGES: dict[str, tuple[float, float]] = {
     **dict.fromkeys(("experience", "t_alp", "t_ga", "t_bseq"), _COUNT),
     **dict.fromkeys(("reward", "immediate_reward", "reward_b", "t_av"), _REWARD),
 }
-_NULLABLE = {*STATES, "probability", "genotype", *ESTIMATES, "up_to", *POLICY_ONLY}
+_NULLABLE = {*STATES, "probability", "genotype", *ESTIMATES, "up_to", *POLICY_ONLY, *HISTORY.names}
 
 
 def between(values: NDArray[Any], low: float, high: float) -> bool:
@@ -98,7 +99,7 @@ def _rule_problems(population: Population) -> Iterator[str]:
     for name, (low, high) in RANGES.items():
         if not between(population.column(name), low, high):
             yield f"a rule's {name} is out of range"
-    if problem := genotype_problem(population):
+    if problem := genotype_problem(population) or history_problem(population.rules):
         yield problem
     ordinary = not (population.paired or population.is_policy)
     if not (population.is_policy or between(population.lengths("actions"), ordinary, ordinary * limits.MAX_SEQUENCE)):

@@ -12,6 +12,16 @@ from numpy.typing import NDArray
 _RULE_NO = ("rule_no", pa.int32())
 _PLACED_SYMBOL = [("attribute", pa.int16()), ("symbol", pa.string())]
 
+HISTORY = pa.schema(  # null where no learner of ours has kept it
+    {
+        "rule_id": pa.int64(),  # the same in every population of the run
+        "born_trial": pa.int64(),  # from 1
+        "born_step": pa.int64(),  # on the clock of t_alp
+        "operator": pa.string(),
+        "parent_id": pa.int64(),
+        "second_parent_id": pa.int64(),  # of a merger, a sequence or a crossover
+    }
+)
 RULES = pa.schema(
     [
         _RULE_NO,
@@ -39,6 +49,7 @@ RULES = pa.schema(
         ("shares", pa.list_(pa.float64())),  # of its actions, if it draws one of them; null if it takes them in turn
         ("usage", pa.float64()),  # its share of the policy's decisions
         ("loss", pa.float64()),  # how far the policy's value falls without it
+        *HISTORY,
     ]
 )
 # A wildcard has no row. A probability is null unless the attribute is a PEPACS distribution.
@@ -135,7 +146,11 @@ class RuleTables:
 
     def renumbered(self, first: int) -> Self:
         """The same rules, numbered from `first` without gaps."""
-        numbers = {name: pa.array(self.owners(table) + first, pa.int32()) for name, table in self.tables.items()}
+        return self.numbered_as(np.arange(first, first + len(self)))
+
+    def numbered_as(self, rule_numbers: NDArray[Any]) -> Self:
+        """The same rules, with these rising `rule_numbers`."""
+        numbers = {name: pa.array(rule_numbers[self.owners(table)], pa.int32()) for name, table in self.tables.items()}
         return replace(
             self, **{name: table.set_column(0, "rule_no", numbers[name]) for name, table in self.tables.items()}
         )

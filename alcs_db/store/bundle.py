@@ -21,12 +21,11 @@ from alcs_db.formats.arrow import arrow_bytes, arrow_table
 from alcs_db.formats.parquet import parquet_table
 from alcs_db.rules.limits import MAX_FILE_BYTES, MAX_PACKING
 from alcs_db.rules.rule_tables import SCHEMAS, conforming, in_order
-from alcs_db.rules.transitions import TRANSITIONS
 from alcs_db.store.base import run_of_row
 from alcs_db.store.integrity import hashes_of, problems_of
 from alcs_db.store.reading import snapshot_of, split_by
 from alcs_db.store.records import (
-    METRICS,
+    OF_RUNS,
     VERDICTS,
     Compaction,
     Run,
@@ -60,12 +59,11 @@ _RUNS = pa.schema(
     }
 )
 _OF_POPULATIONS = {**SCHEMAS, "verdicts": VERDICTS}
-_OF_RUNS = {"metrics": METRICS, "transitions": TRANSITIONS}
 _TABLES = {
     "runs": _RUNS,
     "populations": _POPULATIONS,
     **{name: schema.append(pa.field("population_id", pa.int32())) for name, schema in _OF_POPULATIONS.items()},
-    **{name: schema.append(pa.field("run_id", pa.int32())) for name, schema in _OF_RUNS.items()},
+    **{name: schema.append(pa.field("run_id", pa.int32())) for name, schema in OF_RUNS.items()},
 }
 
 
@@ -75,7 +73,7 @@ def _tables(records: Sequence[RunRecord], last_id: dict[str, int]) -> dict[str, 
     for record in records:
         last_id["run"] += 1
         runs.append(run_row(record.run) | {"run_id": last_id["run"]})
-        for name in _OF_RUNS:
+        for name in OF_RUNS:
             rows[name].append(keyed(getattr(record, name), "run_id", last_id["run"]))
         for label, digest in hashes_of(record).items():
             last_id["population"] += 1
@@ -113,7 +111,9 @@ def write_bundle(target: Path | IO[bytes], parts: Iterable[Sequence[RunRecord]],
             for name, table in _tables(records, last_id).items():
                 bundle.writestr(f"{name}/{count:04}.{encoding}", encode(table))
             count += 1
-        bundle.writestr(_MANIFEST, json.dumps({"format": FORMAT, "encoding": encoding, "parts": count}))
+        bundle.writestr(
+            _MANIFEST, json.dumps({"format": FORMAT, "encoding": encoding, "parts": count, "history": True})
+        )
 
 
 def bundle_bytes(records: Sequence[RunRecord]) -> bytes:
@@ -141,7 +141,7 @@ def _table(content: bytes, encoding: Encoding, schema: pa.Schema, most_bytes: in
 
 def _records(tables: dict[str, pa.Table], unsound: Callable[[str], object] | None) -> Iterator[RunRecord]:
     runs, headers = tables["runs"].to_pylist(), tables["populations"].to_pylist()
-    rows = {name: split_by(tables[name], "run_id", [row["run_id"] for row in runs]) for name in _OF_RUNS}
+    rows = {name: split_by(tables[name], "run_id", [row["run_id"] for row in runs]) for name in OF_RUNS}
     for name in _OF_POPULATIONS:
         rows[name] = split_by(tables[name], "population_id", [row["population_id"] for row in headers])
     for row in runs:
@@ -156,7 +156,7 @@ def _records(tables: dict[str, pa.Table], unsound: Callable[[str], object] | Non
                 entries[label] = Compaction(
                     header["source"], check_name(header["method"], "method"), settings, verdicts
                 )
-        record = RunRecord(run, entries, *(rows[name][row["run_id"]] for name in _OF_RUNS))
+        record = RunRecord(run, entries, *(rows[name][row["run_id"]] for name in OF_RUNS))
         recorded = {header["label"]: header["content_hash"] for header in own}
         if (fault := next(problems_of(record, recorded), None)) is None:
             yield record
@@ -185,10 +185,10 @@ def read_bundle(
             if upload and (packed or manifest["parts"] != 1):
                 raise InputError("must be one part of uncompressed Arrow tables. Send archives with `alcs import`.")
             for part in range(manifest["parts"]):
-                contents = {
-                    name: _member(bundle, f"{name}/{part:04}.{encoding}", max(MAX_FILE_BYTES, size)) for name in _TABLES
-                }
-                tables = {name: _table(contents[name], encoding, _TABLES[name], most) for name in _TABLES}
+                tables = {name: schema.empty_table() for name, schema in _TABLES.items()}
+                for name in (name for name in _TABLES if name != "ancestors" or manifest.get("history")):
+                    content = _member(bundle, f"{name}/{part:04}.{encoding}", max(MAX_FILE_BYTES, size))
+                    tables[name] = _table(content, encoding, _TABLES[name], most)
                 yield list(_records(tables, unsound))
     except (
         *(zipfile.BadZipFile, zlib.error, EOFError, NotImplementedError, RuntimeError, pa.ArrowException),

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from alcs_db.errors import ConflictError, InputError, unknown
 from alcs_db.store.locking import Connection
-from alcs_db.store.reading import TABLE_OF, dicts, run_rows
+from alcs_db.store.reading import RUN_TABLE_OF, TABLE_OF, dicts, run_rows
 from alcs_db.store.records import Placement, split_reference
 from alcs_db.store.selectors import check_new_tags
 
@@ -48,7 +48,7 @@ def delete(connection: Connection, references: Sequence[str]) -> None:
     )
     for table in (*TABLE_OF.values(), "verdict", "population"):
         connection.execute(f"DELETE FROM {table} WHERE {_OF_POPULATIONS}", [populations])
-    for table in ("metric", "transition", "run"):
+    for table in (*RUN_TABLE_OF.values(), "run"):
         connection.execute(f"DELETE FROM {table} WHERE {_OF_RUNS}", [runs])
 
 

@@ -10,6 +10,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from alcs_db.errors import AlcsError, InputError
+from alcs_db.rules.history import history_problem
 from alcs_db.rules.invariants import RANGES, between, problem_of
 from alcs_db.rules.parameters import recorded_learner
 from alcs_db.store.records import CHANGEABLE, Compaction, RunRecord, Snapshot, content_hash
@@ -77,6 +78,10 @@ def _figure_problems(record: RunRecord) -> Iterator[tuple[str, str]]:
         yield record.run.name, "a metric has no name or no finite value"
     if metrics.group_by(["label", "trial", "name"]).aggregate([]).num_rows < metrics.num_rows:
         yield record.run.name, "a metric is stored twice"
+    if record.ancestors["rule_id"].null_count or record.ancestors["condition"].null_count:
+        yield record.run.name, "an ancestor is incomplete"
+    elif problem := history_problem(record.ancestors):
+        yield record.run.name, f"among its ancestors, {problem}"
     if any(transitions[name].null_count for name in ("perception", "action", "next_perception", "count")):
         yield record.run.name, "a transition is incomplete"
     elif pc.any(

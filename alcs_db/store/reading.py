@@ -11,12 +11,12 @@ from alcs_db.errors import unknown
 from alcs_db.rules.parameters import recorded_learner
 from alcs_db.rules.population import Population
 from alcs_db.rules.rule_tables import SCHEMAS, in_order
-from alcs_db.rules.transitions import TRANSITIONS
 from alcs_db.store.base import run_of_row
 from alcs_db.store.locking import Connection
-from alcs_db.store.records import METRICS, VERDICTS, Compaction, Run, RunRecord, Snapshot
+from alcs_db.store.records import OF_RUNS, VERDICTS, Compaction, Run, RunRecord, Snapshot
 
 TABLE_OF = {"rules": "rule", "conditions": "condition", "effects": "effect", "marks": "mark"}
+RUN_TABLE_OF = {"metrics": "metric", "transitions": "transition", "ancestors": "ancestor"}
 
 
 def dicts(connection: Connection, query: str, parameters: Sequence[Any] = ()) -> list[dict[str, Any]]:
@@ -83,7 +83,7 @@ def snapshot_of(run: Run, header: Mapping[str, Any], tables: Mapping[str, pa.Tab
 def read_records(
     connection: Connection, names: Sequence[str], labels: Sequence[str] | None, figures: bool = False
 ) -> list[RunRecord]:
-    """Metrics and transitions come with whole runs, or if `figures` asks for them."""
+    """Metrics, transitions and ancestors come with whole runs, or if `figures` asks for them."""
     runs = {row["run_id"]: run_of_row(row) for row in run_rows(connection, names)}
     headers = dicts(
         connection, "FROM population WHERE run_id IN (SELECT unnest(?::INTEGER[])) ORDER BY population_id", [list(runs)]
@@ -110,6 +110,5 @@ def read_records(
         )
     if labels is not None and not figures:
         return [RunRecord(run, entries[run_id]) for run_id, run in runs.items()]
-    metrics = rows_of(connection, "metric", METRICS, "run_id", list(runs))
-    transitions = rows_of(connection, "transition", TRANSITIONS, "run_id", list(runs))
-    return [RunRecord(run, entries[run_id], metrics[run_id], transitions[run_id]) for run_id, run in runs.items()]
+    tables = [rows_of(connection, RUN_TABLE_OF[name], schema, "run_id", list(runs)) for name, schema in OF_RUNS.items()]
+    return [RunRecord(run, entries[run_id], *(rows[run_id] for rows in tables)) for run_id, run in runs.items()]

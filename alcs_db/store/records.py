@@ -19,9 +19,11 @@ from pydantic import AfterValidator, Field, JsonValue, NaiveDatetime
 from alcs_db.checking import Checked
 from alcs_db.errors import InputError, unknown
 from alcs_db.rules.environment_spec import EnvironmentSpec
+from alcs_db.rules.history import ANCESTORS
 from alcs_db.rules.limits import check_text
 from alcs_db.rules.parameters import Count
 from alcs_db.rules.population import Population
+from alcs_db.rules.rule_tables import HISTORY
 from alcs_db.rules.transitions import TRANSITIONS
 
 FINAL = "final"
@@ -31,6 +33,7 @@ VERDICTS = pa.schema(
     {"rule_no": pa.int32(), "kept": pa.bool_(), "reason": pa.string(), "subsumer": pa.int32(), **CHANGEABLE}
 )
 METRICS = pa.schema({"label": pa.string(), "trial": pa.int64(), "name": pa.string(), "value": pa.float64()})
+OF_RUNS = {"metrics": METRICS, "transitions": TRANSITIONS, "ancestors": ANCESTORS}  # the tables of a RunRecord
 
 
 def check_name(name: str, kind: str = "run name") -> str:
@@ -182,6 +185,7 @@ class RunRecord:
     populations: Mapping[str, Snapshot | Compaction] = field(default_factory=dict)  # sources first
     metrics: pa.Table = field(default_factory=METRICS.empty_table)
     transitions: pa.Table = field(default_factory=TRANSITIONS.empty_table)  # seen in training
+    ancestors: pa.Table = field(default_factory=ANCESTORS.empty_table)  # added to those that the store has
 
     def population(self, label: str) -> Population:
         if label not in self.populations:
@@ -216,12 +220,13 @@ def _canonical_bytes(values: pa.Array) -> Iterable[bytes]:
 def content_hash(entry: Snapshot | Compaction, source_hash: str = "") -> str:
     """SHA-256 of a population's rules, or of a compaction's source and verdicts.
 
-    Columns that are all null do not count, so a revision can add one without changing any hash.
+    Columns that are all null do not count, so a revision can add one without changing any hash. Nor does history,
+    so a seed gives the hash that it gave before there was any.
     """
     digest = hashlib.sha256(source_hash.encode())
     tables = entry.population.tables if isinstance(entry, Snapshot) else {"verdicts": entry.verdicts}
     for name, table in tables.items():
-        for column in sorted(table.column_names):
+        for column in sorted(set(table.column_names) - set(HISTORY.names)):
             if table[column].null_count < table.num_rows:
                 digest.update(f"{name}.{column}:{table.num_rows}".encode())
                 for piece in _canonical_bytes(table[column].combine_chunks()):

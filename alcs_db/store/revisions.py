@@ -14,10 +14,12 @@ from alcs_db.store.scripts import script
 if TYPE_CHECKING:
     from alembic.config import Config
 
-HEAD = "alcs0007"
+HEAD = "alcs0008"
 _PREFIX = "alcs"
 _FILE_HEADER = 3 * 4096
-_TABLES = ("run", "population", "rule", "condition", "effect", "mark", "verdict", "metric", "transition")
+_TABLES = (
+    "SELECT table_name FROM duckdb_tables() WHERE regexp_full_match(table_name, '[a-z_]+') AND schema_name = 'main'"
+)
 
 
 def alembic_config() -> "Config":
@@ -53,7 +55,8 @@ def check_whole(connection: Connection, path: Path) -> None:
         return
     # Free blocks at the end are given back, so a short file is whole if it has every block in use.
     used = " UNION ALL ".join(
-        f"SELECT unnest([block_id] || additional_block_ids) FROM pragma_storage_info('{table}')" for table in _TABLES
+        f"SELECT unnest([block_id] || additional_block_ids) FROM pragma_storage_info('{table}')"
+        for (table,) in connection.execute(_TABLES).fetchall()
     )
     if connection.execute(f"SELECT 1 FROM ({used}) AS used(block) WHERE block >= ?", [present]).fetchone():
         raise damaged(path)

@@ -23,6 +23,13 @@ def _rule_key() -> list[sa.Column[Any]]:
     return _required(Integer, "population_id", "rule_no")
 
 
+def _birth() -> list[sa.Column[Any]]:
+    return [
+        *_optional(BigInteger, "born_trial", "born_step", "parent_id", "second_parent_id"),
+        *_optional(String, "operator"),
+    ]
+
+
 def _placed_symbol() -> list[sa.Column[Any]]:
     return [*_required(SmallInteger, "attribute"), *_required(String, "symbol")]
 
@@ -86,6 +93,8 @@ rule = sa.Table(
     *_optional(Double, "advantage", "baseline", "noise"),
     *_optional(ARRAY(Double), "shares"),
     *_optional(Double, "usage", "loss"),
+    *_optional(BigInteger, "rule_id"),
+    *_birth(),
 )
 
 condition = sa.Table("condition", metadata, *_rule_key(), *_placed_symbol(), *_optional(String, "up_to"))
@@ -134,4 +143,14 @@ transition = sa.Table(
     *_optional(BigInteger, "terminated", "starts"),
     *_optional(Boolean, "held_out"),
     *_optional(Double, "reward_variance"),
+)
+
+ancestor = sa.Table(
+    "ancestor",
+    metadata,
+    *_required(Integer, "run_id"),
+    *_required(BigInteger, "rule_id"),
+    *_birth(),
+    *_required(String, "condition"),
+    *_optional(String, "actions", "effect", "genotype"),
 )

@@ -11,6 +11,7 @@ metadata = sa.MetaData()  # apart from the tables, since no migration makes them
 _TEXTS = ARRAY(String)
 _MEASURED = "knowledge specificity ep_error steps reward frozen_steps frozen_reward random_steps random_reward"
 _OF_RULE = {"run label": String, "rule_no": Integer}
+_HISTORY = {"rule_id born_trial born_step": BigInteger, "operator": String, "parent_id second_parent_id": BigInteger}
 _AT_ATTRIBUTE = {"attribute": SmallInteger, "attribute_name symbol": String}
 
 
@@ -95,6 +96,7 @@ rules = _view(
         "fitness": Double,
         "shares": ARRAY(Double),
         "usage loss": Double,
+        **_HISTORY,
     },
     key="population_id rule_no",
     belongs_to=(populations, runs),
@@ -122,8 +124,13 @@ removals = _view(
         "quality": Double,
         "experience": BigInteger,
         "population_id": Integer,
+        **_HISTORY,
     },
     belongs_to=(populations, runs),
+)
+
+ancestors = _view(
+    "ancestors", {"run": String, **_HISTORY, "condition actions effect genotype": String}, belongs_to=(runs,)
 )
 
 retentions = _view("retentions", {**_OF_RULE, "reason": String, "population_id": Integer}, belongs_to=(rules,))

@@ -14,7 +14,7 @@ from alcs_db.rules.population import Population
 from alcs_db.rules.text import rule_texts
 from alcs_db.store.integrity import check_storable
 from alcs_db.store.locking import Connection
-from alcs_db.store.reading import TABLE_OF, dicts
+from alcs_db.store.reading import RUN_TABLE_OF, TABLE_OF, dicts
 from alcs_db.store.records import Compaction, Run, RunRecord, Snapshot, check_name, content_hash, now
 from alcs_db.store.scripts import script
 
@@ -25,6 +25,10 @@ DERIVED = pa.schema(
 _INHERITED = ("learner", "parameters", "attributes", "theta_r", "theta_exp", "time", "parts_id", "action_count")
 _OUTCOME: tuple[str, ...] = ("status", "error", "finished_at", "seconds", "versions", "process", "heard_at")
 _OUTCOME += ("stopped_by", "unrecorded_steps")
+_NEW_ANCESTORS = (  # each checkpoint brings most of the last one's again
+    "SELECT DISTINCT ON (run_id, rule_id) * FROM incoming ANTI JOIN ancestor USING (run_id, rule_id) "
+    "ORDER BY run_id, rule_id"
+)
 
 
 def run_row(run: Run) -> dict[str, Any]:
@@ -110,8 +114,8 @@ class Writer:
                 self._population(record.run.name, run_id, check_name(label, "label"), entry, stored[run_id])
             if strays := set(record.metrics["label"].drop_null().to_pylist()) - stored[run_id].keys():
                 raise NotFoundError(f"{record.run.name} has metrics for {min(strays)!r}, but no such population.")
-            self._add("metric", "run_id", run_id, record.metrics)
-            self._add("transition", "run_id", run_id, record.transitions)
+            for part, table in RUN_TABLE_OF.items():
+                self._add(table, "run_id", run_id, getattr(record, part))
         self._flush()
         return len(self.headers["population"])
 
@@ -185,7 +189,9 @@ class Writer:
             )
         elif table == "transition":  # a run's counts come whole
             self.connection.execute("DELETE FROM transition WHERE run_id IN (SELECT run_id FROM incoming)")
-        self.connection.execute(f"INSERT INTO {table} BY NAME FROM incoming")
+        self.connection.execute(
+            f"INSERT INTO {table} BY NAME {_NEW_ANCESTORS if table == 'ancestor' else 'FROM incoming'}"
+        )
         self.connection.unregister("incoming")
 
     def _flush(self) -> None:

@@ -53,6 +53,7 @@ class Learning:
             self.curve.restore(checkpoint, start.population.time or 0)
         self.seconds, self._compacted_at = run.seconds or 0.0, checkpoint.get("compacted_at", 0)
         self._labels: set[str] = set()
+        self._ancestors: list[pa.Table] = []  # that the agents of earlier phases kept
         self._latest: tuple[Learner, int, str] | None = None  # snapshot: of whom, at which trial, and its label
 
     def _agent(self, population: Population | None, checkpoint: Mapping[str, Any]) -> Learner:
@@ -137,6 +138,7 @@ class Learning:
         with self.timed(), blaming(self.run.code):
             if self.agent.trials == self._ends[self._phase]:
                 self._phase += 1
+                self._ancestors.append(self.agent.recorded_ancestors())
                 self._go_on(self.agent.recorded_population())
             agent = self.agent
             quick = agent.environment.max_steps == 1 or agent.default_trials > Learner.default_trials
@@ -204,6 +206,6 @@ class Learning:
 
     def record(self, status: str, populations: Mapping[str, Snapshot], error: BaseException | None = None) -> RunRecord:
         self.run = self.run.but(unrecorded_steps=self.agent.experience().unrecorded or None)
-        return RunRecord(
-            self.as_it_stands(status, error), populations, self.curve.table(), self.agent.recorded_transitions()
-        )
+        figures = self.curve.table(), self.agent.recorded_transitions()
+        ancestors = pa.concat_tables([*self._ancestors, self.agent.recorded_ancestors()])
+        return RunRecord(self.as_it_stands(status, error), populations, *figures, ancestors)

@@ -21,7 +21,6 @@ from alcs_db.formats.peers.objects import population_of
 from alcs_db.rules.parameters import recorded_learner
 from alcs_db.rules.population import Population
 from alcs_db.rules.secrets import secret_parameters, withholding
-from alcs_db.rules.transitions import TRANSITIONS
 from alcs_db.store.base import Store, check_store, listed, on_store
 from alcs_db.store.liveness import this_process
 from alcs_db.store.records import FINAL, METRICS, Run, RunRecord, Snapshot, check_name, now
@@ -34,11 +33,12 @@ logger = logging.getLogger(__name__)
 _SECONDS_BETWEEN_WRITES = 10
 
 
-def _rules_of(source: Any) -> tuple[Population, pa.Table, int | None]:
-    """The population of anything that has one. Our agents also give what they met, and the steps left out of that."""
+def _rules_of(source: Any) -> tuple[Population, dict[str, pa.Table], int | None]:
+    """The population of anything that has one. Our agents also give their records, and the steps left out of those."""
     if hasattr(source, "recorded_transitions"):
-        return source.recorded_population(), source.recorded_transitions(), source.experience().unrecorded or None
-    return population_of(source), TRANSITIONS.empty_table(), None
+        kept = {"transitions": source.recorded_transitions(), "ancestors": source.recorded_ancestors()}
+        return source.recorded_population(), kept, source.experience().unrecorded or None
+    return population_of(source), {}, None
 
 
 @on_store
@@ -62,10 +62,10 @@ def save(
         slip: For a maze, the chance of a random move in place of the chosen one.
         learner: The name of the one that made them, which can be any.
     """
-    population, transitions, unrecorded = _rules_of(rules)
+    population, kept, unrecorded = _rules_of(rules)
     place = None if environment is None else make_environment(environment, slip=slip)
     record = imported_run(name, {FINAL: completed(population, place, slip, learner)}, origin=None)
-    store.write([record := replace(record, run=record.run.but(unrecorded_steps=unrecorded), transitions=transitions)])
+    store.write([record := replace(record, run=record.run.but(unrecorded_steps=unrecorded), **kept)])
     if isinstance(place := place or getattr(rules, "environment", None), Environment):
         keep_object(record.run.uuid, place)
     return record.run
@@ -152,11 +152,11 @@ class Logbook:
 
     def log_population(self, rules: Any, *, trial: int | None = None, label: str | None = None) -> None:
         """Store any `rules` that `save` takes. The `label` defaults to trial-N if a `trial` is given, else final."""
-        population, transitions, unrecorded = _rules_of(rules)
+        population, kept, unrecorded = _rules_of(rules)
         self.run = self.run.but(unrecorded_steps=unrecorded or self.run.unrecorded_steps)
         label = check_name(label or (FINAL if trial is None else f"trial-{trial}"), "label")
         snapshot = Snapshot(completed(population, self._place, None, self.run.learner), trial)
-        self._write(RunRecord(self.run, {label: snapshot}, transitions=transitions))
+        self._write(RunRecord(self.run, {label: snapshot}, **kept))
         if label == FINAL:
             self._final = snapshot.population
 

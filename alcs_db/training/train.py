@@ -25,6 +25,7 @@ from alcs_db.learners.belonging import point_out_other_maze
 from alcs_db.learners.defaults import unheeded
 from alcs_db.learners.evaluation import UNASKED_SECONDS, assess, random_play
 from alcs_db.learners.metrics import measure
+from alcs_db.rules.history import without_history
 from alcs_db.rules.limits import MAX_NAME_LENGTH
 from alcs_db.rules.parameters import AUTO
 from alcs_db.rules.population import Population
@@ -210,7 +211,7 @@ class Training:
 
 
 def _starting_rules(store: Store, reference: str) -> Population:
-    """Without the parameters that their run left to `auto` and had found no need for, which stay open."""
+    """Without their births, which are the other run's, or the parameters that it left to `auto` and never needed."""
     population, run = store.population(reference), store.run(split_reference(reference)[0])
     off = {"consider_all": False, "max_sequence": 1}
     kept = {
@@ -218,7 +219,7 @@ def _starting_rules(store: Store, reference: str) -> Population:
         for name, value in population.parameters.items()
         if run.parameters.get(name) != AUTO or value != off.get(name)
     }
-    return replace(population, parameters=kept)
+    return replace(without_history(population, keep_identity=True), parameters=kept)
 
 
 @on_store

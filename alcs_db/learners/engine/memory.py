@@ -32,7 +32,7 @@ HINT_BITS = 12
 RULES_IN_BLOCK = 32  # of the index of conditions
 _FIRST_CAPACITY = 1000  # not a power of two, so that the rows of `matching` fall in different cache sets
 
-# The fields that scans of a match set read come first, to share a cache line.
+# The fields that scans of a match set read come first, to share a cache line. Together they fill three.
 RULE = np.dtype(
     [
         ("quality", "f8"),
@@ -50,6 +50,7 @@ RULE = np.dtype(
         ("enhanced", "?"),
         ("enhanceable", "?"),
         ("alive", "?"),
+        ("operator", "i1"),
         ("experience", "i8"),
         ("signature", "u8"),  # a bit per outcome's hash; rules out most inclusions at a glance
         ("immediate_reward", "f8"),
@@ -58,7 +59,9 @@ RULE = np.dtype(
         ("t_bseq", "i8"),
         *((name, "f8") for name in ("advantage", "baseline", "noise")),
         ("age_rank", "i8"),  # its place in `by_age`
-        ("_padding", "i8", 6),  # to a whole number of cache lines
+        ("parent", "i4"),  # its slot
+        ("holders", "i4"),  # of the slot: the rule itself until it is swept away, and each child that has a slot
+        *((name, "i8") for name in ("second_parent_id", "parent_id", "rule_id", "born_trial", "born_step")),
     ],
     align=True,
 )
@@ -88,6 +91,8 @@ STATE = np.dtype(
     [
         ("random", "u8"),
         ("time", "i8"),
+        ("trial", "i8"),  # how many came before this one
+        ("births", "i8"),  # and so the next rule_id
         ("updates", "i8"),  # steps that were learned from in full, replays included
         # How much of each list is in use.
         *((name, "i8") for name in ("by_age", "free", "action_set", "newborn", "witnesses", "remembered")),

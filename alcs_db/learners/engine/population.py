@@ -3,8 +3,9 @@
 from typing import Any
 
 from alcs_db.learners.engine.bitset import assign, clear, take, within
+from alcs_db.learners.engine.descent import let_go, record_birth
 from alcs_db.learners.engine.matching import index_again, join_match_sets, leave_match_sets
-from alcs_db.learners.engine.memory import KIN_LISTS, Memory, Slots
+from alcs_db.learners.engine.memory import KIN_LISTS, NONE, Memory, Slots
 from alcs_db.learners.engine.native import inlined, kernel, pasted
 from alcs_db.learners.engine.slot_lists import append, withdraw
 
@@ -42,13 +43,13 @@ def cubed(quality: float) -> float:
 
 
 @kernel
-def new_rule(m: Memory, actions: int, first_action: int, length: int) -> int:
+def new_rule(m: Memory, actions: int, first_action: int, length: int, operator: int, parent: int) -> int:
     """An all-# rule in a slot of its own, not yet in the population."""
     m.state.free -= 1
     slot = m.free[m.state.free]
     rule = m.rules[slot]
     rule.actions, rule.first_action, rule.length = actions, first_action, length
-    rule.quality = 0.5
+    rule.quality, rule.operator, rule.parent, rule.second_parent_id = 0.5, operator, parent, NONE
     rule.reward = rule.reward_b = rule.immediate_reward = rule.t_av = 0.0
     rule.numerosity = rule.experience = rule.outcomes = m.counts[slot, 0] = 1
     rule.t_alp = rule.t_ga = rule.t_bseq = m.state.time
@@ -63,18 +64,18 @@ def new_rule(m: Memory, actions: int, first_action: int, length: int) -> int:
 
 
 @inlined
-def new_sibling(m: Memory, slot: int) -> int:
-    """A new rule with another's condition and actions."""
-    rule = m.rules[slot]
-    sibling = new_rule(m, rule.actions, rule.first_action, rule.length)
-    assign(m.condition[sibling], m.condition[slot])
-    return sibling
+def new_child(m: Memory, parent: int, operator: int) -> int:
+    """A new rule with its parent's condition and actions."""
+    rule = m.rules[parent]
+    child = new_rule(m, rule.actions, rule.first_action, rule.length, operator, parent)
+    assign(m.condition[child], m.condition[parent])
+    return child
 
 
 @kernel
-def copy_rule(m: Memory, parent: int) -> int:
+def copy_rule(m: Memory, parent: int, operator: int) -> int:
     """A child that starts as its parent, with p1's symbol in place of each distribution."""
-    slot = new_sibling(m, parent)
+    slot = new_child(m, parent, operator)
     child, source = m.rules[slot], m.rules[parent]
     child.quality, child.reward, child.reward_b = source.quality, source.reward, source.reward_b
     child.immediate_reward, child.t_av, child.outcomes = source.immediate_reward, source.t_av, source.outcomes
@@ -87,23 +88,24 @@ def copy_rule(m: Memory, parent: int) -> int:
     return slot
 
 
-@inlined
-def release(m: Memory, slot: int) -> None:
-    m.free[m.state.free] = slot
-    m.state.free += 1
-
-
 @kernel
-def insert(m: Memory, slot: int) -> None:
+def enlist(m: Memory, slot: int) -> None:
     """Add a summarised rule to the population and to the match sets that it belongs in."""
     rule, state = m.rules[slot], m.state
-    rule.alive, rule.age_rank = True, state.by_age
+    rule.alive, rule.age_rank, rule.holders = True, state.by_age, 1
     m.by_age[state.by_age] = slot
     state.by_age += 1
     state.most_outcomes = max(state.most_outcomes, rule.outcomes)
     if _keeps_kin(m):
         append(m.kin, m.kin_sizes, rule.actions % KIN_LISTS, slot)
     join_match_sets(m, slot)
+
+
+@inlined
+def insert(m: Memory, slot: int) -> None:
+    """A rule that is new."""
+    record_birth(m, slot)
+    enlist(m, slot)
 
 
 @inlined
@@ -136,7 +138,7 @@ def sweep(m: Memory) -> None:
             m.by_age[kept] = slot
             kept += 1
         else:
-            release(m, slot)
+            let_go(m, slot)
             state.dead -= 1
     state.by_age = kept
     index_again(m)

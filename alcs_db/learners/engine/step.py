@@ -20,7 +20,7 @@ from alcs_db.learners.engine.memory import BEGIN, CONTINUE, END, FULL, NONE, PAU
 from alcs_db.learners.engine.native import entry, inlined, pasted
 from alcs_db.learners.engine.paired import step as paired
 from alcs_db.learners.engine.paired.genes import express
-from alcs_db.learners.engine.population import insert, sweep
+from alcs_db.learners.engine.population import enlist, sweep
 from alcs_db.learners.engine.random import uniform
 
 Decision = tuple[int, int, int, int, int]
@@ -230,6 +230,7 @@ def play(m: Memory) -> int:
         if phase >= END:
             totals = m.totals[int(settings.exploring)]
             state.trials -= 1
+            state.trial += 1
             totals.trials += 1
             totals.steps += state.steps
             totals.reward += state.reward
@@ -245,7 +246,7 @@ def admit(m: Memory, rules: int) -> None:
     for slot in range(rules):
         summarise(m, slot)
         express(m, slot)
-        insert(m, slot)
+        enlist(m, slot)
 
 
 @entry

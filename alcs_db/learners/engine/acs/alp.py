@@ -6,6 +6,7 @@ from alcs_db.learners.engine.acs.effects import anticipated, has_distribution, s
 from alcs_db.learners.engine.acs.subsumption import add_alp_classifier, decrease_quality, increase_quality
 from alcs_db.learners.engine.acs.u_max import limit_specificity
 from alcs_db.learners.engine.bitset import add, empty, same, size, take, take_where, within
+from alcs_db.learners.engine.descent import EXPECTED_CASE, UNEXPECTED_CASE
 from alcs_db.learners.engine.memory import NONE, Memory, Vector
 from alcs_db.learners.engine.native import inlined, kernel
 from alcs_db.learners.engine.population import copy_rule, delete, insert_acting, kin_of, members
@@ -26,7 +27,7 @@ def specialise_by_mark(m: Memory, slot: int, here: Vector) -> int:
         unseen += marked & (not seen)
     if unseen == 0 and within(mark, here):
         return NONE
-    child = copy_rule(m, slot)
+    child = copy_rule(m, slot, EXPECTED_CASE)
     if unseen:
         take(m.condition[child], here, m.field[m.differing[below(m, unseen)]])
     else:
@@ -75,7 +76,7 @@ def unexpected_case(m: Memory, slot: int) -> int:
         return epe.corrected_child(m, slot)
     if not (has_distribution(m, slot) or within(m.outcomes[slot, 0], m.change)):
         return NONE
-    child = copy_rule(m, slot)
+    child = copy_rule(m, slot, UNEXPECTED_CASE)
     specialise(m, child)
     return child
 

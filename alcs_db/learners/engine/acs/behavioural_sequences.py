@@ -2,10 +2,11 @@
 
 from alcs_db.learners.engine.acs.subsumption import add_alp_classifier, decrease_quality
 from alcs_db.learners.engine.bitset import assign, overlay, remove, same, take_where
+from alcs_db.learners.engine.descent import SEQUENCE, add_second_parent
 from alcs_db.learners.engine.matching import match_set
 from alcs_db.learners.engine.memory import NONE, Memory, Vector
 from alcs_db.learners.engine.native import inlined, kernel
-from alcs_db.learners.engine.population import kin_of, members, new_sibling
+from alcs_db.learners.engine.population import kin_of, members, new_child
 
 
 @inlined
@@ -20,7 +21,8 @@ def can_follow_previous(m: Memory, slot: int) -> bool:
 @inlined
 def new_sequence(m: Memory, slot: int) -> int:
     """A new rule with the previous rule's condition, and its actions followed by this rule's."""
-    child = new_sibling(m, m.state.previous)
+    child = new_child(m, m.state.previous, SEQUENCE)
+    add_second_parent(m, child, slot)
     sequence = m.rules[child]
     sequence.actions += m.rules[slot].actions * m.digit_value[sequence.length]
     sequence.length += m.rules[slot].length

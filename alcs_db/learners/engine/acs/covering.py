@@ -2,7 +2,8 @@
 
 from alcs_db.learners.engine.acs.effects import specialise
 from alcs_db.learners.engine.acs.subsumption import add_alp_classifier
-from alcs_db.learners.engine.memory import Memory
+from alcs_db.learners.engine.descent import COVERING
+from alcs_db.learners.engine.memory import NONE, Memory
 from alcs_db.learners.engine.native import inlined, kernel
 from alcs_db.learners.engine.population import members, new_rule
 
@@ -22,7 +23,7 @@ def inherit_reward(m: Memory, child: int) -> None:
 
 @inlined
 def cover_triple(m: Memory) -> None:
-    child = new_rule(m, m.state.actions, m.state.actions - 1, 1)
+    child = new_rule(m, m.state.actions, m.state.actions - 1, 1, COVERING, NONE)
     m.rules[child].quality, m.rules[child].experience = m.settings.initial_quality, m.settings.initial_experience
     specialise(m, child)
     if m.settings.inherit_reward:

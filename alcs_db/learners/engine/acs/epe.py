@@ -3,6 +3,7 @@
 from alcs_db.learners.engine.acs.effects import find_outcome, has_outcomes_of, most_counted
 from alcs_db.learners.engine.acs.subsumption import add_alp_classifier
 from alcs_db.learners.engine.bitset import assign, empty, overlay, same, take_where
+from alcs_db.learners.engine.descent import MERGER, UNEXPECTED_CASE, add_second_parent
 from alcs_db.learners.engine.memory import NONE, Memory, Vector
 from alcs_db.learners.engine.native import inlined, kernel
 from alcs_db.learners.engine.population import copy_rule, members
@@ -38,7 +39,7 @@ def _add_outcome(m: Memory, slot: int, outcome: Vector, count: int) -> None:
 @kernel
 def corrected_child(m: Memory, slot: int) -> int:
     """The child of an enhanced rule that was wrong: it learns the outcome, or keeps to its own place."""
-    child = copy_rule(m, slot)
+    child = copy_rule(m, slot, UNEXPECTED_CASE)
     if belongs_here(m, slot):
         _add_outcome(m, child, m.change, 1)
         take_where(m, m.condition[child], m.p0, m.p0, m.p1)
@@ -49,7 +50,8 @@ def corrected_child(m: Memory, slot: int) -> int:
 
 @inlined
 def _add_merger(m: Memory, first: int, second: int) -> None:
-    slot = copy_rule(m, first)
+    slot = copy_rule(m, first, MERGER)
+    add_second_parent(m, slot, second)
     merger, other = m.rules[slot], m.rules[second]
     merger.quality = max((merger.quality + other.quality) / 2, 0.5)
     merger.reward, merger.reward_b = ((merger.reward + other.reward) / 2, (merger.reward_b + other.reward_b) / 2)

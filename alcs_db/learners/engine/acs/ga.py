@@ -7,9 +7,10 @@ import numpy as np
 from alcs_db.learners.engine.acs.effects import same_effect, summarise
 from alcs_db.learners.engine.acs.subsumption import equal, find_subsumer
 from alcs_db.learners.engine.bitset import ONE, empty, field_of, meet, size
+from alcs_db.learners.engine.descent import GA, add_second_parent, release
 from alcs_db.learners.engine.memory import NONE, Memory, Vector
 from alcs_db.learners.engine.native import inlined, kernel
-from alcs_db.learners.engine.population import copy_rule, cubed, delete, insert_acting, members, release
+from alcs_db.learners.engine.population import copy_rule, cubed, delete, insert_acting, members
 from alcs_db.learners.engine.random import below, uniform
 
 # Looking at a rule twice changes nothing, so one draw stands for all of its units of numerosity.
@@ -54,7 +55,9 @@ def apply_mutation(m: Memory, slot: int, other: int) -> None:
 
 @inlined
 def apply_crossover(m: Memory, a: int, b: int) -> None:
-    """Two-point crossover."""
+    """Two-point crossover of two children."""
+    add_second_parent(m, a, m.rules[b].parent)
+    add_second_parent(m, b, m.rules[a].parent)
     cut, other_cut = below(m, len(m.field) + 1), below(m, len(m.field))
     other_cut += other_cut >= cut
     first, second = m.condition[a], m.condition[b]
@@ -123,7 +126,7 @@ def apply_ga(m: Memory) -> None:
     for slot in members(m):
         m.rules[slot].t_ga = time
         total += cubed(m.rules[slot].quality) * m.rules[slot].numerosity
-    a, b = copy_rule(m, select_offspring(m, total)), copy_rule(m, select_offspring(m, total))
+    a, b = copy_rule(m, select_offspring(m, total), GA), copy_rule(m, select_offspring(m, total), GA)
     apply_mutation(m, a, b)
     apply_mutation(m, b, a)
     summarise(m, a)

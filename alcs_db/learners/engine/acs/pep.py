@@ -2,9 +2,10 @@
 
 from alcs_db.learners.engine.acs.subsumption import add_alp_classifier, equal
 from alcs_db.learners.engine.bitset import ONE, add, lowest_bit, meet, overlay, same
+from alcs_db.learners.engine.descent import MERGER, add_second_parent
 from alcs_db.learners.engine.memory import Memory, Vector
 from alcs_db.learners.engine.native import inlined, kernel
-from alcs_db.learners.engine.population import members, new_sibling
+from alcs_db.learners.engine.population import members, new_child
 from alcs_db.learners.engine.random import below
 
 
@@ -57,7 +58,7 @@ def _add_chances(m: Memory, merger: int, source: int, field: Vector, plain_weigh
 
 @kernel
 def _add_merger(m: Memory, first: int, second: int) -> None:
-    merger = new_sibling(m, first)
+    merger = new_child(m, first, MERGER)
     m.rules[merger].quality = max((m.rules[first].quality + m.rules[second].quality) / 2, 0.5)
     m.rules[merger].reward = (m.rules[first].reward + m.rules[second].reward) / 2
     overlay(m, m.condition[merger], m.condition[second])
@@ -71,6 +72,7 @@ def _add_merger(m: Memory, first: int, second: int) -> None:
                 effect[w] |= field[w] & (a[w] | b[w] if in_first & in_second else a[w] | b[w] | m.p0[w])
     # Most mergers are known already, so the probabilities wait until this one is found to be new.
     if add_alp_classifier(m, merger, members(m)):
+        add_second_parent(m, merger, second)
         for bit in range(m.chances.shape[1]):
             m.chances[merger, bit] = 0
         for attribute in range(len(m.field)):

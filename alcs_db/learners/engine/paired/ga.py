@@ -4,20 +4,21 @@ import numpy as np
 
 from alcs_db.learners.engine.acs.ga import apply_crossover
 from alcs_db.learners.engine.bitset import assign, meet, remove, size, take
+from alcs_db.learners.engine.descent import COVERING, GA, SPECIALISATION, release
 from alcs_db.learners.engine.matching import match_set
 from alcs_db.learners.engine.memory import NONE, Memory, Vector
 from alcs_db.learners.engine.native import kernel
 from alcs_db.learners.engine.paired import genes, tournament
-from alcs_db.learners.engine.population import delete, insert, new_rule, release
+from alcs_db.learners.engine.population import delete, insert, new_rule
 from alcs_db.learners.engine.random import below, uniform
 
 _NEWCOMERS = 0.2  # the share of children that are fresh deterministic rules, so that no action is lost for good
 
 
 @kernel
-def _fresh(m: Memory, condition: Vector, parent: int) -> int:
+def _fresh(m: Memory, condition: Vector, parent: int, operator: int) -> int:
     """A rule with the parent's genes, or with a random deterministic action."""
-    slot = new_rule(m, 0, 0, 0)
+    slot = new_rule(m, 0, 0, 0, operator, parent)
     rule = m.rules[slot]
     rule.outcomes = rule.experience = 0
     rule.advantage = rule.baseline = rule.noise = 0.0
@@ -49,7 +50,7 @@ def _settle(m: Memory, child: int, row: int) -> None:
 @kernel
 def specialise(m: Memory, row: int, parent: int) -> None:
     """A general rule's record spans many niches, so here a specific copy must prove itself."""
-    _settle(m, _fresh(m, m.matched[row], parent), row)
+    _settle(m, _fresh(m, m.matched[row], parent, COVERING if parent == NONE else SPECIALISATION), row)
 
 
 @kernel
@@ -58,7 +59,7 @@ def cover(m: Memory, row: int, general: int) -> None:
     specialise(m, row, general)
     first, actions = below(m, m.settings.actions), m.settings.actions
     for offset in range(min(actions, m.settings.theta_as - 1)):
-        child = _fresh(m, m.matched[row], NONE)
+        child = _fresh(m, m.matched[row], NONE, COVERING)
         genes.set_action(m, child, (first + offset) % actions)
         _settle(m, child, row)
 
@@ -102,7 +103,7 @@ def breed(m: Memory, row: int) -> None:
     rules, holder = match_set(m, row), tournament.incumbent(m, row)
     one, other = rules[below(m, len(rules))], rules[below(m, len(rules))]
     mate = one if m.rules[one].reward >= m.rules[other].reward else other
-    a, b = _fresh(m, m.condition[holder], holder), _fresh(m, m.condition[mate], mate)
+    a, b = _fresh(m, m.condition[holder], holder, GA), _fresh(m, m.condition[mate], mate, GA)
     if uniform(m) < m.settings.chi:
         apply_crossover(m, a, b)
         genes.swap_genes(m, a, b)

@@ -64,7 +64,8 @@ def step(m: Memory, reward: float, phase: int) -> int:
         if settings.epsilon > 0 and uniform(m) < settings.epsilon:
             slot = NONE
         action = NONE if slot == NONE else resolve(m, slot)
-        return action if action != NONE and m.is_allowed[action] else int(m.allowed[below(m, state.allowed)])
+        state.chosen = slot if action != NONE and m.is_allowed[action] else NONE
+        return action if state.chosen != NONE else int(m.allowed[below(m, state.allowed)])
     if 0 <= state.tested < state.visits:
         state.updates += 1
         _learn(m, state.tested)

@@ -1,0 +1,55 @@
+"""Where rules came from. It belongs to their run, so no file of rules has it, and no content hash covers it."""
+
+from dataclasses import replace
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from alcs_db.rules.limits import MAX_COUNT
+from alcs_db.rules.population import Population
+from alcs_db.rules.rule_tables import HISTORY, RULES, conforming
+from alcs_db.rules.text import rule_texts
+
+# What makes a rule, and how to say so. The engine numbers them in this order.
+OPERATORS = {
+    "covering": "covering, where no rule had the step",
+    "expected case": "the expected case, as a more specific copy of a rule that was right here but wrong elsewhere",
+    "unexpected case": "the unexpected case, as a correction of a rule that was wrong",
+    "GA": "the GA, as a variation of a rule that did well",
+    "merger": "a merger of two rules that were each right some of the time",
+    "sequence": "a sequence, which joins the actions of two rules across an aliased perception",
+    "specialisation": "specialisation, as a general rule's copy for one perception",
+}
+PARENTS = ("parent_id", "second_parent_id")
+
+# The deleted rules that living ones descend from.
+ANCESTORS = pa.schema(
+    [*HISTORY, *((name, pa.string()) for name in ("condition", "actions", "effect", "genotype"))],
+)
+
+
+def without_history(population: Population, keep_identity: bool = False) -> Population:
+    dropped = [name for name in HISTORY.names if not (keep_identity and name == "rule_id")]
+    return replace(population, rules=conforming(population.rules.drop_columns(dropped), RULES))
+
+
+def as_ancestors(deleted: Population) -> pa.Table:
+    texts = {"genotype": deleted.rules["genotype"], **rule_texts(deleted)}
+    shown = ("condition", "genotype") if deleted.paired else ("condition", "actions", "effect")
+    columns = {name: deleted.rules[name] for name in HISTORY.names} | {name: texts[name] for name in shown}
+    return conforming(pa.table(columns), ANCESTORS)
+
+
+def history_problem(rows: pa.Table) -> str | None:
+    """Of rules or of ancestors."""
+    ids = rows["rule_id"].drop_null()
+    if len(ids) not in (0, len(rows)) or len(ids.unique()) < len(ids):
+        return "a rule_id is missing or stands twice"
+    for name in ("rule_id", "born_trial", "born_step", *PARENTS):
+        if pc.any(pc.or_(pc.less(rows[name], 0), pc.greater(rows[name], MAX_COUNT))).as_py():
+            return f"a rule's {name} is out of range"
+    if any(pc.any(pc.greater_equal(rows[name], rows["rule_id"])).as_py() for name in PARENTS):
+        return "a rule is no younger than its parent"
+    if set(rows["operator"].drop_null().unique().to_pylist()) - OPERATORS.keys():
+        return "a rule has an unknown operator"
+    return None

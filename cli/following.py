@@ -1,0 +1,77 @@
+"""Commands that follow rules: through a trial, and through their run."""
+
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+import alcs_db as alcs
+
+from . import options as opt
+from .output import headline, say, show
+
+app = typer.Typer()
+
+_GENERATIONS_SHOWN = 30
+
+Words = Annotated[bool, typer.Option("--words", help="In words, in place of symbols.")]
+
+
+class Part(StrEnum):
+    DESCENT = "descent"
+    CHECKPOINTS = "checkpoints"
+
+
+@app.command()
+def trace(
+    population: opt.Reference,
+    seed: Annotated[int, typer.Option(help="The same one gives the same trial.")] = 0,
+    start: Annotated[str | None, typer.Option(metavar="ROW,COLUMN", help="In a maze, the cell to begin at.")] = None,
+    words: Words = False,
+    output: Annotated[
+        Path | None,
+        typer.Option("--output", "-o", help="Draw it in its maze: .gif, .png, .svg or .pdf. Or rows: .csv."),
+    ] = None,
+    env: opt.Env = None,
+    slip: opt.Slip = None,
+    env_arg: opt.EnvArgs = None,
+    form: opt.FormatOption = None,
+    store: opt.StoreOption = None,
+) -> None:
+    """Play one trial with the rules frozen: which rule fired at each step, what it expected, and what happened."""
+    from alcs_db.formats.outputs import PICTURES
+
+    source, args = opt.store_at(store), opt.assignments(env_arg)
+    found = alcs.trace(source, population, seed=seed, start=start, environment=env, slip=slip, args=args)
+    if output and output.suffix.lower() in PICTURES:
+        alcs.save_trace(found, output)
+        headline(found.summary, form)
+        say(f"Wrote {output}.")
+    else:
+        headline(found.summary, form)
+        show(found.rows(words), form, output and source.output_path(output))
+
+
+@app.command()
+def history(
+    population: opt.Reference,
+    rule: Annotated[int, typer.Argument(min=0, max=2**31, help="The rule's number.")],
+    words: Words = False,
+    part: Annotated[
+        Part | None, typer.Option(case_sensitive=False, help="Default: both in a table, and else the descent.")
+    ] = None,
+    form: opt.FormatOption = None,
+    store: opt.StoreOption = None,
+) -> None:
+    """Show which operator made a rule and from which parents, and its quality over the checkpoints."""
+    found = alcs.history(opt.store_at(store), population, rule, words=words)
+    headline(found.summary, form)
+    if part or form not in (None, opt.Format.TABLE):
+        show(found.checkpoints if part == Part.CHECKPOINTS else found.descent, form)
+        return
+    for title, rows in (("Descent", found.descent.head(_GENERATIONS_SHOWN)), ("Checkpoints", found.checkpoints)):
+        headline(f"\n{title}:", form)
+        show(rows, form)
+    if len(found.descent) > _GENERATIONS_SHOWN:
+        say(f"The latest {_GENERATIONS_SHOWN} of {len(found.descent):,} generations. --part descent gives all.")
