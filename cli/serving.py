@@ -26,7 +26,7 @@ def serve(
     store: opt.StoreOption = None,
 ) -> None:
     """Serve the store to other machines, with a page to browse it."""
-    if not all(map(find_spec, ("fastapi", "uvicorn"))):
+    if not all(map(find_spec, ("fastapi", "uvicorn", "plotly"))):
         raise InputError('The server needs its extra. In the alcs-db checkout: pip install -e ".[serve]"')
     limits = {"max_seconds": max_seconds, "max_memory_mb": max_memory_mb, "max_rows": max_rows}
     given = {name: value for name, value in (limits | {"max_upload_mb": max_upload_mb}).items() if value is not None}

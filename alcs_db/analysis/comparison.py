@@ -11,12 +11,14 @@ from alcs_db.analysis.evaluation import evaluate, is_measured, with_play
 from alcs_db.analysis.perceptions import perception_text
 from alcs_db.analysis.policy import greedy_choices
 from alcs_db.analysis.words import Words
+from alcs_db.compaction.method import shown_settings
+from alcs_db.environments.bins import number_text
 from alcs_db.environments.catalogue import environment_of
 from alcs_db.environments.translation import translated
 from alcs_db.errors import InputError
 from alcs_db.learners.metrics import NAMES, measure
 from alcs_db.learners.reading import Reading
-from alcs_db.rows import Rows, cell_text
+from alcs_db.rows import Rows, cell_text, exact_text
 from alcs_db.rules.decision_list import POLICY
 from alcs_db.rules.parameters import completed_parameters
 from alcs_db.rules.population import Population
@@ -62,11 +64,17 @@ class Comparison:
 
 def _settings(record: RunRecord, row: dict[str, Any], population: Population) -> dict[str, Any]:
     run, entry = record.run, record.populations[row["label"]]
+    compactions: list[Compaction] = []  # the first that was made is first
     while isinstance(entry, Compaction):
+        compactions.insert(0, entry)
         entry = record.populations[entry.source]
     spec = population.environment.document() if population.environment else {}
     found = {"learner": population.learner, "environment": spec.pop("id", None), **spec, "seed": run.seed}
-    found |= {"trials": run.trials if entry.trial is None else entry.trial, "compaction": row["method"]}
+    found |= {"trials": run.trials if entry.trial is None else entry.trial}
+    found["compaction"] = ", then ".join(made.method for made in compactions) or None
+    for number, made in enumerate(compactions, 1):
+        own = "compaction" + f" {number}" * (number > 1)
+        found |= {f"{own}.{name}": value for name, value in shown_settings(made.settings).items()}
     found |= run.schedule.summary() if run.schedule else {}
     parameters = dict(population.parameters)
     if isinstance(made := parameters.pop(POLICY, None), dict):
@@ -76,6 +84,17 @@ def _settings(record: RunRecord, row: dict[str, Any], population: Population) ->
     if isinstance(parameters.get("other"), dict):  # another library's settings, a row each
         parameters |= {f"other.{name}": value for name, value in parameters.pop("other").items()}
     return found | parameters
+
+
+def _setting_text(value: Any) -> str:
+    """Numbers keep their digits, or two that differ could look the same."""
+    return (
+        number_text(value)
+        if isinstance(value, float)
+        else exact_text(value)
+        if isinstance(value, list)
+        else cell_text(value)
+    )
 
 
 def _only_one_knows(pair: list[Population], transitions: Transitions) -> Rows:
@@ -133,7 +152,7 @@ def compare(
         _settings(records[row["run"]], row, population) for row, population in zip(rows, pair, strict=True)
     )
     differing = [(name, first.get(name), second.get(name)) for name in first | second]
-    parameters = [(name, cell_text(x), cell_text(y)) for name, x, y in differing if x != y]
+    parameters = [(name, _setting_text(x), _setting_text(y)) for name, x, y in differing if x != y]
     if pair[0].is_policy != pair[1].is_policy:  # they have none of each other's parameters
         parameters = [row for row in parameters if row[0] in first and row[0] in second]
 

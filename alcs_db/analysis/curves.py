@@ -12,10 +12,37 @@ from alcs_db.store.base import Store
 
 TRIALS = "trials"
 AXES = {TRIALS: "trial", "steps": "total_steps", "updates": "updates"}  # and what each is among the metrics
+TITLES = {
+    "steps": "Steps per trial",
+    "frozen_steps": "Steps per trial, rules frozen",
+    "frozen_reward": "Reward per trial, rules frozen",
+    "greedy_steps": "Steps per greedy trial",
+    "reward": "Reward per trial",
+    "exploit_steps": "Steps per exploiting trial",
+    "exploit_reward": "Reward per exploiting trial",
+    "rho": "Estimated reward per step (rho)",
+    "trial": "Trial",
+    "total_steps": "Exploring steps",
+    "updates": "Updates",
+    "rules": "Rules",
+    "reliable": "Reliable rules",
+    "knowledge": "Knowledge (%)",
+    "accuracy": "Right predictions (%)",
+    "unmet": "Decisions at unmet perceptions (%)",
+    "specificity": "Specificity",
+    "ep_error": "EP error (0 to 200)",
+    "compression": "Compression (%)",
+    "generalisation": "Generalisation (%)",
+    "diversity": "Genetic diversity (bits)",
+}
 
 _RANGES = {"knowledge": (0, 100), "accuracy": (0, 100), "specificity": (0, 1)} | dict.fromkeys(
     ("steps", "greedy_steps", "exploit_steps", "rules", "reliable", "diversity"), (0, np.inf)
 )
+
+
+def title_of_curve(metric: str) -> str:
+    return TITLES.get(metric, metric).replace("per trial", "per exploring trial")
 
 
 @dataclass(frozen=True)

@@ -42,7 +42,7 @@ def _align(rows: list[dict[str, Any]]) -> None:
             row["condition"] = " ".join(map(str.ljust, symbols, widths)).rstrip()
 
 
-def _sentence(made: dict[str, Any], verdict: dict[str, Any]) -> str | None:
+def reason_sentence(made: dict[str, Any], verdict: dict[str, Any]) -> str | None:
     """A user's method left its sentences on record, where they are only text."""
     ours, code = shipped_method(made["method"]), json.loads(made["settings"]).get(CODE)
     sentences = ours.reasons if ours else code.get("reasons") if isinstance(code, dict) else None
@@ -86,7 +86,7 @@ def why(store: Store, population: str, rule: int) -> Explanation:
 
     summary = f"{made['run']}:{made['label']} {roles[rule]} rule {rule}"
     if own["reason"]:
-        summary += f" ({own['reason']})" + (f": {sentence}" if (sentence := _sentence(made, own)) else "")
+        summary += f" ({own['reason']})" + (f": {sentence}" if (sentence := reason_sentence(made, own)) else "")
     if absorbed or not own["reason"]:
         summary += f", which absorbed {len(absorbed) or 'no'} other rule{'s' * (len(absorbed) != 1)}"
     return Explanation(f"{summary}.", Rows.of(rows).select("role", *(name for name in _SHOWN if name not in hidden)))

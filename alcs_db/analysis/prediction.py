@@ -53,6 +53,17 @@ def _outcomes(population: Population, perception: Perception, choice: Choice) ->
     return Rows.of_tuples(sorted(rows, key=lambda row: row[0] not in choice.chances), _COLUMNS)
 
 
+def matching_rules(population: Population, seen: Perception) -> list[int]:
+    if population.is_policy:
+        return [rule.rule_no for rule in DecisionList.of(population).matching(seen)]
+    return list(population.column("rule_no")[Reading(population, [seen], population.action_span).matches[1]].tolist())
+
+
+def prediction_at(population: Population, seen: Perception) -> Prediction:
+    [choice], relevant = greedy_choices(population, [seen]), population.keep(matching_rules(population, seen))
+    return Prediction(seen, choice, _outcomes(population, seen, choice), list_rules(relevant), population.masked)
+
+
 def predict(population: Population, perception: Typed) -> Prediction:
     """The greedy choice at a perception, each action's outcomes, and the matching rules.
 
@@ -60,11 +71,4 @@ def predict(population: Population, perception: Typed) -> Prediction:
         population: The rules.
         perception: Its symbols, or values that the run's bins cut, in order or by name; or a maze's "ROW,COLUMN".
     """
-    seen = read_perceptions(perception, population, environment_of(population))[0]
-    if population.is_policy:
-        relevant = population.keep([rule.rule_no for rule in DecisionList.of(population).matching(seen)])
-    else:
-        _, matching = Reading(population, [seen], population.action_span).matches
-        relevant = population.keep(population.column("rule_no")[matching])
-    [choice] = greedy_choices(population, [seen])
-    return Prediction(seen, choice, _outcomes(population, seen, choice), list_rules(relevant), population.masked)
+    return prediction_at(population, read_perceptions(perception, population, environment_of(population))[0])

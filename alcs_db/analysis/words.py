@@ -9,6 +9,7 @@ from alcs_db.environments.catalogue import environment
 from alcs_db.environments.documented import documented_symbols
 from alcs_db.environments.maze import DIRECTIONS
 from alcs_db.environments.shipped import is_own
+from alcs_db.rules.decision_list import is_bin
 from alcs_db.rules.genotypes import Genotype
 from alcs_db.rules.population import Population
 from alcs_db.rules.text import WILDCARD
@@ -36,6 +37,7 @@ class Words:
             self.symbol_names = dict.fromkeys(range(population.attributes), place.symbol_names)
         self.attribute_names = population.attribute_names or [f"attribute {n}" for n in range(population.attributes)]
         self.action_names = dict(enumerate(population.action_names or ()))
+        self._binned = bool(spec and spec.bins)
         self._silent = (WILDCARD, UNCUT) if spec and [] in (spec.bins or ()) else (WILDCARD,)
         self._voting = population.action_span, population.settings.resolution
 
@@ -63,17 +65,19 @@ class Words:
         turns = set(self.action_names.values()) <= {"left", "right", "up", "down"}
         return f"go {names}" if turns or re.split("[ ,]", names)[0] in DIRECTIONS else names
 
-    def _symbol(self, attribute: int, cell: str | Mapping[str, float]) -> str:
+    def symbol(self, attribute: int, cell: str | Mapping[str, float]) -> str:
+        if isinstance(cell, str) and self._binned and is_bin(cell):
+            return cell.replace("<", "below ").replace(">=", "at least ").replace("..", " to ")
         if isinstance(cell, str):
             return self.symbol_names.get(attribute, {}).get(cell, cell)
         likeliest = sorted(cell.items(), key=lambda entry: -entry[1])
-        return listing([f"{self._symbol(attribute, symbol)} ({chance:.0%})" for symbol, chance in likeliest], "or")
+        return listing([f"{self.symbol(attribute, symbol)} ({chance:.0%})" for symbol, chance in likeliest], "or")
 
     def cells(self, cells: Sequence[Any], nothing: str) -> str:
         places: dict[str, list[str]] = {}
         for attribute, (name, cell) in enumerate(zip(self.attribute_names, cells, strict=True)):
             if cell not in self._silent:
-                places.setdefault(self._symbol(attribute, cell), []).append(name)
+                places.setdefault(self.symbol(attribute, cell), []).append(name)
         if self.in_maze:
             phrases = [f"{symbol} to the {listing(names)}" for symbol, names in places.items()]
         else:

@@ -25,6 +25,12 @@ def reference_of(source: Source) -> str:
     return f"{source['run']}:{source['label']}"
 
 
+def shown_settings(settings: Mapping[str, Any]) -> dict[str, Any]:
+    """With the start of its hash in place of a user's code."""
+    code = settings.get(CODE)
+    return dict(settings) | ({CODE: str(code.get("sha256"))[:12]} if isinstance(code, Mapping) else {})
+
+
 @dataclass
 class Batch:
     """Populations that are judged together. Their rules are read only if they are asked for, and then all at once."""

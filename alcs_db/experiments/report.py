@@ -11,7 +11,7 @@ from pathlib import Path
 import jinja2
 from matplotlib.figure import Figure
 
-from alcs_db.analysis.curves import TRIALS
+from alcs_db.analysis.curves import TITLES, TRIALS
 from alcs_db.errors import ConflictError, naming
 from alcs_db.experiments import figures, ranking
 from alcs_db.experiments.published import Agreement
@@ -20,7 +20,7 @@ from alcs_db.experiments.targets import SOURCES, beside_targets
 from alcs_db.formats.outputs import check_replaceable
 from alcs_db.formats.row_files import write_rows
 from alcs_db.learners.metrics import LEGEND, PLAYED
-from alcs_db.plots.drawing import TITLES, save_figure, styled
+from alcs_db.plots.drawing import save_figure, styled
 from alcs_db.rows import Rows
 from alcs_db.store.base import Store, on_store
 from alcs_db.store.records import FINAL

@@ -77,6 +77,11 @@ def _json_text(population: Population) -> str:
     return f'{{\n{header} "rules": [\n{rules}\n ]\n}}\n'
 
 
+def population_text(population: Population, name: str) -> str:
+    """As CSV if the `name` ends so, and else as JSON."""
+    return rows_text(table_form.to_rows(population), "csv") if name.endswith(".csv") else _json_text(population)
+
+
 def _check_readable(path: Path, size: int) -> None:
     if size > MAX_FILE_BYTES:
         raise InputError(
@@ -94,8 +99,7 @@ def write_population(population: Population, path: str | Path) -> None:
         _check_readable(path, rows.arrow.nbytes * 9 // 8)  # with room for Parquet's own bookkeeping
         write_rows(rows, path)
     elif name.endswith((".csv", ".json", ".json.gz")):
-        text = rows_text(table_form.to_rows(population), "csv") if name.endswith(".csv") else _json_text(population)
-        _check_readable(path, len(content := text.encode()))
+        _check_readable(path, len(content := population_text(population, name).encode()))
         with replacing(path) as scratch:
             scratch.write_bytes(gzip.compress(content, mtime=0) if name.endswith(".gz") else content)
     else:

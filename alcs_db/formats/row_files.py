@@ -15,7 +15,7 @@ import pyarrow.parquet as pq
 from alcs_db.errors import InputError
 from alcs_db.formats.markup import latex, markdown
 from alcs_db.formats.outputs import replacing
-from alcs_db.rows import Rows, values_of
+from alcs_db.rows import Rows, exact_text, values_of
 
 _FORM_OF_SUFFIX = {".csv": "csv", ".json": "json", ".parquet": "parquet", ".txt": "table"}
 _FORM_OF_SUFFIX |= {".tex": "latex", ".md": "markdown"}
@@ -35,12 +35,11 @@ def _plain(value: Any) -> Any:
     return value if value is None or isinstance(value, str | int | float) else str(value)
 
 
-def _csv_cell(value: Any) -> Any:
+def _csv_cell(value: Any, kind: pa.DataType | None = None) -> str | None:
     """Text that a spreadsheet would run as a formula gets an apostrophe in front."""
-    value = _plain(value)
-    if isinstance(value, list | dict | bool):
-        return json.dumps(value, ensure_ascii=False)
-    return f"'{value}" if isinstance(value, str) and FORMULA_START.match(value) else value
+    if isinstance(value, str):
+        return f"'{value}" if FORMULA_START.match(value) else value
+    return None if value is None else exact_text(value, kind)
 
 
 def plain_records(rows: Rows) -> list[dict[str, Any]]:
@@ -56,7 +55,7 @@ def rows_text(rows: Rows, form: str) -> str:
         lines = ",\n".join(f" {json.dumps(record, ensure_ascii=False)}" for record in plain_records(rows))
         return f"[\n{lines}\n]\n" if lines else "[]\n"
     text = io.StringIO()
-    columns = [[_csv_cell(value) for value in values_of(column)] for column in rows.arrow.columns]
+    columns = [[_csv_cell(value, column.type) for value in values_of(column)] for column in rows.arrow.columns]
     csv.writer(text, lineterminator="\n").writerows(
         [map(_csv_cell, rows.arrow.column_names), *zip(*columns, strict=True)]
     )

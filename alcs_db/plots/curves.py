@@ -5,10 +5,10 @@ from collections.abc import Sequence
 
 from matplotlib.figure import Figure
 
-from alcs_db.analysis.curves import AXES, TRIALS, mean_curves
+from alcs_db.analysis.curves import AXES, TITLES, TRIALS, mean_curves, title_of_curve
 from alcs_db.analysis.settings import Setting, told_apart
 from alcs_db.errors import InputError, abridged, unknown
-from alcs_db.plots.drawing import TITLES, draw_curves, legend_below, mark_phases, styled
+from alcs_db.plots.drawing import draw_curves, legend_below, mark_phases, styled
 from alcs_db.rules.text import naturally
 from alcs_db.store.base import Store, listed, on_store
 
@@ -76,7 +76,6 @@ def plot_curves(
             for axes, metric in zip(row, shown, strict=True):
                 draw_curves(axes, mean_curves(store, curve_of, metric, by), order)
                 mark_phases(axes, filter(None, map(schedules.get, curve_of)) if by == TRIALS else ())
-                title = TITLES.get(metric, metric).replace("per trial", "per exploring trial")
-                axes.set(title=place, xlabel=TITLES[AXES[by]], ylabel=title)
+                axes.set(title=place, xlabel=TITLES[AXES[by]], ylabel=title_of_curve(metric))
         legend_below(figure, order)
     return figure

@@ -18,29 +18,6 @@ from alcs_db.store.records import Schedule
 
 # Okabe and Ito's palette, which stays distinct with the common kinds of colour blindness.
 COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#444444")
-TITLES = {
-    "steps": "Steps per trial",
-    "frozen_steps": "Steps per trial, rules frozen",
-    "frozen_reward": "Reward per trial, rules frozen",
-    "greedy_steps": "Steps per greedy trial",
-    "reward": "Reward per trial",
-    "exploit_steps": "Steps per exploiting trial",
-    "exploit_reward": "Reward per exploiting trial",
-    "rho": "Estimated reward per step (rho)",
-    "trial": "Trial",
-    "total_steps": "Exploring steps",
-    "updates": "Updates",
-    "rules": "Rules",
-    "reliable": "Reliable rules",
-    "knowledge": "Knowledge (%)",
-    "accuracy": "Right predictions (%)",
-    "unmet": "Decisions at unmet perceptions (%)",
-    "specificity": "Specificity",
-    "ep_error": "EP error (0 to 200)",
-    "compression": "Compression (%)",
-    "generalisation": "Generalisation (%)",
-    "diversity": "Genetic diversity (bits)",
-}
 _STYLE = {
     "font.size": 9,
     "axes.spines.top": False,

@@ -5,7 +5,8 @@ from typing import Any
 from matplotlib.figure import Figure
 from matplotlib.ticker import LogLocator, NullFormatter, StrMethodFormatter
 
-from alcs_db.plots.drawing import TITLES, colour, legend_below, styled
+from alcs_db.analysis.curves import TITLES
+from alcs_db.plots.drawing import colour, legend_below, styled
 from alcs_db.policies.frontier import frontier
 from alcs_db.rules.decision_list import POLICY
 from alcs_db.store.base import Store, on_store

@@ -1,6 +1,5 @@
 """A policy outside a maze: which rule decides where, over the two attributes with most values."""
 
-import math
 from collections.abc import Collection, Sequence
 from itertools import product
 from textwrap import shorten
@@ -12,19 +11,13 @@ from matplotlib.patches import Patch, Rectangle
 
 from alcs_db.analysis.list_words import ListWords
 from alcs_db.plots.drawing import colour
-from alcs_db.rules.decision_list import DecisionList, interval_of
+from alcs_db.rules.decision_list import DecisionList, in_symbol_order
 from alcs_db.rules.population import Population
-from alcs_db.rules.text import naturally
 from alcs_db.rules.transitions import Perception
 
 _MOST_PANELS = 24
 _MOST_VALUES = 40  # along one side
 _MOST_RULES = 60
-
-
-def _in_order(symbols: Collection[str]) -> list[str]:
-    numbers = not any(math.isnan(interval_of(symbol)[0]) for symbol in symbols)
-    return sorted(symbols, key=interval_of if numbers else naturally)
 
 
 def _usage(rules: DecisionList, words: ListWords) -> Figure:
@@ -52,7 +45,7 @@ def _frame(axes: Axes, names: Sequence[str], values: Sequence[Sequence[str]]) ->
 def policy_map(policy: Population, perceptions: Collection[Perception]) -> Figure:
     """A panel for each value of the other attributes that it tests; or if that is too many, how much each rule acts."""
     rules, words = DecisionList.of(policy), ListWords(policy)
-    values = [_in_order(set(column)) for column in zip(*perceptions, strict=True)]
+    values = [in_symbol_order(set(column)) for column in zip(*perceptions, strict=True)]
     tested = {at for rule in rules.rules for at in rule.tests}
     ranked = sorted(range(len(values)), key=lambda at: (at not in tested, -len(values[at])))
     sides, others = sorted(ranked[:2]), sorted(set(ranked[2:]) & tested)

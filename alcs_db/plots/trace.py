@@ -33,17 +33,20 @@ _MILLISECONDS, _LAST_MILLISECONDS = 900, 2500
 _MOST_FRAMES = 1000
 
 
-def _maze(trace: Trace, caption_lines: int) -> tuple[Figure, Axes, float]:
+def _maze(trace: Trace) -> tuple[Figure, Axes, float]:
     """With the size of a cell, in inches."""
     if not (grid := trace.environment.grid):
         raise InputError(f"A trial is drawn in a maze, and {trace.environment.spec.id} is none. Write a .csv instead.")
     height, width = len(grid), len(grid[0])
-    size = min(0.8, 7 / max(height, width))
-    figure = Figure(figsize=(max(6.5, width * size + 0.6), height * size + 1.2 + 0.17 * caption_lines))
-    axes = figure.add_subplot(title=f"{trace.reference}\n{fill(trace.summary, 85)}")
-    axes.title.set_fontsize(9)
+    size = min(0.8, 9 / max(height, width))
+    figure = Figure(figsize=(max(6.5, width * size + 0.6), height * size + 1.8), layout="compressed")
+    figure.suptitle(f"{trace.reference}\n{fill(trace.summary, 90)}", fontsize=9)
+    axes = figure.add_subplot()
     axes.imshow([[to_rgb(_FILLS.get(cell, "#f4f6f9")) for cell in row] for row in grid], interpolation="nearest")
     axes.set(xticks=range(0, width, 1 + width // 25), yticks=range(0, height, 1 + height // 25))
+    lines: dict[str, Any] = {"color": "#c8cfd9", "linewidth": 0.5 * size, "zorder": 0.5}
+    axes.hlines([y + 0.5 for y in range(height - 1)], -0.5, width - 0.5, **lines)
+    axes.vlines([x + 0.5 for x in range(width - 1)], -0.5, height - 0.5, **lines)
     axes.tick_params(length=0, labelsize=7, colors="#666666")
     for y, x in ((y, x) for y, row in enumerate(grid) for x, cell in enumerate(row) if cell in EXITS):
         axes.text(x, y + 0.3, "exit", ha="center", va="center", fontsize=11 * size)
@@ -55,17 +58,17 @@ def _draw_step(axes: Axes, trace: Trace, at: int, size: float) -> None:
     assert step.cell
     assert step.next_cell
     (y, x), (to_y, to_x) = step.cell, step.next_cell
-    style = _STYLES[verdict and verdict.surprise] | {"linewidth": 2.2 * size**0.5}
+    style = _STYLES[verdict.surprise if verdict else None] | {"linewidth": 2.2 * size**0.5}
     if step.cell == step.next_cell:
         dy, dx = list(DIRECTIONS.values())[step.action % len(DIRECTIONS)]
         axes.plot(x + 0.38 * dx, y + 0.38 * dy, "x", color=style["color"], markersize=9 * size, mew=1.5)
         return
     # Across an edge that wraps, the arrow leaves on one side and comes in at the other.
-    dy, dx = (moved if abs(moved) <= 1 else -moved / abs(moved) for moved in (to_y - y, to_x - x))
+    dy, dx = (moved if abs(moved) <= 1 else -moved // abs(moved) for moved in (to_y - y, to_x - x))
     for tail_x, tail_y in {(x, y), (to_x - dx, to_y - dy)}:
         shape: dict[str, Any] = {"connectionstyle": "arc3,rad=0.2", "shrinkA": 13 * size, "shrinkB": 13 * size}
-        ends = (tail_x, tail_y), (tail_x + dx, tail_y + dy)
-        axes.add_artist(FancyArrowPatch(*ends, arrowstyle="->", mutation_scale=16 * size, **shape, **style))
+        tail, tip = (tail_x, tail_y), (tail_x + dx, tail_y + dy)
+        axes.add_artist(FancyArrowPatch(tail, tip, arrowstyle="->", mutation_scale=16 * size, **shape, **style))
 
 
 def _legend(figure: Figure, trace: Trace) -> None:
@@ -79,7 +82,7 @@ def _legend(figure: Figure, trace: Trace) -> None:
 def plot_trace(trace: Trace) -> Figure:
     """A `trace` in its maze. Each cell has the numbers of the steps that were taken from it."""
     with styled():
-        figure, axes, size = _maze(trace, 1)
+        figure, axes, size = _maze(trace)
         numbers: dict[Any, list[str]] = {}
         for at, step in enumerate(trace.played):
             _draw_step(axes, trace, at, size)
@@ -114,7 +117,7 @@ def _frames(trace: Trace) -> Sequence[Image.Image]:
     if len(trace.played) > _MOST_FRAMES:
         raise InputError(f"This trial has {len(trace.played):,} steps, and a GIF takes {_MOST_FRAMES:,}. Draw a .png.")
     with styled():
-        figure, axes, size = _maze(trace, 2)
+        figure, axes, size = _maze(trace)
         _legend(figure, trace)
         [marker] = axes.plot([], [], "o", color="#14202e", markersize=22 * size)
         canvas, frames = FigureCanvasAgg(figure), []

@@ -47,7 +47,7 @@ def check_same(stored: Population, reference: str, source: str, options: Options
     record = stored.parameters.get(POLICY) if stored.is_policy else None
     if not isinstance(record, Mapping):
         raise ConflictError(f"{reference} exists and was not made by `alcs policy`. Choose another with --label.")
-    asked = {"source": source, **dict(options)}
+    asked = {"source": source, **dict(options), "effort": None}  # which is less for the shorter lists of the page
     for name in (name for name in asked if record.get(name) != asked[name]):
         made_with = f"the default {name}" if record.get(name) is None else f"{name} = {record[name]}"
         raise ConflictError(
@@ -56,15 +56,21 @@ def check_same(stored: Population, reference: str, source: str, options: Options
         )
 
 
+def measured_policy(
+    run: Run, label: str, made: Population, place: Environment | None, steps: pa.Table, **effort: Any
+) -> RunRecord:
+    seed = run.seed or 0
+    figures = assess(made, place, seed, met=met_in(steps), **effort) | random_play(place, seed, **effort)
+    return RunRecord(run, {label: Snapshot(made)}, metric_rows(figures, label=label))
+
+
 def policy_record(
     record: RunRecord, source: str, label: str, place: Environment | None, options: Options, **effort: Any
 ) -> RunRecord:
     """The policy of one population, with its figures. The record has the run's transitions."""
-    run, rules, seed = record.run, record.population(source), record.run.seed or 0
-    chooser = Chooser(rules, record.transitions, place, seeded(options, run))
+    chooser = Chooser(record.population(source), record.transitions, place, seeded(options, record.run))
     made = chooser.population(chooser.best(), source)
-    figures = assess(made, place, seed, met=met_in(record.transitions), **effort) | random_play(place, seed, **effort)
-    return RunRecord(run, {label: Snapshot(made)}, metric_rows(figures, label=label))
+    return measured_policy(record.run, label, made, place, record.transitions, **effort)
 
 
 @on_store

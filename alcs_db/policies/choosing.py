@@ -164,14 +164,14 @@ class Chooser:
             shortest += [self._listed(teacher, search, one) for one in shorter[:-3][1:5]]
         return self._raced([*candidates, *([self._raced(shortest, 0.05)] if shortest else [])], 0.16)
 
-    def frontier(self) -> list[Candidate]:
-        """Lists of rising length, up to the one that `best` gives."""
-        best, by_length = self.best(), dict[int, list[Candidate]]()
+    def shorter_than(self, best: Candidate, effort: float = 1) -> list[Candidate]:
+        """Lists of rising length, found with this share of the usual `effort`."""
+        by_length: dict[int, list[Candidate]] = {}
         for teacher, search in [(PLAN, self.search), *(self._searches if self.misled else ())]:
-            for candidate in (self._listed(teacher, search, one) for one in search.sweep(len(best))):
+            for candidate in (self._listed(teacher, search, one) for one in search.sweep(len(best), effort)):
                 by_length.setdefault(len(candidate), []).append(candidate)
         shorter = [own for length, own in sorted(by_length.items()) if length < len(best)]
-        return [*(self._raced(own, 0.5 / len(shorter)) if self.misled else own[0] for own in shorter), best]
+        return [self._raced(own, 0.5 * effort / len(shorter)) if self.misled else own[0] for own in shorter]
 
     def _with_figures(self, chosen: Candidate) -> DecisionList:
         """Each rule's share of the decisions; and by a model that holds, the value that is lost without it."""
@@ -187,14 +187,14 @@ class Chooser:
             [replace(rule, usage=usage, loss=loss) for rule, (usage, loss) in zip(rules, figures, strict=True)]
         )
 
-    def population(self, chosen: Candidate, source: str) -> Population:
-        """With the record of how it was chosen from the population with that label."""
+    def population(self, chosen: Candidate, source: str, **otherwise: float) -> Population:
+        """With the record of how it was chosen from the population with that label, and what was done `otherwise`."""
         tables, player = self._with_figures(chosen).tables(), self.player
         if player and player.out_of_time:
             logger.warning(
                 "Play was cut short after %s s, so the seed may not repeat it. --play allows more.", _PLAY_SECONDS
             )
-        record = {"source": source, **self.options.model_dump(), "discount": self.model.gamma}
+        record = {"source": source, **self.options.model_dump(), **otherwise, "discount": self.model.gamma}
         record |= {"model": "steps" if self.recorded else "rules", "teacher": chosen.teacher}
         record |= {"chosen_by": "play" if self.misled else "model", "play_trials": player.trials if player else 0}
         parameters = {POLICY: record}

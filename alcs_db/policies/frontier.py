@@ -47,7 +47,8 @@ def frontier(store: Store, population: str, *, max_rules: int | None = None, env
         if not ((place := environment_of_run(store, run, source, environment)) and place.playable):
             raise InputError("a frontier is measured in play, and these rules have no environment to play in.")
         options, seed = seeded(Options.checked({"max_rules": max_rules}, "option"), run), run.seed or 0
-        lists = Chooser(source, steps_of(store, run.name), place, options).frontier()
+        chooser = Chooser(source, steps_of(store, run.name), place, options)
+        lists = [*chooser.shorter_than(best := chooser.best()), best]
         rows: list[dict[str, Any]] = [
             {"population": POLICY, "rules": len(one)}
             | play_policy(one.rules, place, seed, EXPLOIT_TRIALS, _SECONDS / len(lists))[0]

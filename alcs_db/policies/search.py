@@ -125,10 +125,10 @@ class Search:
         """The best list found of at most this length."""
         return min((found for own, found in sorted(self._best.items()) if own <= length), key=lambda found: found.loss)
 
-    def sweep(self, longest: int) -> list[Scored]:
+    def sweep(self, longest: int, effort: float = 1) -> list[Scored]:
         """Down from the longest, and up again. Gives each list that is better than all shorter ones."""
         lengths, last = self._lengths(longest), self._passing()
-        each = 2 * self._effort / len(lengths)
+        each = 2 * effort * self._effort / len(lengths)
         for length in reversed(lengths):
             last = self._improve(length, last, each, self.model.tie)
         for length in lengths[1:]:

@@ -1,7 +1,7 @@
 """A policy's rules: an ordered list in which the first that matches acts, and the last matches everything."""
 
 import math
-from collections.abc import Callable, Container, Mapping, Sequence
+from collections.abc import Callable, Collection, Container, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property, lru_cache
 from itertools import groupby
@@ -31,6 +31,11 @@ def interval_of(symbol: str) -> tuple[float, float]:
         return float(low), math.inf if symbol.startswith(">=") else float(high or low)
     except ValueError:
         return math.nan, math.nan
+
+
+def in_symbol_order(symbols: Collection[str]) -> list[str]:
+    numbers = not any(math.isnan(interval_of(symbol)[0]) for symbol in symbols)
+    return sorted(symbols, key=interval_of if numbers else naturally)
 
 
 def is_bin(symbol: str) -> bool:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Annotated, Any, TypeVar
 
 from anyio import from_thread
-from fastapi import Depends, Request
+from fastapi import Depends, HTTPException, Request
 
 from alcs_db.service.sandbox import Sandbox
 from alcs_db.service.settings import Settings
@@ -37,3 +37,16 @@ async def _context(request: Request) -> Context:
 
 
 Served = Annotated[Context, Depends(_context)]
+
+
+def check_writable(served: Served) -> None:
+    if served.settings.read_only:
+        raise HTTPException(403, "This store is published read-only.")
+
+
+async def _body(request: Request) -> bytes:
+    return await request.body()
+
+
+WRITES = [Depends(check_writable)]
+Upload = Annotated[bytes, Depends(_body)]

@@ -1,6 +1,7 @@
 """What every request must pass before any route sees it."""
 
 import base64
+import hashlib
 import secrets
 from importlib.metadata import version
 from urllib.parse import urlsplit
@@ -14,8 +15,14 @@ from alcs_db.service.replies import error_reply
 from alcs_db.service.settings import Settings
 from alcs_db.store.remote import is_loopback
 
+CHARTS = "/plotly"
+
+_EMPTY_STYLE = f"'sha256-{base64.b64encode(hashlib.sha256().digest()).decode()}'"  # which Plotly adds, and then fills
 _HEADERS = {
-    "Content-Security-Policy": "default-src 'self'; base-uri 'none'; form-action 'self'; frame-ancestors 'none'",
+    "Content-Security-Policy": (
+        f"default-src 'self'; style-src 'self' {_EMPTY_STYLE}; base-uri 'none'; form-action 'self'; "
+        "frame-ancestors 'none'"
+    ),
     "Cross-Origin-Resource-Policy": "same-origin",
     "X-Content-Type-Options": "nosniff",
     "Referrer-Policy": "same-origin",
@@ -64,7 +71,7 @@ class Guard:
         return None
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        received = 0
+        received, is_library = 0, scope.get("path", "").startswith(f"{CHARTS}/")
 
         async def counted() -> Message:
             nonlocal received
@@ -76,7 +83,9 @@ class Guard:
 
         async def stamped(message: Message) -> None:
             if message["type"] == "http.response.start":
-                MutableHeaders(scope=message).update(_HEADERS)
+                MutableHeaders(scope=message).update(
+                    _HEADERS | ({"Cache-Control": "private, no-cache"} if is_library else {})
+                )
             await send(message)
 
         if scope["type"] == "lifespan":

@@ -40,11 +40,14 @@ def locked_connection(path: Path, settings: Settings) -> Iterator[Connection]:
             raise MemoryError if "Out of Memory" in str(error) else InputError(str(error)) from None
 
 
-def answer(connection: Connection, query: str, parameters: Any, most_rows: int, whose_limit: str) -> Rows:
+def answer(
+    connection: Connection, query: str, parameters: Any, order: str | None, most_rows: int, whose_limit: str
+) -> Rows:
     statement, *others = queries.statements(connection, query)
     if others or statement.type not in queries.ANSWERING:
         raise InputError("A server runs one SELECT at a time.")
-    reader: Any = connection.sql(statement, params=parameters).to_arrow_reader(_BATCH_ROWS)
+    result = connection.sql(statement, params=parameters)
+    reader: Any = (result.order(order) if order else result).to_arrow_reader(_BATCH_ROWS)
     batches, rows, size, cut = [], 0, 0, None
     for batch in reader:
         size += batch.nbytes

@@ -1,22 +1,36 @@
-"""The routes behind the page, one for each view."""
+"""The routes behind the page."""
 
-from typing import Annotated
+from collections.abc import Callable
+from typing import Annotated, Any
 
-from fastapi import APIRouter, Depends, Response
+from fastapi import APIRouter, Body, Depends, Query, Response
+from starlette.responses import JSONResponse
 
-from alcs_db.service import page_jobs
+from alcs_db.service import pages
 from alcs_db.service.compaction_options import Options
-from alcs_db.service.context import Served
-from alcs_db.service.paging import Paging
+from alcs_db.service.context import WRITES, Context, Served, Upload
+from alcs_db.service.pages.paging import Paging, Reply
+from alcs_db.service.worker import Opener, held_store, store_for_play
+from alcs_db.store.local import LocalStore
 
 router = APIRouter(prefix="/api", tags=["page"])
 Paged = Annotated[Paging, Depends()]
+Chosen = Annotated[Options, Depends()]
+Count = Annotated[int, Query(ge=0, lt=2**31)]
+
+
+def _as_json(store: LocalStore, job: Callable[..., Reply], *arguments: Any) -> Response:
+    return JSONResponse(job(store, *arguments))
+
+
+def _view(served: Context, job: Callable[..., Reply], *arguments: Any, opener: Opener = held_store) -> Response:
+    return served.limited(_as_json, job, *arguments, opener=opener)
 
 
 @router.get("/store")
 def store(served: Served) -> Response:
     """The store's name and limits, and its views with their columns."""
-    return served.limited(page_jobs.overview, served.settings.model_dump(exclude={"host", "port", "token"}))
+    return _view(served, pages.runs.overview, served.settings.model_dump(exclude={"host", "port", "token"}))
 
 
 @router.get("/runs")
@@ -30,13 +44,42 @@ def runs(
 ) -> Response:
     """A page of runs, newest first, and the values that they can be filtered by."""
     filters = {"learner": learner, "environment": environment, "experiment": experiment, "tags": tag or ()}
-    return served.limited(page_jobs.runs, paging, filters)
+    return _view(served, pages.runs.listing, paging, filters)
 
 
 @router.get("/run")
 def run(name: str, served: Served) -> Response:
-    """A run's record, its populations and its learning curves."""
-    return served.limited(page_jobs.run, name)
+    """A run's record and its populations."""
+    return _view(served, pages.runs.run, name)
+
+
+@router.post("/curves")
+def curves(
+    runs: Annotated[list[str], Body()],
+    served: Served,
+    by: Annotated[str, Body()] = "trials",
+    averaged: Annotated[bool, Body()] = False,
+) -> Response:
+    """The learning curves of runs or groups; if `averaged`, over those that differ only in their seed."""
+    return _view(served, pages.curves.curves, runs, by, averaged)
+
+
+@router.get("/experiments")
+def experiments(served: Served) -> Response:
+    """Each experiment, with its learners and environments."""
+    return _view(served, pages.experiments.listing)
+
+
+@router.get("/experiment")
+def experiment(name: str, served: Served, paging: Paged) -> Response:
+    """An experiment's means, by learner and by environment, and its ranking."""
+    return _view(served, pages.experiments.experiment, name, paging)
+
+
+@router.get("/about")
+def about(reference: str, served: Served) -> Response:
+    """A population's figures, the key to its symbols, and its maze."""
+    return _view(served, pages.population.about, reference)
 
 
 @router.get("/population")
@@ -44,29 +87,84 @@ def population(
     reference: str,
     served: Served,
     paging: Paged,
-    actions: str | None = None,
+    actions: Annotated[int | None, Query(ge=0, lt=2**31, description="The first of them.")] = None,
     reliable: bool = False,
     at: str | None = None,
 ) -> Response:
-    """A page of rules, and the maze. With `at`, a perception or a cell, what matches and is predicted there."""
-    return served.limited(page_jobs.population, reference, paging, actions, reliable, at)
+    """A page of rules. With `at`, a perception or a cell, those that match there."""
+    return _view(served, pages.population.listing, reference, paging, actions, reliable, at)
+
+
+@router.get("/prediction")
+def prediction(reference: str, served: Served, at: str | None = None, example: Count = 0) -> Response:
+    """The choice and the expected outcomes `at` a perception or a cell; or else at an `example` that occurs."""
+    return _view(served, pages.population.prediction, reference, at, example)
+
+
+@router.get("/rule")
+def rule(
+    reference: str, number: Count, served: Served, where: Count = 0, absorbed: Count = 0, descent: Count = 0
+) -> Response:
+    """One rule, with its verdicts and its history. The last three are where the pages of its tables begin."""
+    return _view(served, pages.rule.rule, reference, number, {"where": where, "absorbed": absorbed, "descent": descent})
+
+
+@router.get("/worth")
+def worth(reference: str, number: Count, served: Served) -> Response:
+    """What a policy loses without one of its rules."""
+    return _view(served, pages.rule.worth, reference, number, opener=store_for_play)
+
+
+@router.get("/trial")
+def trial(reference: str, served: Served, seed: Count = 0, start: str | None = None) -> Response:
+    """One trial with the rules frozen, as `alcs trace` plays it."""
+    return _view(served, pages.trial.trial, reference, seed, start, opener=store_for_play)
+
+
+@router.get("/policies")
+def policies(reference: str, served: Served) -> Response:
+    """Policies of rising length, each with its play and its files. Nothing is stored."""
+    return _view(served, pages.policies.policies, reference, opener=store_for_play)
+
+
+@router.post("/policies", dependencies=WRITES)
+def store_policy(reference: str, label: str, content: Upload, served: Served) -> dict[str, int]:
+    """Store the body, one of those policies in the JSON form, beside the rules that it was made from."""
+    record = served.limited(pages.policies.uploaded_policy, reference, label, content, opener=store_for_play)
+    return {"added": served.store.write([record], create=False)}
 
 
 @router.get("/removals")
-def removed_rules(
-    reference: str,
-    served: Served,
-    paging: Paged,
-    options: Annotated[Options, Depends()],
-    reason: str | None = None,
-    preview: bool = False,
+def removals(
+    reference: str, served: Served, paging: Paged, options: Chosen, reason: str | None = None, preview: bool = False
 ) -> Response:
     """What a stored compaction removed; or, with `preview`, what compacting this population would remove."""
-    asked = (reference, paging, options if preview else None, reason)
-    return served.limited(page_jobs.removed_rules, *asked, served.settings.read_only)
+    return _view(served, pages.compaction.removals, reference, paging, options if preview else None, reason)
+
+
+@router.get("/effect")
+def effect(reference: str, served: Served, options: Chosen, preview: bool = False) -> Response:
+    """Knowledge and play before and after that compaction."""
+    return _view(served, pages.compaction.effect, reference, options if preview else None, opener=store_for_play)
+
+
+@router.get("/offers")
+def offers(served: Served, typed: str = "", beside: str = "") -> Response:
+    """Some populations whose names hold what is `typed`, and that can be compared with the one `beside`."""
+    return _view(served, pages.comparison.offers, typed, beside)
 
 
 @router.get("/compare")
-def comparison(a: str, b: str, served: Served, paging: Paged, relation: str | None = None) -> Response:
-    """Two populations side by side, with a page of their rules."""
-    return served.limited(page_jobs.comparison, a, b, paging, relation)
+def comparison(
+    a: str,
+    b: str,
+    served: Served,
+    paging: Paged,
+    relation: str | None = None,
+    policy: Count = 0,
+    transitions: Count = 0,
+) -> Response:
+    """Two populations side by side. `policy` and `transitions` are where the pages of those differences begin."""
+    return _view(
+        served, pages.comparison.comparison, a, b, paging, relation, {"policy": policy, "transitions": transitions}
+    )

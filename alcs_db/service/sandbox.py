@@ -66,12 +66,19 @@ class Sandbox:
                 raise InputError("The request was given up by its client.")
 
     def _watched(self, child: _Worker, abandoned: Callable[[], bool]) -> Any:
-        """The worker's reply, unless it passes a limit first."""
-        started = time.monotonic()
+        """The worker's reply, unless it passes a limit first. Compiling our own engine counts against none."""
+        started, kept_megabytes = time.monotonic(), 0.0
+        while (reply := self._next_message(child, abandoned, started, kept_megabytes)) == worker.COMPILING:
+            paused, before = time.monotonic(), child.megabytes()
+            child.pipe.recv()
+            started, kept_megabytes = started + time.monotonic() - paused, kept_megabytes + child.megabytes() - before
+        return reply
+
+    def _next_message(self, child: _Worker, abandoned: Callable[[], bool], started: float, exempt: float) -> Any:
         while not child.pipe.poll(_SECONDS_BETWEEN_LOOKS):
             if (spent := time.monotonic() - started) > self.settings.max_seconds:
                 raise TimeoutError
-            if child.megabytes() > self.settings.max_memory_mb:
+            if child.megabytes() - exempt > self.settings.max_memory_mb:
                 raise MemoryError
             if spent > _SECONDS_BEFORE_ASKING and abandoned():
                 raise ConnectionAbortedError

@@ -17,7 +17,7 @@ from starlette.requests import ClientDisconnect
 
 from alcs_db.errors import AlcsError, InputError, StoreError
 from alcs_db.service import page_api, store_api
-from alcs_db.service.guard import Guard
+from alcs_db.service.guard import CHARTS, Guard
 from alcs_db.service.replies import error_reply
 from alcs_db.service.sandbox import Sandbox
 from alcs_db.service.settings import Settings
@@ -51,6 +51,8 @@ def create_app(store: LocalStore, settings: Settings) -> FastAPI:
     app = FastAPI(title="alcs-db", version=version("alcs-db"), docs_url=None, redoc_url=None, lifespan=lifespan)
     app.include_router(store_api.router)
     app.include_router(page_api.router)
+    # Plotly's Python package is there for its script alone, and is never imported.
+    app.mount(CHARTS, StaticFiles(packages=[("plotly", "package_data")]))
     app.mount("/", StaticFiles(packages=[("alcs_db.service", "static")], html=True))
     app.add_middleware(Guard, settings=settings)
     for kind in (AlcsError, ClientDisconnect, HTTPException, RequestValidationError, ValidationError):

@@ -2,28 +2,16 @@
 
 from typing import Annotated, Any
 
-from fastapi import APIRouter, Body, Depends, HTTPException, Request, Response
+from fastapi import APIRouter, Body, Response
 from pydantic import BaseModel, ConfigDict, Field
 
 from alcs_db.service import store_jobs
 from alcs_db.service.compaction_options import Options
-from alcs_db.service.context import Served
+from alcs_db.service.context import WRITES, Served, Upload, check_writable
 from alcs_db.service.locked_sql import locked_connection
 from alcs_db.store.records import Placement
 
 router = APIRouter(prefix="/api", tags=["store"])
-
-
-def _writable(served: Served) -> None:
-    if served.settings.read_only:
-        raise HTTPException(403, "This store is published read-only.")
-
-
-async def _body(request: Request) -> bytes:
-    return await request.body()
-
-
-_WRITES = [Depends(_writable)]
 
 
 class _Strict(BaseModel):
@@ -34,6 +22,9 @@ class Query(_Strict):
     query: str = Field(max_length=1_000_000, examples=["FROM runs LIMIT 5"])
     parameters: dict[str, Any] | list[Any] | None = Field(None, description="Values for $name or ?.")
     limit: int | None = Field(None, ge=1, description="Fewer rows than the server's limit.")
+    sort: int | None = Field(None, ge=1, le=10_000, description="The column to sort the result by, from 1.")
+    descending: bool = False
+    as_text: bool = Field(False, description="In JSON, every value as its exact text, and `numeric` for each column.")
 
 
 class Runs(_Strict):
@@ -67,16 +58,16 @@ def sql(asked: Query, served: Served) -> Response:
         if (asked.limit or most) < most
         else (most, "this server's limit (--max-rows)")
     )
-    return served.limited(
-        store_jobs.sql, served.accepts, asked.query, asked.parameters, *limit, opener=locked_connection
-    )
+    order = asked.sort and f"#{asked.sort} {'DESC' if asked.descending else 'ASC'}"
+    query = asked.query, asked.parameters, order, *limit
+    return served.limited(store_jobs.sql, served.accepts, asked.as_text, *query, opener=locked_connection)
 
 
 @router.post("/compact")
 def compact_populations(asked: Compacting, served: Served) -> Response:
     """Compact on the server, and give a row about each population."""
     if not asked.dry_run:
-        _writable(served)
+        check_writable(served)
     reply, records = served.limited(store_jobs.compact, served.accepts, asked.populations, asked.dry_run, asked.options)
     if records:
         served.store.write(records, create=False)
@@ -89,7 +80,7 @@ def read(wanted: Wanted, served: Served) -> Response:
     return served.limited(store_jobs.read, wanted.runs, wanted.labels, wanted.figures)
 
 
-@router.post("/write", dependencies=_WRITES)
+@router.post("/write", dependencies=WRITES)
 def write(
     content: Annotated[bytes, Body(media_type="application/zip")], served: Served, create: bool = True
 ) -> dict[str, int]:
@@ -98,13 +89,13 @@ def write(
     return {"added": served.store.write(records, create=create)}
 
 
-@router.post("/delete", dependencies=_WRITES, status_code=204)
+@router.post("/delete", dependencies=WRITES, status_code=204)
 def delete(wanted: Runs, served: Served) -> None:
     """Delete whole runs, or compactions named as RUN:LABEL."""
     served.store.delete(wanted.runs)
 
 
-@router.post("/annotate", dependencies=_WRITES, status_code=204)
+@router.post("/annotate", dependencies=WRITES, status_code=204)
 def annotate(change: Annotation, served: Served) -> None:
     """Change tags, and replace the note or an imported run's environment if one is given."""
     served.store.annotate(**dict(change))
@@ -116,7 +107,7 @@ def export(population: str, served: Served) -> Response:
     return served.limited(store_jobs.export, population)
 
 
-@router.post("/import", dependencies=_WRITES)
-def import_population(name: str, content: Annotated[bytes, Depends(_body)], served: Served) -> dict[str, int]:
+@router.post("/import", dependencies=WRITES)
+def import_population(name: str, content: Upload, served: Served) -> dict[str, int]:
     """Store the body, a population in the JSON form, as a new run. No other form is read here."""
     return {"added": served.store.write([served.limited(store_jobs.uploaded_population, name, content, opener=None)])}

@@ -23,8 +23,8 @@ from alcs_db.store.reading import read_records
 from alcs_db.store.records import FINAL, RunRecord
 
 
-def sql(connection: Connection, accepts: str, *query: Any) -> Response:
-    return rows_reply(answer(connection, *query), accepts)
+def sql(connection: Connection, accepts: str, as_text: bool, *query: Any) -> Response:
+    return rows_reply(answer(connection, *query), accepts, as_text)
 
 
 def compact(

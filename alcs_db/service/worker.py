@@ -1,7 +1,7 @@
 """The child process that does a request's work, so that it can be killed at a limit."""
 
 from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from importlib import import_module
 from multiprocessing.connection import Connection as Pipe
 from pathlib import Path
@@ -13,7 +13,7 @@ from alcs_db.plugins.trust import trust_nothing
 from alcs_db.service.settings import Settings
 from alcs_db.store.local import LocalStore
 
-READY, STARTED = "ready", "started"
+READY, STARTED, COMPILING = "ready", "started", "compiling"
 
 Opener = Callable[[Path, Settings], AbstractContextManager[Any]]  # gives a job its first argument
 
@@ -25,11 +25,46 @@ def held_store(path: Path, _: Settings) -> Iterator[LocalStore]:
         yield store
 
 
+@contextmanager
+def store_for_play(path: Path, _: Settings) -> Iterator[LocalStore]:
+    """Play takes seconds, so the store is held only while it is read."""
+    yield LocalStore(path)
+
+
+@contextmanager
+def _telling_of_compilation(pipe: Pipe) -> Iterator[None]:
+    """If that counted against a limit, a server that has never trained could never play."""
+    from numba.core import event
+
+    class Teller(event.Listener):  # type: ignore[misc]
+        depth = 0
+
+        def on_start(self, _: Any) -> None:
+            self.depth += 1
+            if self.depth == 1:
+                pipe.send(COMPILING)
+
+        def on_end(self, _: Any) -> None:
+            self.depth -= 1
+            if self.depth == 0:
+                pipe.send(STARTED)
+
+    with event.install_listener("numba:compile", Teller()):
+        yield
+
+
 def work(pipe: Pipe, path: Path, settings: Settings) -> None:
     """Each job opens the store for itself, so that none holds the file or leaves anything behind."""
     serve_parent_only()
     trust_nothing()
-    for module in ("store_jobs", "page_jobs"):  # now, so that no request's time pays for it
+    for module in (
+        "store_jobs",
+        "page_api",
+        "pages.runs",
+        "pages.rule",
+        "pages.comparison",
+        "pages.compaction",
+    ):  # now, so that no request's time pays for it
         import_module(f"alcs_db.service.{module}")
     pipe.send(READY)
     while True:
@@ -43,7 +78,8 @@ def work(pipe: Pipe, path: Path, settings: Settings) -> None:
                 pipe.send(STARTED)
                 reply = job(*arguments)
             else:
-                with opener(path, settings) as opened:
+                telling = _telling_of_compilation(pipe) if opener is store_for_play else nullcontext()
+                with opener(path, settings) as opened, telling:
                     pipe.send(STARTED)
                     reply = job(opened, *arguments)
         except (AlcsError, MemoryError) as error:

@@ -1,13 +1,15 @@
 """Writing a stored population in the form that a file's name asks for."""
 
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
 from alcs_db.analysis.evaluation import environment_of_run
 from alcs_db.analysis.list_words import ListWords
 from alcs_db.analysis.listing import list_rules
+from alcs_db.environments.environment import Environment
 from alcs_db.errors import InputError, naming
-from alcs_db.formats.files import POPULATION_ENDINGS, write_population
+from alcs_db.formats.files import POPULATION_ENDINGS, population_text, write_population
 from alcs_db.formats.markup import latex, markdown
 from alcs_db.formats.outputs import replacing
 from alcs_db.rows import Rows, cell_text
@@ -16,6 +18,7 @@ from alcs_db.rules.population import Population
 from alcs_db.store.base import Store, on_store
 
 _LINE = 75  # characters across a page
+_CODE, _TABLES = (".py", ".sql"), (".tex", ".md")
 
 
 def _table(population: Population) -> Rows:
@@ -40,7 +43,7 @@ def _latex(rows: Rows) -> str:
     return latex(rows, [wrapped.get(at, "r") for at in range(len(widths))])
 
 
-def _about(row: dict[str, Any], population: Population) -> list[str]:
+def _about(row: Mapping[str, Any], population: Population) -> list[str]:
     kind = "a list in which the first rule that matches acts" if population.is_policy else f"{len(population):,} rules"
     lines = [f"{row['run']}:{row['label']}{f', for {place}' if (place := row['environment']) else ''}: {kind}."]
     if row["frozen_reward"] is not None:
@@ -49,16 +52,24 @@ def _about(row: dict[str, Any], population: Population) -> list[str]:
     return lines
 
 
-def _code(store: Store, row: dict[str, Any], population: Population, ending: str, environment: Any) -> str:
+def _code(row: Mapping[str, Any], population: Population, ending: str, place: Environment | None) -> str:
     from alcs_db.policies.exports import interface, python_list, python_model, sql_case
 
     if ending == ".sql" and not population.is_policy:
         raise InputError("only a policy can be written as SQL. `alcs policy` makes one.")
-    place = environment_of_run(store, store.run(row["run"]), population, environment)
     found, about = interface.interface_of(population, place), _about(row, population)
     if population.is_policy:
         return (python_list.list_module if ending == ".py" else sql_case.case_expression)(population, found, about)
     return python_model.model_module(population, place, found, about)
+
+
+def exported_text(row: Mapping[str, Any], population: Population, ending: str, place: Environment | None) -> str:
+    """What a file with that `ending` holds. `row` is the population's in `populations`."""
+    if ending in _CODE:
+        return _code(row, population, ending, place)
+    if ending in _TABLES:
+        return (_latex if ending == ".tex" else markdown)(_table(population))
+    return population_text(population, ending)
 
 
 @on_store
@@ -75,16 +86,15 @@ def export(store: Store, population: str, path: str | Path, *, environment: Any 
     rules, path = store.population(population), store.output_path(path)
     if path.name.lower().endswith(POPULATION_ENDINGS):
         return write_population(rules, path)
-    if (ending := path.suffix.lower()) in (".py", ".sql"):
-        with naming(population):
-            text = _code(store, store.one(population), rules, ending, environment)
-    elif ending in (".tex", ".md"):
-        text = (_latex if ending == ".tex" else markdown)(_table(rules))
-    else:
+    if (ending := path.suffix.lower()) not in (*_CODE, *_TABLES):
         endings = ", ".join(POPULATION_ENDINGS)
         raise InputError(
             f"Cannot tell what to write from the name {path.name}. End it in {endings}, .py, .sql, .tex or .md."
         )
+    with naming(population):
+        row = store.one(population)
+        place = environment_of_run(store, store.run(row["run"]), rules, environment) if ending in _CODE else None
+        text = exported_text(row, rules, ending, place)
     with replacing(path) as scratch:
         scratch.write_text(text, encoding="utf-8")
     return None

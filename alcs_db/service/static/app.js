@@ -1,43 +1,73 @@
-// Shows the view that the URL names. All state is in the URL, so every view can be shared.
-import { compactView } from "./compact.js";
-import { compareView } from "./compare.js";
-import { h, heading, link, notice } from "./dom.js";
-import { populationView } from "./population.js";
-import { runView } from "./run.js";
-import { runsView } from "./runs.js";
-import { sqlView } from "./sql.js";
-import { here } from "./url.js";
+// Shows the view that the URL names, again after each change of its state and each answer of the server.
+import { h, patch } from "./dom.js";
+import { failure } from "./parts.js";
+import { here, returnTo, start } from "./router.js";
+import { expire, forgetShown, loading } from "./server.js";
+import { compactView } from "./views/compact.js";
+import { compareView } from "./views/compare.js";
+import { curvesView } from "./views/curves.js";
+import { experimentsView, experimentView } from "./views/experiments.js";
+import { policyView } from "./views/policy.js";
+import { populationView } from "./views/population.js";
+import { ruleView } from "./views/rule.js";
+import { runView } from "./views/run.js";
+import { runsView } from "./views/runs.js";
+import { sqlView } from "./views/sql.js";
+import { trialView } from "./views/trial.js";
 
-const VIEWS = { runs: runsView, run: runView, population: populationView, compact: compactView, compare: compareView, sql: sqlView };
+// Each view, and the section that it is in.
+const VIEWS = {
+  runs: [runsView, "runs"],
+  run: [runView, "runs"],
+  population: [populationView, "runs"],
+  rule: [ruleView, "runs"],
+  trial: [trialView, "runs"],
+  policy: [policyView, "runs"],
+  compact: [compactView, "runs"],
+  experiments: [experimentsView, "experiments"],
+  experiment: [experimentView, "experiments"],
+  curves: [curvesView, "curves"],
+  compare: [compareView, "compare"],
+  sql: [sqlView, "sql"],
+};
 const main = document.querySelector("main");
-let latest = 0;
-let shown = null;
+let subject = null;
+let arrival = null; // what to do once the view is there
+let local = {};
 
-async function content({ view, state }) {
-  try {
-    if (!Object.hasOwn(VIEWS, view)) throw new Error("There is no such page.");
-    return await VIEWS[view](state);
-  } catch (error) {
-    return [heading("This cannot be shown"), notice("error", error.message), h("p", {}, link("runs", {}, "Go to the list of runs"))];
+// A view is given its state, and a place for what is not worth sharing, such as an open error.
+function render({ typing } = {}) {
+  const { view, state } = here();
+  const [describe, section] = Object.hasOwn(VIEWS, view) ? VIEWS[view] : [() => failure("There is no such page.")];
+  const memory = { ...local, keep: (changes) => (Object.assign(local, changes), render()) };
+  const [content, busy] = loading(() => describe(state, memory), { typing, again: render });
+  patch(main, [h("div", { key: subject }, content)]);
+  main.setAttribute("aria-busy", busy);
+  const title = main.querySelector("h1");
+  document.title = title ? `${title.textContent} · alcs-db` : "alcs-db";
+  for (const tab of document.querySelectorAll("header nav a")) tab.setAttribute("aria-current", tab.hash === `#/${section}`);
+  if (arrival?.spot) returnTo(arrival.spot);
+  else if (arrival && document.activeElement === document.body) title?.focus({ preventScroll: true });
+  if (!busy) arrival = null;
+}
+
+main.replaceChildren();
+for (const sign of ["wheel", "touchstart", "keydown", "pointerdown"]) {
+  addEventListener(sign, () => arrival?.spot && (arrival = null), { passive: true });
+}
+start(({ spot, typing }) => {
+  const { view, state } = here();
+  const now = JSON.stringify([view, state.name, state.reference, state.number, state.preview]);
+  arrival = spot ? { spot } : null;
+  if (now !== subject) {
+    if (!spot) {
+      arrival = subject && {};
+      expire();
+      document.activeElement?.blur();
+      scrollTo(0, 0);
+    }
+    [subject, local] = [now, {}];
+    forgetShown();
   }
-}
-
-async function render() {
-  const ticket = ++latest;
-  const place = here();
-  main.setAttribute("aria-busy", "true");
-  const parts = await content(place);
-  if (ticket !== latest) return;
-  const focused = document.activeElement?.name;
-  main.replaceChildren(h("div", {}, parts));
-  main.setAttribute("aria-busy", "false");
-  document.title = `${main.querySelector("h1").textContent} · alcs-db`;
-  const section = ["compare", "sql"].includes(place.view) ? place.view : "runs";
-  for (const tab of document.querySelectorAll("nav a")) tab.classList.toggle("current", tab.hash === `#/${section}`);
-  if (place.view !== shown) scrollTo(0, 0);
-  else if (focused) document.getElementsByName(focused)[0]?.focus({ preventScroll: true });
-  shown = place.view;
-}
-
-addEventListener("hashchange", render);
-render();
+  render({ typing });
+});

@@ -1,64 +1,57 @@
-// Building elements. Text only ever becomes text nodes, so no name or symbol can be markup.
-import { address, changed, go } from "./url.js";
+// Views describe elements, and `patch` changes only what differs from the last description. So focus, scroll and
+// typed text outlive an update. Text only ever becomes text nodes, so no name or symbol can be markup.
+const SVG = "http://www.w3.org/2000/svg";
+const drawn = new WeakMap();
 
-function filled(element, attributes, children) {
-  for (const [name, value] of Object.entries(attributes)) {
-    if (name.startsWith("on")) element.addEventListener(name.slice(2), value);
-    else if (value !== false && value != null) element.setAttribute(name, value === true ? "" : value);
+export const h = (tag, props, ...children) => ({ tag, props, children });
+
+// A child is known by its `key`, or else by its place, which an absent sibling or a longer list does not move.
+function flattened(children, path = "") {
+  return children.flatMap((child, at) => {
+    if (Array.isArray(child)) return flattened(child, `${path}${at}.`);
+    if (!child && child !== 0) return [];
+    const node = child.tag ? child : { tag: "#text", text: String(child) };
+    return [[`${node.tag} ${path}${node.props?.key === undefined ? at : `=${node.props.key}`}`, node]];
+  });
+}
+
+function created({ tag }, parent) {
+  if (tag === "#text") return document.createTextNode("");
+  return tag === "svg" || parent instanceof SVGElement ? document.createElementNS(SVG, tag) : document.createElement(tag);
+}
+
+// `draw` is given the element, for content that a library makes.
+function update(element, { props, children, text }) {
+  if (!props) {
+    if (element.data !== text) element.data = text;
+    return;
   }
-  element.append(...children.flat(Infinity).filter((child) => child || child === 0));
-  return element;
+  const last = drawn.get(element)?.props ?? {};
+  const { key, draw, value, checked, ...rest } = props;
+  for (const name of Object.keys({ ...last, ...rest })) {
+    if (name.startsWith("on")) element[name] = rest[name] ?? null;
+    else if (rest[name] === last[name]) continue;
+    else if (rest[name] === false || rest[name] == null) element.removeAttribute(name);
+    else element.setAttribute(name, rest[name] === true ? "" : rest[name]);
+  }
+  drawn.set(element, { props: rest, children: drawn.get(element)?.children });
+  if (draw) draw(element);
+  else patch(element, children);
+  if (value !== undefined && (element.value !== String(value) || element.localName === "option")) element.value = value;
+  if (checked !== undefined) element.checked = checked;
 }
 
-export const h = (tag, attributes, ...children) => filled(document.createElement(tag), attributes, children);
-export const svg = (tag, attributes, ...children) =>
-  filled(document.createElementNS("http://www.w3.org/2000/svg", tag), attributes, children);
-
-export const link = (view, state, text, style) => h("a", { href: address(view, state), class: style }, text);
-export const notice = (kind, ...children) => h("div", { class: `notice ${kind}`, role: kind.startsWith("error") && "alert" }, children);
-export const card = (title, ...children) => h("section", { class: "card" }, title && h("h2", {}, title), children);
-
-const TITLES = { ep_error: "EP error", rule_no: "rule", action_names: "action names", name: "action", started_at: "started", a: "A", b: "B" };
-export const titled = (name) => (Object.hasOwn(TITLES, name) ? TITLES[name] : name.replace(/_([ab])$/, (_, side) => ` ${side.toUpperCase()}`).replaceAll("_", " "));
-
-export function text(value) {
-  if (value == null) return "";
-  if (typeof value === "boolean") return value ? "yes" : "no";
-  if (typeof value === "number") return Number.isInteger(value) ? String(value) : String(Number(value.toPrecision(4)));
-  if (Array.isArray(value)) return value.map(text).join(", ");
-  return typeof value === "object" ? JSON.stringify(value) : value;
-}
-
-export const count = (number, noun) => `${number.toLocaleString("en")} ${noun}${number === 1 ? "" : "s"}`;
-
-export const heading = (title, crumbs, ...actions) => [
-  crumbs && h("p", { class: "crumbs" }, crumbs.map((crumb) => [crumb, " / "])),
-  h("div", { class: "heading" }, h("h1", {}, title), h("div", { class: "actions" }, actions)),
-];
-
-export const facts = (values, style = "facts") =>
-  h("dl", { class: style }, Object.entries(values).map(([name, value]) =>
-    text(value) !== "" && h("div", {}, h("dt", {}, name), h("dd", {}, text(value)))));
-
-// Fields whose values go into the URL when the form is sent or a choice changes.
-export function form(...fields) {
-  const send = (event) => {
-    event.preventDefault();
-    const named = [...element.elements].filter((field) => field.name);
-    go(changed(Object.fromEntries(named.map((field) => [field.name, field.type === "checkbox" ? field.checked : field.value.trim()]))));
-  };
-  const element = h("form", { class: "fields", onsubmit: send }, fields, h("button", { hidden: true }));
-  element.addEventListener("change", (event) => event.target.matches("select, [type=checkbox]") && send(event));
-  return element;
-}
-
-export const input = (state, name, label, extra = {}) =>
-  h("input", { name, value: state[name] ?? "", placeholder: label, "aria-label": label, type: "search", autocomplete: "off", ...extra });
-
-export const checkbox = (state, name, label) => h("label", {}, h("input", { type: "checkbox", name, checked: Boolean(state[name]) }), label);
-
-// `options` are values, or pairs of a value and its label.
-export function select(state, name, any, options) {
-  const pairs = [["", any], ...options.map((option) => (Array.isArray(option) ? option : [option, option]))];
-  return h("select", { name, "aria-label": any }, pairs.map(([value, label]) => h("option", { value, selected: value === state[name] }, label)));
+export function patch(parent, children) {
+  const old = drawn.get(parent)?.children ?? new Map();
+  const wanted = flattened(children);
+  const now = new Map(wanted.map(([key, node]) => [key, old.get(key) ?? created(node, parent)]));
+  for (const [key, element] of old) if (!now.has(key)) element.remove();
+  let next = parent.firstChild;
+  for (const [key, node] of new Map(wanted)) {
+    const element = now.get(key);
+    if (element === next) next = next.nextSibling;
+    else parent.insertBefore(element, next);
+    update(element, node);
+  }
+  drawn.set(parent, { props: drawn.get(parent)?.props, children: now });
 }

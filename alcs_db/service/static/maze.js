@@ -1,29 +1,54 @@
-// A maze with the greedy policy on it. Each open cell is a link.
-import { svg } from "./dom.js";
-import { changed } from "./url.js";
+// A maze, with whatever a view draws on its cells. Where cells are links, the arrow keys go from one to the next.
+import { h } from "./dom.js";
 
 const SIZE = 52;
+const MOVES = { ArrowUp: [-1, 0], ArrowDown: [1, 0], ArrowLeft: [0, -1], ArrowRight: [0, 1] };
+const LEAST_DRAWN = 0.05; // of an action's chance
+const SMALLEST_CELL = 24; // in pixels. A larger maze scrolls.
 
-function arrow(action, chance) {
-  const [tail, tip] = chance === 1 ? [11, -11] : [0, -6 - 22 * chance];
-  return svg("path", { d: `M0 ${tail}V${tip}m-4 5l4-5l4 5`, transform: `rotate(${45 * action})`, class: "arrow" });
+export const nameOf = ({ row, column }) => `${row},${column}`;
+export const label = (x, y, content, style = "small") => h("text", { x, y, class: style }, content);
+
+// A sure action is an arrow through the cell. A mixture has a spoke for each, as long as its chance.
+export function arrows(chances) {
+  return Object.entries(chances).map(([action, chance]) => {
+    const tip = -8 - 16 * chance;
+    const d = chance > 0.995 ? "M0 11V-11m-4 5l4-5l4 5" : `M0 -4V${tip}${chance >= 0.25 ? "m-3 4l3-4l3 4" : ""}`;
+    return chance >= LEAST_DRAWN && h("path", { d, transform: `rotate(${45 * action})`, class: chance > 0.995 ? "arrow" : "arrow spoke" });
+  });
 }
 
-export function maze({ grid, cells }, chosen) {
-  const values = cells.map((cell) => cell.choice?.value).filter((value) => value != null);
-  const [low, high] = [Math.min(...values), Math.max(...values)];
-  const square = (attributes) => svg("rect", { x: 1 - SIZE / 2, y: 1 - SIZE / 2, width: SIZE - 2, height: SIZE - 2, rx: 3, ...attributes });
-  const draw = ({ row, column, choice, alias }) => {
-    const at = `${row},${column}`;
-    const lightness = choice?.value == null ? 100 : 97 - (24 * (choice.value - low)) / (high - low || 1);
-    const drawn = svg("g", { transform: `translate(${(column + 0.5) * SIZE} ${(row + 0.5) * SIZE})` },
-      square({ fill: choice ? `hsl(205 70% ${lightness}%)` : "#7fd3b4", class: at === chosen && "chosen" }),
-      choice ? Object.entries(choice.chances).map(([action, chance]) => arrow(action, chance)) : svg("text", { y: 4 }, "exit"),
-      choice?.rule === null && svg("text", { y: 4 }, "?"),
-      choice?.further > 0 && svg("text", { x: 15, y: -13, class: "small" }, `+${choice.further}`),
-      alias && svg("text", { x: -16, y: -13, class: "small alias" }, String(alias)));
-    return choice ? svg("a", { href: changed({ at }), "aria-label": `Cell ${at}` }, svg("title", {}, `Cell ${at}: ${choice.text}`), drawn) : drawn;
-  };
+function moveFocus(event, grid) {
+  if (!Object.hasOwn(MOVES, event.key) || !event.target.dataset.cell) return;
+  event.preventDefault();
+  let [row, column] = event.target.dataset.cell.split(",").map(Number);
+  const [down, across] = MOVES[event.key];
+  while (grid[(row += down)]?.[(column += across)]) {
+    const next = event.currentTarget.querySelector(`[data-cell="${row},${column}"]`);
+    if (next) return next.focus();
+  }
+}
+
+// `draw` gives a cell's `fill`, `style`, `content`, `href` and the words that `says` it, as far as it has them.
+export function maze({ grid, names, cells }, title, draw, over) {
+  const square = (props) => h("rect", { x: 1 - SIZE / 2, y: 1 - SIZE / 2, width: SIZE - 2, height: SIZE - 2, rx: 3, ...props });
+  const placed = (row, column, ...content) => h("g", { transform: `translate(${(column + 0.5) * SIZE} ${(row + 0.5) * SIZE})` }, content);
+  const drawn = cells.map((cell) => ({ cell, ...(cell.choice ? draw(cell) : {}) }));
+  const entry = drawn.find((one) => one.href && one.style?.includes("chosen")) ?? drawn.find((one) => one.href);
+  const open = drawn.map((one) => {
+    const { cell, fill = "#fff", style, content, href, says } = one;
+    const { row, column } = cell;
+    if (!cell.choice) return placed(row, column, square({ class: "exit" }), label(0, 4, names[grid[row][column]], null));
+    const shape = placed(row, column, square({ fill, class: style }), content);
+    const name = `Cell ${nameOf(cell)}${says ? `: ${says}` : ""}`;
+    return href ? h("a", { href, "data-cell": nameOf(cell), tabindex: one === entry ? 0 : -1, "aria-label": name }, shape) : shape;
+  });
+  const otherWalls = grid.flatMap((line, row) => [...line].map((kind, column) =>
+    /^wall [2-9]/.test(names[kind]) && placed(row, column, square({ class: "wall" }), label(0, 4, names[kind], "small light"))));
   const [width, height] = [grid[0].length * SIZE, grid.length * SIZE];
-  return svg("svg", { class: "maze", viewBox: `0 0 ${width} ${height}`, width }, svg("rect", { width, height, rx: 6, fill: "#4a525c" }), cells.map(draw));
+  const large = grid[0].length * SMALLEST_CELL > 330;
+  return h("div", { class: large && "scroll", tabindex: large && 0, role: large && "group", "aria-label": large && `${title}, which scrolls` },
+    h("svg", { class: large ? "maze" : "maze fitted", viewBox: `0 0 ${width} ${height}`, width: large ? grid[0].length * SMALLEST_CELL * 1.25 : width,
+      role: entry ? "group" : "img", "aria-label": title, onkeydown: (event) => moveFocus(event, grid) },
+    h("rect", { width, height, rx: 6, fill: "#4a525c" }), otherWalls, open, over?.((name) => name.split(",").map((at) => (Number(at) + 0.5) * SIZE).reverse())));
 }

@@ -1,38 +1,54 @@
-// Tables. One that the server pages also sorts by its headers and has a pager.
-import { h, notice, text, titled } from "./dom.js";
-import { changed, here } from "./url.js";
+// Tables. Nothing in one is cut off: text wraps, a wide one scrolls by touch or by key, and a long one has pages.
+import { h } from "./dom.js";
+import { button, notice } from "./parts.js";
+import { changed, here, set } from "./router.js";
+import { grouped, text, titled } from "./text.js";
 
-const RULE_TEXT = /^(condition|subsumer_condition|effect|mark|perception|next|genotype|actions)$/;
-
-function header(name, numeric) {
-  const { sort, descending } = here().state;
-  const down = sort === name ? !descending : numeric;
-  return h("a", { href: changed({ sort: name, descending: down }) }, titled(name), sort === name && (descending ? " ↓" : " ↑"));
+function pager({ total, offset, limit }, turn, atBottom) {
+  const step = (label, to, off) => button(label, (event) => {
+    if (atBottom) event.target.closest(".table").scrollIntoView();
+    turn(to);
+  }, { off });
+  return h("div", { class: "pager" },
+    h("span", { role: !atBottom && "status" }, `${grouped(offset + 1)}–${grouped(Math.min(offset + limit, total))} of ${grouped(total)}`),
+    total > limit && [step("Previous", Math.max(offset - limit, 0), offset === 0), step("Next", offset + limit, offset + limit >= total)]);
 }
 
-function pager({ total, offset, limit }) {
-  const step = (label, to, enabled) => h(enabled ? "a" : "span", { class: "button", href: enabled && changed({ offset: to || null }) }, label);
-  const range = [offset + 1, Math.min(offset + limit, total), total].map((number) => number.toLocaleString("en"));
-  return h("div", { class: "pager" }, h("span", {}, `${range[0]}–${range[1]} of ${range[2]}`),
-    total > limit && [step("Previous", Math.max(offset - limit, 0), offset > 0), step("Next", offset + limit, offset + limit < total)]);
+// One page of rows that are all here.
+export function pageOf({ columns, rows }, offset = 0, limit = 50) {
+  const first = Number(offset) || 0;
+  return { columns, rows: rows.slice(first, first + limit), total: rows.length, offset: first, limit };
 }
 
-// `cells` draws chosen columns its own way; `verbatim` keeps the columns' names and the numbers' digits.
-export function table(data, { cells = {}, hide = [], empty = "Nothing to show.", verbatim = false, marked = () => false } = {}) {
-  if (!data.rows.length) return notice("empty", data.total ? h("a", { href: changed({}) }, "Back to the first page") : empty);
-  const paged = "total" in data;
-  const columns = data.columns.filter((name) => !hide.includes(name) && (verbatim || data.rows.some((row) => text(row[name]) !== "")));
-  const numeric = (name) => data.rows.some((row) => typeof row[name] === "number");
-  const styles = new Map(columns.map((name) => [name, numeric(name) ? "number" : RULE_TEXT.test(name) ? "code" : null]));
-  const cell = (row, name) => {
-    const shown = verbatim && typeof row[name] === "number" ? String(row[name]) : text(row[name]);
-    return h("td", { class: styles.get(name), title: shown.length > 40 && shown }, Object.hasOwn(cells, name) ? cells[name](row) : shown);
+// `cells` draws chosen columns its own way, and `titles` names them. A column of nothing is left out, unless it is drawn.
+// `sorts` makes links of the headers, but for those `unsorted`. `pagedBy` is the part of the state that has the offset.
+export function table(name, data, options = {}) {
+  const { cells = {}, titles = {}, styles = {}, hide = [], empty = "Nothing to show.", rowStyle = () => null } = options;
+  const { sorts = false, unsorted = [], pagedBy = "offset", columns: all = data.columns, always = [] } = options;
+  const { sort, descending, offset } = here().state;
+  const turn = options.turn ?? ((to) => set({ offset, [pagedBy]: to || null }));
+  if (!data.rows.length) return notice("empty", data.total ? button("Back to the first page", () => turn(0)) : empty);
+  const filled = (column) => column === sort || always.includes(column) || data.rows.some((row) => text(row[column]) !== "");
+  const columns = all.filter((column) => !hide.includes(column) && filled(column));
+  const styleOf = (column) => styles[column] ?? (data.rows.some((row) => typeof row[column] === "number") ? "number" : null);
+  const classes = new Map(columns.map((column) => [column, styleOf(column)]));
+  const head = (column) => {
+    const [title, sorted] = [titles[column] ?? titled(column), sort === column];
+    const order = { sort: column, descending: sorted ? !descending : classes.get(column) === "number" && !/^rule/.test(column) };
+    const sortable = sorts && !unsorted.includes(column);
+    return h("th", { key: column, scope: "col", class: classes.get(column), "aria-sort": sortable && sorted && (descending ? "descending" : "ascending") },
+      sortable ? h("a", { href: changed(order) }, title) : title);
   };
-  const head = (name) => h("th", { class: numeric(name) && "number" }, paged ? header(name, numeric(name)) : verbatim ? name : titled(name));
-  return [
-    h("div", { class: paged ? "scroll" : "scroll short" }, h("table", {},
-      h("thead", {}, h("tr", {}, columns.map(head))),
-      h("tbody", {}, data.rows.map((row) => h("tr", { class: marked(row) && "marked" }, columns.map((name) => cell(row, name))))))),
-    paged && pager(data),
-  ];
+  const cell = (row, column) => h("td", { key: column, class: classes.get(column) }, Object.hasOwn(cells, column) ? cells[column](row) : text(row[column]));
+  const paged = "total" in data;
+  return h("div", { class: "table" },
+    paged && (sorts || data.total > data.limit) && pager(data, turn),
+    h("div", { class: "scroll", tabindex: 0, role: "group", "aria-label": name },
+      h("table", {},
+        h("thead", {}, h("tr", {}, columns.map(head))),
+        h("tbody", {}, data.rows.map((row) => h("tr", { class: rowStyle(row) }, columns.map((column) => cell(row, column))))))),
+    paged && data.total > data.limit && data.limit > 20 && pager(data, turn, true));
 }
+
+// What of a state a paged route takes.
+export const paging = ({ search, sort, descending, offset }) => ({ search, sort, descending, offset });

@@ -1,0 +1,9 @@
+from . import compaction as compaction
+from . import comparison as comparison
+from . import curves as curves
+from . import experiments as experiments
+from . import policies as policies
+from . import population as population
+from . import rule as rule
+from . import runs as runs
+from . import trial as trial

@@ -1,0 +1,77 @@
+"""Policies of every size, to read, download and store."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+from alcs_db.errors import AlcsError, ConflictError, InputError
+from alcs_db.formats.disk import as_text
+from alcs_db.formats.json_reading import from_json
+from alcs_db.learners.evaluation import UNASKED_SECONDS, assess
+from alcs_db.policies.building import label_for, measured_policy, met_in, seeded, steps_of
+from alcs_db.policies.choosing import Chooser, Options
+from alcs_db.policies.exports.exporting import exported_text
+from alcs_db.rows import Rows
+from alcs_db.rules.decision_list import POLICY
+from alcs_db.rules.population import Population
+from alcs_db.service.pages.paging import Paging, Reply
+from alcs_db.service.pages.population import figures
+from alcs_db.service.pages.subject import Subject
+from alcs_db.service.pages.wording import Wording, page_of_rules
+from alcs_db.store.local import LocalStore
+from alcs_db.store.records import RunRecord, check_name
+
+_ENDINGS = (".py", ".sql", ".md", ".tex", ".json", ".csv")
+_EFFORT = 0.25  # of the usual search for shorter lists, so that all of them fit in one request
+_PLAY_SECONDS = 3.0  # for all the lists
+
+
+def _shown(subject: Subject, policy: Population, row: Mapping[str, Any]) -> Reply:
+    """`row` is as `populations` has it, or would."""
+    files = {}
+    for ending in _ENDINGS:
+        try:
+            files[ending] = {"text": exported_text(row, policy, ending, subject.place)}
+        except AlcsError as error:
+            files[ending] = {"problem": str(error)}
+    rules = Rows(figures(policy))
+    page = page_of_rules(Paging.model_construct(limit=len(rules)), rules, (Wording(policy), rules["rule_no"]))
+    record = policy.parameters.get(POLICY)
+    return {name: row[name] for name in ("label", "frozen_steps", "frozen_reward", "unmet")} | {
+        "rules": {name: page[name] for name in ("columns", "rows")},
+        "chosen_by": record.get("chosen_by") if isinstance(record, Mapping) else None,
+        "files": files,
+    }
+
+
+def policies(store: LocalStore, reference: str) -> Reply:
+    """Of a policy, itself. Of rules, lists of rising length, up to the one that `alcs policy` gives."""
+    subject = Subject(store, reference)
+    if subject.rules.is_policy:
+        return {"lists": [_shown(subject, subject.rules, subject.row)]}
+    run, steps, source = store.run(subject.run), steps_of(store, subject.run), subject.row["label"]
+    chooser = Chooser(subject.rules, steps, subject.place, options := seeded(Options(), run))
+    made = [(options, chooser.population(best := chooser.best(), source))]
+    for one in chooser.shorter_than(best, _EFFORT):
+        made.insert(
+            -1, (Options(max_rules=len(one)), chooser.population(one, source, max_rules=len(one), effort=_EFFORT))
+        )
+    lists, met = [], met_in(steps)
+    for asked, policy in made:
+        found = assess(policy, subject.place, run.seed or 0, seconds=_PLAY_SECONDS / len(made), met=met)
+        lists.append(_shown(subject, policy, subject.row | found | {"label": label_for(source, asked)}))
+    return {"lists": lists}
+
+
+def uploaded_policy(store: LocalStore, reference: str, label: str, content: bytes) -> RunRecord:
+    """A list that `policies` gave, measured, for the run of the rules that it was made from."""
+    subject, given = Subject(store, reference), from_json(as_text(content))
+    rules, run = subject.rules, store.run(subject.run)
+    if not given.is_policy or given.attributes != rules.attributes or given.action_span < rules.action_span:
+        raise InputError(f"That is no policy for {subject.reference}.")
+    if check_name(label, "label") in store.runs(run.name)[0]["populations"]:
+        raise ConflictError(f"{run.name} has a population labelled {label} already. Choose another label.")
+    policy = replace(
+        rules, **given.tables, learner=POLICY, parameters=given.parameters, action_count=given.action_count
+    )
+    return measured_policy(run, label, policy, subject.place, steps_of(store, run.name), seconds=UNASKED_SECONDS)
