@@ -10,9 +10,18 @@ from pathlib import Path
 
 import alcs_db as alcs
 from alcs_db.rules.parameters import LEARNERS
+from alcs_db.rules.rule_tables import HISTORY
 from alcs_db.store.revisions import HEAD
 
 TARGET = Path(__file__).parent / "data" / "stores"
+
+
+def history(record):
+    """Nothing for a run that has none."""
+    tables = {label: record.population(label).rules.select(HISTORY.names) for label in record.populations}
+    kept = {label: table.to_pydict() for label, table in tables.items() if table["rule_id"].drop_null()}
+    ancestors = record.ancestors.sort_by("rule_id").to_pylist()
+    return {"history": kept, "ancestors": ancestors} if kept or ancestors else {}
 
 
 def contents(store):
@@ -27,6 +36,7 @@ def contents(store):
                 json.dumps({name: value for name, value in row.items() if value is not None})
                 for row in record.transitions.to_pylist()
             ),
+            **history(record),
         }
         for record in store.read(sorted(store.names()))
     }

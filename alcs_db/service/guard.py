@@ -1,7 +1,6 @@
 """What every request must pass before any route sees it."""
 
 import base64
-import hashlib
 import secrets
 from importlib.metadata import version
 from urllib.parse import urlsplit
@@ -17,10 +16,9 @@ from alcs_db.store.remote import is_loopback
 
 CHARTS = "/plotly"
 
-_EMPTY_STYLE = f"'sha256-{base64.b64encode(hashlib.sha256().digest()).decode()}'"  # which Plotly adds, and then fills
 _HEADERS = {
-    "Content-Security-Policy": (
-        f"default-src 'self'; style-src 'self' {_EMPTY_STYLE}; base-uri 'none'; form-action 'self'; "
+    "Content-Security-Policy": (  # Plotly adds style sheets of its own
+        "default-src 'self'; style-src 'self' 'unsafe-inline'; base-uri 'none'; form-action 'self'; "
         "frame-ancestors 'none'"
     ),
     "Cross-Origin-Resource-Policy": "same-origin",

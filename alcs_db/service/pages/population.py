@@ -13,7 +13,6 @@ from alcs_db.analysis.prediction import matching_rules, prediction_at
 from alcs_db.environments.maze_text import SYMBOLS
 from alcs_db.environments.symbols import OpenAlphabet
 from alcs_db.formats.row_files import plain_records
-from alcs_db.learners.metrics import LEGEND
 from alcs_db.learners.reading import fitness_of
 from alcs_db.rows import Rows
 from alcs_db.rules.bits import Layout
@@ -73,7 +72,6 @@ def about(store: LocalStore, reference: str) -> Reply:
         "unplayable": subject.unplayable,
         "has_transitions": subject.has_steps or bool(subject.place and subject.place.model),
         "has_steps": subject.has_steps,
-        "legend": LEGEND,
     }
 
 

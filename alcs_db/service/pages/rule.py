@@ -3,9 +3,8 @@
 from collections.abc import Sequence
 from typing import Any
 
-from alcs_db.analysis.explanation import reason_sentence
+from alcs_db.analysis.explanation import reason_sentence, why
 from alcs_db.analysis.history import history, rule_of_texts
-from alcs_db.analysis.list_explanation import explain_list_rule
 from alcs_db.analysis.maze_view import seen_from_cells
 from alcs_db.analysis.policy import greedy_choices
 from alcs_db.errors import NotFoundError
@@ -111,4 +110,4 @@ def rule(store: LocalStore, reference: str, number: int, offsets: dict[str, int]
 
 def worth(store: LocalStore, reference: str, number: int) -> Reply:
     """What a policy loses without a rule."""
-    return {"lines": explain_list_rule(store, store.one(reference), number)[0].splitlines()[1:]}
+    return {"lines": why(store, reference, number).summary.splitlines()[1:]}

@@ -6,6 +6,7 @@ const MOVES = { ArrowUp: [-1, 0], ArrowDown: [1, 0], ArrowLeft: [0, -1], ArrowRi
 const LEAST_DRAWN = 0.05; // of an action's chance
 const SMALLEST_CELL = 24; // in pixels. A larger maze scrolls.
 
+export const isWide = (layout) => layout?.grid[0].length * SMALLEST_CELL > 330;
 export const nameOf = ({ row, column }) => `${row},${column}`;
 export const label = (x, y, content, style = "small") => h("text", { x, y, class: style }, content);
 
@@ -46,7 +47,7 @@ export function maze({ grid, names, cells }, title, draw, over) {
   const otherWalls = grid.flatMap((line, row) => [...line].map((kind, column) =>
     /^wall [2-9]/.test(names[kind]) && placed(row, column, square({ class: "wall" }), label(0, 4, names[kind], "small light"))));
   const [width, height] = [grid[0].length * SIZE, grid.length * SIZE];
-  const large = grid[0].length * SMALLEST_CELL > 330;
+  const large = isWide({ grid });
   return h("div", { class: large && "scroll", tabindex: large && 0, role: large && "group", "aria-label": large && `${title}, which scrolls` },
     h("svg", { class: large ? "maze" : "maze fitted", viewBox: `0 0 ${width} ${height}`, width: large ? grid[0].length * SMALLEST_CELL * 1.25 : width,
       role: entry ? "group" : "img", "aria-label": title, onkeydown: (event) => moveFocus(event, grid) },

@@ -31,7 +31,8 @@ function comparison(state, data) {
     about && symbolKey(about),
     card("Overview", table("Overview", overview, {
       titles: { a: ["A: ", link("population", onward({ reference: a }), a)], b: ["B: ", link("population", onward({ reference: b }), b)] },
-      cells: { item: (row) => (row.part === "metrics" ? titled(row.item) : row.item) }, styles: { a: "name", b: "name" },
+      cells: { item: ({ part, item }) => ({ parameters: item, metrics: titled(item) })[part] ?? `${part} ${item}` }, hide: ["part"],
+      styles: { item: "tight", a: "tight", b: "tight" },
     })),
     differences("Where their policies differ", policy, "policy", "They take the same first action everywhere."),
     data.models && differences("Transitions that only one knows", transitions, "transitions", "They know the same transitions."),

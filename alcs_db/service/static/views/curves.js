@@ -7,7 +7,7 @@ import { load } from "../server.js";
 import { grouped } from "../text.js";
 import { referenceField } from "./compare.js";
 
-const EXPLORING = "These trials explore, so they take more steps and earn less than the rules do when they are played.";
+const EXPLORING = "These trials explore: they often act at random, so their steps and reward are not those of the rules in play.";
 
 // Run names hold no line ends.
 export const runsOf = (state) => state.runs?.split("\n").filter(Boolean) ?? [];

@@ -2,7 +2,7 @@ import { card, choice, facts, fields, heading, link, muted, notice, page, search
 import { set } from "../router.js";
 import { load } from "../server.js";
 import { paging, table } from "../table.js";
-import { text } from "../text.js";
+import { text, titled } from "../text.js";
 import { curves } from "./curves.js";
 
 export const experimentsView = () => page(load("experiments"), (data) => [
@@ -34,7 +34,7 @@ export function experimentView(state, memory) {
     return [
       top,
       facts({ "finished runs": Object.values(places).flat().length, "other runs": unfinished || null, environments: Object.keys(places).length }),
-      card("Means over the environments", table("Means", summary), muted("The population final is the one before compaction. ", legend)),
+      card("Means over the environments", table("Means", summary), muted("The population final is the one before compaction. ", titled(legend))),
       ranking.rows.length > 0 && card("Which settings do best?", table("Ranking", ranking), muted(ranked_by)),
       card("Learning curves", curves(state, memory, places[place], true, choice("Environment", place, Object.keys(places), (value) => set({ place: value, offset: state.offset })))),
       card("Every learner and environment", fields(search(state, "Search")), cellsTable(cells), muted("Means and standard deviations over the seeds.")),

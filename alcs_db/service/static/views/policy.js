@@ -49,7 +49,8 @@ function sizes(about, lists, chosen) {
   return rows.length > 0 && card("Play at each size", table("Play at each size", { columns: ["size", "frozen_reward", "frozen_steps"], rows }, {
     titles: { size: "rules" }, styles: { size: "unbroken" }, rowStyle: (row) => row.list === chosen && "marked",
     cells: { size: (row) => (row.list ? h("a", { href: changed({ size: row.size }) }, row.size) : row.size) },
-  }), muted("A size is left out where no list of it was better than a shorter one. Shorter lists get a quarter of the usual search."));
+  }), muted("A size is left out where no list of it was better than a shorter one. Shorter lists get a quarter of the usual search, "
+    + "and each plays up to 1,500 trials, as far as a few seconds allow."));
 }
 
 export const policyView = (state, memory) => framed(state, (about) => {

@@ -1,7 +1,7 @@
 // A population's rules, beside what they do and expect at a perception.
 import { h } from "../dom.js";
 import { framed, kindOf } from "../frame.js";
-import { arrows, label, maze, nameOf } from "../maze.js";
+import { arrows, isWide, label, maze, nameOf } from "../maze.js";
 import { button, card, checkbox, choice, facts, fields, fold, link, muted, search, select, when } from "../parts.js";
 import { changed, set } from "../router.js";
 import { figuresKey, onward, ruleLink, ruleTable, said, symbolKey, symbolsSwitch } from "../rules.js";
@@ -58,7 +58,7 @@ function outcomes(reference, rows) {
   const actions = Map.groupBy(rows, (row) => row.action);
   const outcome = (row) => h("li", {}, h("b", {}, percent(row.probability)), h("span", {}, row.next ? said({ words: row.change, symbols: row.next }) : "something else"));
   return [...actions.values()].map((own) => h("details", { key: own[0].action, open: own[0].greedy || actions.size <= 2 },
-    h("summary", {}, "After ", h("b", {}, own[0].name)),
+    h("summary", {}, "After ", own[0].name === String(own[0].action) && "action ", h("b", {}, own[0].name)),
     h("ul", { class: "outcomes" }, own.toSorted((a, b) => b.probability - a.probability).map(outcome)),
     h("p", { class: "muted source" }, "By ", ruleLink(reference, own[0].rule, `rule ${own[0].rule}`), `, of quality ${text(own[0].quality)}.`)));
 }
@@ -97,11 +97,11 @@ function rulesCard(state, about) {
 }
 
 export const populationView = (state) => framed(state, (about) => {
-  const { learner, environment, rules, reliable, knowledge, accuracy, frozen_steps, frozen_reward, random_steps, random_reward } = about.population;
+  const { learner, environment, rules, reliable, knowledge, accuracy, specificity, ep_error, frozen_steps, frozen_reward, random_steps, random_reward } = about.population;
   return [
     facts({ learner, environment, rules, reliable: learner === "paired" ? null : reliable, "knowledge (%)": knowledge, "accuracy (%)": accuracy,
-      "frozen steps": frozen_steps, "random steps": random_steps, "frozen reward": frozen_reward, "random reward": random_reward }),
+      specificity, "EP error": ep_error, "frozen steps": frozen_steps, "random steps": random_steps, "frozen reward": frozen_reward, "random reward": random_reward }),
     frozen_steps != null && muted("Frozen figures are the means of a trial with the rules exactly as stored, and random ones with random actions."),
-    h("div", { class: "beside" }, about.attributes.length > 0 && predictionCard(state, about), rulesCard(state, about)),
+    h("div", { class: isWide(about.maze) ? "beside even" : "beside" }, about.attributes.length > 0 && predictionCard(state, about), rulesCard(state, about)),
   ];
 });

@@ -8,7 +8,7 @@ import { address } from "../router.js";
 import { figuresKey, onward, ruleLink, ruleTable, ruleText, said, symbolKey, withLinks } from "../rules.js";
 import { load } from "../server.js";
 import { table } from "../table.js";
-import { count, grouped } from "../text.js";
+import { count, grouped, titled } from "../text.js";
 
 function whereCard({ reference, maze: layout }, { cells, perceptions, known }) {
   if (cells) {
@@ -44,18 +44,18 @@ function compactionsCard(about, { learned, verdicts, subsumers, absorbed }) {
 function historyCard(about, { history, learned }) {
   if (!history) return card("History", notice("empty", "None was kept: these rules were imported, or stored by an earlier release, or learned by code of their own."));
   const { summary, descent, checkpoints } = history;
-  const stored = (row) => ruleLink(`${about.population.run}:${row.label}`, row.rule_no);
+  const stored = (row, name) => ruleLink(`${about.population.run}:${row.label}`, row.rule_no, name);
   const alive = checkpoints.rows.filter((row) => row.status === "alive" && row.trial != null && row.quality != null);
   const cells = {
     generation: (row) => ["itself", "parent"][row.generation] ?? `${row.generation} back`,
-    label: (row) => (row.label ? [row.label, ", rule ", stored(row)] : h("span", { class: "muted" }, "deleted")),
+    label: (row) => (row.label ? [row.label, ", ", stored(row, `rule ${row.rule_no}`)] : h("span", { class: "muted" }, "deleted")),
     second_parent_id: (row) => row.second_parent_id != null && (row.second_parent_no == null ? `rule_id ${row.second_parent_id}`
       : ruleLink(learned, row.second_parent_no, `rule ${row.second_parent_no}`)),
   };
   const columns = ["generation", "operator", "rule", "born_trial", "label", "second_parent_id"];
   return card("History", h("p", {}, summary),
     h("h3", {}, "Descent"),
-    ruleTable("Descent", descent, null, { columns, cells, pagedBy: "descent", styles: { rule: "prose", generation: "unbroken" },
+    ruleTable("Descent", descent, null, { columns, cells, pagedBy: "descent", styles: { rule: "prose", generation: "unbroken", label: "unbroken" },
       titles: { operator: "made by", born_trial: "born in trial", label: "found in", second_parent_id: "second parent" } }),
     h("h3", {}, "Over the checkpoints"),
     h("div", { class: "charts" },
@@ -76,7 +76,7 @@ export function ruleView(state) {
             facts({ ...figures, reliable: data.reliable }),
             fold("As symbols", ruleText(data.rule, { symbols: true, whole: true }), symbolKey(about, true)), figuresKey(kind)),
           kind === "policy"
-            ? card("What it is for", when(load("worth", { reference: about.reference, number }), ({ lines }) => lines.map((line) => h("p", {}, line)), "Playing with and without it…"))
+            ? card("What it is for", when(load("worth", { reference: about.reference, number }), ({ lines }) => lines.map((line) => h("p", {}, titled(line))), "Playing with and without it…"))
             : compactionsCard(about, data)),
         whereCard(about, data.where)),
       kind !== "policy" && historyCard(about, data),

@@ -33,7 +33,7 @@ export function runView(state, memory) {
       card("Populations",
         table("Populations", populations, { cells, hide: ["method"], titles: { source: "made from" }, styles: { label: "unbroken", source: "unbroken" },
           empty: `This run is ${status} and has stored no population yet.` }),
-        muted(legend)),
+        muted(titled(legend))),
       card(["Learning curves", link("curves", { runs: run.name }, "Overlay other runs")], curves(state, memory, [run.name], false)),
       environmentCard(environment),
       card("Parameters", Object.keys(parameters).length ? facts(parameters) : notice("empty", "None were recorded."), part("Schedule", schedule)),

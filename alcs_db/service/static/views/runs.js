@@ -3,7 +3,7 @@ import { card, fields, fold, heading, link, muted, notice, page, search, select 
 import { set } from "../router.js";
 import { load } from "../server.js";
 import { paging, table } from "../table.js";
-import { count } from "../text.js";
+import { count, titled } from "../text.js";
 import { runsOf, toggled } from "./curves.js";
 
 const FILTERS = ["learner", "environment", "experiment", "tag"];
@@ -49,6 +49,6 @@ export function runsView(state) {
         FILTERS.map((name) => (facets[name]?.length > 0 || state[name]) && select(state, name, name[0].toUpperCase() + name.slice(1), facets[name] ?? []))),
       table("Runs", runs, { columns: COLUMNS, cells, styles, titles, sorts: true, always: ["chosen"], unsorted: ["chosen"],
         empty: ["No run fits. ", link("runs", {}, "Clear the search and filters")] }),
-      muted("Tick runs to lay their curves over each other. ", legend)),
+      muted("Tick runs to lay their curves over each other. ", titled(legend))),
   ]));
 }

@@ -24,7 +24,7 @@ function result(state, { columns: names, rows: values, numeric }) {
   const cell = (name, at, column) => (row) => {
     if (row[column] === null) return h("span", { class: "null" }, "null");
     const isRule = ["rule_no", "subsumer"].includes(name) && row[run] && row[label];
-    return isRule ? ruleLink(`${row[run]}:${row[label]}`, row[column]) : row[column];
+    return isRule ? ruleLink(`${row[run]}:${row[label]}`, row[column]) : h("code", {}, row[column]);
   };
   return table("Result", pageOf({ columns, rows }, state.offset), {
     sorts: true, always: columns, titles: each((name) => name), cells: each(cell), styles: each((_, at) => (numeric[at] ? "number" : "value")),

@@ -1,7 +1,7 @@
 // One trial with the rules frozen, step by step.
 import { h } from "../dom.js";
 import { framed } from "../frame.js";
-import { arrows, maze, nameOf } from "../maze.js";
+import { arrows, isWide, maze, nameOf } from "../maze.js";
 import { button, card, fields, input, muted, notice, slider, when } from "../parts.js";
 import { changed, set } from "../router.js";
 import { ruleLink, ruleText, said, symbolKey, symbolsSwitch } from "../rules.js";
@@ -56,7 +56,7 @@ function played(state, about, data) {
   const at = Math.min(Math.max((Math.trunc(state.step) || 1) - 1, 0), steps.length - 1);
   const show = (index) => set({ step: index + 1 });
   const next = steps.findIndex((step, index) => index > at && step.surprise);
-  const columns = ["step", "rule_no", "name", "perception", "expected", "happened", "surprise", "reward"];
+  const columns = ["step", "rule_no", "name", "surprise", "perception", "expected", "happened", "reward"];
   const cells = {
     step: (row) => h("a", { href: changed({ step: row.step }) }, row.step),
     rule_no: (row) => (row.position ? h("span", { class: "muted" }, "goes on") : ruleLink(about.reference, row.rule_no) || "none"),
@@ -69,7 +69,7 @@ function played(state, about, data) {
         button("Previous step", () => show(at - 1), { off: at === 0 }), button("Next step", () => show(at + 1), { off: at === steps.length - 1, primary: true }),
         steps.some((step) => step.surprise) && button("Next surprise", () => show(next), { off: next < 0 }),
         slider("Step", at, steps.length - 1, `${at + 1} of ${steps.length}`, show)),
-      h("div", { class: about.maze && "beside" }, about.maze && h("div", {}, trail(state, about, steps, at)), stepCard(about, data, at))),
+      h("div", { class: about.maze && (isWide(about.maze) ? "beside even" : "beside") }, about.maze && h("div", {}, trail(state, about, steps, at)), stepCard(about, data, at))),
     card("Every step", table("Steps", pageOf({ columns, rows: steps }, at - (at % ROWS), ROWS), {
       cells, turn: show, always: ["rule_no"], titles: { name: "action" }, rowStyle: (row) => [row === steps[at] && "marked", row.position && "continued"].filter(Boolean).join(" "),
       styles: { perception: about.maze ? "unbroken" : "text", expected: "text", happened: "text", rule_no: "number" },
