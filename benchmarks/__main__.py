@@ -1,4 +1,4 @@
-"""python -m benchmarks [NAME...] [--authors CHECKOUT] [--pyalcs PYTHON] [--folder FOLDER]"""
+"""python -m benchmarks [NAME...] [--authors CHECKOUT] [--pyalcs PYTHON] [--before FOLDER] [--folder FOLDER]"""
 
 from collections.abc import Callable
 from pathlib import Path
@@ -8,7 +8,7 @@ import typer
 
 import alcs_db as alcs
 
-from . import environments, learners, multiplexers, paired, policies, problems, pyalcs, service, storage
+from . import environments, history, learners, multiplexers, paired, policies, problems, pyalcs, service, storage
 from .tools import Bench, Figures
 
 BENCHMARKS: dict[str, Callable[[Bench], Figures]] = {
@@ -29,6 +29,7 @@ BENCHMARKS: dict[str, Callable[[Bench], Figures]] = {
     "logs": problems.logs,
     "minigrid": problems.minigrid,
     "recording": problems.recording,
+    "history": history.cost,
     "live": problems.live_compaction,
     "policies": policies.tasks,
     "lakes": policies.lakes,
@@ -43,13 +44,14 @@ def main(
     names: Annotated[list[str] | None, typer.Argument(help=f"Default: all of {', '.join(BENCHMARKS)}.")] = None,
     authors: Annotated[Path | None, typer.Option(exists=True, help="A checkout of Reasoning-with-ALCS.")] = None,
     peer: Annotated[Path | None, typer.Option("--pyalcs", exists=True, help="A Python that has pyalcs 3.0.")] = None,
+    before: Annotated[Path | None, typer.Option(exists=True, help="A folder with an earlier alcs-db.")] = None,
     folder: Annotated[Path, typer.Option(help="Where the stores go. They take about 2 GB.")] = Path("build/benchmarks"),
 ) -> None:
     if unknown := set(names or ()) - BENCHMARKS.keys():
         raise typer.BadParameter(f"There is no benchmark {min(unknown)}. Choose from {', '.join(BENCHMARKS)}.")
     folder.mkdir(parents=True, exist_ok=True)
     for name in names or BENCHMARKS:
-        rows = alcs.Rows.of(list(BENCHMARKS[name](Bench(folder, authors, peer))))
+        rows = alcs.Rows.of(list(BENCHMARKS[name](Bench(folder, authors, peer, before))))
         print(f"\n{name}", *rows.aligned(), sep="\n", flush=True)
 
 

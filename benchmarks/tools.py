@@ -23,6 +23,7 @@ class Bench:
     folder: Path  # kept between benchmarks, so that later ones can use the paper's store
     authors: Path | None
     pyalcs: Path | None  # a Python that has its version 3.0
+    before: Path | None  # a folder into which an earlier alcs-db was installed, with pip's --no-deps and --target
 
     @property
     def paper_store(self) -> Path:

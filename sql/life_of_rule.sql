@@ -10,7 +10,7 @@ SELECT
         WHEN own.rule_no IS NULL THEN 'removed: ' || verdict.reason
         WHEN p.source_id IS NULL THEN 'alive'
         ELSE 'kept'
-    END AS status,
+    END AS fate,
     own.rule_no, own.quality, own.reward, own.experience, own.numerosity, own.condition_text AS condition
 FROM population AS p
 JOIN run USING (run_id)
@@ -22,5 +22,5 @@ WHERE name = $run AND p.learner IS DISTINCT FROM 'policy'
     AND p.population_id >= (SELECT min(population_id) FROM own)
     AND (p.source_id IS NULL OR before.rule_no IS NOT NULL)
 -- Once it is deleted, the later checkpoints have nothing to add.
-QUALIFY status <> 'deleted' OR p.population_id = min(p.population_id) OVER (PARTITION BY status)
+QUALIFY fate <> 'deleted' OR p.population_id = min(p.population_id) OVER (PARTITION BY fate)
 ORDER BY p.parts_id, p.population_id

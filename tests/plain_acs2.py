@@ -37,6 +37,10 @@ class Rule:
     t_av: float = 0.0
     numerosity: int = 1
     experience: int = 1
+    operator: str = "covering"
+    parent: "Rule | None" = None
+    second_parent: "Rule | None" = None
+    birth: tuple[int, int, int] | None = None  # its rule_id, trial and step
 
     @property
     def specified(self):
@@ -48,8 +52,9 @@ class Rule:
     def equals(self, other):
         return (self.condition, self.action, self.effect) == (other.condition, other.action, other.effect)
 
-    def copy(self, time):
+    def copy(self, time, operator):
         fresh = {"mark": [], "numerosity": 1, "experience": 1, "t_alp": time, "t_ga": time}
+        fresh |= {"operator": operator, "parent": self, "second_parent": None}
         return replace(self, condition=list(self.condition), effect=list(self.effect), **fresh)
 
     def specialised(self, before, after):
@@ -57,6 +62,10 @@ class Rule:
             if old != new and self.effect[at] == "#":
                 self.condition[at], self.effect[at] = old, new
         return self
+
+    def history(self):
+        parents = [parent and parent.birth[0] for parent in (self.parent, self.second_parent)]
+        return (*self.birth, self.operator, *parents)
 
     def document(self):
         figures = ("quality", "reward", "immediate_reward", "numerosity", "experience", "t_alp", "t_ga", "t_av")
@@ -70,12 +79,23 @@ class Rule:
 
 
 class PlainACS2:
-    replays, zeta, rho = 0, None, 0.0
+    replays, zeta, rho, trial, births = 0, None, 0.0, 1, 0
 
     def __init__(self, actions, seed, parameters):
         vars(self).update(parameters)
         self.actions, self.random, self.rules, self.time = actions, SplitMix64(seed), [], 0
         self.buffer, self.greedy = deque(maxlen=parameters.get("buffer_size")), False
+
+    def insert(self, rule):
+        rule.birth, self.births = (self.births, self.trial, self.time), self.births + 1
+        self.rules.append(rule)
+
+    def ancestors(self):
+        found = set()
+        for rule in self.rules:
+            while (rule := rule.parent) is not None:
+                found.add(rule)
+        return sorted(found.difference(self.rules), key=lambda rule: rule.birth)
 
     def match_set(self, perception):
         return [rule for rule in self.rules if rule.matches(perception)]
@@ -199,7 +219,7 @@ class PlainACS2:
         if not difference:
             rule.quality += self.beta * (1 - rule.quality)
             return None
-        child = rule.copy(self.time)
+        child = rule.copy(self.time, "expected case")
         if self.u_max:
             self.keep_within_u_max(rule, child, difference)
         for at in difference:
@@ -212,7 +232,7 @@ class PlainACS2:
         if rule.quality < self.theta_i:
             self.rules.remove(rule)
         if all(expected in ("#", changed) for expected, changed in zip(rule.effect, change, strict=True)):
-            return rule.copy(self.time).specialised(before, after)
+            return rule.copy(self.time, "unexpected case").specialised(before, after)
         return None
 
     def apply_alp(self, action_set, before, action, after):
@@ -246,15 +266,16 @@ class PlainACS2:
                 )
                 child.reward = min(mean, 0.0)
             offer(child.specialised(before, after))
-        self.rules += newborn
+        for child in newborn:
+            self.insert(child)
 
     def select_offspring(self, rules):
         weights = [rule.quality * rule.quality * rule.quality * rule.numerosity for rule in rules]
         left = self.random.uniform() * sum(weights)
         for rule, weight in zip(rules, weights, strict=True):
             if (left := left - weight) < 0:
-                return rule.copy(self.time)
-        return rules[-1].copy(self.time)
+                return rule.copy(self.time, "GA")
+        return rules[-1].copy(self.time, "GA")
 
     def delete_one(self, rules):
         def worse(rule):
@@ -286,6 +307,8 @@ class PlainACS2:
             points = list(range(len(a.condition) + 1))
             between = slice(*sorted(points.pop(self.random.below(len(points))) for _ in range(2)))
             a.condition[between], b.condition[between] = b.condition[between], a.condition[between]
+            if a.parent is not b.parent:
+                a.second_parent, b.second_parent = b.parent, a.parent
             a.quality = b.quality = (a.quality + b.quality) / 2
             a.reward = b.reward = (a.reward + b.reward) / 2
         a.quality, b.quality = a.quality / 2, b.quality / 2
@@ -296,4 +319,4 @@ class PlainACS2:
             if known := self.stand_in(child, action_set(), self.ga_subsumption):
                 known.numerosity += not known.mark
             else:
-                self.rules.append(child)
+                self.insert(child)

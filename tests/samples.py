@@ -18,6 +18,7 @@ ROOT = Path(__file__).parent.parent
 DATA = ROOT / "tests" / "data"
 ALCS = str(Path(sys.executable).with_name("alcs"))
 EXPECTED = json.loads((DATA / "populations" / "expected.json").read_text())
+MARKUP = "<img src=x onerror=alert(1)>&#?"
 SHAPES = ("plain", "sequences", "distributions", "lists")
 
 

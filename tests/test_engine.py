@@ -25,6 +25,7 @@ from alcs_db.learners.engine.native import entry
 from alcs_db.learners.engine.paired import genes
 from alcs_db.learners.reading import fitness_of
 from alcs_db.rules.parameters import BEACS_SWITCHES
+from alcs_db.rules.rule_tables import HISTORY
 
 pytestmark = pytest.mark.engine
 
@@ -101,6 +102,7 @@ def test_plain_python_takes_the_same_steps_and_has_the_same_rules(seed, attribut
     problem = RandomProblem(random := Random(seed), attributes, actions)
     for trial in range(50):
         way, seen, over = random.choice(["explore", "explore", "exploit", "given"]), problem.start(), False
+        theirs.trial = ours.trials + 1
         epsilon = 0.1 if way == "exploit" else parameters["epsilon"]
         action = None if way == "given" else ours.begin(seen, explore=way == "explore", epsilon=epsilon)
         while not over:
@@ -121,6 +123,15 @@ def test_plain_python_takes_the_same_steps_and_has_the_same_rules(seed, attribut
         if trial % 25 == 24:
             assert alcs.to_document(ours.population())["rules"] == [rule.document() for rule in theirs.rules]
             assert ours.population().parameters.get("rho", 0) == theirs.rho
+            for table, rules in (
+                (ours.population().rules, theirs.rules),
+                (ours.recorded_ancestors(), theirs.ancestors()),
+            ):
+                births = [tuple(row.values()) for row in table.select(HISTORY.names).to_pylist()]
+                assert births == [rule.history() for rule in rules]
+            assert ours.recorded_ancestors()["condition"].to_pylist() == [
+                "".join(r.condition) for r in theirs.ancestors()
+            ]
 
 
 def test_beacs_with_every_switch_off_is_acs2():

@@ -152,7 +152,7 @@ def _with_a_changed_value(random, content):
 
 
 def test_archives(store, tmp_path):
-    alcs.train(store, "beacs", "MazeF1", name="run", slip=0.25, trials=10, seed=1)
+    alcs.train(store, "beacs", "MazeF1", name="run", slip=0.25, trials=60, seed=1)
     alcs.compact(store, "run", method="cover")
     alcs.archive(store, "run", "whole.alcs")
     content, target = Path("whole.alcs").read_bytes(), alcs.open_store(tmp_path / "target.duckdb")

@@ -3,6 +3,7 @@ import json
 import os
 import pickle
 import re
+import shutil
 import socket
 import threading
 import zipfile
@@ -16,6 +17,7 @@ from samples import population, reference_path, rule, rules_of
 
 import alcs_db as alcs
 from alcs_db.errors import InputError, StoreError
+from alcs_db.learners.engine import step
 from alcs_db.store import remote
 from alcs_db.store.bundle import bundle_bytes
 from benchmarks.service import serving, under_load
@@ -232,7 +234,10 @@ def heavy(tmp_path_factory):
 def test_every_route_that_reads_is_held_to_the_limits(heavy):
     with serving(heavy, "--max-seconds", 0.001) as (url, _), httpx.Client(base_url=f"{url}/api/", timeout=60) as client:
         routes = "store runs run?name=a population?reference=a removals?reference=a&preview=1 compare?a=a&b=b"
-        routes += " export?population=a"
+        routes += " export?population=a about?reference=a prediction?reference=a rule?reference=a&number=1 experiments"
+        routes += (
+            " experiment?name=a trial?reference=a policies?reference=a effect?reference=a worth?reference=a&number=1"
+        )
         replies = [client.get(route) for route in routes.split()]
         replies += [client.post("read", json={"runs": ["a"]}), client.post("compact", json={"populations": ["a"]})]
         replies += [client.post("write", content=bundle_bytes(alcs.open_store(heavy).read(["a"])))]
@@ -298,3 +303,17 @@ def test_a_proxys_failure_is_tried_again_and_explained(proxy, monkeypatch, cli):
     assert len(proxy) == 3
     monkeypatch.setenv("ALL_PROXY", "gopher://127.0.0.1:1")
     assert cli("runs", "--store", "http://store.invalid").refused("proxy")
+
+
+def test_a_server_compiles_what_it_lacks_to_play(trained, tmp_path, monkeypatch):
+    """With a cache that has all but the smallest entry point, since a cold one would take half a minute."""
+    shutil.copytree(
+        Path(step.admit.stats.cache_path), cache := tmp_path / "cache" / Path(step.admit.stats.cache_path).name
+    )
+    for stale in cache.glob("step.admit*"):
+        stale.unlink()
+    monkeypatch.setenv("NUMBA_CACHE_DIR", str(cache.parent))
+    with serving(trained.path) as (url, _):
+        reply = httpx.get(f"{url}/api/trial?reference=beacs", timeout=300)
+    assert reply.json()["summary"] == alcs.trace(trained, "beacs").summary
+    assert list(tmp_path.rglob("step.admit*"))

@@ -1,14 +1,17 @@
 """Where a rule came from, and how it fared."""
 
-from collections.abc import Mapping
+import re
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
 from alcs_db.analysis.words import Words
-from alcs_db.errors import InputError, NotFoundError
+from alcs_db.errors import InputError, NotFoundError, naming
+from alcs_db.formats.json_form import FORMAT, from_document, rule_documents
 from alcs_db.rows import Rows
 from alcs_db.rules.decision_list import POLICY
 from alcs_db.rules.history import OPERATORS
+from alcs_db.rules.population import Population
 from alcs_db.rules.text_parsing import parse_condition, parse_effects
 from alcs_db.store.base import Store, on_store
 from alcs_db.store.scripts import script
@@ -26,17 +29,31 @@ class History:
         return f"{self.summary}\n\n{self.descent!r}\n\n{self.checkpoints!r}"
 
 
-def rule_of_texts(row: Mapping[str, Any], attributes: int) -> dict[str, Any]:
-    """A row of a descent, in the JSON form."""
-    condition = {"condition": parse_condition(row["condition"], attributes)}
-    if "genotype" in row:
-        return condition | {"genotype": row["genotype"]}
-    actions = [int(action) for action in row["actions"].split()]
-    return condition | {"actions": actions, "effects": parse_effects(row["effect"], attributes)}
+def _scaled(cell: Any) -> Any:
+    """The text has rounded a distribution's chances."""
+    return {one: chance / (sum(cell.values()) or 1) for one, chance in cell.items()} if isinstance(cell, dict) else cell
+
+
+def rules_of_descent(rows: Iterable[Mapping[str, Any]], like: Population) -> list[dict[str, Any]]:
+    """In the JSON form. They may come from anyone's archive, so they are checked as a file is."""
+
+    def parsed(row: Mapping[str, Any]) -> dict[str, Any]:
+        condition = {"condition": parse_condition(row["condition"], like.attributes)}
+        if like.paired:
+            return condition | {"genotype": row["genotype"]}
+        effects = parse_effects(row["effect"] or "", like.attributes)
+        return condition | {
+            "actions": [int(action) for action in re.findall("[0-9]{1,9}", row["actions"] or "")],
+            "effects": [effect | {"symbols": list(map(_scaled, effect["symbols"]))} for effect in effects],
+        }
+
+    with naming("The record of ancestors is damaged"):
+        header = {"format": FORMAT, "attributes": like.attributes, "action_count": like.action_count}
+        return rule_documents(from_document(header | {"rules": list(map(parsed, rows))}))
 
 
 def _birth(row: Mapping[str, Any], origin: str | None) -> str:
-    if row["operator"] is not None:
+    if row["operator"] is not None and row["born_trial"] is not None:
         return f"was born in trial {row['born_trial']:,} by {OPERATORS[row['operator']]}"
     return f"came with the rules of {origin}" if origin else "is older than the record of births"
 
@@ -80,8 +97,8 @@ def history(store: Store, population: str, rule: int, *, words: bool = False) ->
     paired = row["learner"] == "paired"
     descent = descent.select(*_BIRTH, "condition", *(("genotype",) if paired else ("actions", "effect")))
     if words:
-        speaker = Words(store.population(reference))
-        sentences = [speaker.rule(rule_of_texts(one, row["attributes"])) for one in descent]
+        rules = store.population(reference)
+        sentences = list(map(Words(rules).rule, rules_of_descent(descent, rules)))
         descent = Rows(descent.select(*_BIRTH).arrow.append_column("rule", [sentences]))
     widened = len(set(life["condition"]) - {None}) > 1  # as pyalcs's u_max does to a living rule
     return History(

@@ -130,7 +130,7 @@ class Learning:
         return bool(every and self.agent.trials % every == 0 and self.agent.trials != self._compacted_at)
 
     def go_on_compacted(self, population: Population) -> None:
-        self._go_on(population)
+        self._go_on(population.renumbered(0))
         self._compacted_at = self.agent.trials
 
     def advance(self, until: int) -> None:

@@ -219,7 +219,7 @@ def _starting_rules(store: Store, reference: str) -> Population:
         for name, value in population.parameters.items()
         if run.parameters.get(name) != AUTO or value != off.get(name)
     }
-    return replace(without_history(population, keep_identity=True), parameters=kept)
+    return replace(without_history(population, keep_identity=True).renumbered(0), parameters=kept)
 
 
 @on_store

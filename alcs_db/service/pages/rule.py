@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from alcs_db.analysis.explanation import reason_sentence, why
-from alcs_db.analysis.history import history, rule_of_texts
+from alcs_db.analysis.history import history, rules_of_descent
 from alcs_db.analysis.maze_view import seen_from_cells
 from alcs_db.analysis.policy import greedy_choices
 from alcs_db.errors import NotFoundError
@@ -68,10 +68,9 @@ def _history(learned: Subject, reference: str, number: int, offset: int) -> Repl
         return None
     found = history(learned.store, reference, number)
     descent = Paging(offset=offset, limit=_SHORT).of(found.descent)
-    for row in descent["rows"]:
-        row["rule"] = learned.wording.rule(rule_of_texts(row, learned.rules.attributes), row["condition"])
     numbers = dict(zip(learned.rules.column("rule_id").tolist(), learned.rules.column("rule_no").tolist(), strict=True))
-    for row in descent["rows"]:
+    for row, rule in zip(descent["rows"], rules_of_descent(descent["rows"], learned.rules), strict=True):
+        row["rule"] = learned.wording.rule(rule, row["condition"])
         row["second_parent_no"] = numbers.get(row["second_parent_id"])
     return {"summary": found.summary, "descent": descent, "checkpoints": whole(found.checkpoints)}
 

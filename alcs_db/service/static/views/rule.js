@@ -45,7 +45,7 @@ function historyCard(about, { history, learned }) {
   if (!history) return card("History", notice("empty", "None was kept: these rules were imported, or stored by an earlier release, or learned by code of their own."));
   const { summary, descent, checkpoints } = history;
   const stored = (row, name) => ruleLink(`${about.population.run}:${row.label}`, row.rule_no, name);
-  const alive = checkpoints.rows.filter((row) => row.status === "alive" && row.trial != null && row.quality != null);
+  const alive = checkpoints.rows.filter((row) => row.fate === "alive" && row.trial != null && row.quality != null);
   const cells = {
     generation: (row) => ["itself", "parent"][row.generation] ?? `${row.generation} back`,
     label: (row) => (row.label ? [row.label, ", ", stored(row, `rule ${row.rule_no}`)] : h("span", { class: "muted" }, "deleted")),
