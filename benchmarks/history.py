@@ -8,7 +8,6 @@ import tempfile
 import time
 from collections.abc import Iterator
 from pathlib import Path
-from statistics import median
 from typing import TYPE_CHECKING, Any
 
 import alcs_db as alcs
@@ -40,7 +39,7 @@ def _one_side(learner: str, environment: str, slip: float | None) -> dict[str, A
 
 
 def cost(bench: "Bench") -> Iterator[dict[str, Any]]:
-    """The sides take turns. Each figure is the median, over the rounds, of our time over theirs."""
+    """The sides take turns. Each figure is our shortest time over theirs, since a shared machine only adds time."""
     if bench.before is None:
         raise SystemExit("This benchmark needs --before.")
 
@@ -52,7 +51,8 @@ def cost(bench: "Bench") -> Iterator[dict[str, Any]]:
     for case in _CASES:
         rounds = [(timed(case), timed(case, bench.before)) for _ in range(_ROUNDS)]
         ratios = {
-            name: median(ours[name] / theirs[name] for ours, theirs in rounds) for name in ("learning", "training")
+            name: min(ours[name] for ours, _ in rounds) / min(theirs[name] for _, theirs in rounds)
+            for name in ("learning", "training")
         }
         same = all(ours["hashes"] == theirs["hashes"] for ours, theirs in rounds)
         yield {"learner": case[0], "environment": case[1], **ratios, "same_rules": same}

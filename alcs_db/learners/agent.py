@@ -477,8 +477,9 @@ class Agent(Learner, metaclass=_ByName):
     def recorded_ancestors(self) -> pa.Table:
         """The deleted rules that the present ones descend from, as a store takes them."""
         memory, layout = self._driver.memory, self._driver.layout
-        tables = transfer.read_rules(memory, layout, transfer.ancestors(memory))
-        return as_ancestors(Population(attributes=layout.attributes, **tables))
+        if not len(slots := transfer.ancestors(memory)):
+            return super().recorded_ancestors()
+        return as_ancestors(Population(attributes=layout.attributes, **transfer.read_rules(memory, layout, slots)))
 
     def recorded_population(self) -> Population:
         """What `population` gives. The engine's own rules need no checking."""

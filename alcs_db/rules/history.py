@@ -34,7 +34,7 @@ def without_history(population: Population, keep_identity: bool = False) -> Popu
 
 
 def as_ancestors(deleted: Population) -> pa.Table:
-    texts = {"genotype": deleted.rules["genotype"], **rule_texts(deleted)}
+    texts = {"genotype": deleted.rules["genotype"], **rule_texts(replace(deleted, marks=deleted.marks[:0]))}
     shown = ("condition", "genotype") if deleted.paired else ("condition", "actions", "effect")
     columns = {name: deleted.rules[name] for name in HISTORY.names} | {name: texts[name] for name in shown}
     return conforming(pa.table(columns), ANCESTORS)

@@ -258,16 +258,19 @@ class Memory(Arrays):
         if free < slots:
             capacity = max(_FIRST_CAPACITY, 2 * old, old + slots)
             per_slot = ("rules", "condition", "mark", "outcomes", "counts", "uncertain", "chances")
-            lists = ("by_age", "free", "action_set", "newborn", "witnesses", "picked", "partners")
-            for name in (*per_slot, "aliased_state", "pai_state", "genes", "shares", *lists):
+            for name in (*per_slot, "aliased_state", "pai_state", "genes", "shares", "free"):
+                self.resize(name, capacity)
+            self.free[free : free + capacity - old] = np.arange(capacity - 1, old - 1, -1)
+            self.state["free"] += capacity - old
+        if len(self.by_age) - self.state["by_age"] < slots:  # ancestors have slots, but are in no list
+            capacity = max(_FIRST_CAPACITY, 2 * len(self.by_age), len(self.by_age) + slots)
+            for name in ("by_age", "action_set", "newborn", "witnesses", "picked", "partners"):
                 self.resize(name, capacity)
             for name, sizes in (("kin", self.kin_sizes), ("matching", self.match_sizes)):
                 setattr(self, name, getattr(self, name)[:, : sizes.max()])  # pages never written cost nothing
                 self.resize(name, len(sizes), capacity)
             self.resize("failing", capacity // RULES_IN_BLOCK + 1)
             self.resize("demands", len(self.demands), len(self.failing))
-            self.free[free : free + capacity - old] = np.arange(capacity - 1, old - 1, -1)
-            self.state["free"] += capacity - old
         if self.counts.shape[1] < outcomes:
             for name in ("outcomes", "counts"):
                 self.resize(name, len(self.rules), outcomes)

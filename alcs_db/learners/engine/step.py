@@ -38,7 +38,7 @@ def has_room(m: Memory, row: int) -> bool:
     slots = _SPARE_SLOTS + (m.settings.actions if m.settings.paired else 3 * m.match_sizes[row])
     outcomes = state.most_outcomes * (2 if m.settings.epe else 1)  # a merger has those of two rules
     remembered, visits = state.remembered + 1, state.visits + 1
-    rules_fit = slots <= state.free and outcomes <= m.counts.shape[1]
+    rules_fit = slots <= min(state.free, len(m.by_age) - state.by_age) and outcomes <= m.counts.shape[1]
     if rules_fit and remembered <= len(m.remembered) and visits <= len(m.visits):
         return True
     needed.slots, needed.outcomes, needed.remembered, needed.visits = slots, outcomes, remembered, visits

@@ -45,7 +45,8 @@ function render({ typing } = {}) {
   main.setAttribute("aria-busy", busy);
   const title = main.querySelector("h1");
   document.title = title ? `${title.textContent} · alcs-db` : "alcs-db";
-  for (const tab of document.querySelectorAll("header nav a")) tab.setAttribute("aria-current", tab.hash === `#/${section}`);
+  for (const tab of document.querySelectorAll("header nav a"))
+    tab.setAttribute("aria-current", tab.hash === `#/${section}`);
   if (arrival?.spot) returnTo(arrival.spot);
   else if (arrival && document.activeElement === document.body) title?.focus({ preventScroll: true });
   if (!busy) arrival = null;

@@ -17,7 +17,9 @@ function flattened(children, path = "") {
 
 function created({ tag }, parent) {
   if (tag === "#text") return document.createTextNode("");
-  return tag === "svg" || parent instanceof SVGElement ? document.createElementNS(SVG, tag) : document.createElement(tag);
+  return tag === "svg" || parent instanceof SVGElement
+    ? document.createElementNS(SVG, tag)
+    : document.createElement(tag);
 }
 
 // `draw` is given the element, for content that a library makes.

@@ -10,11 +10,24 @@ export const kindOf = ({ learner }) => (["policy", "paired"].includes(learner) ?
 function tabs({ population: { run, source, method, learner }, reference }) {
   const { view, state } = here();
   const tab = (to, label, more = {}) =>
-    h("a", { href: address(to, onward({ reference, ...more })), "aria-current": to === view && Boolean(state.preview) === Boolean(more.preview) && "page" }, label);
-  return h("nav", { class: "tabs", "aria-label": "This population" },
-    tab("population", "Rules"), tab("trial", "Trial"), tab("policy", learner === "policy" ? "Download" : "Policy"),
-    method && tab("compact", "Compaction"), learner !== "policy" && tab("compact", "Compact…", { preview: true }),
-    link("compare", onward(source ? { a: `${run}:${source}`, b: reference } : { a: reference }), "Compare"));
+    h(
+      "a",
+      {
+        href: address(to, onward({ reference, ...more })),
+        "aria-current": to === view && Boolean(state.preview) === Boolean(more.preview) && "page",
+      },
+      label,
+    );
+  return h(
+    "nav",
+    { class: "tabs", "aria-label": "This population" },
+    tab("population", "Rules"),
+    tab("trial", "Trial"),
+    tab("policy", learner === "policy" ? "Download" : "Policy"),
+    method && tab("compact", "Compaction"),
+    learner !== "policy" && tab("compact", "Compact…", { preview: true }),
+    link("compare", onward(source ? { a: `${run}:${source}`, b: reference } : { a: reference }), "Compare"),
+  );
 }
 
 // `show` is given what is known about the population.
@@ -22,7 +35,11 @@ export function framed(state, show, title) {
   return page(load("about", { reference: state.reference }), (data) => {
     const { run, label } = data.population;
     const about = { ...data, reference: `${run}:${label}` };
-    const crumbs = [link("runs", {}, "Runs"), link("run", { name: run }, run), title && link("population", onward({ reference: about.reference }), label)];
+    const crumbs = [
+      link("runs", {}, "Runs"),
+      link("run", { name: run }, run),
+      title && link("population", onward({ reference: about.reference }), label),
+    ];
     return [heading(title ?? about.reference, crumbs.filter(Boolean)), tabs(about), show(about)];
   });
 }

@@ -15,7 +15,10 @@ export function arrows(chances) {
   return Object.entries(chances).map(([action, chance]) => {
     const tip = -8 - 16 * chance;
     const d = chance > 0.995 ? "M0 11V-11m-4 5l4-5l4 5" : `M0 -4V${tip}${chance >= 0.25 ? "m-3 4l3-4l3 4" : ""}`;
-    return chance >= LEAST_DRAWN && h("path", { d, transform: `rotate(${45 * action})`, class: chance > 0.995 ? "arrow" : "arrow spoke" });
+    return (
+      chance >= LEAST_DRAWN &&
+      h("path", { d, transform: `rotate(${45 * action})`, class: chance > 0.995 ? "arrow" : "arrow spoke" })
+    );
   });
 }
 
@@ -32,24 +35,59 @@ function moveFocus(event, grid) {
 
 // `draw` gives a cell's `fill`, `style`, `content`, `href` and the words that `says` it, as far as it has them.
 export function maze({ grid, names, cells }, title, draw, over) {
-  const square = (props) => h("rect", { x: 1 - SIZE / 2, y: 1 - SIZE / 2, width: SIZE - 2, height: SIZE - 2, rx: 3, ...props });
-  const placed = (row, column, ...content) => h("g", { transform: `translate(${(column + 0.5) * SIZE} ${(row + 0.5) * SIZE})` }, content);
+  const square = (props) =>
+    h("rect", { x: 1 - SIZE / 2, y: 1 - SIZE / 2, width: SIZE - 2, height: SIZE - 2, rx: 3, ...props });
+  const placed = (row, column, ...content) =>
+    h("g", { transform: `translate(${(column + 0.5) * SIZE} ${(row + 0.5) * SIZE})` }, content);
   const drawn = cells.map((cell) => ({ cell, ...(cell.choice ? draw(cell) : {}) }));
   const entry = drawn.find((one) => one.href && one.style?.includes("chosen")) ?? drawn.find((one) => one.href);
   const open = drawn.map((one) => {
     const { cell, fill = "#fff", style, content, href, says } = one;
     const { row, column } = cell;
-    if (!cell.choice) return placed(row, column, square({ class: "exit" }), label(0, 4, names[grid[row][column]], null));
+    if (!cell.choice)
+      return placed(row, column, square({ class: "exit" }), label(0, 4, names[grid[row][column]], null));
     const shape = placed(row, column, square({ fill, class: style }), content);
     const name = `Cell ${nameOf(cell)}${says ? `: ${says}` : ""}`;
-    return href ? h("a", { href, "data-cell": nameOf(cell), tabindex: one === entry ? 0 : -1, "aria-label": name }, shape) : shape;
+    return href
+      ? h("a", { href, "data-cell": nameOf(cell), tabindex: one === entry ? 0 : -1, "aria-label": name }, shape)
+      : shape;
   });
-  const otherWalls = grid.flatMap((line, row) => [...line].map((kind, column) =>
-    /^wall [2-9]/.test(names[kind]) && placed(row, column, square({ class: "wall" }), label(0, 4, names[kind], "small light"))));
+  const otherWalls = grid.flatMap((line, row) =>
+    [...line].map(
+      (kind, column) =>
+        /^wall [2-9]/.test(names[kind]) &&
+        placed(row, column, square({ class: "wall" }), label(0, 4, names[kind], "small light")),
+    ),
+  );
   const [width, height] = [grid[0].length * SIZE, grid.length * SIZE];
   const large = isWide({ grid });
-  return h("div", { class: large && "scroll", tabindex: large && 0, role: large && "group", "aria-label": large && `${title}, which scrolls` },
-    h("svg", { class: large ? "maze" : "maze fitted", viewBox: `0 0 ${width} ${height}`, width: large ? grid[0].length * SMALLEST_CELL * 1.25 : width,
-      role: entry ? "group" : "img", "aria-label": title, onkeydown: (event) => moveFocus(event, grid) },
-    h("rect", { width, height, rx: 6, fill: "#4a525c" }), otherWalls, open, over?.((name) => name.split(",").map((at) => (Number(at) + 0.5) * SIZE).reverse())));
+  return h(
+    "div",
+    {
+      class: large && "scroll",
+      tabindex: large && 0,
+      role: large && "group",
+      "aria-label": large && `${title}, which scrolls`,
+    },
+    h(
+      "svg",
+      {
+        class: large ? "maze" : "maze fitted",
+        viewBox: `0 0 ${width} ${height}`,
+        width: large ? grid[0].length * SMALLEST_CELL * 1.25 : width,
+        role: entry ? "group" : "img",
+        "aria-label": title,
+        onkeydown: (event) => moveFocus(event, grid),
+      },
+      h("rect", { width, height, rx: 6, fill: "#4a525c" }),
+      otherWalls,
+      open,
+      over?.((name) =>
+        name
+          .split(",")
+          .map((at) => (Number(at) + 0.5) * SIZE)
+          .reverse(),
+      ),
+    ),
+  );
 }

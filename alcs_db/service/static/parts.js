@@ -5,61 +5,115 @@ import { text } from "./text.js";
 
 export const link = (view, state, label, style) => h("a", { href: address(view, state), class: style }, label);
 export const muted = (...children) => h("p", { class: "muted" }, children);
-export const notice = (kind, ...children) => h("div", { class: `notice ${kind}`, role: kind.startsWith("error") && "alert" }, children);
+export const notice = (kind, ...children) =>
+  h("div", { class: `notice ${kind}`, role: kind.startsWith("error") && "alert" }, children);
 export const card = (title, ...children) => h("section", { class: "card" }, title && h("h2", {}, title), children);
 export const fold = (title, ...children) => h("details", {}, h("summary", {}, title), children);
 
 // One that is `off` keeps the focus, which a disabled one would lose.
 export const button = (label, onclick, { off = false, primary = false } = {}) =>
-  h("button", { type: "button", class: primary && "primary", "aria-disabled": off && "true", onclick: off ? null : onclick }, label);
+  h(
+    "button",
+    { type: "button", class: primary && "primary", "aria-disabled": off && "true", onclick: off ? null : onclick },
+    label,
+  );
 
 export const heading = (title, crumbs, ...actions) => [
-  crumbs && h("p", { class: "crumbs" }, crumbs.map((crumb) => [crumb, " / "])),
+  crumbs &&
+    h(
+      "p",
+      { class: "crumbs" },
+      crumbs.map((crumb) => [crumb, " / "]),
+    ),
   h("div", { class: "heading" }, h("h1", { tabindex: -1 }, title), h("div", { class: "row" }, actions)),
 ];
 
-export const failure = (message) =>
-  [heading("This cannot be shown"), notice("error", message), h("p", {}, link("runs", {}, "Go to the list of runs"))];
+export const failure = (message) => [
+  heading("This cannot be shown"),
+  notice("error", message),
+  h("p", {}, link("runs", {}, "Go to the list of runs")),
+];
 
 // What `show` makes of an answer, once there is one.
 export function when({ data, error }, show, waiting = "Loading…") {
-  return [error && notice("error", error), data ? show(data) : !error && h("p", { class: "muted", role: "status" }, waiting)];
+  return [
+    error && notice("error", error),
+    data ? show(data) : !error && h("p", { class: "muted", role: "status" }, waiting),
+  ];
 }
 
 // The same, for an answer without which there is no view.
 export const page = (answer, show) => (answer.error ? failure(answer.error) : when(answer, show));
 
 export const facts = (values) =>
-  h("dl", { class: "facts" }, Object.entries(values).map(([name, value]) =>
-    text(value) !== "" && h("div", { key: name }, h("dt", {}, name), h("dd", {}, text(value)))));
+  h(
+    "dl",
+    { class: "facts" },
+    Object.entries(values).map(
+      ([name, value]) => text(value) !== "" && h("div", { key: name }, h("dt", {}, name), h("dd", {}, text(value))),
+    ),
+  );
 
 export const fields = (...children) => h("div", { class: "fields" }, children);
-export const labelled = (label, control, style) => h("label", { class: style ?? "field" }, h("span", {}, label), control);
+export const labelled = (label, control, style) =>
+  h("label", { class: style ?? "field" }, h("span", {}, label), control);
 
 export function input(state, name, label, { style, clears, ...props } = {}) {
   const oninput = (event) => set({ [name]: event.target.value, ...clears }, { typing: true });
-  return labelled(label, h("input", { name, type: "text", autocomplete: "off", value: state[name] ?? "", oninput, ...props }), style);
+  return labelled(
+    label,
+    h("input", { name, type: "text", autocomplete: "off", value: state[name] ?? "", oninput, ...props }),
+    style,
+  );
 }
 
 export const search = (state, label) => input(state, "search", label, { type: "search", style: "field grow" });
 
 export const checkbox = (state, name, label) =>
-  h("label", { class: "check" }, h("input", { type: "checkbox", name, checked: Boolean(state[name]), onchange: (event) => set({ [name]: event.target.checked }) }), label);
+  h(
+    "label",
+    { class: "check" },
+    h("input", {
+      type: "checkbox",
+      name,
+      checked: Boolean(state[name]),
+      onchange: (event) => set({ [name]: event.target.checked }),
+    }),
+    label,
+  );
 
 // `options` are values, or lists of a value, its label, and whether it is disabled. A value from elsewhere is shown too.
 export function choice(label, value, options, onchange) {
   const listed = options.map((option) => (Array.isArray(option) ? option : [option, option]));
   if (!listed.some(([own]) => own === value)) listed.push([value, `${value} (not here)`]);
-  return labelled(label, h("select", { value, "aria-label": label, onchange: (event) => onchange(event.target.value) },
-    listed.map(([own, name, disabled]) => h("option", { key: own, value: own, disabled }, name))));
+  return labelled(
+    label,
+    h(
+      "select",
+      { value, "aria-label": label, onchange: (event) => onchange(event.target.value) },
+      listed.map(([own, name, disabled]) => h("option", { key: own, value: own, disabled }, name)),
+    ),
+  );
 }
 
 export const select = (state, name, label, options, { none = "any", clears } = {}) =>
   choice(label, state[name] ?? "", [["", none], ...options], (value) => set({ [name]: value, ...clears }));
 
 export const slider = (label, value, max, reading, oninput) =>
-  h("label", { class: "slider" }, h("span", {}, label, " ", h("b", {}, reading)),
-    h("input", { type: "range", min: 0, max, value, "aria-label": label, "aria-valuetext": reading, oninput: (event) => oninput(Number(event.target.value)) }));
+  h(
+    "label",
+    { class: "slider" },
+    h("span", {}, label, " ", h("b", {}, reading)),
+    h("input", {
+      type: "range",
+      min: 0,
+      max,
+      value,
+      "aria-label": label,
+      "aria-valuetext": reading,
+      oninput: (event) => oninput(Number(event.target.value)),
+    }),
+  );
 
 export function download(name, blob) {
   const href = URL.createObjectURL(blob);
@@ -71,7 +125,10 @@ export function download(name, blob) {
 export function action(memory, label, work, options = {}) {
   const run = async () => {
     memory.keep({ working: true, problem: null });
-    const problem = await work().then(() => null, (error) => error.message);
+    const problem = await work().then(
+      () => null,
+      (error) => error.message,
+    );
     memory.keep({ working: false, problem });
   };
   return button(label, run, { ...options, off: options.off || memory.working });

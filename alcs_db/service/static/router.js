@@ -11,7 +11,8 @@ function parsed(hash) {
   return { view: path || "runs", state: Object.fromEntries(new URLSearchParams(rest.join("?"))) };
 }
 
-export const query = (state) => new URLSearchParams(Object.entries(state).filter(([, value]) => ![null, undefined, "", false].includes(value)));
+export const query = (state) =>
+  new URLSearchParams(Object.entries(state).filter(([, value]) => ![null, undefined, "", false].includes(value)));
 export const address = (view, state = {}) => `#/${view}?${query(state)}`.replace(/\?$/, "");
 export const here = () => current;
 
@@ -20,10 +21,16 @@ const withChanges = (changes) => ({ ...current.state, offset: null, ...changes }
 export const changed = (changes) => address(current.view, withChanges(changes));
 
 const scrollers = () => [...document.querySelectorAll(".scroll")];
-const focusable = () => [...document.querySelectorAll("main :is(a[href], button, input, select, textarea, summary, [tabindex])")];
+const focusable = () => [
+  ...document.querySelectorAll("main :is(a[href], button, input, select, textarea, summary, [tabindex])"),
+];
 
 function leave() {
-  const spot = { top: scrollY, lefts: scrollers().map((box) => box.scrollLeft), focus: focusable().indexOf(document.activeElement) };
+  const spot = {
+    top: scrollY,
+    lefts: scrollers().map((box) => box.scrollLeft),
+    focus: focusable().indexOf(document.activeElement),
+  };
   left.set(current.id, spot);
 }
 
@@ -55,7 +62,9 @@ export function go(target) {
 // From a field. Quick changes to one field are one step of the history, and browsers limit how often the URL changes.
 export function set(changes, { typing = false } = {}) {
   const fields = Object.keys(changes).join();
-  const state = Object.fromEntries(Object.entries(withChanges(changes)).filter(([, value]) => value != null && value !== false));
+  const state = Object.fromEntries(
+    Object.entries(withChanges(changes)).filter(([, value]) => value != null && value !== false),
+  );
   if (lastChange.fields === fields && (typing || performance.now() - lastChange.at < 1000 * SECONDS_OF_ONE_CHANGE)) {
     current = { ...current, state };
     clearTimeout(writing);

@@ -20,8 +20,11 @@ export async function request(route, options) {
   throw new Error(problem.error ?? `The server failed with HTTP ${response.status}. Its log says why.`);
 }
 
-export const posting = (body, accept = "application/json") =>
-  ({ method: "POST", body: JSON.stringify(body), headers: { "Content-Type": "application/json", Accept: accept } });
+export const posting = (body, accept = "application/json") => ({
+  method: "POST",
+  body: JSON.stringify(body),
+  headers: { "Content-Type": "application/json", Accept: accept },
+});
 
 function ask(entry, route, options) {
   const { signal } = Object.assign(entry, { age, asking: new AbortController() }).asking;

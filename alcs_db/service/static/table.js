@@ -5,13 +5,28 @@ import { changed, here, set } from "./router.js";
 import { grouped, text, titled } from "./text.js";
 
 function pager({ total, offset, limit }, turn, atBottom) {
-  const step = (label, to, off) => button(label, (event) => {
-    if (atBottom) event.target.closest(".table").scrollIntoView();
-    turn(to);
-  }, { off });
-  return h("div", { class: "pager" },
-    h("span", { role: !atBottom && "status" }, `${grouped(offset + 1)}–${grouped(Math.min(offset + limit, total))} of ${grouped(total)}`),
-    total > limit && [step("Previous", Math.max(offset - limit, 0), offset === 0), step("Next", offset + limit, offset + limit >= total)]);
+  const step = (label, to, off) =>
+    button(
+      label,
+      (event) => {
+        if (atBottom) event.target.closest(".table").scrollIntoView();
+        turn(to);
+      },
+      { off },
+    );
+  return h(
+    "div",
+    { class: "pager" },
+    h(
+      "span",
+      { role: !atBottom && "status" },
+      `${grouped(offset + 1)}–${grouped(Math.min(offset + limit, total))} of ${grouped(total)}`,
+    ),
+    total > limit && [
+      step("Previous", Math.max(offset - limit, 0), offset === 0),
+      step("Next", offset + limit, offset + limit >= total),
+    ],
+  );
 }
 
 // One page of rows that are all here.
@@ -23,31 +38,75 @@ export function pageOf({ columns, rows }, offset = 0, limit = 50) {
 // `cells` draws chosen columns its own way, and `titles` names them. A column of nothing is left out, unless it is drawn.
 // `sorts` makes links of the headers, but for those `unsorted`. `pagedBy` is the part of the state that has the offset.
 export function table(name, data, options = {}) {
-  const { cells = {}, titles = {}, styles = {}, hide = [], empty = "Nothing to show.", rowStyle = () => null } = options;
+  const {
+    cells = {},
+    titles = {},
+    styles = {},
+    hide = [],
+    empty = "Nothing to show.",
+    rowStyle = () => null,
+  } = options;
   const { sorts = false, unsorted = [], pagedBy = "offset", columns: all = data.columns, always = [] } = options;
   const { sort, descending, offset } = here().state;
   const turn = options.turn ?? ((to) => set({ offset, [pagedBy]: to || null }));
   if (!data.rows.length) return notice("empty", data.total ? button("Back to the first page", () => turn(0)) : empty);
-  const filled = (column) => column === sort || always.includes(column) || data.rows.some((row) => text(row[column]) !== "");
+  const filled = (column) =>
+    column === sort || always.includes(column) || data.rows.some((row) => text(row[column]) !== "");
   const columns = all.filter((column) => !hide.includes(column) && filled(column));
-  const styleOf = (column) => styles[column] ?? (data.rows.some((row) => typeof row[column] === "number") ? "number" : null);
+  const styleOf = (column) =>
+    styles[column] ?? (data.rows.some((row) => typeof row[column] === "number") ? "number" : null);
   const classes = new Map(columns.map((column) => [column, styleOf(column)]));
   const head = (column) => {
     const [title, sorted] = [titles[column] ?? titled(column), sort === column];
-    const order = { sort: column, descending: sorted ? !descending : classes.get(column) === "number" && !/^rule/.test(column) };
+    const order = {
+      sort: column,
+      descending: sorted ? !descending : classes.get(column) === "number" && !/^rule/.test(column),
+    };
     const sortable = sorts && !unsorted.includes(column);
-    return h("th", { key: column, scope: "col", class: classes.get(column), "aria-sort": sortable && sorted && (descending ? "descending" : "ascending") },
-      sortable ? h("a", { href: changed(order) }, title) : title);
+    return h(
+      "th",
+      {
+        key: column,
+        scope: "col",
+        class: classes.get(column),
+        "aria-sort": sortable && sorted && (descending ? "descending" : "ascending"),
+      },
+      sortable ? h("a", { href: changed(order) }, title) : title,
+    );
   };
-  const cell = (row, column) => h("td", { key: column, class: classes.get(column) }, Object.hasOwn(cells, column) ? cells[column](row) : text(row[column]));
+  const cell = (row, column) =>
+    h(
+      "td",
+      { key: column, class: classes.get(column) },
+      Object.hasOwn(cells, column) ? cells[column](row) : text(row[column]),
+    );
   const paged = "total" in data;
-  return h("div", { class: "table" },
+  return h(
+    "div",
+    { class: "table" },
     paged && (sorts || data.total > data.limit) && pager(data, turn),
-    h("div", { class: "scroll", tabindex: 0, role: "group", "aria-label": name },
-      h("table", {},
+    h(
+      "div",
+      { class: "scroll", tabindex: 0, role: "group", "aria-label": name },
+      h(
+        "table",
+        {},
         h("thead", {}, h("tr", {}, columns.map(head))),
-        h("tbody", {}, data.rows.map((row) => h("tr", { class: rowStyle(row) }, columns.map((column) => cell(row, column))))))),
-    paged && data.total > data.limit && data.limit > 20 && pager(data, turn, true));
+        h(
+          "tbody",
+          {},
+          data.rows.map((row) =>
+            h(
+              "tr",
+              { class: rowStyle(row) },
+              columns.map((column) => cell(row, column)),
+            ),
+          ),
+        ),
+      ),
+    ),
+    paged && data.total > data.limit && data.limit > 20 && pager(data, turn, true),
+  );
 }
 
 // What of a state a paged route takes.

@@ -1,12 +1,22 @@
 // Values and names as a reader would like them.
 const TITLES = {
-  ep_error: "EP error", rule_no: "rule", started_at: "started", knowledge: "knowledge (%)", accuracy: "accuracy (%)",
-  compression: "compression (%)", generalisation: "generalisation (%)", unmet: "unmet (%)", subsumer: "absorbed by",
-  a: "A", b: "B",
+  ep_error: "EP error",
+  rule_no: "rule",
+  started_at: "started",
+  knowledge: "knowledge (%)",
+  accuracy: "accuracy (%)",
+  compression: "compression (%)",
+  generalisation: "generalisation (%)",
+  unmet: "unmet (%)",
+  subsumer: "absorbed by",
+  a: "A",
+  b: "B",
 };
 
 export const titled = (name) =>
-  Object.hasOwn(TITLES, name) ? TITLES[name] : name.replace(/_([ab])$/, (_, side) => ` ${side.toUpperCase()}`).replaceAll("_", " ");
+  Object.hasOwn(TITLES, name)
+    ? TITLES[name]
+    : name.replace(/_([ab])$/, (_, side) => ` ${side.toUpperCase()}`).replaceAll("_", " ");
 
 // Figures are rounded. What must be exact comes from the server as text.
 export function text(value) {

@@ -1,7 +1,22 @@
 // The preview of a compaction, and what a stored one did.
 import { h } from "../dom.js";
 import { framed } from "../frame.js";
-import { action, card, checkbox, facts, fields, fold, input, link, muted, notice, problemOf, search, select, when } from "../parts.js";
+import {
+  action,
+  card,
+  checkbox,
+  facts,
+  fields,
+  fold,
+  input,
+  link,
+  muted,
+  notice,
+  problemOf,
+  search,
+  select,
+  when,
+} from "../parts.js";
 import { address, changed, go } from "../router.js";
 import { onward, ruleLink, ruleTable, ruleText, symbolKey, symbolsSwitch } from "../rules.js";
 import { load, posting, request } from "../server.js";
@@ -9,12 +24,18 @@ import { paging, table } from "../table.js";
 import { count, percent, titled } from "../text.js";
 
 const THRESHOLDS = { theta_r: "Reliable above (theta_r)", theta_exp: "Experienced above (theta_exp)" };
-const SWITCHES = { as_published: "As published", transfer_rewards: "Transfer rewards", drop_unreliable: "Drop unreliable" };
+const SWITCHES = {
+  as_published: "As published",
+  transfer_rewards: "Transfer rewards",
+  drop_unreliable: "Drop unreliable",
+};
 const OTHER_METHODS = { cover: "Cover", cra: "CRA", cra2: "CRA2", pdrc: "PDRC", qrc: "QRC" };
-const NO_TRANSITIONS = "it needs the steps that can occur, and these rules have neither an environment nor a record of steps";
+const NO_TRANSITIONS =
+  "it needs the steps that can occur, and these rules have neither an environment nor a record of steps";
 
 const isCracs = (state) => (state.method || "cracs") === "cracs";
-const impossible = (about, method) => Object.hasOwn(OTHER_METHODS, method) && !about.has_transitions && about.population.learner !== "paired";
+const impossible = (about, method) =>
+  Object.hasOwn(OTHER_METHODS, method) && !about.has_transitions && about.population.learner !== "paired";
 
 function optionsOf(state) {
   const names = ["method", ...(isCracs(state) ? Object.keys({ ...THRESHOLDS, ...SWITCHES }) : [])];
@@ -22,12 +43,26 @@ function optionsOf(state) {
 }
 
 function settings(state, about) {
-  if (about.population.learner === "paired") return h("p", {}, "Paired-effector rules have no effects, so those with the same condition and phenotype are merged.");
-  const methods = Object.entries(OTHER_METHODS).map(([value, name]) => [value, name + (impossible(about, value) ? " (needs an environment)" : ""), impossible(about, value)]);
-  return fields(select(state, "method", "Method", methods, { none: "CRACS", clears: { reason: null } }),
+  if (about.population.learner === "paired")
+    return h(
+      "p",
+      {},
+      "Paired-effector rules have no effects, so those with the same condition and phenotype are merged.",
+    );
+  const methods = Object.entries(OTHER_METHODS).map(([value, name]) => [
+    value,
+    name + (impossible(about, value) ? " (needs an environment)" : ""),
+    impossible(about, value),
+  ]);
+  return fields(
+    select(state, "method", "Method", methods, { none: "CRACS", clears: { reason: null } }),
     isCracs(state) && [
-      Object.entries(THRESHOLDS).map(([name, label]) => input(state, name, label, { inputmode: "decimal", placeholder: `${about.population[name]}, as trained` })),
-      Object.entries(SWITCHES).map(([name, label]) => checkbox(state, name, label))]);
+      Object.entries(THRESHOLDS).map(([name, label]) =>
+        input(state, name, label, { inputmode: "decimal", placeholder: `${about.population[name]}, as trained` }),
+      ),
+      Object.entries(SWITCHES).map(([name, label]) => checkbox(state, name, label)),
+    ],
+  );
 }
 
 // What is stored is what the fields say at the click, whether or not its preview has come.
@@ -37,57 +72,111 @@ function storing(state, memory, about, { data, error, pending }) {
   const label = state.label?.trim();
   const holder = !pending && data?.holder;
   const keep = async () => {
-    const { rows } = await (await request("compact", posting({ populations: [about.reference], options: { ...optionsOf(state), label: label || null } }))).json();
+    const { rows } = await (
+      await request(
+        "compact",
+        posting({ populations: [about.reference], options: { ...optionsOf(state), label: label || null } }),
+      )
+    ).json();
     go(address("compact", onward({ reference: rows[0].population })));
   };
   const unseenClash = pending && about.siblings.some((one) => one.label === (label || data?.label));
-  const held = holder && link(holder === "same" ? "compact" : "population", onward({ reference: `${about.population.run}:${data.label}` }), data.label);
+  const held =
+    holder &&
+    link(
+      holder === "same" ? "compact" : "population",
+      onward({ reference: `${about.population.run}:${data.label}` }),
+      data.label,
+    );
   return [
-    fields(input(state, "label", "Label", { placeholder: !label && data?.label }),
-      action(memory, "Store", keep, { off: Boolean(error || holder || unseenClash), primary: true }), muted("The original stays as it is.")),
+    fields(
+      input(state, "label", "Label", { placeholder: !label && data?.label }),
+      action(memory, "Store", keep, { off: Boolean(error || holder || unseenClash), primary: true }),
+      muted("The original stays as it is."),
+    ),
     holder === "same" && notice("note", "This compaction is stored already, as ", held, "."),
-    holder === "other" && notice("note", "The label ", held, " is taken by another population of this run. Give this one another label."),
+    holder === "other" &&
+      notice("note", "The label ", held, " is taken by another population of this run. Give this one another label."),
     problemOf(memory),
   ];
 }
 
 function effectCard(asked, { method, settings: used, source, before, reasons, meanings, knowledge }) {
   const removed = Object.values(reasons).reduce((a, b) => a + b, 0);
-  const why = Object.entries(reasons).sort((a, b) => b[1] - a[1]).map(([reason, rules]) => ({ reason, rules, meaning: meanings[reason] }));
-  return h("div", { class: "beside even" },
-    card("Settings and reasons", facts({ method, ...used, removed: `${removed} of ${before}, or ${percent(removed / (before || 1))}` }),
+  const why = Object.entries(reasons)
+    .sort((a, b) => b[1] - a[1])
+    .map(([reason, rules]) => ({ reason, rules, meaning: meanings[reason] }));
+  return h(
+    "div",
+    { class: "beside even" },
+    card(
+      "Settings and reasons",
+      facts({ method, ...used, removed: `${removed} of ${before}, or ${percent(removed / (before || 1))}` }),
       h("p", {}, "Made from ", link("population", onward({ reference: source }), source), "."),
-      why.length > 0 && table("Reasons", { columns: ["reason", "rules", "meaning"], rows: why },
-        { cells: { reason: (row) => h("a", { href: changed({ reason: row.reason }) }, row.reason) }, styles: { meaning: "text" } })),
-    card("Knowledge and play",
-      knowledge && (knowledge === "kept" ? h("p", {}, "Knowledge is kept.") : notice("note", `With these settings, knowledge ${knowledge}.`)),
-      measured(load("effect", asked))));
+      why.length > 0 &&
+        table(
+          "Reasons",
+          { columns: ["reason", "rules", "meaning"], rows: why },
+          {
+            cells: { reason: (row) => h("a", { href: changed({ reason: row.reason }) }, row.reason) },
+            styles: { meaning: "text" },
+          },
+        ),
+    ),
+    card(
+      "Knowledge and play",
+      knowledge &&
+        (knowledge === "kept"
+          ? h("p", {}, "Knowledge is kept.")
+          : notice("note", `With these settings, knowledge ${knowledge}.`)),
+      measured(load("effect", asked)),
+    ),
+  );
 }
 
 // The figures of other settings would mislead, so none stand meanwhile.
-const measured = (answer) => when(answer.pending ? {} : answer,
-  (figures) => table("Before and after", figures, { cells: { figure: (row) => titled(row.figure) } }), "Measuring…");
+const measured = (answer) =>
+  when(
+    answer.pending ? {} : answer,
+    (figures) => table("Before and after", figures, { cells: { figure: (row) => titled(row.figure) } }),
+    "Measuring…",
+  );
 
 function removedCard(state, about, { source, removed, reasons, subsumers }) {
   const total = Object.values(reasons).reduce((a, b) => a + b, 0);
   const cells = {
-    rule: (row) => [ruleText(row.rule), row.subsumer != null && fold("The rule that absorbed it", h("div", { class: "quote" }, ruleText(subsumers[row.subsumer])))],
+    rule: (row) => [
+      ruleText(row.rule),
+      row.subsumer != null &&
+        fold("The rule that absorbed it", h("div", { class: "quote" }, ruleText(subsumers[row.subsumer]))),
+    ],
     subsumer: (row) => ruleLink(source, row.subsumer),
   };
-  const empty = total ? ["No removed rule fits. ", h("a", { href: changed({ search: null, reason: null }) }, "Show all")] : "Every rule stays.";
-  return card(`${count(total, "rule")} ${state.preview ? "would be removed" : "removed"}`,
-    fields(search(state, "Search words, symbols or a rule's number"), select(state, "reason", "Reason", Object.keys(reasons)), symbolsSwitch(state)),
-    symbolKey(about), ruleTable("Removed rules", removed, source, { cells, sorts: true, empty }));
+  const empty = total
+    ? ["No removed rule fits. ", h("a", { href: changed({ search: null, reason: null }) }, "Show all")]
+    : "Every rule stays.";
+  return card(
+    `${count(total, "rule")} ${state.preview ? "would be removed" : "removed"}`,
+    fields(
+      search(state, "Search words, symbols or a rule's number"),
+      select(state, "reason", "Reason", Object.keys(reasons)),
+      symbolsSwitch(state),
+    ),
+    symbolKey(about),
+    ruleTable("Removed rules", removed, source, { cells, sorts: true, empty }),
+  );
 }
 
-export const compactView = (state, memory) => framed(state, (about) => {
-  const { preview, reason, method } = state;
-  const asked = { reference: about.reference, ...(preview && { preview, ...optionsOf(state) }) };
-  const answer = preview && impossible(about, method)
-    ? { error: `${OTHER_METHODS[method]} cannot be used here: ${NO_TRANSITIONS}.` }
-    : load("removals", { ...asked, ...paging(state), reason, label: preview && state.label?.trim() });
-  return [
-    preview && card("Compact", settings(state, about), storing(state, memory, about, answer)),
-    when(answer, (data) => [effectCard(asked, data), removedCard(state, about, data)]),
-  ];
-});
+export const compactView = (state, memory) =>
+  framed(state, (about) => {
+    const { preview, reason, method } = state;
+    const asked = { reference: about.reference, ...(preview && { preview, ...optionsOf(state) }) };
+    const answer =
+      preview && impossible(about, method)
+        ? { error: `${OTHER_METHODS[method]} cannot be used here: ${NO_TRANSITIONS}.` }
+        : load("removals", { ...asked, ...paging(state), reason, label: preview && state.label?.trim() });
+    return [
+      preview && card("Compact", settings(state, about), storing(state, memory, about, answer)),
+      when(answer, (data) => [effectCard(asked, data), removedCard(state, about, data)]),
+    ];
+  });

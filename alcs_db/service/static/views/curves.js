@@ -7,25 +7,45 @@ import { load } from "../server.js";
 import { grouped } from "../text.js";
 import { referenceField } from "./compare.js";
 
-const EXPLORING = "These trials explore: they often act at random, so their steps and reward are not those of the rules in play.";
+const EXPLORING =
+  "These trials explore: they often act at random, so their steps and reward are not those of the rules in play.";
 
 // Run names hold no line ends.
 export const runsOf = (state) => state.runs?.split("\n").filter(Boolean) ?? [];
-export const toggled = (runs, name) => (runs.includes(name) ? runs.filter((other) => other !== name) : [...runs, name]).join("\n");
+export const toggled = (runs, name) =>
+  (runs.includes(name) ? runs.filter((other) => other !== name) : [...runs, name]).join("\n");
 
 export function curves(state, memory, runs, averaged, ...controls) {
   const show = ({ names, axis, charts }) => {
-    if (!charts.length) return notice("empty", state.by ? "No curves were recorded along that axis." : "No learning curve was recorded.");
+    if (!charts.length)
+      return notice("empty", state.by ? "No curves were recorded along that axis." : "No learning curve was recorded.");
     const points = [...new Set(charts.flatMap((one) => one.lines.flatMap((line) => line.at)))].sort((a, b) => a - b);
     const at = points.includes(memory.at) ? memory.at : points.at(-1);
     const onPoint = (point) => point !== at && memory.keep({ at: point });
     const numbered = (line) => ({ ...line, number: names.indexOf(line.name) });
     const stride = Math.max(...charts.map((one) => one.stride));
     return [
-      muted(charts.some((one) => one.metric === "steps") && EXPLORING, averaged && " Lines are means over the seeds, and bands their 95% confidence intervals.",
-        stride > 1 && ` One point in ${stride} is drawn.`),
-      h("div", { class: "sticky" }, slider(`Read off at ${axis.toLowerCase()}`, points.indexOf(at), points.length - 1, grouped(Math.round(at)), (index) => onPoint(points[index]))),
-      h("div", { class: "charts" }, charts.map((one) => chart(one.title, one, one.lines.map(numbered), axis, { at, onPoint }))),
+      muted(
+        charts.some((one) => one.metric === "steps") && EXPLORING,
+        averaged && " Lines are means over the seeds, and bands their 95% confidence intervals.",
+        stride > 1 && ` One point in ${stride} is drawn.`,
+      ),
+      h(
+        "div",
+        { class: "sticky" },
+        slider(
+          `Read off at ${axis.toLowerCase()}`,
+          points.indexOf(at),
+          points.length - 1,
+          grouped(Math.round(at)),
+          (index) => onPoint(points[index]),
+        ),
+      ),
+      h(
+        "div",
+        { class: "charts" },
+        charts.map((one) => chart(one.title, one, one.lines.map(numbered), axis, { at, onPoint })),
+      ),
     ];
   };
   return [
@@ -44,11 +64,29 @@ export function curvesView(state, memory) {
   const offers = load("runs", { search: typed, limit: 30 }).data?.runs.rows.map((row) => row.run);
   return [
     heading("Curves"),
-    card(null,
-      h("form", { class: "fields", onsubmit: add }, referenceField(state, "typed", "A run, or a group such as tag=old", offers), h("button", { class: "primary" }, "Add")),
-      h("div", { class: "row" }, runs.map((name) => button([name, h("span", { class: "muted" }, " ✕"), h("span", { class: "unseen" }, " Remove")], () => set({ runs: toggled(runs, name) }))))),
+    card(
+      null,
+      h(
+        "form",
+        { class: "fields", onsubmit: add },
+        referenceField(state, "typed", "A run, or a group such as tag=old", offers),
+        h("button", { class: "primary" }, "Add"),
+      ),
+      h(
+        "div",
+        { class: "row" },
+        runs.map((name) =>
+          button([name, h("span", { class: "muted" }, " ✕"), h("span", { class: "unseen" }, " Remove")], () =>
+            set({ runs: toggled(runs, name) }),
+          ),
+        ),
+      ),
+    ),
     runs.length
-      ? card("Learning curves", curves(state, memory, runs, Boolean(state.averaged), checkbox(state, "averaged", "Average over seeds")))
+      ? card(
+          "Learning curves",
+          curves(state, memory, runs, Boolean(state.averaged), checkbox(state, "averaged", "Average over seeds")),
+        )
       : notice("empty", "Add runs here, or ", link("runs", {}, "tick them in the list"), "."),
   ];
 }

@@ -5,21 +5,28 @@ import { paging, table } from "../table.js";
 import { text, titled } from "../text.js";
 import { curves } from "./curves.js";
 
-export const experimentsView = () => page(load("experiments"), (data) => [
-  heading("Experiments"),
-  card(null, table("Experiments", data, {
-    cells: { experiment: (row) => link("experiment", { name: row.experiment }, row.experiment) },
-    styles: { environments: "prose" },
-    empty: "This store has no experiments.",
-  })),
-]);
+export const experimentsView = () =>
+  page(load("experiments"), (data) => [
+    heading("Experiments"),
+    card(
+      null,
+      table("Experiments", data, {
+        cells: { experiment: (row) => link("experiment", { name: row.experiment }, row.experiment) },
+        styles: { environments: "prose" },
+        empty: "This store has no experiments.",
+      }),
+    ),
+  ]);
 
 // Each mean with its standard deviation over the seeds.
 function cellsTable(cells) {
   const spread = cells.columns.filter((name) => cells.columns.includes(`${name}_sd`));
-  const both = (name) => (row) => text(row[name]) + (row[`${name}_sd`] ? ` ± ${text(Number(row[`${name}_sd`].toPrecision(2)))}` : "");
+  const both = (name) => (row) =>
+    text(row[name]) + (row[`${name}_sd`] ? ` ± ${text(Number(row[`${name}_sd`].toPrecision(2)))}` : "");
   return table("Every learner and environment", cells, {
-    sorts: true, hide: spread.map((name) => `${name}_sd`), cells: Object.fromEntries(spread.map((name) => [name, both(name)])),
+    sorts: true,
+    hide: spread.map((name) => `${name}_sd`),
+    cells: Object.fromEntries(spread.map((name) => [name, both(name)])),
     empty: "No row fits the search.",
   });
 }
@@ -27,17 +34,43 @@ function cellsTable(cells) {
 export function experimentView(state, memory) {
   const { name } = state;
   const answer = load("experiment", { name, ...paging(state) });
-  const top = heading(name, [link("experiments", {}, "Experiments")], link("runs", { experiment: name }, "Its runs", "button"));
+  const top = heading(
+    name,
+    [link("experiments", {}, "Experiments")],
+    link("runs", { experiment: name }, "Its runs", "button"),
+  );
   if (answer.error) return [top, notice("error", answer.error)];
   return page(answer, ({ places, unfinished, summary, ranking, ranked_by, cells, legend }) => {
     const place = Object.hasOwn(places, state.place) ? state.place : Object.keys(places)[0];
     return [
       top,
-      facts({ "finished runs": Object.values(places).flat().length, "other runs": unfinished || null, environments: Object.keys(places).length }),
-      card("Means over the environments", table("Means", summary), muted("The population final is the one before compaction. ", titled(legend))),
+      facts({
+        "finished runs": Object.values(places).flat().length,
+        "other runs": unfinished || null,
+        environments: Object.keys(places).length,
+      }),
+      card(
+        "Means over the environments",
+        table("Means", summary),
+        muted("The population final is the one before compaction. ", titled(legend)),
+      ),
       ranking.rows.length > 0 && card("Which settings do best?", table("Ranking", ranking), muted(ranked_by)),
-      card("Learning curves", curves(state, memory, places[place], true, choice("Environment", place, Object.keys(places), (value) => set({ place: value, offset: state.offset })))),
-      card("Every learner and environment", fields(search(state, "Search")), cellsTable(cells), muted("Means and standard deviations over the seeds.")),
+      card(
+        "Learning curves",
+        curves(
+          state,
+          memory,
+          places[place],
+          true,
+          choice("Environment", place, Object.keys(places), (value) => set({ place: value, offset: state.offset })),
+        ),
+      ),
+      card(
+        "Every learner and environment",
+        fields(search(state, "Search")),
+        cellsTable(cells),
+        muted("Means and standard deviations over the seeds."),
+      ),
     ];
   });
 }

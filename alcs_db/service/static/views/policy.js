@@ -1,7 +1,21 @@
 // A short list of rules that plays well: of any size that was found, or as it is stored.
 import { h } from "../dom.js";
 import { framed } from "../frame.js";
-import { action, button, card, download, facts, fields, input, link, muted, notice, problemOf, slider, when } from "../parts.js";
+import {
+  action,
+  button,
+  card,
+  download,
+  facts,
+  fields,
+  input,
+  link,
+  muted,
+  notice,
+  problemOf,
+  slider,
+  when,
+} from "../parts.js";
 import { address, changed, go, query, set } from "../router.js";
 import { figuresKey, ruleTable, symbolKey, symbolsSwitch } from "../rules.js";
 import { load, request } from "../server.js";
@@ -15,9 +29,15 @@ const sizeOf = (list) => list.rules.rows.length;
 
 function downloads(run, { label, files }) {
   const stem = `${run}-${label}`.replace(/\W+/g, "_");
-  const save = ([ending, { text }]) => button(FORMS[ending], () => download(stem + ending, new Blob([text])), { off: !text });
+  const save = ([ending, { text }]) =>
+    button(FORMS[ending], () => download(stem + ending, new Blob([text])), { off: !text });
   return [
-    h("div", { class: "row", role: "group", "aria-label": "Download" }, h("span", {}, "Download as"), Object.entries(files).map(save)),
+    h(
+      "div",
+      { class: "row", role: "group", "aria-label": "Download" },
+      h("span", {}, "Download as"),
+      Object.entries(files).map(save),
+    ),
     Object.entries(files).map(([ending, { problem }]) => problem && muted(`Not as ${FORMS[ending]}: ${problem}`)),
   ];
 }
@@ -29,12 +49,24 @@ function storing(state, memory, about, list) {
   const taken = about.siblings.some((one) => one.label === label);
   const reference = `${about.population.run}:${label}`;
   const keep = async () => {
-    await request(`policies?${query({ reference: about.reference, label })}`, { method: "POST", body: list.files[".json"].text });
+    await request(`policies?${query({ reference: about.reference, label })}`, {
+      method: "POST",
+      body: list.files[".json"].text,
+    });
     go(address("population", { reference }));
   };
   return [
-    fields(input(state, "label", "Label", { placeholder: list.label }), action(memory, `Store as ${label}`, keep, { off: taken, primary: true })),
-    taken && notice("note", "This run has ", link("population", { reference }, label), " already. To store this one too, give it another label."),
+    fields(
+      input(state, "label", "Label", { placeholder: list.label }),
+      action(memory, `Store as ${label}`, keep, { off: taken, primary: true }),
+    ),
+    taken &&
+      notice(
+        "note",
+        "This run has ",
+        link("population", { reference }, label),
+        " already. To store this one too, give it another label.",
+      ),
     problemOf(memory),
   ];
 }
@@ -46,32 +78,71 @@ function sizes(about, lists, chosen) {
     { size: `all ${rules} of ${label}`, frozen_steps, frozen_reward },
     { size: "random actions", frozen_steps: random_steps, frozen_reward: random_reward },
   ].filter((row) => row.frozen_steps != null);
-  return rows.length > 0 && card("Play at each size", table("Play at each size", { columns: ["size", "frozen_reward", "frozen_steps"], rows }, {
-    titles: { size: "rules" }, styles: { size: "unbroken" }, rowStyle: (row) => row.list === chosen && "marked",
-    cells: { size: (row) => (row.list ? h("a", { href: changed({ size: row.size }) }, row.size) : row.size) },
-  }), muted("A size is left out where no list of it was better than a shorter one. Shorter lists get a quarter of the usual search, "
-    + "and each plays up to 1,500 trials, as far as a few seconds allow."));
+  return (
+    rows.length > 0 &&
+    card(
+      "Play at each size",
+      table(
+        "Play at each size",
+        { columns: ["size", "frozen_reward", "frozen_steps"], rows },
+        {
+          titles: { size: "rules" },
+          styles: { size: "unbroken" },
+          rowStyle: (row) => row.list === chosen && "marked",
+          cells: { size: (row) => (row.list ? h("a", { href: changed({ size: row.size }) }, row.size) : row.size) },
+        },
+      ),
+      muted(
+        "A size is left out where no list of it was better than a shorter one. Shorter lists get a quarter of the usual search, " +
+          "and each plays up to 1,500 trials, as far as a few seconds allow.",
+      ),
+    )
+  );
 }
 
-export const policyView = (state, memory) => framed(state, (about) => {
-  const { reference, population, unplayable } = about;
-  const stored = population.learner === "policy";
-  if (!stored && unplayable && !about.has_steps) return notice("empty", `${unplayable}, and no steps are on record, so no policy can be built here.`);
-  const answer = load("policies", { reference }, { lasting: !stored });
-  return [
-    when(answer, ({ lists }) => {
-      const list = lists.findLast((one) => sizeOf(one) <= Number(state.size || Infinity)) ?? lists[0];
-      return h("div", { class: !stored && "beside wide-first" },
-        card(`A policy of ${count(sizeOf(list), "rule")}`,
-          lists.length > 1 && slider("Size", lists.indexOf(list), lists.length - 1, count(sizeOf(list), "rule"), (at) => set({ size: sizeOf(lists[at]) })),
-          facts({ "frozen reward": list.frozen_reward, "frozen steps": list.frozen_steps, "decisions where training never was (%)": list.unmet }),
-          !stored && unplayable && notice("note", `${unplayable}, so no play has checked this policy.`),
-          downloads(population.run, list),
-          !stored && storing(state, memory, about, list),
-          fields(muted("The first rule that matches decides."), symbolsSwitch(state)), symbolKey(about),
-          ruleTable("The policy's rules", list.rules, stored && reference), figuresKey("policy")),
-        !stored && sizes(about, lists, list));
-    }, stored ? undefined : BUILDING),
-    answer.error && !stored && muted("A policy that someone makes with alcs policy has no such limit, and is shown among the run's populations."),
-  ];
-});
+export const policyView = (state, memory) =>
+  framed(state, (about) => {
+    const { reference, population, unplayable } = about;
+    const stored = population.learner === "policy";
+    if (!stored && unplayable && !about.has_steps)
+      return notice("empty", `${unplayable}, and no steps are on record, so no policy can be built here.`);
+    const answer = load("policies", { reference }, { lasting: !stored });
+    return [
+      when(
+        answer,
+        ({ lists }) => {
+          const list = lists.findLast((one) => sizeOf(one) <= Number(state.size || Infinity)) ?? lists[0];
+          return h(
+            "div",
+            { class: !stored && "beside wide-first" },
+            card(
+              `A policy of ${count(sizeOf(list), "rule")}`,
+              lists.length > 1 &&
+                slider("Size", lists.indexOf(list), lists.length - 1, count(sizeOf(list), "rule"), (at) =>
+                  set({ size: sizeOf(lists[at]) }),
+                ),
+              facts({
+                "frozen reward": list.frozen_reward,
+                "frozen steps": list.frozen_steps,
+                "decisions where training never was (%)": list.unmet,
+              }),
+              !stored && unplayable && notice("note", `${unplayable}, so no play has checked this policy.`),
+              downloads(population.run, list),
+              !stored && storing(state, memory, about, list),
+              fields(muted("The first rule that matches decides."), symbolsSwitch(state)),
+              symbolKey(about),
+              ruleTable("The policy's rules", list.rules, stored && reference),
+              figuresKey("policy"),
+            ),
+            !stored && sizes(about, lists, list),
+          );
+        },
+        stored ? undefined : BUILDING,
+      ),
+      answer.error &&
+        !stored &&
+        muted(
+          "A policy that someone makes with alcs policy has no such limit, and is shown among the run's populations.",
+        ),
+    ];
+  });

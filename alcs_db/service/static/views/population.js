@@ -24,43 +24,84 @@ function chosenSymbols(at) {
 
 function policyMaze(state, { maze: layout }) {
   const values = layout.cells.map((cell) => cell.choice?.value).filter((value) => value != null);
-  const [low, high] = [values.reduce((a, b) => Math.min(a, b), Infinity), values.reduce((a, b) => Math.max(a, b), -Infinity)];
+  const [low, high] = [
+    values.reduce((a, b) => Math.min(a, b), Infinity),
+    values.reduce((a, b) => Math.max(a, b), -Infinity),
+  ];
   const draw = (cell) => {
     const { value, chances, rule, further, text: says } = cell.choice;
     return {
       fill: `hsl(205 70% ${value == null ? 100 : 97 - (24 * (value - low)) / (high - low || 1)}%)`,
-      style: nameOf(cell) === state.at && "chosen" || null,
+      style: (nameOf(cell) === state.at && "chosen") || null,
       href: changed({ at: nameOf(cell), example: null }),
       says,
-      content: [arrows(chances), rule === null && label(0, 4, "?", null), further > 0 && label(15, -13, `+${further}`), cell.alias && label(-16, -13, cell.alias, "small alias")],
+      content: [
+        arrows(chances),
+        rule === null && label(0, 4, "?", null),
+        further > 0 && label(15, -13, `+${further}`),
+        cell.alias && label(-16, -13, cell.alias, "small alias"),
+      ],
     };
   };
   const any = (test) => layout.cells.some((cell) => cell.choice && test(cell));
   return [
     maze(layout, "The maze, with the greedy action in each cell", draw),
-    muted("Choose a cell. Arrows are the greedy action", high > low && ", and darker cells are worth more", ".",
-      any((cell) => cell.alias) && " Cells with the same orange number look alike.", any((cell) => cell.choice.further) && " +N marks a sequence with N more actions.",
-      any((cell) => Object.keys(cell.choice.chances).length > 1) && " Spokes are as long as their chances."),
+    muted(
+      "Choose a cell. Arrows are the greedy action",
+      high > low && ", and darker cells are worth more",
+      ".",
+      any((cell) => cell.alias) && " Cells with the same orange number look alike.",
+      any((cell) => cell.choice.further) && " +N marks a sequence with N more actions.",
+      any((cell) => Object.keys(cell.choice.chances).length > 1) && " Spokes are as long as their chances.",
+    ),
   ];
 }
 
 function picker(state, about, seen) {
   const symbols = chosenSymbols(state.at) ?? seen.perception;
-  const pick = ({ name, symbols: known }, at) => known.length > 1 && choice(name, symbols[at], known,
-    (symbol) => set({ at: typed(symbols.with(at, symbol)), example: null }));
+  const pick = ({ name, symbols: known }, at) =>
+    known.length > 1 &&
+    choice(name, symbols[at], known, (symbol) => set({ at: typed(symbols.with(at, symbol)), example: null }));
   const pickers = h("div", { class: "pickers" }, about.attributes.map(pick));
   const another = () => set({ at: null, example: Number(state.example ?? 0) + 1 });
-  const content = [pickers, h("p", {}, button(seen.made_up || !about.has_transitions && about.unplayable ? "Another example" : "Another real one", another))];
+  const content = [
+    pickers,
+    h(
+      "p",
+      {},
+      button(
+        seen.made_up || (!about.has_transitions && about.unplayable) ? "Another example" : "Another real one",
+        another,
+      ),
+    ),
+  ];
   return about.maze || about.attributes.length > FEW_ATTRIBUTES ? fold("Choose by attribute", content) : content;
 }
 
 function outcomes(reference, rows) {
   const actions = Map.groupBy(rows, (row) => row.action);
-  const outcome = (row) => h("li", {}, h("b", {}, percent(row.probability)), h("span", {}, row.next ? said({ words: row.change, symbols: row.next }) : "something else"));
-  return [...actions.values()].map((own) => h("details", { key: own[0].action, open: own[0].greedy || actions.size <= 2 },
-    h("summary", {}, "After ", own[0].name === String(own[0].action) && "action ", h("b", {}, own[0].name)),
-    h("ul", { class: "outcomes" }, own.toSorted((a, b) => b.probability - a.probability).map(outcome)),
-    h("p", { class: "muted source" }, "By ", ruleLink(reference, own[0].rule, `rule ${own[0].rule}`), `, of quality ${text(own[0].quality)}.`)));
+  const outcome = (row) =>
+    h(
+      "li",
+      {},
+      h("b", {}, percent(row.probability)),
+      h("span", {}, row.next ? said({ words: row.change, symbols: row.next }) : "something else"),
+    );
+  return [...actions.values()].map((own) =>
+    h(
+      "details",
+      { key: own[0].action, open: own[0].greedy || actions.size <= 2 },
+      h("summary", {}, "After ", own[0].name === String(own[0].action) && "action ", h("b", {}, own[0].name)),
+      h("ul", { class: "outcomes" }, own.toSorted((a, b) => b.probability - a.probability).map(outcome)),
+      h(
+        "p",
+        { class: "muted source" },
+        "By ",
+        ruleLink(reference, own[0].rule, `rule ${own[0].rule}`),
+        `, of quality ${text(own[0].quality)}.`,
+      ),
+    ),
+  );
 }
 
 function predictionCard(state, about) {
@@ -69,39 +110,116 @@ function predictionCard(state, about) {
   const at = state.at || first;
   const show = (seen) => [
     picker(state, about, seen),
-    seen.made_up ? muted("No perception is on record, so this one is put together from the rules' conditions.")
-      : seen.steps != null && muted(seen.steps ? `Training took ${count(seen.steps, "step")} from here.` : "Training never acted here."),
-    h("p", { class: "verdict", role: "status" }, CELL.test(at) ? `At cell ${at}: ` : "Here: ",
-      seen.choice.rule === null ? "no matching rule can be chosen, so the action is drawn at random."
-        : [h("b", {}, seen.choice.text), ", by ", ruleLink(reference, seen.choice.rule, `rule ${seen.choice.rule}`), seen.masked && ", if the mask allows it", "."]),
-    kindOf(about.population) === "rules" && (seen.outcomes.length ? outcomes(reference, seen.outcomes) : muted("No rule predicts anything here.")),
-    h("p", { class: "row" }, button("List the rules that match here", () => set({ at: at || typed(seen.perception), example: null }), { off: Boolean(state.at) }),
-      CELL.test(at) && about.maze && link("trial", onward({ reference, start: at }), "Play from here")),
+    seen.made_up
+      ? muted("No perception is on record, so this one is put together from the rules' conditions.")
+      : seen.steps != null &&
+        muted(seen.steps ? `Training took ${count(seen.steps, "step")} from here.` : "Training never acted here."),
+    h(
+      "p",
+      { class: "verdict", role: "status" },
+      CELL.test(at) ? `At cell ${at}: ` : "Here: ",
+      seen.choice.rule === null
+        ? "no matching rule can be chosen, so the action is drawn at random."
+        : [
+            h("b", {}, seen.choice.text),
+            ", by ",
+            ruleLink(reference, seen.choice.rule, `rule ${seen.choice.rule}`),
+            seen.masked && ", if the mask allows it",
+            ".",
+          ],
+    ),
+    kindOf(about.population) === "rules" &&
+      (seen.outcomes.length ? outcomes(reference, seen.outcomes) : muted("No rule predicts anything here.")),
+    h(
+      "p",
+      { class: "row" },
+      button("List the rules that match here", () => set({ at: at || typed(seen.perception), example: null }), {
+        off: Boolean(state.at),
+      }),
+      CELL.test(at) && about.maze && link("trial", onward({ reference, start: at }), "Play from here"),
+    ),
   ];
-  return card("Prediction", about.maze && policyMaze({ at }, about), when(load("prediction", { reference, at, example: state.example }), show));
+  return card(
+    "Prediction",
+    about.maze && policyMaze({ at }, about),
+    when(load("prediction", { reference, at, example: state.example }), show),
+  );
 }
 
 function rulesCard(state, about) {
   const { reference, population } = about;
   const { actions, reliable, at } = state;
   const kind = kindOf(population);
-  const empty = population.rules ? ["No rule fits. ", link("population", onward({ reference }), "Show all rules")] : "This population has no rules.";
+  const empty = population.rules
+    ? ["No rule fits. ", link("population", onward({ reference }), "Show all rules")]
+    : "This population has no rules.";
   const rowStyle = (row) => state.search?.match(/\d+/)?.[0] === String(row.rule_no) && "marked";
-  return card(at ? [`Rules that match ${CELL.test(at) ? `at cell ${at}` : "the chosen perception"}`, h("a", { href: changed({ at: null }) }, "Show all")] : "Rules",
-    fields(search(state, "Search words, symbols or a rule's number"),
-      select(state, "actions", "First action", about.actions.map((name, number) => [String(number), name])),
-      (kind === "rules" || reliable) && checkbox(state, "reliable", "Reliable only"), symbolsSwitch(state)),
-    symbolKey(about), figuresKey(kind),
-    when(load("population", { reference, actions, reliable, at, ...paging(state) }),
-      ({ rules }) => ruleTable("Rules", rules, reference, { sorts: true, empty, rowStyle })));
+  return card(
+    at
+      ? [
+          `Rules that match ${CELL.test(at) ? `at cell ${at}` : "the chosen perception"}`,
+          h("a", { href: changed({ at: null }) }, "Show all"),
+        ]
+      : "Rules",
+    fields(
+      search(state, "Search words, symbols or a rule's number"),
+      select(
+        state,
+        "actions",
+        "First action",
+        about.actions.map((name, number) => [String(number), name]),
+      ),
+      (kind === "rules" || reliable) && checkbox(state, "reliable", "Reliable only"),
+      symbolsSwitch(state),
+    ),
+    symbolKey(about),
+    figuresKey(kind),
+    when(load("population", { reference, actions, reliable, at, ...paging(state) }), ({ rules }) =>
+      ruleTable("Rules", rules, reference, { sorts: true, empty, rowStyle }),
+    ),
+  );
 }
 
-export const populationView = (state) => framed(state, (about) => {
-  const { learner, environment, rules, reliable, knowledge, accuracy, specificity, ep_error, frozen_steps, frozen_reward, random_steps, random_reward } = about.population;
-  return [
-    facts({ learner, environment, rules, reliable: learner === "paired" ? null : reliable, "knowledge (%)": knowledge, "accuracy (%)": accuracy,
-      specificity, "EP error": ep_error, "frozen steps": frozen_steps, "random steps": random_steps, "frozen reward": frozen_reward, "random reward": random_reward }),
-    frozen_steps != null && muted("Frozen figures are the means of a trial with the rules exactly as stored, and random ones with random actions."),
-    h("div", { class: isWide(about.maze) ? "beside even" : "beside" }, about.attributes.length > 0 && predictionCard(state, about), rulesCard(state, about)),
-  ];
-});
+export const populationView = (state) =>
+  framed(state, (about) => {
+    const {
+      learner,
+      environment,
+      rules,
+      reliable,
+      knowledge,
+      accuracy,
+      specificity,
+      ep_error,
+      frozen_steps,
+      frozen_reward,
+      random_steps,
+      random_reward,
+    } = about.population;
+    return [
+      facts({
+        learner,
+        environment,
+        rules,
+        reliable: learner === "paired" ? null : reliable,
+        "knowledge (%)": knowledge,
+        "accuracy (%)": accuracy,
+        specificity,
+        "EP error": ep_error,
+        "frozen steps": frozen_steps,
+        "random steps": random_steps,
+        "frozen reward": frozen_reward,
+        "random reward": random_reward,
+      }),
+      frozen_steps != null &&
+        muted(
+          "Frozen figures are the means of a trial with the rules exactly as stored, and random ones with random actions.",
+        ),
+      h(
+        "div",
+        { class: isWide(about.maze) ? "beside even" : "beside" },
+        about.attributes.length > 0 && predictionCard(state, about),
+        rulesCard(state, about),
+      ),
+    ];
+  });

@@ -10,7 +10,12 @@ const part = (title, values) => Object.keys(values).length > 0 && [h("h3", {}, t
 function environmentCard(environment) {
   if (!environment) return card("Environment", notice("empty", "None was recorded."));
   const named = Object.fromEntries(Object.entries(environment.facts).map(([name, value]) => [titled(name), value]));
-  return card("Environment", facts(named), part("Arguments", environment.arguments), part("Bins, by their cut points", environment.bins));
+  return card(
+    "Environment",
+    facts(named),
+    part("Arguments", environment.arguments),
+    part("Bins, by their cut points", environment.bins),
+  );
 }
 
 export function runView(state, memory) {
@@ -18,25 +23,75 @@ export function runView(state, memory) {
     const reference = (label) => `${run.name}:${label}`;
     const cells = {
       label: (row) => link("population", { reference: reference(row.label) }, row.label),
-      source: (row) => row.source && [
-        row.source, " · ", row.method ? link("compact", { reference: reference(row.label) }, row.method) : "policy",
-        " · ", link("compare", { a: reference(row.source), b: reference(row.label) }, "compare")],
+      source: (row) =>
+        row.source && [
+          row.source,
+          " · ",
+          row.method ? link("compact", { reference: reference(row.label) }, row.method) : "policy",
+          " · ",
+          link("compare", { a: reference(row.source), b: reference(row.label) }, "compare"),
+        ],
     };
-    const { learner, code, seed, status, seconds, experiment, tags, origin, stopped_by, frozen_steps, frozen_reward, random_steps, random_reward } = run;
+    const {
+      learner,
+      code,
+      seed,
+      status,
+      seconds,
+      experiment,
+      tags,
+      origin,
+      stopped_by,
+      frozen_steps,
+      frozen_reward,
+      random_steps,
+      random_reward,
+    } = run;
     const trials = run.trials === run.planned_trials ? run.trials : `${run.trials} of ${run.planned_trials}`;
     return [
-      heading(run.name, [link("runs", {}, "Runs"), experiment && link("experiment", { name: experiment }, experiment)].filter(Boolean)),
-      facts({ learner, code, environment: run.environment?.id, "frozen reward": frozen_reward, "random reward": random_reward, "frozen steps": frozen_steps,
-        "random steps": random_steps, seed, trials, "stopped by": stopped_by, seconds, status, tags, origin }),
+      heading(
+        run.name,
+        [link("runs", {}, "Runs"), experiment && link("experiment", { name: experiment }, experiment)].filter(Boolean),
+      ),
+      facts({
+        learner,
+        code,
+        environment: run.environment?.id,
+        "frozen reward": frozen_reward,
+        "random reward": random_reward,
+        "frozen steps": frozen_steps,
+        "random steps": random_steps,
+        seed,
+        trials,
+        "stopped by": stopped_by,
+        seconds,
+        status,
+        tags,
+        origin,
+      }),
       run.error && notice("error", run.error),
       run.note && notice("note", run.note),
-      card("Populations",
-        table("Populations", populations, { cells, hide: ["method"], titles: { source: "made from" }, styles: { label: "unbroken", source: "unbroken" },
-          empty: `This run is ${status} and has stored no population yet.` }),
-        muted(titled(legend))),
-      card(["Learning curves", link("curves", { runs: run.name }, "Overlay other runs")], curves(state, memory, [run.name], false)),
+      card(
+        "Populations",
+        table("Populations", populations, {
+          cells,
+          hide: ["method"],
+          titles: { source: "made from" },
+          styles: { label: "unbroken", source: "unbroken" },
+          empty: `This run is ${status} and has stored no population yet.`,
+        }),
+        muted(titled(legend)),
+      ),
+      card(
+        ["Learning curves", link("curves", { runs: run.name }, "Overlay other runs")],
+        curves(state, memory, [run.name], false),
+      ),
       environmentCard(environment),
-      card("Parameters", Object.keys(parameters).length ? facts(parameters) : notice("empty", "None were recorded."), part("Schedule", schedule)),
+      card(
+        "Parameters",
+        Object.keys(parameters).length ? facts(parameters) : notice("empty", "None were recorded."),
+        part("Schedule", schedule),
+      ),
       card("Versions", facts(run.versions)),
     ];
   });

@@ -8,11 +8,16 @@ import { count } from "../text.js";
 
 const ROWS_SHOWN = 500;
 const EXAMPLES = {
-  "Rules and knowledge by learner": "SELECT learner, label, count(*) AS runs, round(avg(rules)) AS rules, round(avg(knowledge), 1) AS knowledge\nFROM populations\nGROUP BY ALL\nORDER BY ALL",
-  "The best run in each environment": "SELECT environment, arg_max(run, (frozen_reward, -frozen_steps)) AS run, max(frozen_reward) AS frozen_reward\nFROM populations\nWHERE label = 'final' AND frozen_reward NOT NULL\nGROUP BY ALL\nORDER BY ALL",
-  "Reliable rules of the newest population": "SELECT run, label, rule_no, condition, action_names, effect, quality, fitness\nFROM rules\nWHERE population_id = (SELECT max(population_id) FROM populations WHERE learner <> 'policy') AND reliable\nORDER BY fitness DESC",
-  "Why rules were removed": "SELECT reason, count(*) AS rules\nFROM verdict\nWHERE NOT kept\nGROUP BY ALL\nORDER BY rules DESC",
-  "Which operators made the rules that CRACS keeps": "SELECT operator, count(*) AS rules\nFROM rules\nWHERE label = 'cracs'\nGROUP BY ALL\nORDER BY rules DESC",
+  "Rules and knowledge by learner":
+    "SELECT learner, label, count(*) AS runs, round(avg(rules)) AS rules, round(avg(knowledge), 1) AS knowledge\nFROM populations\nGROUP BY ALL\nORDER BY ALL",
+  "The best run in each environment":
+    "SELECT environment, arg_max(run, (frozen_reward, -frozen_steps)) AS run, max(frozen_reward) AS frozen_reward\nFROM populations\nWHERE label = 'final' AND frozen_reward NOT NULL\nGROUP BY ALL\nORDER BY ALL",
+  "Reliable rules of the newest population":
+    "SELECT run, label, rule_no, condition, action_names, effect, quality, fitness\nFROM rules\nWHERE population_id = (SELECT max(population_id) FROM populations WHERE learner <> 'policy') AND reliable\nORDER BY fitness DESC",
+  "Why rules were removed":
+    "SELECT reason, count(*) AS rules\nFROM verdict\nWHERE NOT kept\nGROUP BY ALL\nORDER BY rules DESC",
+  "Which operators made the rules that CRACS keeps":
+    "SELECT operator, count(*) AS rules\nFROM rules\nWHERE label = 'cracs'\nGROUP BY ALL\nORDER BY rules DESC",
 };
 
 // Columns go by their number, from 1, which is also what the server sorts by.
@@ -27,7 +32,11 @@ function result(state, { columns: names, rows: values, numeric }) {
     return isRule ? ruleLink(`${row[run]}:${row[label]}`, row[column]) : h("code", {}, row[column]);
   };
   return table("Result", pageOf({ columns, rows }, state.offset), {
-    sorts: true, always: columns, titles: each((name) => name), cells: each(cell), styles: each((_, at) => (numeric[at] ? "number" : "value")),
+    sorts: true,
+    always: columns,
+    titles: each((name) => name),
+    cells: each(cell),
+    styles: each((_, at) => (numeric[at] ? "number" : "value")),
     empty: "The query gave no rows.",
   });
 }
@@ -44,30 +53,71 @@ function answer(state, memory) {
   const title = () => (data.cut ? `The first ${count(data.rows.length, "row")}` : count(data.rows.length, "row"));
   return [
     error && notice("error code", error),
-    data ? card([pending ? "Running…" : title(), action(memory, "Download CSV", save)], problemOf(memory),
-      memory.cut?.[0] === state.q && memory.cut[1] && notice("note", memory.cut[1]),
-      data.cut && notice("note", "The result is cut here. The download holds more, up to the server's limit."),
-      result(state, data)) : pending && h("p", { class: "muted", role: "status" }, "Running…"),
+    data
+      ? card(
+          [pending ? "Running…" : title(), action(memory, "Download CSV", save)],
+          problemOf(memory),
+          memory.cut?.[0] === state.q && memory.cut[1] && notice("note", memory.cut[1]),
+          data.cut && notice("note", "The result is cut here. The download holds more, up to the server's limit."),
+          result(state, data),
+        )
+      : pending && h("p", { class: "muted", role: "status" }, "Running…"),
   ];
 }
 
-export const sqlView = (state, memory) => page(load("store", {}, { lasting: true }), (schema) => {
-  const draft = state.draft ?? state.q ?? "";
-  const run = () => {
-    expire();
-    set({ q: draft, draft: null, sort: null, descending: null });
-  };
-  const onkeydown = (event) => event.key === "Enter" && (event.ctrlKey || event.metaKey) ? run() : undefined;
-  const oninput = (event) => set({ draft: event.target.value, offset: state.offset }, { typing: true });
-  return [
-    heading("SQL"),
-    h("div", { class: "beside wide-first" },
-      h("div", {},
-        card(null, h("textarea", { rows: 7, spellcheck: "false", "aria-label": "Query", placeholder: "FROM runs LIMIT 10", value: draft, oninput, onkeydown }),
-          h("p", {}, button("Run", run, { primary: true }), h("span", { class: "muted" }, ` Ctrl+Enter. Read-only, and at most ${schema.max_seconds} seconds.`))),
-        answer(state, memory)),
-      h("div", {},
-        card("Examples", h("ul", { class: "spaced" }, Object.entries(EXAMPLES).map(([title, q]) => h("li", {}, link("sql", { q }, title))))),
-        card("Views", schema.views.map(({ name, columns }) => fold(name, h("p", { class: "code" }, columns.join(", "))))))),
-  ];
-});
+export const sqlView = (state, memory) =>
+  page(load("store", {}, { lasting: true }), (schema) => {
+    const draft = state.draft ?? state.q ?? "";
+    const run = () => {
+      expire();
+      set({ q: draft, draft: null, sort: null, descending: null });
+    };
+    const onkeydown = (event) => (event.key === "Enter" && (event.ctrlKey || event.metaKey) ? run() : undefined);
+    const oninput = (event) => set({ draft: event.target.value, offset: state.offset }, { typing: true });
+    return [
+      heading("SQL"),
+      h(
+        "div",
+        { class: "beside wide-first" },
+        h(
+          "div",
+          {},
+          card(
+            null,
+            h("textarea", {
+              rows: 7,
+              spellcheck: "false",
+              "aria-label": "Query",
+              placeholder: "FROM runs LIMIT 10",
+              value: draft,
+              oninput,
+              onkeydown,
+            }),
+            h(
+              "p",
+              {},
+              button("Run", run, { primary: true }),
+              h("span", { class: "muted" }, ` Ctrl+Enter. Read-only, and at most ${schema.max_seconds} seconds.`),
+            ),
+          ),
+          answer(state, memory),
+        ),
+        h(
+          "div",
+          {},
+          card(
+            "Examples",
+            h(
+              "ul",
+              { class: "spaced" },
+              Object.entries(EXAMPLES).map(([title, q]) => h("li", {}, link("sql", { q }, title))),
+            ),
+          ),
+          card(
+            "Views",
+            schema.views.map(({ name, columns }) => fold(name, h("p", { class: "code" }, columns.join(", ")))),
+          ),
+        ),
+      ),
+    ];
+  });

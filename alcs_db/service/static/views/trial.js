@@ -11,12 +11,14 @@ import { percent, text } from "../text.js";
 
 const ROWS = 20;
 
-const surprise = (step) => step.surprise && h("span", { class: `badge ${step.surprise === "unexpected" ? "strong" : "mild"}` }, step.surprise);
+const surprise = (step) =>
+  step.surprise && h("span", { class: `badge ${step.surprise === "unexpected" ? "strong" : "mild"}` }, step.surprise);
 
 function trail(state, about, steps, at) {
   const now = steps[at];
   const draw = (cell) => ({
-    href: changed({ start: nameOf(cell), step: null }), says: "start here",
+    href: changed({ start: nameOf(cell), step: null }),
+    says: "start here",
     ...(nameOf(cell) === now.cell && { fill: "#ffe9b3", style: "chosen", content: arrows({ [now.action]: 1 }) }),
   });
   const over = (centre) => {
@@ -26,8 +28,12 @@ function trail(state, about, steps, at) {
       return !wraps && h("line", { x1, y1, x2, y2, class: style });
     };
     const [cx, cy] = centre(now.next_cell);
-    return h("g", { class: "trail" }, steps.slice(0, at).map((step) => line(step, step.surprise && "surprising")),
-      h("circle", { cx, cy, r: 19, class: now.surprise && "surprising" }));
+    return h(
+      "g",
+      { class: "trail" },
+      steps.slice(0, at).map((step) => line(step, step.surprise && "surprising")),
+      h("circle", { cx, cy, r: 19, class: now.surprise && "surprising" }),
+    );
   };
   return [
     maze(about.maze, "The maze, with the trial so far", draw, over),
@@ -40,15 +46,40 @@ function stepCard(about, { steps, rules }, at) {
   const whole = steps.filter((other) => other.decision === step.decision);
   const line = (name, ...content) => h("div", {}, h("dt", {}, name), h("dd", {}, content));
   const since = step.position > 0 && ", since the decision";
-  return h("dl", { class: "story", "aria-live": "polite" },
+  return h(
+    "dl",
+    { class: "story", "aria-live": "polite" },
     line("Sees", said(step.perception)),
-    line("Does", h("b", {}, step.name), whole.length > 1 && ` (${step.position + 1} of ${whole.length} in one decision)`),
+    line(
+      "Does",
+      h("b", {}, step.name),
+      whole.length > 1 && ` (${step.position + 1} of ${whole.length} in one decision)`,
+    ),
     step.expected && line(["Expects", since], said(step.expected)),
-    line(["Happens", since], said(step.happened), " ", surprise(step), step.expected && step.probability > 0 && step.probability < 1
-      && h("span", { class: "muted" }, ` The rule gave that ${percent(step.probability)}.`)),
-    line("Reward", `${text(step.reward)}, and ${text(steps.slice(0, at + 1).reduce((total, one) => total + one.reward, 0))} so far`),
-    line("Because of", step.rule_no === null ? "no rule: none could be chosen, so the action was drawn at random."
-      : [ruleLink(about.reference, step.rule_no, `rule ${step.rule_no}`), h("div", { class: "quote" }, ruleText(rules[step.rule_no]))]));
+    line(
+      ["Happens", since],
+      said(step.happened),
+      " ",
+      surprise(step),
+      step.expected &&
+        step.probability > 0 &&
+        step.probability < 1 &&
+        h("span", { class: "muted" }, ` The rule gave that ${percent(step.probability)}.`),
+    ),
+    line(
+      "Reward",
+      `${text(step.reward)}, and ${text(steps.slice(0, at + 1).reduce((total, one) => total + one.reward, 0))} so far`,
+    ),
+    line(
+      "Because of",
+      step.rule_no === null
+        ? "no rule: none could be chosen, so the action was drawn at random."
+        : [
+            ruleLink(about.reference, step.rule_no, `rule ${step.rule_no}`),
+            h("div", { class: "quote" }, ruleText(rules[step.rule_no])),
+          ],
+    ),
+  );
 }
 
 function played(state, about, data) {
@@ -59,32 +90,62 @@ function played(state, about, data) {
   const columns = ["step", "rule_no", "name", "surprise", "perception", "expected", "happened", "reward"];
   const cells = {
     step: (row) => h("a", { href: changed({ step: row.step }) }, row.step),
-    rule_no: (row) => (row.position ? h("span", { class: "muted" }, "goes on") : ruleLink(about.reference, row.rule_no) || "none"),
+    rule_no: (row) =>
+      row.position ? h("span", { class: "muted" }, "goes on") : ruleLink(about.reference, row.rule_no) || "none",
     perception: (row) => (row.cell && !state.symbols ? `cell ${row.cell}` : said(row.perception)),
-    expected: (row) => said(row.expected), happened: (row) => said(row.happened), surprise,
+    expected: (row) => said(row.expected),
+    happened: (row) => said(row.happened),
+    surprise,
   };
   return [
-    card("The trial", h("p", {}, summary),
-      h("div", { class: "row controls" },
-        button("Previous step", () => show(at - 1), { off: at === 0 }), button("Next step", () => show(at + 1), { off: at === steps.length - 1, primary: true }),
+    card(
+      "The trial",
+      h("p", {}, summary),
+      h(
+        "div",
+        { class: "row controls" },
+        button("Previous step", () => show(at - 1), { off: at === 0 }),
+        button("Next step", () => show(at + 1), { off: at === steps.length - 1, primary: true }),
         steps.some((step) => step.surprise) && button("Next surprise", () => show(next), { off: next < 0 }),
-        slider("Step", at, steps.length - 1, `${at + 1} of ${steps.length}`, show)),
-      h("div", { class: about.maze && (isWide(about.maze) ? "beside even" : "beside") }, about.maze && h("div", {}, trail(state, about, steps, at)), stepCard(about, data, at))),
-    card("Every step", table("Steps", pageOf({ columns, rows: steps }, at - (at % ROWS), ROWS), {
-      cells, turn: show, always: ["rule_no"], titles: { name: "action" }, rowStyle: (row) => [row === steps[at] && "marked", row.position && "continued"].filter(Boolean).join(" "),
-      styles: { perception: about.maze ? "unbroken" : "text", expected: "text", happened: "text", rule_no: "number" },
-    })),
+        slider("Step", at, steps.length - 1, `${at + 1} of ${steps.length}`, show),
+      ),
+      h(
+        "div",
+        { class: about.maze && (isWide(about.maze) ? "beside even" : "beside") },
+        about.maze && h("div", {}, trail(state, about, steps, at)),
+        stepCard(about, data, at),
+      ),
+    ),
+    card(
+      "Every step",
+      table("Steps", pageOf({ columns, rows: steps }, at - (at % ROWS), ROWS), {
+        cells,
+        turn: show,
+        always: ["rule_no"],
+        titles: { name: "action" },
+        rowStyle: (row) => [row === steps[at] && "marked", row.position && "continued"].filter(Boolean).join(" "),
+        styles: { perception: about.maze ? "unbroken" : "text", expected: "text", happened: "text", rule_no: "number" },
+      }),
+    ),
   ];
 }
 
-export const trialView = (state) => framed(state, (about) => {
-  if (about.unplayable) return notice("empty", `${about.unplayable}, so no trial can be played here.`);
-  const { seed, start } = state;
-  return [
-    fields(input(state, "seed", "Seed", { inputmode: "numeric", size: 8, placeholder: "0", clears: { step: null } }),
-      button("Another trial", () => set({ seed: (Math.trunc(seed) || 0) + 1, step: null })),
-      start && button(`Start anywhere, not at ${start}`, () => set({ start: null, step: null })), symbolsSwitch(state)),
-    symbolKey(about),
-    when(load("trial", { reference: about.reference, seed, start }), (data) => played(state, about, data), "Playing…"),
-  ];
-});
+export const trialView = (state) =>
+  framed(state, (about) => {
+    if (about.unplayable) return notice("empty", `${about.unplayable}, so no trial can be played here.`);
+    const { seed, start } = state;
+    return [
+      fields(
+        input(state, "seed", "Seed", { inputmode: "numeric", size: 8, placeholder: "0", clears: { step: null } }),
+        button("Another trial", () => set({ seed: (Math.trunc(seed) || 0) + 1, step: null })),
+        start && button(`Start anywhere, not at ${start}`, () => set({ start: null, step: null })),
+        symbolsSwitch(state),
+      ),
+      symbolKey(about),
+      when(
+        load("trial", { reference: about.reference, seed, start }),
+        (data) => played(state, about, data),
+        "Playing…",
+      ),
+    ];
+  });
