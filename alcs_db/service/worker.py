@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
+from functools import cache
 from importlib import import_module
 from multiprocessing.connection import Connection as Pipe
 from pathlib import Path
@@ -17,10 +18,12 @@ READY, STARTED, COMPILING = "ready", "started", "compiling"
 
 Opener = Callable[[Path, Settings], AbstractContextManager[Any]]  # gives a job its first argument
 
+_store_at = cache(LocalStore)  # which holds no connection, and checks only once that its file is whole
+
 
 @contextmanager
 def held_store(path: Path, _: Settings) -> Iterator[LocalStore]:
-    store = LocalStore(path)
+    store = _store_at(path)
     with store.connection():
         yield store
 
@@ -28,7 +31,7 @@ def held_store(path: Path, _: Settings) -> Iterator[LocalStore]:
 @contextmanager
 def store_for_play(path: Path, _: Settings) -> Iterator[LocalStore]:
     """Play takes seconds, so the store is held only while it is read."""
-    yield LocalStore(path)
+    yield _store_at(path)
 
 
 @contextmanager
