@@ -253,6 +253,9 @@ def test_a_policy_is_built_sized_downloaded_and_stored(page, stored):
     visit(page, "policy?reference=acs2-3")
     [made] = alcs.policy(stored, "acs2-3", label="by-command")
     assert json.loads(downloaded(page, "JSON").read_text()) == alcs.to_document(stored.population(made["population"]))
+    play = zip(*(column(page, "Play at each size", f"frozen {name}")[:-3] for name in ("reward", "steps")), strict=True)
+    shorter = [(float(reward), -float(steps)) for reward, steps in play]
+    assert shorter == sorted(shorter) != []
     page.get_by_role("slider", name="Size").focus()
     page.keyboard.press("ArrowLeft")
     size = len(column(page, "The policy's rules", "what it says"))
@@ -262,7 +265,8 @@ def test_a_policy_is_built_sized_downloaded_and_stored(page, stored):
     expect(page.get_by_text("This run has cracs already")).to_be_visible()
     expect(page.get_by_role("button", name="Store as")).to_be_disabled()
     page.get_by_label("Label").fill("")
-    page.get_by_role("button", name=f"Store as policy-{size}").click()
+    expect(page.get_by_role("button", name=f"Store as policy-{size}")).to_be_enabled()
+    page.get_by_label("Label").press("Enter")
     expect(page.locator("h1")).to_have_text(f"acs2-3:policy-{size}")
     policy = stored.population(f"acs2-3:policy-{size}")
     assert (len(policy), stored.one(f"acs2-3:policy-{size}")["source"]) == (size, "final")
@@ -293,7 +297,12 @@ def test_what_is_stored_is_what_the_fields_say(either, stored):
 
 def test_a_preview_says_what_it_costs_and_what_cannot_be_done(page):
     visit(page, "compact?reference=beacs&preview=true&theta_r=1&drop_unreliable=true")
-    expect(page.get_by_text(re.compile(r"With these settings, knowledge falls from \S+ to 0"))).to_be_visible()
+    expect(page.get_by_text(re.compile(r"With these settings, knowledge falls from \S+% to 0%"))).to_be_visible()
+    page.get_by_label("theta_exp").fill("many")
+    expect(page.get_by_role("alert")).to_contain_text("a whole number of steps")
+    expect(page.get_by_role("button", name="Store")).to_be_disabled()
+    visit(page, "compact?reference=pole&preview=true&theta_r=0,5")
+    assert "knowledge (%)" in column(page, "Before and after", "figure")
     visit(page, f"compact?reference={quote(MARKUP)}&preview=true")
     expect(page.get_by_role("option", name="Cover (needs an environment)")).to_be_disabled()
     page.get_by_role("link", name="Trial").click()
@@ -325,8 +334,8 @@ def test_a_filter_is_dropped_or_shown(page):
 def test_a_comparison_has_every_difference(page, stored):
     differences = alcs.compare(stored, "mux-1", "mux-2", play=False).policy["perception"]
     assert len(differences) > 220
-    visit(page, "compare?a=mux-1&b=mux-2&symbols=true&policy=200")
-    card(page, "Where their policies differ").get_by_role("button", name="Next").click()
+    visit(page, "compare?a=mux-1&b=mux-2&symbols=true&policy=180")
+    card(page, "Where their policies differ").get_by_role("button", name="Next").dblclick()
     assert column(page, "Where their policies differ", "perception") == differences[220:240]
     expect(card(page, "Where their policies differ")).to_contain_text(f"of {len(differences):,}")
     visit(page, "compare?a=beacs:cracs&b=beacs:strict")
@@ -351,6 +360,9 @@ def test_curves_overlay_and_their_values_can_be_read_off(either, stored):
     for name in ("acs2-1", "acs2-2"):
         either.get_by_label(f"Overlay {name}").check()
     either.get_by_role("link", name="Overlay the curves of 2 runs").click()
+    either.get_by_label("A run, or a group").fill("nope")
+    either.keyboard.press("Enter")
+    expect(either.get_by_role("alert")).to_contain_text("no run 'nope'")
     either.get_by_role("slider").focus()
     either.keyboard.press("Home")
     either.keyboard.press("ArrowRight")

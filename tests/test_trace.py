@@ -133,3 +133,9 @@ def test_an_agent_tells_the_rule_that_it_used(trained):
 
     assert (blind := Blind(stored.environment, population=trained.population("acs2-1"))).begin(seen) == 3
     assert blind.last_rule is None
+
+
+def test_a_trial_that_goes_nowhere_says_so(store, cli):
+    alcs.save(store, "run", population([rule("########", 0, "0#######")]), environment="MazeF4")
+    assert "It was stuck: its second half went round 1 perception." in alcs.trace(store, "run").summary
+    assert "earn less than chance" in cli("evaluate", "run").err

@@ -56,6 +56,9 @@ class Trace:
         said = f"With seed {self.seed}, the trial {ending} after {some(len(self.played), 'step')}"
         said += f" in {some(last.decision, 'decision')}" * (last.decision < len(self.played))
         said += f", and earned {cell_text(reward)}."
+        late = {step.perception for step in self.played[len(self.played) // 2 :]}
+        if not last.terminated and reward <= 0 and len(self.played) >= 10 * len(late):
+            said += f" It was stuck: its second half went round {some(len(late), 'perception')}."
         if surprises := [verdict.surprise for verdict in self.verdicts if verdict]:
             counts = [f"{surprises.count(kind):,} {kind}" for kind in (UNEXPECTED, LESS_LIKELY) if kind in surprises]
             said += f" Surprises: {', '.join(counts)}." if counts else " There was no surprise."

@@ -92,7 +92,9 @@ def plot_trace(trace: Trace) -> Figure:
             box = {"facecolor": "white", "edgecolor": "none", "alpha": 0.85, "pad": 1}
             axes.text(x, y, text, ha="center", va="center", fontsize=(12 if len(own) <= 2 else 9) * size, bbox=box)
         if sequences := _sequences(trace):
-            axes.set_xlabel(fill(f"One decision each: steps {abridged(sequences, 8)}.", 100), fontsize=8)
+            axes.set_xlabel(
+                fill(f"Sequences, each taken as one decision: steps {abridged(sequences, 8)}.", 100), fontsize=8
+            )
         _legend(figure, trace)
     return figure
 

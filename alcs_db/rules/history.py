@@ -12,9 +12,9 @@ from alcs_db.rules.text import rule_texts
 
 # What makes a rule, and how to say so. The engine numbers them in this order.
 OPERATORS = {
-    "covering": "covering, where no rule had the step",
+    "covering": "covering, since no rule had expected what happened",
     "expected case": "the expected case, as a more specific copy of a rule that was right here but wrong elsewhere",
-    "unexpected case": "the unexpected case, as a correction of a rule that was wrong",
+    "unexpected case": "the unexpected case, as a copy of a rule that was wrong, changed to expect what happened",
     "GA": "the GA, as a variation of a rule that did well",
     "merger": "a merger of two rules that were each right some of the time",
     "sequence": "a sequence, which joins the actions of two rules across an aliased perception",

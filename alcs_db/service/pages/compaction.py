@@ -11,7 +11,8 @@ from alcs_db.compaction.method import Batch, shown_settings
 from alcs_db.compaction.registry import shipped_method
 from alcs_db.errors import InputError
 from alcs_db.learners.evaluation import play_frozen
-from alcs_db.learners.metrics import measure
+from alcs_db.learners.metrics import knowledge, measure
+from alcs_db.learners.reading import Reading
 from alcs_db.rows import Rows
 from alcs_db.service.compaction_options import Options
 from alcs_db.service.pages.paging import Paging, Reply
@@ -78,6 +79,12 @@ def effect(store: LocalStore, reference: str, preview: Options | None) -> Reply:
     source, made, _ = _judged(store, reference, preview)
     pair, place = (source.rules, made.apply(source.rules)), source.place
     sides: list[dict[str, Any]] = [measure(rules, place) for rules in pair]
+    met = Batch(store, [source.row]).transitions(source.row)
+    if met and sides[0]["knowledge"] is None and not source.rules.paired:
+        sides = [
+            own | {"knowledge": knowledge(Reading.over(rules, met), met)}
+            for own, rules in zip(sides, pair, strict=True)
+        ]
     stored = [source.row, store.one(reference)]
     if not preview and all(row["frozen_steps"] is not None for row in stored):
         sides = [own | {name: row[name] for name in _PLAYED} for own, row in zip(sides, stored, strict=True)]

@@ -57,9 +57,13 @@ def policies(store: LocalStore, reference: str) -> Reply:
             -1, (Options(max_rules=len(one)), chooser.population(one, source, max_rules=len(one), effort=_EFFORT))
         )
     lists, met = [], met_in(steps)
+    best_play: Any = None  # of the shorter lists: the reward, and then the fewer steps
     for asked, policy in made:
         found = assess(policy, subject.place, run.seed or 0, seconds=_PLAY_SECONDS / len(made), met=met)
-        lists.append(_shown(subject, policy, subject.row | found | {"label": label_for(source, asked)}))
+        play = found["frozen_reward"], -(found["frozen_steps"] or 0)
+        if play[0] is None or best_play is None or play > best_play or asked is options:
+            lists.append(_shown(subject, policy, subject.row | found | {"label": label_for(source, asked)}))
+            best_play = None if play[0] is None else play
     return {"lists": lists}
 
 

@@ -47,9 +47,10 @@ class Wording:
                 rule["rule_no"]: self.rule(rule, condition) | {"mark": mark}
                 for rule, condition, mark in zip(rule_documents(chosen), texts["condition"], texts["mark"], strict=True)
             }
+        otherwise = "no earlier rule matches" if len(self.population) > 1 else "anywhere"
         return {
             rule.rule_no: {
-                "words": (words.condition(rule) or "no rule above matches", words.doing(words.choice(rule)), []),
+                "words": (words.condition(rule) or otherwise, words.doing(words.choice(rule)), []),
                 "symbols": (condition, actions, []),
             }
             for rule, condition, actions in zip(

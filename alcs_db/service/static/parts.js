@@ -11,10 +11,10 @@ export const card = (title, ...children) => h("section", { class: "card" }, titl
 export const fold = (title, ...children) => h("details", {}, h("summary", {}, title), children);
 
 // One that is `off` keeps the focus, which a disabled one would lose.
-export const button = (label, onclick, { off = false, primary = false } = {}) =>
+export const button = (label, onclick, { off = false, primary = false, type = "button" } = {}) =>
   h(
     "button",
-    { type: "button", class: primary && "primary", "aria-disabled": off && "true", onclick: off ? null : onclick },
+    { type, class: primary && "primary", "aria-disabled": off && "true", onclick: off ? null : onclick },
     label,
   );
 
@@ -55,8 +55,10 @@ export const facts = (values) =>
   );
 
 export const fields = (...children) => h("div", { class: "fields" }, children);
-export const labelled = (label, control, style) =>
-  h("label", { class: style ?? "field" }, h("span", {}, label), control);
+// Enter in one of its fields clicks its button of the type submit.
+export const form = (...children) =>
+  h("form", { class: "fields", onsubmit: (event) => event.preventDefault() }, children);
+const labelled = (label, control, style) => h("label", { class: style ?? "field" }, h("span", {}, label), control);
 
 export function input(state, name, label, { style, clears, ...props } = {}) {
   const oninput = (event) => set({ [name]: event.target.value, ...clears }, { typing: true });

@@ -107,14 +107,16 @@ export const figuresKey = (kind) =>
     muted(
       {
         policy:
-          "The first rule that matches decides. Usage is a rule's share of the decisions, and loss is how far the expected return falls without it.",
+          "The first rule that matches decides. Usage is a rule's share of the decisions, and loss is how far the " +
+          "expected return falls without it.",
         paired:
-          "Reward ranks the rules that match one perception: the one in use has 0. Advantage is how much better a rule's trials turned out than that one's. " +
-          "Experience counts those trials, and numerosity its copies.",
+          "Reward ranks the rules that match one perception: the one in use has 0. Advantage is how much better a " +
+          "rule's trials turned out than that one's. Experience counts those trials, and numerosity its copies.",
         rules:
-          "Where its condition holds, a rule takes its action, and expects what is listed after it to change. All else stays as it is. " +
-          "Quality is how often a rule's expectation has lately come true. Reward is the return that it expects, and fitness is that weighed by quality: " +
-          "the fittest matching rule is chosen. Experience counts the steps that it learned from, and numerosity its copies.",
+          "Where its condition holds, a rule takes its action, and expects what is listed after it to change. All " +
+          "else stays as it is. Quality is how often a rule's expectation has lately come true. Reward is the " +
+          "return that it expects, and fitness is that weighed by quality: the fittest matching rule is chosen. " +
+          "Experience counts the steps that it learned from, and numerosity its copies.",
       }[kind],
     ),
   );

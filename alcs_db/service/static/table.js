@@ -4,7 +4,8 @@ import { button, notice } from "./parts.js";
 import { changed, here, set } from "./router.js";
 import { grouped, text, titled } from "./text.js";
 
-function pager({ total, offset, limit }, turn, atBottom) {
+// It turns from the page that was `asked` for, which may not have come yet.
+function pager({ total, offset, limit }, asked, turn, atBottom) {
   const step = (label, to, off) =>
     button(
       label,
@@ -23,8 +24,8 @@ function pager({ total, offset, limit }, turn, atBottom) {
       `${grouped(offset + 1)}–${grouped(Math.min(offset + limit, total))} of ${grouped(total)}`,
     ),
     total > limit && [
-      step("Previous", Math.max(offset - limit, 0), offset === 0),
-      step("Next", offset + limit, offset + limit >= total),
+      step("Previous", Math.max(asked - limit, 0), asked === 0),
+      step("Next", asked + limit, asked + limit >= total),
     ],
   );
 }
@@ -80,11 +81,12 @@ export function table(name, data, options = {}) {
       { key: column, class: classes.get(column) },
       Object.hasOwn(cells, column) ? cells[column](row) : text(row[column]),
     );
+  const asked = options.turn ? data.offset : Number(here().state[pagedBy]) || 0;
   const paged = "total" in data;
   return h(
     "div",
     { class: "table" },
-    paged && (sorts || data.total > data.limit) && pager(data, turn),
+    paged && (sorts || data.total > data.limit) && pager(data, asked, turn),
     h(
       "div",
       { class: "scroll", tabindex: 0, role: "group", "aria-label": name },
@@ -105,7 +107,7 @@ export function table(name, data, options = {}) {
         ),
       ),
     ),
-    paged && data.total > data.limit && data.limit > 20 && pager(data, turn, true),
+    paged && data.total > data.limit && data.limit > 20 && pager(data, asked, turn, true),
   );
 }
 

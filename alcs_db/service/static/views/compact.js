@@ -7,6 +7,7 @@ import {
   checkbox,
   facts,
   fields,
+  form,
   fold,
   input,
   link,
@@ -21,7 +22,7 @@ import { address, changed, go } from "../router.js";
 import { onward, ruleLink, ruleTable, ruleText, symbolKey, symbolsSwitch } from "../rules.js";
 import { load, posting, request } from "../server.js";
 import { paging, table } from "../table.js";
-import { count, percent, titled } from "../text.js";
+import { count, text, titled } from "../text.js";
 
 const THRESHOLDS = { theta_r: "Reliable above (theta_r)", theta_exp: "Experienced above (theta_exp)" };
 const SWITCHES = {
@@ -39,7 +40,23 @@ const impossible = (about, method) =>
 
 function optionsOf(state) {
   const names = ["method", ...(isCracs(state) ? Object.keys({ ...THRESHOLDS, ...SWITCHES }) : [])];
-  return Object.fromEntries(names.map((name) => [name, String(state[name] ?? "").trim()]).filter(([, value]) => value));
+  return Object.fromEntries(
+    names
+      .map((name) => [
+        name,
+        String(state[name] ?? "")
+          .trim()
+          .replace(",", "."),
+      ])
+      .filter(([, value]) => value),
+  );
+}
+
+function problemWith(state, about) {
+  const { method, theta_r = 0, theta_exp = "0" } = optionsOf(state);
+  if (impossible(about, method)) return `${OTHER_METHODS[method]} cannot be used here: ${NO_TRANSITIONS}.`;
+  if (!(theta_r >= 0 && theta_r <= 1)) return `"${THRESHOLDS.theta_r}" is a quality, from 0 to 1.`;
+  return !/^\d{1,15}$/.test(theta_exp) && `"${THRESHOLDS.theta_exp}" is a whole number of steps, such as 20.`;
 }
 
 function settings(state, about) {
@@ -89,9 +106,9 @@ function storing(state, memory, about, { data, error, pending }) {
       data.label,
     );
   return [
-    fields(
+    form(
       input(state, "label", "Label", { placeholder: !label && data?.label }),
-      action(memory, "Store", keep, { off: Boolean(error || holder || unseenClash), primary: true }),
+      action(memory, "Store", keep, { off: Boolean(error || holder || unseenClash), primary: true, type: "submit" }),
       muted("The original stays as it is."),
     ),
     holder === "same" && notice("note", "This compaction is stored already, as ", held, "."),
@@ -101,7 +118,7 @@ function storing(state, memory, about, { data, error, pending }) {
   ];
 }
 
-function effectCard(asked, { method, settings: used, source, before, reasons, meanings, knowledge }) {
+function effectCard(about, asked, { method, settings: used, source, before, reasons, meanings, knowledge }) {
   const removed = Object.values(reasons).reduce((a, b) => a + b, 0);
   const why = Object.entries(reasons)
     .sort((a, b) => b[1] - a[1])
@@ -111,7 +128,7 @@ function effectCard(asked, { method, settings: used, source, before, reasons, me
     { class: "beside even" },
     card(
       "Settings and reasons",
-      facts({ method, ...used, removed: `${removed} of ${before}, or ${percent(removed / (before || 1))}` }),
+      facts({ method, ...used, removed: `${removed} of ${before}, or ${text((100 * removed) / (before || 1))}%` }),
       h("p", {}, "Made from ", link("population", onward({ reference: source }), source), "."),
       why.length > 0 &&
         table(
@@ -127,9 +144,11 @@ function effectCard(asked, { method, settings: used, source, before, reasons, me
       "Knowledge and play",
       knowledge &&
         (knowledge === "kept"
-          ? h("p", {}, "Knowledge is kept.")
-          : notice("note", `With these settings, knowledge ${knowledge}.`)),
+          ? h("p", {}, "It knows as much as before.")
+          : notice("note", `With these settings, knowledge ${knowledge.replace(/\d\S*/g, "$&%")}.`)),
       measured(load("effect", asked)),
+      knowledge && muted("Knowledge is the share of the possible changes that a reliable rule expects."),
+      about.unplayable && muted(`${about.unplayable}, so play cannot be measured here.`),
     ),
   );
 }
@@ -169,14 +188,14 @@ function removedCard(state, about, { source, removed, reasons, subsumers }) {
 
 export const compactView = (state, memory) =>
   framed(state, (about) => {
-    const { preview, reason, method } = state;
+    const { preview, reason } = state;
     const asked = { reference: about.reference, ...(preview && { preview, ...optionsOf(state) }) };
-    const answer =
-      preview && impossible(about, method)
-        ? { error: `${OTHER_METHODS[method]} cannot be used here: ${NO_TRANSITIONS}.` }
-        : load("removals", { ...asked, ...paging(state), reason, label: preview && state.label?.trim() });
+    const error = preview && problemWith(state, about);
+    const answer = error
+      ? { error }
+      : load("removals", { ...asked, ...paging(state), reason, label: preview && state.label?.trim() });
     return [
       preview && card("Compact", settings(state, about), storing(state, memory, about, answer)),
-      when(answer, (data) => [effectCard(asked, data), removedCard(state, about, data)]),
+      when(answer, (data) => [effectCard(about, asked, data), removedCard(state, about, data)]),
     ];
   });

@@ -55,7 +55,12 @@ function comparison(state, data) {
           a: ["A: ", link("population", onward({ reference: a }), a)],
           b: ["B: ", link("population", onward({ reference: b }), b)],
         },
-        cells: { item: ({ part, item }) => ({ parameters: item, metrics: titled(item) })[part] ?? `${part} ${item}` },
+        cells: {
+          item: ({ part, item }) =>
+            ({ parameters: item.split(/(?<=[._])/).map((piece) => [piece, h("wbr", {})]), metrics: titled(item) })[
+              part
+            ] ?? `${part} ${item}`,
+        },
         hide: ["part"],
         styles: { item: "tight", a: "tight", b: "tight" },
       }),

@@ -1,9 +1,24 @@
 // Learning curves: those of one run, of an experiment, or of any runs laid over each other.
 import { chart } from "../chart.js";
 import { h } from "../dom.js";
-import { button, card, checkbox, fields, heading, link, muted, notice, select, slider, when } from "../parts.js";
+import {
+  action,
+  button,
+  card,
+  checkbox,
+  fields,
+  form,
+  heading,
+  link,
+  muted,
+  notice,
+  problemOf,
+  select,
+  slider,
+  when,
+} from "../parts.js";
 import { set } from "../router.js";
-import { load } from "../server.js";
+import { load, posting, request } from "../server.js";
 import { grouped } from "../text.js";
 import { referenceField } from "./compare.js";
 
@@ -57,21 +72,21 @@ export function curves(state, memory, runs, averaged, ...controls) {
 export function curvesView(state, memory) {
   const runs = runsOf(state);
   const typed = state.typed?.trim();
-  const add = (event) => {
-    event.preventDefault();
-    if (typed) set({ typed: null, runs: [...new Set([...runs, typed])].join("\n") });
+  const add = async () => {
+    const more = [...new Set([...runs, typed])];
+    await request("curves", posting({ runs: more, averaged: true })); // which refuses what cannot be drawn
+    set({ typed: null, runs: more.join("\n") });
   };
   const offers = load("runs", { search: typed, limit: 30 }).data?.runs.rows.map((row) => row.run);
   return [
     heading("Curves"),
     card(
       null,
-      h(
-        "form",
-        { class: "fields", onsubmit: add },
+      form(
         referenceField(state, "typed", "A run, or a group such as tag=old", offers),
-        h("button", { class: "primary" }, "Add"),
+        action(memory, "Add", add, { off: !typed, primary: true, type: "submit" }),
       ),
+      problemOf(memory),
       h(
         "div",
         { class: "row" },

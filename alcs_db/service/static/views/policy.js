@@ -8,6 +8,7 @@ import {
   download,
   facts,
   fields,
+  form,
   input,
   link,
   muted,
@@ -56,9 +57,9 @@ function storing(state, memory, about, list) {
     go(address("population", { reference }));
   };
   return [
-    fields(
+    form(
       input(state, "label", "Label", { placeholder: list.label }),
-      action(memory, `Store as ${label}`, keep, { off: taken, primary: true }),
+      action(memory, `Store as ${label}`, keep, { off: taken, primary: true, type: "submit" }),
     ),
     taken &&
       notice(
@@ -79,7 +80,7 @@ function sizes(about, lists, chosen) {
     { size: "random actions", frozen_steps: random_steps, frozen_reward: random_reward },
   ].filter((row) => row.frozen_steps != null);
   return (
-    rows.length > 0 &&
+    chosen.frozen_steps != null &&
     card(
       "Play at each size",
       table(
@@ -93,8 +94,8 @@ function sizes(about, lists, chosen) {
         },
       ),
       muted(
-        "A size is left out where no list of it was better than a shorter one. Shorter lists get a quarter of the usual search, " +
-          "and each plays up to 1,500 trials, as far as a few seconds allow.",
+        "The longest is the usual policy. The others get a quarter of the usual search, and one that plays no better " +
+          "than a shorter one is left out. Each plays up to 1,500 trials, as far as a few seconds allow.",
       ),
     )
   );
@@ -124,7 +125,7 @@ export const policyView = (state, memory) =>
               facts({
                 "frozen reward": list.frozen_reward,
                 "frozen steps": list.frozen_steps,
-                "decisions where training never was (%)": list.unmet,
+                "decisions at perceptions new to it (%)": list.unmet,
               }),
               !stored && unplayable && notice("note", `${unplayable}, so no play has checked this policy.`),
               downloads(population.run, list),
@@ -141,8 +142,6 @@ export const policyView = (state, memory) =>
       ),
       answer.error &&
         !stored &&
-        muted(
-          "A policy that someone makes with alcs policy has no such limit, and is shown among the run's populations.",
-        ),
+        muted("The store's owner can build one without the server's limits. It is then among the run's populations."),
     ];
   });

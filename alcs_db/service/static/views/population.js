@@ -64,17 +64,7 @@ function picker(state, about, seen) {
     choice(name, symbols[at], known, (symbol) => set({ at: typed(symbols.with(at, symbol)), example: null }));
   const pickers = h("div", { class: "pickers" }, about.attributes.map(pick));
   const another = () => set({ at: null, example: Number(state.example ?? 0) + 1 });
-  const content = [
-    pickers,
-    h(
-      "p",
-      {},
-      button(
-        seen.made_up || (!about.has_transitions && about.unplayable) ? "Another example" : "Another real one",
-        another,
-      ),
-    ),
-  ];
+  const content = [pickers, h("p", {}, button("Show another example", another))];
   return about.maze || about.attributes.length > FEW_ATTRIBUTES ? fold("Choose by attribute", content) : content;
 }
 

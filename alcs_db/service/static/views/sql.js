@@ -8,16 +8,34 @@ import { count } from "../text.js";
 
 const ROWS_SHOWN = 500;
 const EXAMPLES = {
-  "Rules and knowledge by learner":
-    "SELECT learner, label, count(*) AS runs, round(avg(rules)) AS rules, round(avg(knowledge), 1) AS knowledge\nFROM populations\nGROUP BY ALL\nORDER BY ALL",
-  "The best run in each environment":
-    "SELECT environment, arg_max(run, (frozen_reward, -frozen_steps)) AS run, max(frozen_reward) AS frozen_reward\nFROM populations\nWHERE label = 'final' AND frozen_reward NOT NULL\nGROUP BY ALL\nORDER BY ALL",
-  "Reliable rules of the newest population":
-    "SELECT run, label, rule_no, condition, action_names, effect, quality, fitness\nFROM rules\nWHERE population_id = (SELECT max(population_id) FROM populations WHERE learner <> 'policy') AND reliable\nORDER BY fitness DESC",
-  "Why rules were removed":
-    "SELECT reason, count(*) AS rules\nFROM verdict\nWHERE NOT kept\nGROUP BY ALL\nORDER BY rules DESC",
-  "Which operators made the rules that CRACS keeps":
-    "SELECT operator, count(*) AS rules\nFROM rules\nWHERE label = 'cracs'\nGROUP BY ALL\nORDER BY rules DESC",
+  "Rules and knowledge by learner": `
+SELECT learner, label, count(*) AS runs, round(avg(rules)) AS rules, round(avg(knowledge), 1) AS knowledge
+FROM populations
+GROUP BY ALL
+ORDER BY ALL`,
+  "The best run in each environment": `
+SELECT environment, arg_max(run, (frozen_reward, -frozen_steps)) AS run, max(frozen_reward) AS frozen_reward
+FROM populations
+WHERE label = 'final' AND frozen_reward NOT NULL
+GROUP BY ALL
+ORDER BY ALL`,
+  "Reliable rules of the newest population": `
+SELECT run, label, rule_no, condition, action_names, effect, quality, fitness
+FROM rules
+WHERE population_id = (SELECT max(population_id) FROM populations WHERE learner <> 'policy') AND reliable
+ORDER BY fitness DESC`,
+  "Why rules were removed": `
+SELECT reason, count(*) AS rules
+FROM verdict
+WHERE NOT kept
+GROUP BY ALL
+ORDER BY rules DESC`,
+  "Which operators made the rules that CRACS keeps": `
+SELECT operator, count(*) AS rules
+FROM rules
+WHERE label = 'cracs'
+GROUP BY ALL
+ORDER BY rules DESC`,
 };
 
 // Columns go by their number, from 1, which is also what the server sorts by.
@@ -110,7 +128,7 @@ export const sqlView = (state, memory) =>
             h(
               "ul",
               { class: "spaced" },
-              Object.entries(EXAMPLES).map(([title, q]) => h("li", {}, link("sql", { q }, title))),
+              Object.entries(EXAMPLES).map(([title, q]) => h("li", {}, link("sql", { q: q.trim() }, title))),
             ),
           ),
           card(

@@ -59,12 +59,9 @@ function stepCard(about, { steps, rules }, at) {
     line(
       ["Happens", since],
       said(step.happened),
-      " ",
-      surprise(step),
       step.expected &&
-        step.probability > 0 &&
         step.probability < 1 &&
-        h("span", { class: "muted" }, ` The rule gave that ${percent(step.probability)}.`),
+        h("div", { class: "muted" }, surprise(step), ` The rule gave that a chance of ${percent(step.probability)}.`),
     ),
     line(
       "Reward",
@@ -143,7 +140,9 @@ export const trialView = (state) =>
       ),
       symbolKey(about),
       when(
-        load("trial", { reference: about.reference, seed, start }),
+        /^\d{0,9}$/.test(seed?.trim() ?? "")
+          ? load("trial", { reference: about.reference, seed: seed?.trim(), start })
+          : { error: "A seed is a whole number of up to 9 digits." },
         (data) => played(state, about, data),
         "Playing…",
       ),
