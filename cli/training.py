@@ -30,12 +30,9 @@ def _show_metrics(rows: "alcs.Rows", form: opt.Format | None) -> None:
     show(rows, form)
     if form in (None, opt.Format.TABLE) and any(row.get("steps") for row in rows):
         say(f"{LEGEND} random_steps and random_reward are for random actions.")
-        for row in rows:
-            if None not in (pair := (row.get("frozen_reward"), row.get("random_reward"))) and pair[0] < pair[1]:
-                say(
-                    "Frozen, these rules earn less than chance. `alcs trace` shows why, and `alcs policy` may do better."
-                )
-                break
+        rewards = [(row.get("frozen_reward"), row.get("random_reward")) for row in rows]
+        if any(own is not None and at_random is not None and own < at_random for own, at_random in rewards):
+            say("Frozen rules earn less than chance here. `alcs trace` shows why, and `alcs policy` may do better.")
 
 
 def _say_stored(store: "alcs.Store", run: "alcs.Run") -> None:

@@ -40,7 +40,7 @@ def _maze(trace: Trace) -> tuple[Figure, Axes, float]:
     height, width = len(grid), len(grid[0])
     size = min(0.8, 9 / max(height, width))
     figure = Figure(figsize=(max(6.5, width * size + 0.6), height * size + 1.8), layout="compressed")
-    figure.suptitle(f"{trace.reference}\n{fill(trace.summary, 90)}", fontsize=9)
+    figure.suptitle("\n".join([trace.reference, trace.summary.replace(". ", ".\n", 1)]), fontsize=9)
     axes = figure.add_subplot()
     axes.imshow([[to_rgb(_FILLS.get(cell, "#f4f6f9")) for cell in row] for row in grid], interpolation="nearest")
     axes.set(xticks=range(0, width, 1 + width // 25), yticks=range(0, height, 1 + height // 25))

@@ -24,7 +24,7 @@ function tabs({ population: { run, source, method, learner }, reference }) {
     tab("population", "Rules"),
     tab("trial", "Trial"),
     tab("policy", learner === "policy" ? "Download" : "Policy"),
-    method && tab("compact", "Compaction"),
+    method && tab("compact", "What was removed"),
     learner !== "policy" && tab("compact", "Compact…", { preview: true }),
     link("compare", onward(source ? { a: `${run}:${source}`, b: reference } : { a: reference }), "Compare"),
   );

@@ -5,6 +5,7 @@ const SIZE = 52;
 const MOVES = { ArrowUp: [-1, 0], ArrowDown: [1, 0], ArrowLeft: [0, -1], ArrowRight: [0, 1] };
 const LEAST_DRAWN = 0.05; // of an action's chance
 const SMALLEST_CELL = 24; // in pixels. A larger maze scrolls.
+const revealed = new WeakSet();
 
 export const isWide = (layout) => layout?.grid[0].length * SMALLEST_CELL > 330;
 export const nameOf = ({ row, column }) => `${row},${column}`;
@@ -33,6 +34,15 @@ function moveFocus(event, grid) {
   }
 }
 
+// In a maze that scrolls, a cell comes into view when it is first chosen.
+function reveal(marker) {
+  const box = marker.closest(".scroll");
+  if (!box || revealed.has(marker)) return;
+  revealed.add(marker);
+  const [cell, frame] = [marker.parentNode, box].map((element) => element.getBoundingClientRect());
+  if (cell.left < frame.left || cell.right > frame.right) box.scrollLeft += cell.left - frame.left - frame.width / 2;
+}
+
 // `draw` gives a cell's `fill`, `style`, `content`, `href` and the words that `says` it, as far as it has them.
 export function maze({ grid, names, cells }, title, draw, over) {
   const square = (props) =>
@@ -40,13 +50,19 @@ export function maze({ grid, names, cells }, title, draw, over) {
   const placed = (row, column, ...content) =>
     h("g", { transform: `translate(${(column + 0.5) * SIZE} ${(row + 0.5) * SIZE})` }, content);
   const drawn = cells.map((cell) => ({ cell, ...(cell.choice ? draw(cell) : {}) }));
-  const entry = drawn.find((one) => one.href && one.style?.includes("chosen")) ?? drawn.find((one) => one.href);
+  const entry = drawn.find((one) => one.href && one.style === "chosen") ?? drawn.find((one) => one.href);
   const open = drawn.map((one) => {
     const { cell, fill = "#fff", style, content, href, says } = one;
     const { row, column } = cell;
     if (!cell.choice)
       return placed(row, column, square({ class: "exit" }), label(0, 4, names[grid[row][column]], null));
-    const shape = placed(row, column, square({ fill, class: style }), content);
+    const shape = placed(
+      row,
+      column,
+      square({ fill, class: style }),
+      content,
+      style === "chosen" && h("g", { draw: reveal }),
+    );
     const name = `Cell ${nameOf(cell)}${says ? `: ${says}` : ""}`;
     return href
       ? h("a", { href, "data-cell": nameOf(cell), tabindex: one === entry ? 0 : -1, "aria-label": name }, shape)
@@ -74,7 +90,7 @@ export function maze({ grid, names, cells }, title, draw, over) {
       {
         class: large ? "maze" : "maze fitted",
         viewBox: `0 0 ${width} ${height}`,
-        width: large ? grid[0].length * SMALLEST_CELL * 1.25 : width,
+        width: large ? grid[0].length * SMALLEST_CELL : width,
         role: entry ? "group" : "img",
         "aria-label": title,
         onkeydown: (event) => moveFocus(event, grid),

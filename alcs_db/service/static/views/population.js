@@ -103,7 +103,11 @@ function predictionCard(state, about) {
     seen.made_up
       ? muted("No perception is on record, so this one is put together from the rules' conditions.")
       : seen.steps != null &&
-        muted(seen.steps ? `Training took ${count(seen.steps, "step")} from here.` : "Training never acted here."),
+        muted(
+          seen.steps
+            ? `Training acted ${count(seen.steps, "time")} on this perception.`
+            : "Training never acted on this perception.",
+        ),
     h(
       "p",
       { class: "verdict", role: "status" },
