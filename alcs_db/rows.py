@@ -5,50 +5,17 @@ import json
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
-from decimal import Decimal
 from typing import TYPE_CHECKING, Any, Self
 
 import pyarrow as pa
+
+from alcs_db.exact import exact_text, interval_text
 
 if TYPE_CHECKING:
     import pandas
     import polars
 
 _SHOWN = 20
-
-
-def _interval_text(interval: pa.MonthDayNano) -> str:
-    """As DuckDB reads it."""
-    counted = zip((interval.months, interval.days), ("month", "day"), strict=True)
-    parts = [f"{count} {unit}{'s' * (abs(count) != 1)}" for count, unit in counted if count]
-    if interval.nanoseconds or not parts:
-        seconds, rest = divmod(abs(interval.nanoseconds), 10**9)
-        clock = f"{seconds // 3600:02}:{seconds // 60 % 60:02}:{seconds % 60:02}" + f".{rest:09}".rstrip("0").rstrip(
-            "."
-        )
-        parts.append("-" * (interval.nanoseconds < 0) + clock)
-    return " ".join(parts)
-
-
-def exact_text(value: Any, kind: pa.DataType | None = None, nested: bool = False) -> str:
-    """A value with nothing rounded or left out. Lists, maps and structs are as in JSON. Only its `kind` tells a map."""
-    if isinstance(value, pa.MonthDayNano):
-        value = _interval_text(value)
-    if isinstance(value, dict) or (isinstance(value, list) and kind is not None and pa.types.is_map(kind)):
-        kinds = {part.name: part.type for part in kind} if isinstance(kind, pa.StructType) else {}
-        entries = (
-            f"{exact_text(exact_text(key), nested=True)}: "
-            + exact_text(part, kinds.get(key) if kinds else getattr(kind, "item_type", None), nested=True)
-            for key, part in (value.items() if isinstance(value, dict) else value)
-        )
-        return "{" + ", ".join(entries) + "}"
-    if isinstance(value, list | tuple):
-        return "[" + ", ".join(exact_text(part, getattr(kind, "value_type", None), nested=True) for part in value) + "]"
-    if isinstance(value, Decimal):
-        return f"{value:f}"
-    if value is None or isinstance(value, int | float):
-        return json.dumps(value)
-    return json.dumps(str(value), ensure_ascii=False) if nested else str(value)
 
 
 def cell_text(value: Any) -> str:
@@ -62,7 +29,7 @@ def cell_text(value: Any) -> str:
     if isinstance(value, datetime):
         return value.strftime("%Y-%m-%d %H:%M:%S")
     if isinstance(value, pa.MonthDayNano):
-        return _interval_text(value)
+        return interval_text(value)
     if isinstance(value, list):
         return ", ".join(map(cell_text, value))
     text = json.dumps(value, default=str) if isinstance(value, dict) else str(value)

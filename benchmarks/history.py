@@ -1,4 +1,4 @@
-"""What keeping rules' history costs, beside an install that keeps none. Run as a script, it times one side."""
+"""What keeping rules' history costs, beside an install that keeps none. As a script, it times one side."""
 
 import json
 import os

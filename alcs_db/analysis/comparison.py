@@ -16,9 +16,10 @@ from alcs_db.environments.bins import number_text
 from alcs_db.environments.catalogue import environment_of
 from alcs_db.environments.translation import translated
 from alcs_db.errors import InputError
+from alcs_db.exact import exact_text
 from alcs_db.learners.metrics import NAMES, measure
 from alcs_db.learners.reading import Reading
-from alcs_db.rows import Rows, cell_text, exact_text
+from alcs_db.rows import Rows, cell_text
 from alcs_db.rules.decision_list import POLICY
 from alcs_db.rules.parameters import completed_parameters
 from alcs_db.rules.population import Population

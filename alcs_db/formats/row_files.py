@@ -13,9 +13,10 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from alcs_db.errors import InputError
+from alcs_db.exact import exact_text
 from alcs_db.formats.markup import latex, markdown
 from alcs_db.formats.outputs import replacing
-from alcs_db.rows import Rows, exact_text, values_of
+from alcs_db.rows import Rows, values_of
 
 _FORM_OF_SUFFIX = {".csv": "csv", ".json": "json", ".parquet": "parquet", ".txt": "table"}
 _FORM_OF_SUFFIX |= {".tex": "latex", ".md": "markdown"}

@@ -1,11 +1,12 @@
 """Requests' work, in child processes that are killed at a limit. DuckDB's own limits are best effort."""
 
+import math
 import multiprocessing
 import time
 from collections.abc import Callable
 from contextlib import nullcontext, suppress
 from pathlib import Path
-from queue import Empty, LifoQueue
+from queue import Empty, PriorityQueue
 from typing import Any, TypeVar
 
 import psutil
@@ -30,8 +31,14 @@ class _Worker:
         self.process.start()
         theirs.close()
         self.idle_megabytes: float | None = None
+        self.used_at = -math.inf
+
+    def __lt__(self, other: "_Worker") -> bool:
+        """The one used last is taken first, since it has imported most. One that is still starting is taken last."""
+        return self.used_at > other.used_at
 
     def wait_until_ready(self) -> float:
+        self.used_at = time.monotonic()
         if self.idle_megabytes is None:
             self.pipe.recv()
             self.idle_megabytes = self.megabytes()
@@ -49,7 +56,7 @@ class _Worker:
 class Sandbox:
     def __init__(self, path: Path, settings: Settings) -> None:
         self.path, self.settings = path, settings
-        self._idle: LifoQueue[_Worker] = LifoQueue()
+        self._idle: PriorityQueue[_Worker] = PriorityQueue()
         for child in [_Worker(path, settings) for _ in range(_WORKERS)]:
             child.wait_until_ready()
             self._idle.put(child)

@@ -15,6 +15,7 @@ from alcs_db.service.settings import Settings
 from alcs_db.store.local import LocalStore
 
 READY, STARTED, COMPILING = "ready", "started", "compiling"
+_USUAL_JOBS = ("store_jobs", "page_api", "pages.runs", "pages.rule", "pages.comparison", "pages.compaction")
 
 Opener = Callable[[Path, Settings], AbstractContextManager[Any]]  # gives a job its first argument
 
@@ -60,14 +61,7 @@ def work(pipe: Pipe, path: Path, settings: Settings) -> None:
     """Each job opens the store for itself, so that none holds the file or leaves anything behind."""
     serve_parent_only()
     trust_nothing()
-    for module in (
-        "store_jobs",
-        "page_api",
-        "pages.runs",
-        "pages.rule",
-        "pages.comparison",
-        "pages.compaction",
-    ):  # now, so that no request's time pays for it
+    for module in _USUAL_JOBS:  # now, so that no request's time pays for it
         import_module(f"alcs_db.service.{module}")
     pipe.send(READY)
     while True:

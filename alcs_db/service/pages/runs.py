@@ -4,9 +4,10 @@ from collections.abc import Mapping
 from typing import Any
 
 from alcs_db.environments.bins import number_text
+from alcs_db.exact import exact_text
 from alcs_db.formats.row_files import plain_records
 from alcs_db.learners.metrics import LEGEND
-from alcs_db.rows import Rows, exact_text
+from alcs_db.rows import Rows
 from alcs_db.service.pages.paging import Paging, Reply, whole
 from alcs_db.store.local import LocalStore
 from alcs_db.store.records import Run

@@ -1,0 +1,39 @@
+"""Values as text that loses nothing."""
+
+import json
+from decimal import Decimal
+from typing import Any
+
+import pyarrow as pa
+
+
+def interval_text(interval: pa.MonthDayNano) -> str:
+    """As DuckDB reads it."""
+    counted = zip((interval.months, interval.days), ("month", "day"), strict=True)
+    parts = [f"{count} {unit}{'s' * (abs(count) != 1)}" for count, unit in counted if count]
+    if interval.nanoseconds or not parts:
+        seconds, rest = divmod(abs(interval.nanoseconds), 10**9)
+        sign, fraction = "-" * (interval.nanoseconds < 0), f".{rest:09}".rstrip("0").rstrip(".")
+        parts.append(f"{sign}{seconds // 3600:02}:{seconds // 60 % 60:02}:{seconds % 60:02}{fraction}")
+    return " ".join(parts)
+
+
+def exact_text(value: Any, kind: pa.DataType | None = None, nested: bool = False) -> str:
+    """A value with nothing rounded or left out. Lists, maps and structs are as in JSON. Only its `kind` tells a map."""
+    if isinstance(value, pa.MonthDayNano):
+        value = interval_text(value)
+    if isinstance(value, dict) or (isinstance(value, list) and kind is not None and pa.types.is_map(kind)):
+        kinds = {part.name: part.type for part in kind} if isinstance(kind, pa.StructType) else {}
+        entries = (
+            f"{exact_text(exact_text(key), nested=True)}: "
+            + exact_text(part, kinds.get(key) if kinds else getattr(kind, "item_type", None), nested=True)
+            for key, part in (value.items() if isinstance(value, dict) else value)
+        )
+        return "{" + ", ".join(entries) + "}"
+    if isinstance(value, list | tuple):
+        return "[" + ", ".join(exact_text(part, getattr(kind, "value_type", None), nested=True) for part in value) + "]"
+    if isinstance(value, Decimal):
+        return f"{value:f}"
+    if value is None or isinstance(value, int | float):
+        return json.dumps(value)
+    return json.dumps(str(value), ensure_ascii=False) if nested else str(value)
