@@ -94,6 +94,7 @@ def test_identity_lasts_through_phases_and_logbooks(store):
     assert set(store.sql("SELECT DISTINCT run FROM ancestors")["run"]) == store.names()
     assert_one_birth_each_and_whole_lines(store)
     assert count(store, "(SELECT 1 FROM ancestors GROUP BY run, rule_id HAVING count(*) > 1)") == 0
+    assert count(store, "ancestors JOIN rules USING (run, rule_id) WHERE label = 'final'") == 0
 
 
 def test_history_follows_a_rule_through_checkpoints_and_compactions(store, cli):

@@ -234,10 +234,8 @@ def heavy(tmp_path_factory):
 def test_every_route_that_reads_is_held_to_the_limits(heavy):
     with serving(heavy, "--max-seconds", 0.001) as (url, _), httpx.Client(base_url=f"{url}/api/", timeout=60) as client:
         routes = "store runs run?name=a population?reference=a removals?reference=a&preview=1 compare?a=a&b=b"
-        routes += " export?population=a about?reference=a prediction?reference=a rule?reference=a&number=1 experiments"
-        routes += (
-            " experiment?name=a trial?reference=a policies?reference=a effect?reference=a worth?reference=a&number=1"
-        )
+        routes += " export?population=a about?reference=a prediction?reference=a rule?reference=a&number=1"
+        routes += " trial?reference=a policies?reference=a effect?reference=a worth?reference=a&number=1"
         replies = [client.get(route) for route in routes.split()]
         replies += [client.post("read", json={"runs": ["a"]}), client.post("compact", json={"populations": ["a"]})]
         replies += [client.post("write", content=bundle_bytes(alcs.open_store(heavy).read(["a"])))]

@@ -1,5 +1,6 @@
 """Where rules came from. It belongs to their run, so no file of rules has it, and no content hash covers it."""
 
+from collections.abc import Iterable
 from dataclasses import replace
 
 import pyarrow as pa
@@ -38,6 +39,20 @@ def as_ancestors(deleted: Population) -> pa.Table:
     shown = ("condition", "genotype") if deleted.paired else ("condition", "actions", "effect")
     columns = {name: deleted.rules[name] for name in HISTORY.names} | {name: texts[name] for name in shown}
     return conforming(pa.table(columns), ANCESTORS)
+
+
+def ancestors_among(candidates: pa.Table, populations: Iterable[Population]) -> pa.Table:
+    """Those that rules of these populations descend from, and that none of them has. The last row of a rule counts."""
+    row_of = {rule_id: row for row, rule_id in enumerate(candidates["rule_id"].to_pylist())}
+    parents, rules = candidates["parent_id"].to_pylist(), [population.rules for population in populations]
+    for stored in (rule_id for own in rules for rule_id in own["rule_id"].to_pylist()):
+        row_of.pop(stored, None)
+    found = []
+    for parent in (parent for own in rules for parent in own["parent_id"].drop_null().to_pylist()):
+        while (row := row_of.pop(parent, None)) is not None:
+            found.append(row)
+            parent = parents[row]
+    return candidates.take(pa.array(sorted(found), pa.int64()))
 
 
 def history_problem(rows: pa.Table) -> str | None:

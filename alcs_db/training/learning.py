@@ -17,6 +17,7 @@ from alcs_db.learners.learner import Learner
 from alcs_db.learners.playing import Played
 from alcs_db.learners.registry import Recipe
 from alcs_db.plugins.loading import blaming
+from alcs_db.rules.history import ancestors_among, as_ancestors
 from alcs_db.rules.parameters import completed_parameters
 from alcs_db.rules.population import Population
 from alcs_db.store.base import free_name
@@ -53,7 +54,7 @@ class Learning:
             self.curve.restore(checkpoint, start.population.time or 0)
         self.seconds, self._compacted_at = run.seconds or 0.0, checkpoint.get("compacted_at", 0)
         self._labels: set[str] = set()
-        self._ancestors: list[pa.Table] = []  # that the agents of earlier phases kept
+        self._earlier: list[pa.Table] = []  # the rules and ancestors of earlier phases, whose ends are not stored
         self._latest: tuple[Learner, int, str] | None = None  # snapshot: of whom, at which trial, and its label
 
     def _agent(self, population: Population | None, checkpoint: Mapping[str, Any]) -> Learner:
@@ -138,8 +139,9 @@ class Learning:
         with self.timed(), blaming(self.run.code):
             if self.agent.trials == self._ends[self._phase]:
                 self._phase += 1
-                self._ancestors.append(self.agent.recorded_ancestors())
-                self._go_on(self.agent.recorded_population())
+                rules = self.agent.recorded_population()
+                self._earlier += [self.agent.recorded_ancestors(), as_ancestors(rules)]
+                self._go_on(rules)
             agent = self.agent
             quick = agent.environment.max_steps == 1 or agent.default_trials > Learner.default_trials
             most = 1 if agent.stepped_in_python else _TRIALS_AT_ONCE * (10 if quick else 1)
@@ -207,5 +209,8 @@ class Learning:
     def record(self, status: str, populations: Mapping[str, Snapshot], error: BaseException | None = None) -> RunRecord:
         self.run = self.run.but(unrecorded_steps=self.agent.experience().unrecorded or None)
         figures = self.curve.table(), self.agent.recorded_transitions()
-        ancestors = pa.concat_tables([*self._ancestors, self.agent.recorded_ancestors()])
+        ancestors = self.agent.recorded_ancestors()
+        if self._earlier:
+            stored = (snapshot.population for snapshot in populations.values())
+            ancestors = ancestors_among(pa.concat_tables([*self._earlier, ancestors]), stored)
         return RunRecord(self.as_it_stands(status, error), populations, *figures, ancestors)
