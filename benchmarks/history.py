@@ -41,7 +41,8 @@ def _one_side(learner: str, environment: str, slip: float | None) -> dict[str, A
 def cost(bench: "Bench") -> Iterator[dict[str, Any]]:
     """The sides take turns. Each figure is our shortest time over theirs, since a shared machine only adds time."""
     if bench.before is None:
-        raise SystemExit("This benchmark needs --before.")
+        yield {"skipped": "Name a folder with an earlier alcs-db, with --before."}
+        return
 
     def timed(case: Any, *path: Path) -> Any:
         variables = os.environ | {"PYTHONPATH": os.pathsep.join(str(one.resolve()) for one in path)}
