@@ -89,13 +89,9 @@ def _settings(record: RunRecord, row: dict[str, Any], population: Population) ->
 
 def _setting_text(value: Any) -> str:
     """Numbers keep their digits, or two that differ could look the same."""
-    return (
-        number_text(value)
-        if isinstance(value, float)
-        else exact_text(value)
-        if isinstance(value, list)
-        else cell_text(value)
-    )
+    if isinstance(value, float):
+        return number_text(value)
+    return exact_text(value) if isinstance(value, list) else cell_text(value)
 
 
 def _only_one_knows(pair: list[Population], transitions: Transitions) -> Rows:

@@ -12,6 +12,7 @@ from alcs_db.store.base import Store
 
 TRIALS = "trials"
 AXES = {TRIALS: "trial", "steps": "total_steps", "updates": "updates"}  # and what each is among the metrics
+MOST_CURVES = 21  # that colours and dashes can tell apart
 TITLES = {
     "steps": "Steps per trial",
     "frozen_steps": "Steps per trial, rules frozen",
@@ -69,6 +70,11 @@ def _mean_curve(runs: Sequence[Mapping[str, Any]], metric: str, by: str) -> Curv
     margin = stats.t.ppf(0.975, np.maximum(n - 1, 1)) * values.std(axis=0, ddof=1).filled(0) / np.sqrt(np.maximum(n, 1))
     low, high = np.clip([mean - margin, mean + margin], *_RANGES.get(metric, (-np.inf, np.inf)))
     return Curve(places, mean, low, high, int(n.max()))
+
+
+def recorded_curves(store: Store, runs: Sequence[str]) -> list[str]:
+    query = "SELECT DISTINCT name FROM metrics WHERE label IS NULL AND run IN (SELECT unnest(?::VARCHAR[])) ORDER BY 1"
+    return list(store.sql(query, [list(runs)])["name"])
 
 
 def mean_curves(store: Store, group_of: Mapping[str, str], metric: str, by: str = TRIALS) -> dict[str, Curve]:

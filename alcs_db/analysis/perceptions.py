@@ -34,8 +34,10 @@ def _in_maze(text: str, place: Environment | None) -> list[Perception]:
         return []
     if CELL.fullmatch(text):
         return [place.model.seen[state_at(text, place)]]
+    if text.lower() != "exit":
+        return []
     seen_from = zip(open_cells(place.grid), place.model.seen, strict=True)
-    return [seen for (y, x), seen in seen_from if place.grid[y][x] in EXITS and text.lower() == "exit"]
+    return [seen for (y, x), seen in seen_from if place.grid[y][x] in EXITS]
 
 
 def _binned(symbols: list[str], place: Environment) -> list[str]:

@@ -5,14 +5,13 @@ from collections.abc import Sequence
 
 from matplotlib.figure import Figure
 
-from alcs_db.analysis.curves import AXES, TITLES, TRIALS, mean_curves, title_of_curve
+from alcs_db.analysis.curves import AXES, MOST_CURVES, TITLES, TRIALS, mean_curves, recorded_curves, title_of_curve
 from alcs_db.analysis.settings import Setting, told_apart
 from alcs_db.errors import InputError, abridged, unknown
 from alcs_db.plots.drawing import draw_curves, legend_below, mark_phases, styled
 from alcs_db.rules.text import naturally
 from alcs_db.store.base import Store, listed, on_store
 
-_MOST_CURVES = 21
 _MOST_ROWS = 8
 
 
@@ -48,8 +47,7 @@ def plot_curves(
     if by not in AXES:
         raise unknown("axis", by, AXES)
     names = list(dict.fromkeys(name for choice in listed(runs) for name in store.group(store.split(choice)[0])))
-    query = "SELECT DISTINCT name FROM metrics WHERE label IS NULL AND run IN (SELECT unnest(?::VARCHAR[])) ORDER BY 1"
-    if not (recorded := store.sql(query, [names])["name"]):
+    if not (recorded := recorded_curves(store, names)):
         raise InputError("These runs have no learning curves. Imported populations come without them.")
     usual = [
         name for name in ("steps", "exploit_steps", "knowledge", "rules", "greedy_steps", "rho") if name in recorded
@@ -63,10 +61,10 @@ def plot_curves(
             raise InputError(f"There is no curve of {AXES[by]} to draw by in {abridged(lacking, 3)}.")
     rows = _panels_and_curves(store, names)
     order = sorted({curve for curve_of in rows.values() for curve in curve_of.values()}, key=naturally)
-    if len(order) > _MOST_CURVES or len(rows) > _MOST_ROWS:
+    if len(order) > MOST_CURVES or len(rows) > _MOST_ROWS:
         raise InputError(
             f"These runs need {len(order)} curves in {len(rows)} rows of panels, and a figure can show "
-            f"{_MOST_CURVES} in {_MOST_ROWS}. Choose fewer runs, as in experiment=NAME,env=Maze4."
+            f"{MOST_CURVES} in {_MOST_ROWS}. Choose fewer runs, as in experiment=NAME,env=Maze4."
         )
     schedules = {record.run.name: record.run.schedule for record in store.read(names, labels=[])}
     with styled():

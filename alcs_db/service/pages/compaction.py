@@ -7,7 +7,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from alcs_db.compaction.knowledge import knowledge_change, stored_compaction
-from alcs_db.compaction.method import Batch, shown_settings
+from alcs_db.compaction.method import shown_settings
 from alcs_db.compaction.registry import shipped_method
 from alcs_db.errors import InputError
 from alcs_db.learners.evaluation import play_frozen
@@ -33,7 +33,7 @@ def _judged(store: LocalStore, reference: str, preview: Options | None) -> tuple
     row = subject.row
     if preview:
         request = preview.request().suited_to(row)
-        [verdicts] = request.method.judge(Batch(store, [row]), [row], request.options)
+        [verdicts] = request.method.judge(subject.batch, [row], request.options)
         return subject, request.compaction(row, verdicts), request.label_for(row)
     if not row["method"]:
         raise InputError(f"{subject.reference} is not a compaction.")
@@ -56,7 +56,7 @@ def removals(store: LocalStore, reference: str, paging: Paging, preview: Options
     figures = ("experience",) if source.rules.paired else ("quality", "experience")
     rows = Rows(pa.table({name: gone[name] for name in gone.column_names} | {name: own[name] for name in figures}))
     page = page_of_rules(paging, rows, (source.wording, rows["rule_no"]), reason=reason)
-    ours = shipped_method(made.method)
+    meanings = ours.reasons if (ours := shipped_method(made.method)) else {}
     return {
         "source": source.reference,
         "method": made.method,
@@ -64,11 +64,9 @@ def removals(store: LocalStore, reference: str, paging: Paging, preview: Options
         "holder": _holder_of(label, source, made),
         "settings": exactly(shown_settings(made.settings)),
         "before": source.row["rules"],
-        "knowledge": knowledge_change(Batch(store, [source.row]), source.row, made),
+        "knowledge": knowledge_change(source.batch, source.row, made),
         "reasons": {entry["values"]: entry["counts"] for entry in gone["reason"].value_counts().to_pylist()},
-        "meanings": {key: said.replace("rule {subsumer}", "another rule") for key, said in ours.reasons.items()}
-        if ours
-        else {},
+        "meanings": {key: said.replace("rule {subsumer}", "another rule") for key, said in meanings.items()},
         "removed": page,
         "subsumers": source.wording.rules(row["subsumer"] for row in page["rows"]),
     }
@@ -79,8 +77,7 @@ def effect(store: LocalStore, reference: str, preview: Options | None) -> Reply:
     source, made, _ = _judged(store, reference, preview)
     pair, place = (source.rules, made.apply(source.rules)), source.place
     sides: list[dict[str, Any]] = [measure(rules, place) for rules in pair]
-    met = Batch(store, [source.row]).transitions(source.row)
-    if met and sides[0]["knowledge"] is None and not source.rules.paired:
+    if sides[0]["knowledge"] is None and not source.rules.paired and (met := source.batch.transitions(source.row)):
         sides = [
             own | {"knowledge": knowledge(Reading.over(rules, met), met)}
             for own, rules in zip(sides, pair, strict=True)

@@ -5,14 +5,13 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from alcs_db.analysis.curves import AXES, TITLES, Curve, mean_curves, title_of_curve
+from alcs_db.analysis.curves import AXES, MOST_CURVES, TITLES, Curve, mean_curves, recorded_curves, title_of_curve
 from alcs_db.analysis.settings import told_apart
 from alcs_db.errors import InputError, unknown
 from alcs_db.rules.text import naturally
 from alcs_db.service.pages.paging import Reply
 from alcs_db.store.local import LocalStore
 
-_MOST_LINES = 21
 _MOST_POINTS = 2000
 _FIRST = ("steps", "reward", "exploit_steps", "exploit_reward", "greedy_steps", "knowledge", "accuracy", "rules")
 
@@ -38,11 +37,10 @@ def curves(store: LocalStore, chosen: Sequence[str], by: str, averaged: bool) ->
     runs = list(dict.fromkeys(name for one in chosen for name in store.group(one)))
     store.read(runs, labels=[])  # refuses a name that is not there
     line_of = _averaged(store, runs) if averaged else {run: run for run in runs}
-    if len(names := list(dict.fromkeys(line_of.values()))) > _MOST_LINES:
+    if len(names := list(dict.fromkeys(line_of.values()))) > MOST_CURVES:
         advice = "Choose fewer runs" + ", or average over the seeds" * (not averaged)
-        raise InputError(f"That is {len(names):,} curves, and a chart can tell {_MOST_LINES} apart. {advice}.")
-    query = "SELECT DISTINCT name FROM metrics WHERE label IS NULL AND run IN (SELECT unnest(?::VARCHAR[])) ORDER BY 1"
-    recorded = store.sql(query, [runs])["name"]
+        raise InputError(f"That is {len(names):,} curves, and a chart can tell {MOST_CURVES} apart. {advice}.")
+    recorded = recorded_curves(store, runs)
     charts = []
     for metric in sorted(recorded, key=lambda name: ([*_FIRST, name].index(name), name in AXES.values())):
         if metric != AXES[by] and (found := mean_curves(store, line_of, metric, by)):

@@ -3,7 +3,6 @@
 from alcs_db.experiments import ranking
 from alcs_db.experiments.results import Results, grouped
 from alcs_db.learners.metrics import LEGEND
-from alcs_db.rows import Rows
 from alcs_db.service.pages.paging import Paging, Reply, whole
 from alcs_db.store.local import LocalStore
 
@@ -26,13 +25,12 @@ def experiment(store: LocalStore, name: str, paging: Paging) -> Reply:
         place: list(dict.fromkeys(row["run"] for row in rows))
         for (place,), rows in grouped(results.rows, "place").items()
     }
-    cells, ranked = results.by_cell(), ranking.by_environment(results)
     return {
         "unfinished": sum(status != "finished" for status in store.runs(experiment=name)["status"]),
         "places": places,
         "summary": whole(results.by_learner()),
-        "ranking": whole(ranking.overall(ranked) if ranked else Rows.of([])),
+        "ranking": whole(ranking.overall(ranking.by_environment(results))),
         "ranked_by": ranking.EXPLANATION,
-        "cells": paging.of(cells),
+        "cells": paging.of(results.by_cell()),
         "legend": LEGEND,
     }

@@ -36,10 +36,8 @@ def _shown(subject: Subject, policy: Population, row: Mapping[str, Any]) -> Repl
             files[ending] = {"problem": str(error)}
     rules = Rows(figures(policy))
     page = page_of_rules(Paging.model_construct(limit=len(rules)), rules, (Wording(policy), rules["rule_no"]))
-    record = policy.parameters.get(POLICY)
     return {name: row[name] for name in ("label", "frozen_steps", "frozen_reward", "unmet")} | {
         "rules": {name: page[name] for name in ("columns", "rows")},
-        "chosen_by": record.get("chosen_by") if isinstance(record, Mapping) else None,
         "files": files,
     }
 
@@ -51,11 +49,12 @@ def policies(store: LocalStore, reference: str) -> Reply:
         return {"lists": [_shown(subject, subject.rules, subject.row)]}
     run, steps, source = store.run(subject.run), steps_of(store, subject.run), subject.row["label"]
     chooser = Chooser(subject.rules, steps, subject.place, options := seeded(Options(), run))
-    made = [(options, chooser.population(best := chooser.best(), source))]
-    for one in chooser.shorter_than(best, _EFFORT):
-        made.insert(
-            -1, (Options(max_rules=len(one)), chooser.population(one, source, max_rules=len(one), effort=_EFFORT))
-        )
+    longest = chooser.population(best := chooser.best(), source)
+    made = [
+        (Options(max_rules=len(one)), chooser.population(one, source, max_rules=len(one), effort=_EFFORT))
+        for one in chooser.shorter_than(best, _EFFORT)
+    ]
+    made.append((options, longest))
     lists, met = [], met_in(steps)
     best_play: Any = None  # of the shorter lists: the reward, and then the fewer steps
     for asked, policy in made:

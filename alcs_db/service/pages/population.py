@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 
 from alcs_db.analysis.maze_view import maze_cells
-from alcs_db.analysis.perceptions import perception_text, read_perceptions
+from alcs_db.analysis.perceptions import read_perceptions
 from alcs_db.analysis.prediction import matching_rules, prediction_at
 from alcs_db.environments.maze_text import SYMBOLS
 from alcs_db.environments.symbols import OpenAlphabet
@@ -62,7 +62,7 @@ def about(store: LocalStore, reference: str) -> Reply:
         {"name": name, "symbols": [(one, words.symbol(at, one)) for one in alphabet]}
         for at, (name, alphabet) in enumerate(zip(words.attribute_names, _alphabets(subject), strict=True))
     ]
-    query = "SELECT label, source, method, learner FROM populations WHERE run = ? ORDER BY population_id"
+    query = "SELECT label FROM populations WHERE run = ? ORDER BY population_id"
     return {
         "population": plain_records(Rows.of([subject.row]))[0],
         "siblings": store.sql(query, [subject.run]).to_dicts(),
@@ -147,7 +147,6 @@ def prediction(store: LocalStore, reference: str, at: str | None, nth: int) -> R
     query = "SELECT coalesce(sum(count), 0)::BIGINT AS steps FROM transitions WHERE run = ? AND perception = ?"
     return {
         "perception": seen,
-        "text": perception_text(seen),
         "made_up": not occurs,
         "steps": store.sql(query, [subject.run, list(seen)])[0]["steps"] if subject.has_steps else None,
         "choice": asdict(found.choice) | {"text": subject.wording.words.doing(found.choice.text)},

@@ -2,6 +2,7 @@
 
 from functools import cached_property
 
+from alcs_db.compaction.method import Batch, reference_of
 from alcs_db.environments.catalogue import environment
 from alcs_db.environments.environment import Environment
 from alcs_db.errors import AlcsError
@@ -14,7 +15,8 @@ class Subject:
     def __init__(self, store: Store, reference: str) -> None:
         self.store, self.row = store, store.one(reference)
         self.run: str = self.row["run"]
-        self.reference = f"{self.run}:{self.row['label']}"
+        self.reference = reference_of(self.row)
+        self.batch = Batch(store, [self.row])  # reads nothing until it is asked
 
     @cached_property
     def rules(self) -> Population:

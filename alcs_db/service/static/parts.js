@@ -71,6 +71,16 @@ export function input(state, name, label, { style, clears, ...props } = {}) {
 
 export const search = (state, label) => input(state, "search", label, { type: "search", style: "field grow" });
 
+// A field with `offers` to choose from.
+export const referenceField = (state, name, label, offers, props) => [
+  input(state, name, label, { list: `offers-${name}`, style: "field grow", ...props }),
+  h(
+    "datalist",
+    { id: `offers-${name}` },
+    offers?.map((value) => h("option", { key: value, value })),
+  ),
+];
+
 export const checkbox = (state, name, label) =>
   h(
     "label",

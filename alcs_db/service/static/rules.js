@@ -1,6 +1,6 @@
 // Rules and perceptions, in words or as symbols. The choice between those goes along every link to rules.
 import { h } from "./dom.js";
-import { checkbox, fold, link, muted } from "./parts.js";
+import { checkbox, fold, link, muted, search } from "./parts.js";
 import { here } from "./router.js";
 import { table } from "./table.js";
 import { count } from "./text.js";
@@ -65,6 +65,7 @@ export function ruleTable(name, data, reference, { lead = ["rule_no"], cells, ..
   });
 }
 
+export const ruleSearch = (state) => search(state, "Search words, symbols or a rule's number");
 export const symbolsSwitch = (state) => checkbox(state, "symbols", "Symbols");
 
 export function symbolKey({ attributes, actions }, open = false) {

@@ -36,7 +36,7 @@ export function pageOf({ columns, rows }, offset = 0, limit = 50) {
   return { columns, rows: rows.slice(first, first + limit), total: rows.length, offset: first, limit };
 }
 
-// `cells` draws chosen columns its own way, and `titles` names them. A column of nothing is left out, unless it is drawn.
+// `cells` draws chosen columns its own way, and `titles` names them. An empty column is left out, unless in `always`.
 // `sorts` makes links of the headers, but for those `unsorted`. `pagedBy` is the part of the state that has the offset.
 export function table(name, data, options = {}) {
   const {

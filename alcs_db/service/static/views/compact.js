@@ -14,12 +14,11 @@ import {
   muted,
   notice,
   problemOf,
-  search,
   select,
   when,
 } from "../parts.js";
 import { address, changed, go } from "../router.js";
-import { onward, ruleLink, ruleTable, ruleText, symbolKey, symbolsSwitch } from "../rules.js";
+import { onward, ruleLink, ruleSearch, ruleTable, ruleText, symbolKey, symbolsSwitch } from "../rules.js";
 import { load, posting, request } from "../server.js";
 import { paging, table } from "../table.js";
 import { count, text, titled } from "../text.js";
@@ -34,6 +33,7 @@ const OTHER_METHODS = { cover: "Cover", cra: "CRA", cra2: "CRA2", pdrc: "PDRC", 
 const NO_TRANSITIONS =
   "it needs the steps that can occur, and these rules have neither an environment nor a record of steps";
 
+const removedIn = (reasons) => Object.values(reasons).reduce((a, b) => a + b, 0);
 const isCracs = (state) => (state.method || "cracs") === "cracs";
 const impossible = (about, method) =>
   Object.hasOwn(OTHER_METHODS, method) && !about.has_transitions && about.population.learner !== "paired";
@@ -119,7 +119,7 @@ function storing(state, memory, about, { data, error, pending }) {
 }
 
 function effectCard(about, asked, { method, settings: used, source, before, reasons, meanings, knowledge }) {
-  const removed = Object.values(reasons).reduce((a, b) => a + b, 0);
+  const removed = removedIn(reasons);
   const why = Object.entries(reasons)
     .sort((a, b) => b[1] - a[1])
     .map(([reason, rules]) => ({ reason, rules, meaning: meanings[reason] }));
@@ -162,7 +162,7 @@ const measured = (answer) =>
   );
 
 function removedCard(state, about, { source, removed, reasons, subsumers }) {
-  const total = Object.values(reasons).reduce((a, b) => a + b, 0);
+  const total = removedIn(reasons);
   const cells = {
     rule: (row) => [
       ruleText(row.rule),
@@ -176,11 +176,7 @@ function removedCard(state, about, { source, removed, reasons, subsumers }) {
     : "Every rule stays.";
   return card(
     `${count(total, "rule")} ${state.preview ? "would be removed" : "removed"}`,
-    fields(
-      search(state, "Search words, symbols or a rule's number"),
-      select(state, "reason", "Reason", Object.keys(reasons)),
-      symbolsSwitch(state),
-    ),
+    fields(ruleSearch(state), select(state, "reason", "Reason", Object.keys(reasons)), symbolsSwitch(state)),
     symbolKey(about),
     ruleTable("Removed rules", removed, source, { cells, sorts: true, empty }),
   );

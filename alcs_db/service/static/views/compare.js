@@ -1,20 +1,10 @@
 import { h } from "../dom.js";
-import { card, fields, heading, input, link, notice, search, select, when } from "../parts.js";
+import { card, fields, heading, link, notice, referenceField, select, when } from "../parts.js";
 import { changed } from "../router.js";
-import { onward, ruleLink, ruleTable, said, symbolKey, symbolsSwitch } from "../rules.js";
+import { onward, ruleLink, ruleSearch, ruleTable, said, symbolKey, symbolsSwitch } from "../rules.js";
 import { load } from "../server.js";
 import { paging, table } from "../table.js";
 import { grouped, titled } from "../text.js";
-
-// A field with `offers` to choose from.
-export const referenceField = (state, name, label, offers, props) => [
-  input(state, name, label, { list: `offers-${name}`, style: "field grow", ...props }),
-  h(
-    "datalist",
-    { id: `offers-${name}` },
-    offers?.map((value) => h("option", { key: value, value })),
-  ),
-];
 
 function side(state, name, other) {
   const { data } = load("offers", { typed: state[name]?.trim(), beside: state[other]?.trim() });
@@ -70,10 +60,7 @@ function comparison(state, data) {
       differences("Transitions that only one knows", transitions, "transitions", "They know the same transitions."),
     card(
       "Rules",
-      fields(
-        search(state, "Search words, symbols or a rule's number"),
-        select(state, "relation", "Relation", data.relations),
-      ),
+      fields(ruleSearch(state), select(state, "relation", "Relation", data.relations)),
       ruleTable("Rules", rules, null, {
         lead: ["relation", "rule_a", "rule_b"],
         cells,

@@ -13,6 +13,7 @@ import {
   muted,
   notice,
   problemOf,
+  referenceField,
   select,
   slider,
   when,
@@ -20,7 +21,6 @@ import {
 import { set } from "../router.js";
 import { load, posting, request } from "../server.js";
 import { grouped } from "../text.js";
-import { referenceField } from "./compare.js";
 
 const EXPLORING =
   "These trials explore: they often act at random, so their steps and reward are not those of the rules in play.";

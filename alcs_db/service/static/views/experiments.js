@@ -1,4 +1,4 @@
-import { card, choice, facts, fields, heading, link, muted, notice, page, search } from "../parts.js";
+import { card, choice, facts, fields, heading, link, muted, notice, page, search, when } from "../parts.js";
 import { set } from "../router.js";
 import { load } from "../server.js";
 import { paging, table } from "../table.js";
@@ -40,7 +40,7 @@ export function experimentView(state, memory) {
     link("runs", { experiment: name }, "Its runs", "button"),
   );
   if (answer.error) return [top, notice("error", answer.error)];
-  return page(answer, ({ places, unfinished, summary, ranking, ranked_by, cells, legend }) => {
+  return when(answer, ({ places, unfinished, summary, ranking, ranked_by, cells, legend }) => {
     const place = Object.hasOwn(places, state.place) ? state.place : Object.keys(places)[0];
     return [
       top,

@@ -2,9 +2,9 @@
 import { h } from "../dom.js";
 import { framed, kindOf } from "../frame.js";
 import { arrows, isWide, label, maze, nameOf } from "../maze.js";
-import { button, card, checkbox, choice, facts, fields, fold, link, muted, search, select, when } from "../parts.js";
+import { button, card, checkbox, choice, facts, fields, fold, link, muted, select, when } from "../parts.js";
 import { changed, set } from "../router.js";
-import { figuresKey, onward, ruleLink, ruleTable, said, symbolKey, symbolsSwitch } from "../rules.js";
+import { figuresKey, onward, ruleLink, ruleSearch, ruleTable, said, symbolKey, symbolsSwitch } from "../rules.js";
 import { load } from "../server.js";
 import { paging } from "../table.js";
 import { count, percent, text } from "../text.js";
@@ -156,7 +156,7 @@ function rulesCard(state, about) {
         ]
       : "Rules",
     fields(
-      search(state, "Search words, symbols or a rule's number"),
+      ruleSearch(state),
       select(
         state,
         "actions",
