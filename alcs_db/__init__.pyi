@@ -29,6 +29,7 @@ from .formats.json_form import to_document as to_document
 from .formats.peers.export import to_peer as to_peer
 from .formats.peers.objects import from_peer as from_peer
 from .learners.agent import Agent as Agent
+from .learners.compiling import compile_learners as compile_learners
 from .learners.learner import Learner as Learner
 from .learners.shipped import AACS2 as AACS2
 from .learners.shipped import ACS2 as ACS2

@@ -238,3 +238,13 @@ def trust(
 ) -> None:
     """Let stored runs import an environment's or a learner's code. Naming it in any other command does so too."""
     show(alcs.Rows.of([{"trusted": name} for name in alcs.trust(names or (), remove=remove)], ["trusted"]), form)
+
+
+@app.command("compile")
+def compile_learners(
+    learners: Annotated[list[str] | None, typer.Argument(help="Default: all the shipped ones.")] = None,
+) -> None:
+    """Compile the learners now, as when building an image. Otherwise each run compiles what it lacks."""
+    with progress_bar("Compiling") as progress:
+        folder = alcs.compile_learners(learners or (), progress)
+    say(f"The compiled learners are in {folder}.")

@@ -1,8 +1,6 @@
 import json
 import os
 import shutil
-import subprocess
-import sys
 from dataclasses import dataclass
 
 import pytest
@@ -13,7 +11,6 @@ from samples import MARKUP, population
 import alcs_db as alcs
 from alcs_db.environments import catalogue
 from alcs_db.plugins import trust
-from alcs_db.store import revisions
 from benchmarks.service import serving
 
 QUICK = ("cracs", "docs", "engine", "mechanisms", "own_learners", "own_methods", "replay", "store_contract")
@@ -31,14 +28,6 @@ def pytest_ignore_collect(collection_path, config):
 def pytest_collection_modifyitems(config, items):
     if config.getoption("quick"):
         items[:] = [item for item in items if not item.get_closest_marker("slow")]
-
-
-def pytest_configure(config):
-    """Compile before the workers start, or each of them would."""
-    if not hasattr(config, "workerinput"):
-        code = "import alcs_db as alcs; alcs.Agent('acs2', {!r})._driver.stepwise()"
-        # One form is for up to 64 symbols, and one for more. They take turns, since Numba's cache has no lock.
-        subprocess.run([sys.executable, "-c", "\n".join(map(code.format, ("Maze4", "Multiplexer37")))], check=True)
 
 
 @pytest.fixture(autouse=True)
@@ -66,16 +55,6 @@ def _built_once(tmp_path_factory, name, build):
             build(scratch := tmp_path_factory.mktemp(name) / path.name)
             scratch.rename(path)
     return path
-
-
-@pytest.fixture(scope="session", autouse=True)
-def _empty_stores_are_copied(tmp_path_factory):
-    """The migrations take longer than most tests, so they make one empty store for all of them."""
-    migrate = revisions.migrate
-    empty = _built_once(tmp_path_factory, "empty", migrate)
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(revisions, "migrate", lambda path: migrate(path) if path.exists() else shutil.copy(empty, path))
-        yield
 
 
 def _train_every_learner(path):

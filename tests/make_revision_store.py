@@ -1,4 +1,4 @@
-"""Write the current revision's sample store. Run it once when adding a revision; never change an old one.
+"""Write sql/tables.sql and the revision's sample store. Run it once for a new revision; never change an old sample.
 
 python tests/make_revision_store.py
 """
@@ -6,12 +6,15 @@ python tests/make_revision_store.py
 import gzip
 import json
 import tempfile
+import textwrap
 from pathlib import Path
+
+import duckdb
 
 import alcs_db as alcs
 from alcs_db.rules.parameters import LEARNERS
 from alcs_db.rules.rule_tables import HISTORY
-from alcs_db.store.revisions import HEAD
+from alcs_db.store.revisions import HEAD, migrate
 
 TARGET = Path(__file__).parent / "data" / "stores"
 
@@ -42,8 +45,19 @@ def contents(store):
     }
 
 
+def tables_script(folder):
+    migrate(path := Path(folder) / "migrated.duckdb")
+    with duckdb.connect(path) as connection:
+        tables = connection.execute("SELECT sql FROM duckdb_tables() ORDER BY table_name").fetchall()
+        [(revision,)] = connection.execute("FROM alembic_version").fetchall()
+    wrapped = [textwrap.fill(sql, 120, subsequent_indent="    ") for (sql,) in tables]
+    header = "-- A new store's tables, as the migrations leave them. tests/make_revision_store.py writes this file."
+    return "\n\n".join([header, *wrapped, f"INSERT INTO alembic_version VALUES ('{revision}');\n"])
+
+
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as folder:
+        (Path(__file__).parents[1] / "sql" / "tables.sql").write_text(tables_script(folder))
         store = alcs.open_store(Path(folder) / "sample.duckdb")
         for learner in LEARNERS:
             alcs.train(store, learner, "Woods100", name=learner, slip=0.25, trials=120, seed=1, checkpoint_every=100)

@@ -123,8 +123,9 @@ def test_users_text_stays_text(store, cli):
                 ["evaluate", "beacs", "--trials", "0"],
                 ["db", "check"],
             ],
-            ["numba"],
+            ["llvmlite"],
         ),
+        ([["train", "beacs", "Woods101", "--compact", "--store", "new.duckdb"]], ["numba", "sqlalchemy", "scipy"]),
     ],
 )
 def test_commands_import_only_what_they_need(trained, commands, modules):
@@ -165,11 +166,3 @@ def test_ctrl_c_during_a_query_leaves_no_traceback(store):
         finally:
             if process.poll() is None:
                 process.kill()
-
-
-def test_the_engine_needs_no_folder_for_its_cache():
-    code = (
-        "from numba.core import caching; caching.CacheImpl._locator_classes = []\n"
-        "from alcs_db.learners.engine import step; print(step.step.stats.cache_path)"
-    )
-    assert subprocess.check_output([sys.executable, "-c", code], text=True) == "None\n"

@@ -21,7 +21,7 @@ import alcs_db as alcs
 from alcs_db.analysis.policy import greedy_choices
 from alcs_db.learners import transfer
 from alcs_db.learners.engine.acs.effects import includes
-from alcs_db.learners.engine.native import entry
+from alcs_db.learners.engine.entries import entry
 from alcs_db.learners.engine.paired import genes
 from alcs_db.learners.reading import fitness_of
 from alcs_db.rules.parameters import BEACS_SWITCHES
@@ -196,7 +196,7 @@ def test_fitness_and_the_greedy_choice_are_the_same_in_the_engine_numpy_sql_and_
 
 
 @entry
-def engine_includes(m, general, specific):
+def engine_includes(m, general: int, specific: int) -> bool:
     return includes(m, general, specific)
 
 
@@ -230,7 +230,7 @@ def test_effect_inclusion_is_the_same_in_the_engine_cracs_compare_and_plain_pyth
 
 
 @entry
-def engine_varies(m, crossing):
+def engine_varies(m, crossing: bool) -> None:
     genes.copy_genes(m, 2, 0)
     genes.copy_genes(m, 3, 1)
     if crossing:
@@ -284,7 +284,7 @@ def digests():
 
 @pytest.mark.slow
 def test_without_compiling_the_rules_are_the_same():
-    script = f"{_DIGESTS}\nprint(json.dumps(list(digests())))\nimport numba\nassert numba.config.DISABLE_JIT"
+    script = f"{_DIGESTS}\nprint(json.dumps(list(digests())))\nimport sys\nassert 'llvmlite' not in sys.modules"
     environment = os.environ | {"NUMBA_DISABLE_JIT": "1"}
     interpreted = subprocess.check_output(
         [sys.executable, "-W", "error::RuntimeWarning", "-c", script], env=environment
@@ -296,7 +296,7 @@ def test_without_compiling_the_rules_are_the_same():
 
 
 @entry
-def past_the_end(m):
+def past_the_end(m) -> int:
     return m.free[len(m.free)]
 
 

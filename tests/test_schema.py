@@ -13,7 +13,7 @@ import pytest
 import sqlalchemy as sa
 from alembic import command
 from alembic.script import ScriptDirectory
-from make_revision_store import contents
+from make_revision_store import contents, tables_script
 from samples import DATA, load_json, rules_of
 
 import alcs_db as alcs
@@ -22,9 +22,10 @@ from alcs_db.rules.rule_tables import SCHEMAS
 from alcs_db.rules.transitions import TRANSITIONS
 from alcs_db.store.records import METRICS, VERDICTS
 from alcs_db.store.revisions import HEAD, alembic_config
+from alcs_db.store.scripts import script
 from alcs_db.store.writing import DERIVED
 
-REVISIONS = sorted(script.revision for script in ScriptDirectory.from_config(alembic_config()).walk_revisions())
+REVISIONS = sorted(one.revision for one in ScriptDirectory.from_config(alembic_config()).walk_revisions())
 
 
 def old_store(store, revision):
@@ -43,6 +44,10 @@ def test_the_migrations_give_the_declared_schema(store):
         connection.exec_driver_sql("ALTER TABLE rule ADD COLUMN drift INTEGER")
         with pytest.raises(Exception, match="drift"):
             command.check(config)
+
+
+def test_a_new_store_is_made_as_the_migrations_would_make_it(tmp_path):
+    assert script("tables") == tables_script(tmp_path)
 
 
 def test_a_change_to_the_views_comes_with_a_revision(store, tmp_path):

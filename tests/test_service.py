@@ -3,7 +3,6 @@ import json
 import os
 import pickle
 import re
-import shutil
 import socket
 import threading
 import zipfile
@@ -17,7 +16,6 @@ from samples import population, reference_path, rule, rules_of
 
 import alcs_db as alcs
 from alcs_db.errors import InputError, StoreError
-from alcs_db.learners.engine import step
 from alcs_db.store import remote
 from alcs_db.store.bundle import bundle_bytes
 from benchmarks.service import serving, under_load
@@ -304,14 +302,8 @@ def test_a_proxys_failure_is_tried_again_and_explained(proxy, monkeypatch, cli):
 
 
 def test_a_server_compiles_what_it_lacks_to_play(trained, tmp_path, monkeypatch):
-    """With a cache that has all but the smallest entry point, since a cold one would take half a minute."""
-    shutil.copytree(
-        Path(step.admit.stats.cache_path), cache := tmp_path / "cache" / Path(step.admit.stats.cache_path).name
-    )
-    for stale in cache.glob("step.admit*"):
-        stale.unlink()
-    monkeypatch.setenv("NUMBA_CACHE_DIR", str(cache.parent))
-    with serving(trained.path) as (url, _):
+    monkeypatch.setenv("NUMBA_CACHE_DIR", str(tmp_path / "cache"))
+    with serving(trained.path, "--max-seconds", 3) as (url, _):
         reply = httpx.get(f"{url}/api/trial?reference=beacs", timeout=300)
     assert reply.json()["summary"] == alcs.trace(trained, "beacs").summary
-    assert list(tmp_path.rglob("step.admit*"))
+    assert list(tmp_path.rglob("step-*.o"))

@@ -99,7 +99,7 @@ def evaluate(
                     if save and place and (own is None or place.spec.difference_from(own)):
                         raise InputError("only metrics from a run's own environment can be saved with it.")
                     used_seed = (record.run.seed or 0) if seed is None else check_seed(seed)
-                    at_random = at_random or random_play(place, used_seed, *effort)
+                    at_random = at_random or random_play(population.acting_learner(), place, used_seed, *effort)
                     found = assess(population, place, used_seed, *effort, met) | at_random
                 wanted[record.run.name, label] = {"population": reference, **found}
                 measured.append(RunRecord(record.run, metrics=metric_rows(found, label=label)))

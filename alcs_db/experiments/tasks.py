@@ -61,7 +61,7 @@ def measure(trials: int, task: Task) -> RunRecord:
     """The metrics of some labels of a run, with so many trials of play."""
     record, places, labels = task
     place, seed = places[-1].opened(), record.run.seed or 0
-    at_random = random_play(place, seed, trials)
+    at_random = random_play(record.run.learner, place, seed, trials)
     rows = [
         metric_rows(assess(record.population(name), place, seed, trials) | at_random, label=name) for name in labels
     ]

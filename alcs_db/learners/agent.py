@@ -16,8 +16,9 @@ from alcs_db.environments.log import LoggedStep
 from alcs_db.errors import InputError
 from alcs_db.learners import defaults, transfer
 from alcs_db.learners.driver import Driver, MatchingRule, UsedRule
+from alcs_db.learners.engine import step as engine
+from alcs_db.learners.engine.entries import prepare
 from alcs_db.learners.engine.memory import BEGIN, CONTINUE, END, NONE, TRUNCATED
-from alcs_db.learners.engine.step import count_known
 from alcs_db.learners.learner import Learner
 from alcs_db.learners.playing import Limit, Played, Trials, phase_of, play_model, trial_seed
 from alcs_db.learners.quizzing import play_quiz
@@ -130,6 +131,8 @@ class Agent(Learner, metaclass=_ByName):
         self._driver = Driver(self.environment, recorded, self._switched_on(), genome, seed, population)
         if self.stepped_in_python and (self._standing.own_steps or not self.environment.simulator):
             self._driver.stepwise()
+        if not self.environment.log and not self._standing.own_steps:
+            prepare(self._driver.memory, engine.play if self._plays_compiled else engine.step)
 
     def _genome(self, population: Population | None) -> tuple[int, int]:
         return 0, 0
@@ -454,7 +457,7 @@ class Agent(Learner, metaclass=_ByName):
         if len(reliable):
             figures["specificity"] = float(memory.rules["symbols"][reliable].mean()) / len(memory.field)
         if len(memory.knowable) and self._standing.last is None:
-            figures["knowledge"] = 100 * count_known(memory) / len(memory.knowable)
+            figures["knowledge"] = 100 * engine.count_known(memory) / len(memory.knowable)
         return figures | self._on_held_out()
 
     def experience(self) -> Experience:

@@ -14,16 +14,15 @@ from alcs_db.environments.translation import translated
 from alcs_db.errors import DivergedError, InputError, SimulatorError, naming
 from alcs_db.learners import transfer
 from alcs_db.learners.buffer import Buffer, allocate, read_buffer, write_buffer
-from alcs_db.learners.compiling import compile_engine, compile_stepwise
 from alcs_db.learners.encoding import Encoding
 from alcs_db.learners.engine import step, stepwise
+from alcs_db.learners.engine.entries import prepare
 from alcs_db.learners.engine.memory import (
     BEGIN,
     BIASES,
     ENCODINGS,
     FULL,
     MATCH_LISTS,
-    MECHANISMS,
     NONE,
     SETTINGS,
     Memory,
@@ -87,7 +86,6 @@ _FIGURES = [one.name for one in fields(MatchingRule) if one.name not in ("action
 
 
 def _write_settings(memory: Memory, parameters: Mapping[str, Any], environment: Environment) -> None:
-    """From every parameter and mechanism."""
     values = {
         **parameters,
         "encoding": ENCODINGS[parameters["encoding"]],
@@ -96,7 +94,7 @@ def _write_settings(memory: Memory, parameters: Mapping[str, Any], environment: 
         "random_rules": parameters["random_choice"] == "rules",
         "u_max": parameters["u_max"] or len(environment.alphabets),
         "generalise_parent": parameters["u_max_variant"] == "pyalcs",
-        "gamma": 1 if parameters["average_reward"] else parameters["gamma"],
+        "gamma": 1 if memory.uses["average_reward"] else parameters["gamma"],
         "actions": environment.actions,
         "max_steps": environment.max_steps,
         "masked": environment.masks is not None,
@@ -124,18 +122,17 @@ class Driver:
 
         fixed = {name: value for name, value in parameters.items() if value != AUTO}
         settings: dict[str, Any] = Parameters.recorded(fixed).model_dump()
-        settings |= {name: name in mechanisms for name in MECHANISMS}
         longest = settings["max_sequence"] if "max_sequence" in parameters else 1
         if population:
             population = translated(population, environment)
-        distributions, self._encoding = settings["pep"], Encoding(environment, population)
+        distributions, self._encoding = "pep" in mechanisms, Encoding(environment, population)
         if population:
             longest = max(longest, int(population.lengths("actions").max()))
             distributions |= "distributions" in population.needs()
         if (environment.actions + 1) ** longest >= 2**63:
             raise InputError(f"Sequences of {longest} are too long for {environment.actions} actions.")
 
-        memory = self.memory = Memory(self.layout, environment.actions, longest, distributions, genome)
+        memory = self.memory = Memory(mechanisms, self.layout, environment.actions, longest, distributions, genome)
         _write_settings(memory, settings, environment)
         memory.state["random"] = np.random.SeedSequence(seed).generate_state(1, np.uint64)[0]
         memory.state["action"], memory.state["chosen"], memory.state["most_outcomes"] = NONE, NONE, 1
@@ -143,7 +140,7 @@ class Driver:
             transfer.write_model(memory, environment.model, self.layout)
         elif environment.quiz:
             write_quiz(memory, environment.quiz)
-        if settings["replay"]:
+        if "replay" in mechanisms:
             allocate(memory, settings["buffer_size"])
         if population:
             transfer.write_rules(memory, population, self.layout)
@@ -152,16 +149,11 @@ class Driver:
         self._adopt(Findings(hidden_state=population is not None and "action sequences" in population.needs()))
         self.guide = Guide(environment, GuideState()) if settings["guide_exploring"] else None
         memory.grow()
-        compile_engine(memory, trials=environment.log is None)
         if population is not None:
             step.admit(memory, len(population))
             last_times = (population.column(name).max(initial=0) for name in ("t_alp", "t_ga", "t_bseq"))
             memory.state["time"] = max(population.time or 0, *last_times)
             self._remember(sorted({tuple(state) for state in population.rules["pai_state"].drop_null().to_pylist()}))
-
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        vars(self).update(state, _stepwise_ready=False)
-        compile_engine(self.memory, trials=self.environment.log is None)
 
     @property
     def layout(self) -> Layout:
@@ -169,7 +161,7 @@ class Driver:
 
     def _adopt(self, findings: Findings | None) -> None:
         auto = AUTO in self.parameters.values()
-        tabular_lists = bool(self.memory.settings["epe"]) and self.layout.attributes == 1
+        tabular_lists = bool(self.memory.uses["epe"]) and self.layout.attributes == 1
         self.evidence = Evidence(self.environment, self.parameters, tabular_lists, findings) if auto else None
 
     def _remember(self, perceptions: list[Any]) -> None:
@@ -186,7 +178,7 @@ class Driver:
     def check_rho(self) -> None:
         """A mean of rewards cannot dwarf them all, but version 2 feeds its own errors back."""
         memory = self.memory
-        if memory.settings["average_reward"] and memory.settings["rho_version"] == 2:
+        if memory.uses["average_reward"] and memory.settings["rho_version"] == 2:
             rewards = np.abs(memory.rules["immediate_reward"]).max(initial=abs(self.parameters["rho"]))
             if abs(rho := memory.state["rho"]) > _DIVERGED * max(rewards, 1):
                 raise DivergedError(
@@ -223,9 +215,9 @@ class Driver:
     def stepwise(self, observation: Observation | None = None) -> Memory:
         """The memory, ready for the step in its parts, with the observation as p1."""
         if not self._stepwise_ready:
-            if self.memory.settings["paired"]:
+            if self.memory.uses["paired"]:
                 raise InputError("The paired learner learns from whole trials, so it takes no single steps or choices.")
-            compile_stepwise(self.memory, choices=self.environment.log is None)
+            prepare(self.memory, stepwise.learn)
             self._stepwise_ready, self.memory.settings["match_lists"] = True, MATCH_LISTS
         if observation is not None:
             self._perceive(observation)
@@ -308,7 +300,7 @@ class Driver:
         return int(stepwise.act(self.stepwise(observation), number))
 
     def _rho(self) -> dict[str, float]:
-        return {"rho": float(self.memory.state["rho"])} if self.memory.settings["average_reward"] else {}
+        return {"rho": float(self.memory.state["rho"])} if self.memory.uses["average_reward"] else {}
 
     def progress(self) -> dict[str, float]:
         """For the curves and for checkpoints."""
@@ -356,7 +348,7 @@ class Driver:
         state["random"], state["visits"] = saved.random, saved.visits
         state["births"] = max(state["births"], saved.births)
         state["updates"] = state["time"] if saved.updates is None else saved.updates
-        if saved.rho is not None and self.memory.settings["average_reward"]:
+        if saved.rho is not None and self.memory.uses["average_reward"]:
             state["rho"] = saved.rho
         if buffer:
             with naming("The checkpoint"):

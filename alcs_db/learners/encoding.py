@@ -9,7 +9,6 @@ import numpy as np
 from alcs_db.environments.environment import Environment, Observation
 from alcs_db.environments.symbols import OpenAlphabet
 from alcs_db.errors import SimulatorError
-from alcs_db.learners.compiling import compile_again
 from alcs_db.learners.engine.memory import Memory
 from alcs_db.learners.engine.step import lay_out_again
 from alcs_db.rules.bits import Layout
@@ -61,7 +60,6 @@ class Encoding:
         for attribute, (had, own) in enumerate(zip(old, self.symbols, strict=True)):
             moved[first[attribute] : first[attribute] + len(had)] = [self._first[attribute] + own[one] for one in had]
         memory.lay_out(self.layout, moved)
-        compile_again(memory)
         lay_out_again(memory)
 
     def _admit(self, memory: Memory, observation: Observation) -> None:

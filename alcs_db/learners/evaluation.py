@@ -120,15 +120,19 @@ def assess(
 
 
 def random_play(
-    environment: Environment | None, seed: int, trials: int = EXPLOIT_TRIALS, seconds: float = math.inf
+    learner: str | None,
+    environment: Environment | None,
+    seed: int,
+    trials: int = EXPLOIT_TRIALS,
+    seconds: float = math.inf,
 ) -> Metrics:
-    """What uniformly random actions achieve. That is how a learner without rules plays."""
+    """What uniformly random actions achieve. Any ACS plays so without rules, and this `learner` is compiled already."""
     if not (environment and trials and environment.playable):
         return dict.fromkeys(RANDOM)
 
     from alcs_db.learners.agent import Agent
     from alcs_db.learners.playing import Limit
 
-    agent = Agent("acs2", environment, seed=seed)
+    agent = Agent(str(learner) if learner in LEARNERS.keys() - {"paired"} else "acs2", environment, seed=seed)
     agent.trials = _UNSEEN_TRIALS
     return _means(agent.play_frozen(3 * trials, limit=Limit(_RANDOM_STEPS, seconds)), "random_")

@@ -157,9 +157,9 @@ def read_rules(memory: Memory, layout: Layout, slots: NDArray[Any]) -> dict[str,
         **{name: layout.decode(getattr(memory, name)[slots]) for name in STATES},
         **_read_history(rules),
     }
-    if not memory.settings["behavioural_sequences"]:
+    if not memory.uses["behavioural_sequences"]:
         columns["rules"]["t_bseq"] = zeros
-    if memory.settings["paired"]:
+    if memory.uses["paired"]:
         lead = BINARY * bool(memory.settings["encoding"] == ENCODINGS["binary"])
         texts = [
             " ".join(lead + "".join(GENES[g] for g in channel) for channel in rule) for rule in memory.genes[slots]

@@ -60,7 +60,7 @@ def measured_policy(
     run: Run, label: str, made: Population, place: Environment | None, steps: pa.Table, **effort: Any
 ) -> RunRecord:
     seed = run.seed or 0
-    figures = assess(made, place, seed, met=met_in(steps), **effort) | random_play(place, seed, **effort)
+    figures = assess(made, place, seed, met=met_in(steps), **effort) | random_play(run.learner, place, seed, **effort)
     return RunRecord(run, {label: Snapshot(made)}, metric_rows(figures, label=label))
 
 

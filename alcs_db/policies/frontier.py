@@ -56,6 +56,6 @@ def frontier(store: Store, population: str, *, max_rules: int | None = None, env
         ]
         for name, rules in [(row["label"], source), *_compactions(store, row, source)]:
             rows.append({"population": name, "rules": len(rules)} | play_frozen(rules, place, seed, UNASKED_SECONDS))
-        at_random = random_play(place, seed, seconds=UNASKED_SECONDS)
+        at_random = random_play(run.learner, place, seed, seconds=UNASKED_SECONDS)
     rows.append({"population": "random"} | {key.replace("random", "frozen"): value for key, value in at_random.items()})
     return Rows.of(rows, _COLUMNS)

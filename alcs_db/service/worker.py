@@ -1,8 +1,8 @@
 """The child process that does a request's work, so that it can be killed at a limit."""
 
 from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, contextmanager, nullcontext
-from functools import cache
+from contextlib import AbstractContextManager, contextmanager
+from functools import cache, partial
 from importlib import import_module
 from multiprocessing.connection import Connection as Pipe
 from pathlib import Path
@@ -10,6 +10,7 @@ from typing import Any
 
 from alcs_db.errors import AlcsError, described
 from alcs_db.experiments.workers import serve_parent_only
+from alcs_db.learners.engine.entries import while_compiling
 from alcs_db.plugins.trust import trust_nothing
 from alcs_db.service.settings import Settings
 from alcs_db.store.local import LocalStore
@@ -38,29 +39,18 @@ def store_for_play(path: Path, _: Settings) -> Iterator[LocalStore]:
 @contextmanager
 def _telling_of_compilation(pipe: Pipe) -> Iterator[None]:
     """If that counted against a limit, a server that has never trained could never play."""
-    from numba.core import event
-
-    class Teller(event.Listener):  # type: ignore[misc]
-        depth = 0
-
-        def on_start(self, _: Any) -> None:
-            self.depth += 1
-            if self.depth == 1:
-                pipe.send(COMPILING)
-
-        def on_end(self, _: Any) -> None:
-            self.depth -= 1
-            if self.depth == 0:
-                pipe.send(STARTED)
-
-    with event.install_listener("numba:compile", Teller()):
+    pipe.send(COMPILING)
+    try:
         yield
+    finally:
+        pipe.send(STARTED)
 
 
 def work(pipe: Pipe, path: Path, settings: Settings) -> None:
     """Each job opens the store for itself, so that none holds the file or leaves anything behind."""
     serve_parent_only()
     trust_nothing()
+    while_compiling.append(partial(_telling_of_compilation, pipe))
     for module in _USUAL_JOBS:  # now, so that no request's time pays for it
         import_module(f"alcs_db.service.{module}")
     pipe.send(READY)
@@ -75,8 +65,7 @@ def work(pipe: Pipe, path: Path, settings: Settings) -> None:
                 pipe.send(STARTED)
                 reply = job(*arguments)
             else:
-                telling = _telling_of_compilation(pipe) if opener is store_for_play else nullcontext()
-                with opener(path, settings) as opened, telling:
+                with opener(path, settings) as opened:
                     pipe.send(STARTED)
                     reply = job(opened, *arguments)
         except (AlcsError, MemoryError) as error:

@@ -94,7 +94,10 @@ def create(path: Path) -> None:
         if log_of(path).exists() and not path.exists():
             raise StoreError(f"{path}.wal belongs to a store that is gone. Move it to that store, or delete it.")
         path.parent.mkdir(parents=True, exist_ok=True)
-        migrate(scratch)
+        with duckdb.connect(scratch, config=CONFIG) as connection:
+            # What the migrations come to. Importing Alembic would take a quarter of a first command's time.
+            connection.execute(f"BEGIN; {script('tables')} {script('views')} COMMIT")
+            connection.execute("CHECKPOINT")
         try:
             os.link(scratch, path)
         except OSError:  # the store is there now, or the file system has no links

@@ -113,7 +113,9 @@ def _reserve(store: Store, record: RunRecord, rename: bool) -> tuple[Run, bool]:
 def figures_of(population: Population, environment: Environment | None, seed: int) -> pa.Table:
     """The metrics of a run's final rules, with a bounded time for play."""
     found = assess(population, environment, seed, seconds=UNASKED_SECONDS)
-    return metric_rows(found | random_play(environment, seed, seconds=UNASKED_SECONDS), label=FINAL)
+    return metric_rows(
+        found | random_play(population.acting_learner(), environment, seed, seconds=UNASKED_SECONDS), label=FINAL
+    )
 
 
 @dataclass

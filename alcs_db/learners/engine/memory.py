@@ -1,5 +1,6 @@
 """Everything the engine knows, as NumPy arrays that Python allocates and grows."""
 
+from collections.abc import Collection
 from typing import Any
 
 import numpy as np
@@ -80,7 +81,7 @@ SETTINGS = np.dtype(
         ("starts_in_order", "?"),
         ("other_epsilon", "f8"),
         *((name, "?") for name in ("consider_all", "do_ga", "bootstrap_truncated", "inherit_reward", "exploring")),
-        *((name, "?") for name in (*MECHANISMS, "majority", "masked")),
+        *((name, "?") for name in ("majority", "masked")),
         *((name, "f8") for name in ("ga_rate", "mutations")),
         ("encoding", "i8"),
     ],
@@ -213,13 +214,21 @@ class Memory(Arrays):
     knowable: NDArray[np.int64]  # rows of (state, action, next state)
 
     def __init__(
-        self, layout: Layout, actions: int, longest: int, distributions: bool, genome: tuple[int, int]
+        self,
+        mechanisms: Collection[str],
+        layout: Layout,
+        actions: int,
+        longest: int,
+        distributions: bool,
+        genome: tuple[int, int],
     ) -> None:
         def vectors(*shape: int) -> Vector:
             return np.zeros((*shape, layout.words), np.uint64)
 
         self.settings, self.state = record(SETTINGS), record(STATE)
-        self.needed = record(ROOM)
+        self.needed, self.uses = record(ROOM), record(np.dtype([(name, "?") for name in MECHANISMS]))
+        for name in MECHANISMS:
+            self.uses[name] = name in mechanisms
         self.field, self.attribute_of = layout.fields, layout.attribute_of.astype(np.uint32)
         self.digit_value = (actions + 1) ** np.arange(longest + 1)
         self.rules = records(0, RULE)
@@ -297,5 +306,4 @@ class Memory(Arrays):
         if self.chances.shape[1]:
             old, self.chances = self.chances, np.zeros((len(self.rules), layout.size))
             self.chances[:, moved[moved >= 0]] = old[:, moved >= 0]
-        del self._numba_type_  # the number of words is part of it
         self.publish()

@@ -27,7 +27,7 @@ def kin_of(m: Memory, slot: int) -> Slots:
 @inlined
 def _keeps_kin(m: Memory) -> bool:
     """Only these mechanisms make children that do not match p0, and with few actions the lists are long."""
-    return bool(m.settings.bacs_sequences or m.settings.epe)
+    return bool(m.uses.bacs_sequences or m.uses.epe)
 
 
 @inlined

@@ -1,7 +1,5 @@
 """Random draws from splitmix64, whose whole state is one number that a checkpoint can hold."""
 
-from typing import Any
-
 import numpy as np
 
 from alcs_db.learners.engine.memory import Memory
@@ -11,7 +9,7 @@ GOLDEN = np.uint64(0x9E3779B97F4A7C15)
 
 
 @inlined
-def scramble(word: Any) -> Any:
+def scramble(word: np.uint64) -> np.uint64:
     word = (word ^ (word >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
     word = (word ^ (word >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
     return word ^ (word >> np.uint64(31))

@@ -8,6 +8,7 @@ from alcs_db.learners.engine.acs.effects import anticipated, sign, summarise
 from alcs_db.learners.engine.acs.ga import apply_ga
 from alcs_db.learners.engine.acs.reinforcement import apply_reinforcement, bootstraps
 from alcs_db.learners.engine.bitset import assign, remove
+from alcs_db.learners.engine.entries import entry
 from alcs_db.learners.engine.matching import (
     allowed_part,
     form_action_set,
@@ -17,7 +18,7 @@ from alcs_db.learners.engine.matching import (
     match_set,
 )
 from alcs_db.learners.engine.memory import BEGIN, CONTINUE, END, FULL, NONE, PAUSED, TRUNCATED, Memory
-from alcs_db.learners.engine.native import entry, inlined, pasted
+from alcs_db.learners.engine.native import inlined, kernel
 from alcs_db.learners.engine.paired import step as paired
 from alcs_db.learners.engine.paired.genes import express
 from alcs_db.learners.engine.population import enlist, sweep
@@ -35,8 +36,8 @@ def has_room(m: Memory, row: int) -> bool:
     if state.dead > 64 + state.by_age // 4:
         sweep(m)
     # Each rule of A can yield a child, a merger and a sequence; a paired-effector niche, a rule for each action.
-    slots = _SPARE_SLOTS + (m.settings.actions if m.settings.paired else 3 * m.match_sizes[row])
-    outcomes = state.most_outcomes * (2 if m.settings.epe else 1)  # a merger has those of two rules
+    slots = _SPARE_SLOTS + (m.settings.actions if m.uses.paired else 3 * m.match_sizes[row])
+    outcomes = state.most_outcomes * (2 if m.uses.epe else 1)  # a merger has those of two rules
     remembered, visits = state.remembered + 1, state.visits + 1
     rules_fit = slots <= min(state.free, len(m.by_age) - state.by_age) and outcomes <= m.counts.shape[1]
     if rules_fit and remembered <= len(m.remembered) and visits <= len(m.visits):
@@ -61,7 +62,7 @@ def next_action(m: Memory) -> int:
 
 @inlined
 def note_decision(m: Memory, ours: bool) -> None:
-    if m.settings.average_reward and m.settings.exploring:
+    if m.uses.average_reward and m.settings.exploring:
         average_reward.note_decision(m, ours)
     m.state.explored = False
 
@@ -100,7 +101,7 @@ def put_back(m: Memory, decision: Decision) -> None:
     state.previous, state.chosen_list, state.actions, state.length, state.ran = decision
 
 
-@pasted
+@kernel
 def update(m: Memory, reward: float, phase: int, lived: bool) -> int:
     """The one learning step, for the decision that led to p1. Gives p1's match set, if that was formed."""
     settings, state = m.settings, m.state
@@ -111,15 +112,15 @@ def update(m: Memory, reward: float, phase: int, lived: bool) -> int:
         state.updates += 1
         _note_change(m)
         apply_alp(m)
-        if settings.average_reward and lived:
+        if m.uses.average_reward and lived:
             average_reward.update_rho(m, reward, value)
     apply_reinforcement(m, reward, value, value_b)
-    if settings.exploring and settings.do_ga and not (settings.bacs_sequences and state.length > 1):
+    if settings.exploring and settings.do_ga and not (m.uses.bacs_sequences and state.length > 1):
         apply_ga(m)
     return row
 
 
-@pasted
+@kernel
 def _replay(m: Memory) -> int:
     """Learn from the entries that were drawn, and come back to p1. After FULL it goes on from where it stopped."""
     state = m.state
@@ -139,20 +140,20 @@ def _replay(m: Memory) -> int:
     return form_match_set(m, m.p1)
 
 
-@pasted
+@kernel
 def learn_from_step(m: Memory, reward: float, phase: int, lived: bool) -> int:
     """Learn from the decision under way, if its last action has led to p1. Gives p1's match set, if that was formed."""
     settings, state = m.settings, m.state
-    if not state.replays_left:
-        if settings.exploring and settings.bacs_sequences and state.length > 1:
+    if not (m.uses.replay and state.replays_left):
+        if settings.exploring and m.uses.bacs_sequences and state.length > 1:
             penalise_loop(m)
         if state.ran < state.length:
             if phase == CONTINUE and m.is_allowed[next_action(m)]:
                 return NONE
             state.actions, state.length = state.actions % m.digit_value[state.ran], state.ran
             form_action_set(m)
-        replaying = settings.replay and settings.exploring and lived
-        if not replaying or settings.behavioural_sequences:  # which only the step just taken can build
+        replaying = m.uses.replay and settings.exploring and lived
+        if not replaying or m.uses.behavioural_sequences:  # which only the step just taken can build
             row = update(m, reward, phase, lived)
             if not replaying:
                 return row
@@ -164,10 +165,10 @@ def learn_from_step(m: Memory, reward: float, phase: int, lived: bool) -> int:
 def step(m: Memory, reward: float, phase: int) -> int:
     """Take in the perception in `m.p1` and give the next action: NONE after the last, FULL to ask for room."""
     state = m.state
-    if not state.replays_left:
+    if not (m.uses.replay and state.replays_left):
         if not has_room(m, state.chosen_list):
             return FULL
-        if m.settings.paired:
+        if m.uses.paired:
             return paired.step(m, reward, phase)
         state.time += phase != BEGIN
         state.ran += 1
@@ -216,7 +217,7 @@ def play(m: Memory) -> int:
     """Play the model until `state.trials` is used up. After FULL or PAUSED it goes on from where it stopped."""
     settings, state = m.settings, m.state
     while state.trials:
-        if state.replays_left:
+        if m.uses.replay and state.replays_left:
             reward, phase = 0.0, m.buffer[replay.newest(m)].phase
         elif not has_room(m, state.chosen_list):
             return FULL
@@ -245,7 +246,8 @@ def admit(m: Memory, rules: int) -> None:
     """Take in the rules that Python wrote into the first slots."""
     for slot in range(rules):
         summarise(m, slot)
-        express(m, slot)
+        if m.uses.paired:
+            express(m, slot)
         enlist(m, slot)
 
 

@@ -41,19 +41,17 @@ def expected_case(m: Memory, slot: int, outcome: int) -> int:
     rule, settings = m.rules[slot], m.settings
     aliased = rule.marked and same(m.mark[slot], m.p0)
     here = m.p0
-    if settings.behavioural_sequences:
+    if m.uses.behavioural_sequences:
         behavioural_sequences.note_witness(m, slot, aliased)
-    if settings.epe:
+    if m.uses.epe:
         epe.note_success(m, slot, outcome, aliased)
         if rule.enhanced and not empty(m.aliased_state[slot]):
             here = m.aliased_state[slot]
-    elif settings.pep:
+    elif m.uses.pep:
         rule.enhanceable |= aliased
         if rule.enhanced:
             pep.note_success(m, slot)
-    elif (
-        settings.bacs_sequences and aliased and rule.length == 1 and behavioural_sequences.can_follow_previous(m, slot)
-    ):
+    elif m.uses.bacs_sequences and aliased and rule.length == 1 and behavioural_sequences.can_follow_previous(m, slot):
         behavioural_sequences.add_bacs_sequence(m, slot)
         return NONE
     child = specialise_by_mark(m, slot, here) if rule.marked and not same(m.mark[slot], here) else NONE
@@ -72,7 +70,7 @@ def unexpected_case(m: Memory, slot: int) -> int:
     if not within(m.p0, m.mark[slot]):
         add(m.mark[slot], m.p0)
         rule.marked, rule.enhanceable = True, False
-    if rule.outcomes > 1:
+    if m.uses.epe and rule.outcomes > 1:
         return epe.corrected_child(m, slot)
     if not (has_distribution(m, slot) or within(m.outcomes[slot, 0], m.change)):
         return NONE
@@ -92,7 +90,7 @@ def update_application_average(m: Memory, slot: int) -> None:
 def apply_alp(m: Memory) -> None:
     settings, state = m.settings, m.state
     state.newborn = state.witnesses = 0
-    went_nowhere = settings.bacs_sequences and state.length > 1 and empty(m.change)
+    went_nowhere = m.uses.bacs_sequences and state.length > 1 and empty(m.change)
     any_right, position = False, 0
     while position < state.action_set:
         slot = m.action_set[position]
@@ -116,13 +114,14 @@ def apply_alp(m: Memory) -> None:
             m.rules[child].quality = max(m.rules[child].quality, 0.5)
             add_alp_classifier(m, child, members(m) if within(m.condition[child], m.p0) else kin_of(m, child))
 
-    if settings.pep:
+    if m.uses.pep:
         pep.merge(m)
     if not any_right and state.length == 1:
         cover_triple(m)
-    if settings.epe:
+    if m.uses.epe:
         epe.merge(m)
-    if state.witnesses and state.previous != NONE and (not settings.pai_detection or pai.suffers_pai(m)):
+    witnessed = m.uses.behavioural_sequences and state.witnesses and state.previous != NONE
+    if witnessed and (not m.uses.pai_detection or pai.suffers_pai(m)):
         behavioural_sequences.add_beacs_sequences(m)
     for child in m.newborn[: state.newborn]:
         insert_acting(m, child)
