@@ -8,28 +8,29 @@ import typer
 
 import alcs_db as alcs
 
-from . import environments, history, learners, multiplexers, paired, policies, problems, pyalcs, service, storage
+from . import commands, environments, learners, multiplexers, paired, policies, problems, pyalcs, service, size
 from .tools import Bench, Figures
 
 BENCHMARKS: dict[str, Callable[[Bench], Figures]] = {
-    "first": storage.first_command,
+    "first": commands.first,
     "learners": learners.measure,
     "pyalcs": pyalcs.beside_pyalcs,
     "grid-policy": pyalcs.grid_policy,
     "multiplexers": multiplexers.measure,
     "replay": pyalcs.replay,
-    "grid": storage.grid,
-    "compaction": storage.compaction,
+    "grid": commands.grid,
+    "compaction": commands.compaction,
+    "upkeep": commands.upkeep,
     "transitions": problems.transitions,
-    "scaling": storage.scaling,
-    "reading": storage.reading,
-    "pages": service.pages,
+    "scaling": commands.scaling,
+    "plots": commands.plots,
+    "size": size.measure,
     "load": service.load,
+    "step": environments.added_to_a_step,
     "gymnasium": environments.measure,
     "logs": problems.logs,
     "minigrid": problems.minigrid,
     "recording": problems.recording,
-    "history": history.cost,
     "live": problems.live_compaction,
     "policies": policies.tasks,
     "lakes": policies.lakes,
@@ -45,13 +46,15 @@ def main(
     authors: Annotated[Path | None, typer.Option(exists=True, help="A checkout of Reasoning-with-ALCS.")] = None,
     peer: Annotated[Path | None, typer.Option("--pyalcs", exists=True, help="A Python that has pyalcs 3.0.")] = None,
     before: Annotated[Path | None, typer.Option(exists=True, help="A folder with an earlier alcs-db.")] = None,
-    folder: Annotated[Path, typer.Option(help="Where the stores go. They take about 2 GB.")] = Path("build/benchmarks"),
+    folder: Annotated[Path, typer.Option(help="Where the stores go. They take about 15 GB.")] = Path(
+        "build/benchmarks"
+    ),
 ) -> None:
     if unknown := set(names or ()) - BENCHMARKS.keys():
         raise typer.BadParameter(f"There is no benchmark {min(unknown)}. Choose from {', '.join(BENCHMARKS)}.")
     folder.mkdir(parents=True, exist_ok=True)
     for name in names or BENCHMARKS:
-        rows = alcs.Rows.of(list(BENCHMARKS[name](Bench(folder, authors, peer, before))))
+        rows = alcs.Rows.of(list(BENCHMARKS[name](Bench(folder.resolve(), authors, peer, before))))
         print(f"\n{name}", *rows.aligned(), sep="\n", flush=True)
 
 

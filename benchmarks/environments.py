@@ -1,15 +1,14 @@
 """Gymnasium environments learned with default settings, stored and compacted, beside a random policy."""
 
+from functools import partial
 from statistics import mean
-from time import perf_counter
 from typing import Any
-
-import gymnasium
 
 import alcs_db as alcs
 import alcs_db.gym
 
-from .tools import TAXI, Bench, Figures, seconds
+from . import workloads
+from .tools import TAXI, Bench, Figures
 
 _SEEDS = range(1, 6)
 _CASES: list[tuple[str, str, dict[str, Any], int]] = [
@@ -22,34 +21,11 @@ _CASES: list[tuple[str, str, dict[str, Any], int]] = [
 ]
 
 
-class _Stopwatch(gymnasium.Wrapper[Any, Any, Any, Any]):
-    """Counts an environment's steps, and the time that it spends on them and on its resets."""
-
-    steps = 0
-    seconds = 0.0
-
-    def step(self, action: Any) -> Any:
-        started = perf_counter()
-        result = self.env.step(action)
-        self.seconds += perf_counter() - started
-        self.steps += 1
-        return result
-
-    def reset(self, **options: Any) -> Any:
-        started = perf_counter()
-        result = self.env.reset(**options)
-        self.seconds += perf_counter() - started
-        return result
-
-
-def _added_microseconds(learner: str, name: str, options: dict[str, Any], trials: int) -> float:
-    """Both times come from one run, because the machine's speed drifts by more than their difference."""
-    env = _Stopwatch(gymnasium.make(name))
-    defaults = alcs.Agent(learner, alcs.environment(name, **options)).parameters  # a wrapper hides the model
-    agent = alcs.Agent(learner, alcs.environment(env, **options), parameters=defaults, seed=_SEEDS[0])
-    env.steps, env.seconds = 0, 0.0
-    whole = seconds(lambda: agent.explore(trials))
-    return 1e6 * (whole - env.seconds) / env.steps
+def added_to_a_step(bench: Bench) -> Figures:
+    for case in _CASES:
+        if case[0] in ("acs2", "beacs") and not case[1].startswith("alcs/"):
+            measure = partial(lambda case, side: side.call(workloads.added_to_a_step, *case), case)
+            yield from bench.on_each_side(f"{case[0]} in {case[1]}", measure, 3)
 
 
 def measure(bench: Bench) -> Figures:
@@ -58,8 +34,6 @@ def measure(bench: Bench) -> Figures:
         place = alcs.environment(name, **options)
         names = [alcs.train(store, learner, place, trials=trials, seed=seed).name for seed in _SEEDS]
         row: dict[str, Any] = {"environment": name, "learner": learner}
-        if place.simulator:
-            row["added_us"] = _added_microseconds(learner, name, options, trials)
         for label in ("final", "cracs", "cover"):
             if label != "final":
                 alcs.compact(store, names, method=label)

@@ -4,7 +4,7 @@ import os
 
 import alcs_db as alcs
 
-from .tools import Bench, Figures, command
+from .tools import Bench, Figures
 
 CASES = (("Multiplexer37", 5, 1_500_000, range(1, 6)), ("Multiplexer70", 6, 20_000_000, range(1, 4)))
 _FIRST_KNOWN = "SELECT min(trial) AS trial FROM metrics WHERE label IS NULL AND name = 'knowledge' AND value = 100"
@@ -33,8 +33,8 @@ def measure(bench: Bench) -> Figures:
             for seed in seeds:
                 store = alcs.open_store(path := bench.fresh("multiplexer"))
                 options = "--name", "run", "--trials", trials, "--seed", seed, "--set", f"u_max={address_bits + 2}"
-                learning = command("train", "acs2", name, *options, "--store", path)
-                covering = command("compact", "run", "--method", "cover", "--store", path)
+                learning = bench.ours.command("train", "acs2", name, *options, "--store", path)
+                covering = bench.ours.command("compact", "run", "--method", "cover", "--store", path)
                 learned, covered = alcs.evaluate(store, ["run", "run:cover"], trials=0)
                 yield (
                     {"environment": name, "seed": seed, "all_known_at": store.sql(_FIRST_KNOWN)["trial"][0], **learning}

@@ -8,7 +8,7 @@ from alcs_db.analysis.policy import greedy_choices
 from alcs_db.analysis.statistics import Sample, holm, welch
 from alcs_db.experiments.results import grouped
 
-from .tools import Bench, Figures, command
+from .tools import Bench, Figures
 
 _OPTIMA = {"ShortCorridor": 11.66, "Woods100": 3.33, "Maze4": 3.5}  # the last is the mean shortest path
 _FRESH_SEEDS = range(101, 131)  # the defaults were chosen on others
@@ -48,7 +48,7 @@ def optima(bench: Bench) -> Figures:
 
 def booker(bench: Bench) -> Figures:
     path = bench.folder / "booker.duckdb"
-    command("experiment", "run", "booker", "--store", path)
+    bench.ours.command("experiment", "run", "booker", "--store", path)
     rows: list[dict[str, Any]] = []
     for (name,), runs in grouped(alcs.open_store(path).sql(_RUNS), "environment").items():
         rows.append({"environment": name})

@@ -18,7 +18,7 @@ from alcs_db.rules.transitions import Perception
 
 from .exact import Way, blackjack, expected
 from .key_door import KeyDoor
-from .tools import TAXI, Bench, Figures, command, seconds
+from .tools import TAXI, Bench, Figures, seconds
 
 _SEEDS = range(1, 11)
 _TAXI_SPLIT = "row=5,column=5,passenger=5,destination=4"
@@ -189,7 +189,7 @@ def cost(bench: Bench) -> Figures:
     yield {"task": max(times, key=times.__getitem__), "seconds": max(times.values())}
     for name, split in ((TAXI, _TAXI_SPLIT), ("minigrid:MiniGrid-DoorKey-5x5-v0", None)):
         run = alcs.train(store, "acs2", alcs.environment(name, split=split), trials=1000, seed=1)
-        found = command("policy", run.name, "--store", str(store))
+        found = bench.ours.command("policy", run.name, "--store", str(store))
         yield {"task": name, **found} | {
             key: store.one(f"{run.name}:policy")[key] for key in ("rules", "frozen_reward")
         }

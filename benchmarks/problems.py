@@ -13,7 +13,7 @@ from pyarrow import csv, parquet
 import alcs_db as alcs
 from alcs_db.environments.experience import Experience
 
-from .tools import TAXI, Bench, Figures, command
+from .tools import TAXI, Bench, Figures
 
 _ROWS = 1_000_000
 _SEEDS = range(1, 6)
@@ -40,7 +40,9 @@ def logs(bench: Bench) -> Figures:
         for ending, write in (("csv", csv.write_csv), ("parquet", parquet.write_table)):
             write(table, path := bench.folder / f"steps.{ending}")
             for learner in ("acs2", "beacs"):
-                cost = command("train", learner, path, *options, "--seed", 1, "--store", stored := bench.fresh("log"))
+                cost = bench.ours.command(
+                    "train", learner, path, *options, "--seed", 1, "--store", stored := bench.fresh("log")
+                )
                 [row] = alcs.open_store(stored).sql("SELECT rules, knowledge, accuracy FROM populations")
                 yield {"log": name, "form": ending, "mb": path.stat().st_size / 1e6, "learner": learner, **cost, **row}
             path.unlink()
@@ -95,8 +97,8 @@ def _bytes_of_transitions(path: Path) -> int:
 
 
 def transitions(bench: Bench) -> Figures:
-    size, whole = _bytes_of_transitions(bench.paper_store), bench.paper_store.stat().st_size
-    [rows] = alcs.open_store(bench.paper_store).sql("SELECT count(*) AS rows FROM transition")
+    size, whole = _bytes_of_transitions(bench.ours.paper_store), bench.ours.paper_store.stat().st_size
+    [rows] = alcs.open_store(bench.ours.paper_store).sql("SELECT count(*) AS rows FROM transition")
     yield {**rows, "mb": size / 1e6, "store_mb": whole / 1e6, "percent": 100 * size / whole}
 
 

@@ -1,9 +1,12 @@
-"""Timing calls and commands."""
+"""Timing calls and commands, of this alcs-db and of an earlier one."""
 
+import json
+import os
+import resource
 import subprocess
 import sys
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -18,6 +21,55 @@ ALCS = str(Path(sys.executable).with_name("alcs"))
 TAXI = max(name for name in gymnasium.registry if name.startswith("Taxi-"))
 
 
+def fresh(path: Path) -> Path:
+    for old in (path, Path(f"{path}.wal")):
+        old.unlink(missing_ok=True)
+    return path
+
+
+@dataclass(frozen=True)
+class Side:
+    """One install, with a folder for its stores and its compiled code."""
+
+    folder: Path
+    packages: Path | None = None
+
+    @property
+    def variables(self) -> dict[str, str]:
+        own = {"NUMBA_CACHE_DIR": str(self.folder / "compiled")}
+        return os.environ | own | ({"PYTHONPATH": str(self.packages)} if self.packages else {})
+
+    @property
+    def paper_store(self) -> Path:
+        if not (path := self.folder / "paper.duckdb").exists():
+            raise SystemExit("This benchmark reads the paper's store. Run `grid` first, with the same options.")
+        return path
+
+    def fresh(self, name: str) -> Path:
+        return fresh(self.folder / f"{name}.duckdb")
+
+    def command(self, *arguments: object) -> dict[str, float]:
+        """Run `alcs`. Its CPU time and its peak of resident memory include its workers'."""
+        started, before, peak = time.perf_counter(), resource.getrusage(resource.RUSAGE_CHILDREN), 0
+        quiet: dict[str, Any] = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
+        process = psutil.Popen([ALCS, *map(str, arguments)], env=self.variables, **quiet)
+        while process.poll() is None:
+            with suppress(psutil.Error):
+                peak = max(peak, sum(one.memory_info().rss for one in [process, *process.children(recursive=True)]))
+            time.sleep(0.02 if time.perf_counter() - started < 20 else 0.2)
+        if process.returncode:
+            raise SystemExit(f"alcs {' '.join(map(str, arguments))} failed.")
+        seconds, after = time.perf_counter() - started, resource.getrusage(resource.RUSAGE_CHILDREN)
+        cpu = after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime
+        return {"seconds": seconds, "cpu_seconds": cpu, "peak_gb": peak / 1e9}
+
+    def call(self, function: Callable[..., Any], *arguments: object) -> Any:
+        """A function of `workloads.py`, in a process that imports this install."""
+        given = json.dumps([function.__name__, *arguments], default=str)
+        command = [sys.executable, "-P", function.__code__.co_filename, given]
+        return json.loads(subprocess.check_output(command, env=self.variables))
+
+
 @dataclass(frozen=True)
 class Bench:
     folder: Path  # kept between benchmarks, so that later ones can use the paper's store
@@ -26,17 +78,23 @@ class Bench:
     before: Path | None  # a folder into which an earlier alcs-db was installed, with pip's --no-deps and --target
 
     @property
-    def paper_store(self) -> Path:
-        path = self.folder / "paper.duckdb"
-        if not path.exists():
-            raise SystemExit("This benchmark reads the paper's store. Run `grid` first, with the same --folder.")
-        return path
+    def ours(self) -> Side:
+        return Side(self.folder)
 
     def fresh(self, name: str) -> Path:
-        path = self.folder / f"{name}.duckdb"
-        for old in (path, Path(f"{path}.wal")):
-            old.unlink(missing_ok=True)
-        return path
+        return self.ours.fresh(name)
+
+    def on_each_side(self, work: str, measure: Callable[[Side], Mapping[str, float]], rounds: int = 1) -> Figures:
+        """The sides take turns. A row for each figure, with its median on each."""
+        sides = [self.ours]
+        if self.before:
+            (self.folder / "before").mkdir(exist_ok=True)
+            sides.append(Side(self.folder / "before", self.before.resolve()))
+        found = [[measure(side) for side in sides] for _ in range(rounds)]
+        for name in found[0][0]:
+            now, *before = (median(one[name] for one in side) for side in zip(*found, strict=True))
+            beside = {"before": before[0], "before_over_now": before[0] / now if now else None} if before else {}
+            yield {"work": work, "figure": name, "now": now, **beside}
 
 
 def seconds(call: Callable[[], object], repeats: int = 1) -> float:
@@ -47,16 +105,3 @@ def seconds(call: Callable[[], object], repeats: int = 1) -> float:
         call()
         times.append(time.perf_counter() - started)
     return median(times)
-
-
-def command(*arguments: object) -> dict[str, float]:
-    """Run `alcs`, and give its time and the peak of the summed resident memory of it and its workers."""
-    started, peak = time.perf_counter(), 0
-    process = psutil.Popen([ALCS, *map(str, arguments)], stdout=subprocess.DEVNULL)
-    while process.poll() is None:
-        with suppress(psutil.Error):
-            peak = max(peak, sum(one.memory_info().rss for one in [process, *process.children(recursive=True)]))
-        time.sleep(0.05)
-    if process.returncode:
-        raise SystemExit(f"alcs {arguments[0]} failed.")
-    return {"seconds": time.perf_counter() - started, "peak_gb": peak / 1e9}

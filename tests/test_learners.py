@@ -33,6 +33,18 @@ def test_ten_seeds_agree_with_the_published_means(learner, maze):
     assert mean(run["knowledge"] for run in found) == pytest.approx(float(published["knowledge_mean"]), abs=5)
 
 
+def test_pepacs_has_the_published_number_of_rules_when_it_runs_as_the_code_of_2022():
+    place, published = alcs.environment("MazeE1", slip=0.25), PUBLISHED["pepacs", "MazeE1"]
+
+    def errors_off(**parameters):
+        agents = [alcs.Agent("pepacs", place, seed=seed, parameters=parameters) for seed in range(1, 11)]
+        sizes = [agent.explore(5000) and len(agent.population()) for agent in agents]
+        error = float(published["rules_before_sd"]) * (1 / 10 + 1 / 30) ** 0.5
+        return (mean(sizes) - float(published["rules_before_mean"])) / error
+
+    assert abs(errors_off(ga_before_alp=True, random_choice="actions")) < 3 < -errors_off()
+
+
 def test_acs2_learns_all_of_maze4_and_its_shortest_paths():
     agent, grid = learned("acs2", "Maze4", 5000), alcs.environment("Maze4").grid
     transitions = plain.maze_transitions(grid)

@@ -239,3 +239,11 @@ def test_the_victim_among_equals_is_any_of_them_or_else_the_first_looked_at(rand
         victims.update(set(range(10)) - {one["reward"] for one in left})
     assert victims.total() == 100
     assert victims[0] / 100 == pytest.approx(share, abs=0.09)
+
+
+@pytest.mark.parametrize(("first", "experience"), [(False, 1), (True, 2)])
+def test_a_ga_before_the_alp_has_its_children_judged_by_the_same_step(first, experience):
+    parent = rule("00", 0, "1#", quality=0.8, reward=10)
+    settings = {"do_ga": True, "theta_ga": 0, "mu": 0.5, "ga_before_alp": first}
+    children = [one for seed in range(9) for one in after("pepacs", [parent], "00", "10", seed=seed, **settings)[1:]]
+    assert {one["experience"] for one in children} == {experience}

@@ -19,6 +19,7 @@ from alcs_db.errors import InputError, StoreError
 from alcs_db.store import remote
 from alcs_db.store.bundle import bundle_bytes
 from benchmarks.service import serving, under_load
+from benchmarks.tools import Side
 
 TOKEN = "a-token-for-these-tests"
 SMALL = population([rule("0", 0, "1")])
@@ -213,10 +214,11 @@ def test_a_learner_that_cannot_reach_the_server_keeps_its_run(cli, url, monkeypa
     assert alcs.open_store(url).run("stranded").status == "finished"
 
 
-def test_every_acknowledged_write_survives_a_killed_server(store):
-    found = under_load(store.path, 8, kill=True, writers=4, readers=2)
-    assert min(found["writes"], found["queries"]) > 0
-    assert (found["lost"], found["partial_reads"], found["faults"]) == (0, 0, 0)
+def test_every_acknowledged_write_survives_a_killed_server(tmp_path, monkeypatch):
+    monkeypatch.setattr(Side, "variables", os.environ)
+    found = under_load(8, True, Side(tmp_path), writers=4, readers=2)
+    assert min(found["writes_a_second"], found["queries_a_second"]) > 0
+    assert (found["lost"], found["partial_reads"]) == (0, 0)
 
 
 @pytest.fixture(scope="module")

@@ -2,6 +2,7 @@
 
 import dataclasses
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import partial
 from numbers import Real
 from operator import getitem
 from typing import Any
@@ -16,6 +17,7 @@ from alcs_db.rules.environment_spec import EnvironmentSpec
 from alcs_db.rules.limits import MAX_ATTRIBUTES
 
 MASK = "action_mask"
+Flattener = Callable[[Any], list[Any]]
 
 ARRAYS = (spaces.MultiDiscrete, spaces.MultiBinary, spaces.Box)
 _UNREADABLE = (ValueError, TypeError, LookupError, OverflowError)
@@ -98,21 +100,35 @@ def _extents(space: spaces.Space[Any], example: Callable[[], Any], name: str | N
         yield from (_found_extent(*leaf) for leaf in _leaves(example(), name))
 
 
-def flatten(space: spaces.Space[Any], observation: Any) -> list[Any]:
-    """An observation's values, one per attribute."""
-    if isinstance(space, spaces.Discrete):
-        return [observation.item() if type(observation) is np.ndarray else observation]
-    if isinstance(space, ARRAYS):
-        return list(np.asarray(observation).ravel().tolist())
-    if isinstance(space, spaces.Tuple | spaces.Dict):
-        return [value for key, part in parts_of(space) for value in flatten(part, observation[key])]
+def _of_number(observation: Any) -> list[Any]:
+    return [observation.item() if type(observation) is np.ndarray else observation]
+
+
+def _of_array(observation: Any) -> Any:
+    return np.asarray(observation).ravel().tolist()
+
+
+def _of_parts(parts: Sequence[tuple[Any, Flattener]], observation: Any) -> list[Any]:
+    return [value for key, flatten in parts for value in flatten(observation[key])]
+
+
+def _of_anything(observation: Any) -> list[Any]:
     return [value for _, value in _leaves(observation)]
+
+
+def flattener(space: spaces.Space[Any]) -> Flattener:
+    """What gives an observation's values, one per attribute. The space is looked at once, and not at every step."""
+    if isinstance(space, spaces.Tuple | spaces.Dict):
+        return partial(_of_parts, [(key, flattener(part)) for key, part in parts_of(space)])
+    return (
+        _of_number if isinstance(space, spaces.Discrete) else _of_array if isinstance(space, ARRAYS) else _of_anything
+    )
 
 
 def fits(space: spaces.Space[Any], observation: Any) -> bool:
     """Whether the space is right about the shape of an observation, and about where its numbers are."""
     try:
-        pairs = zip(_extents(space, lambda: observation, None), flatten(space, observation), strict=True)
+        pairs = zip(_extents(space, lambda: observation, None), flattener(space)(observation), strict=True)
         return all(extent.text or isinstance(value, Real) for extent, value in pairs)
     except _UNREADABLE:
         return False
@@ -129,7 +145,7 @@ class Shape:
 
     def __init__(self, space: spaces.Space[Any], example: Callable[[], Any], spec: EnvironmentSpec) -> None:
         self._space, self._split = without_mask(space, spec), spec.split
-        self.extents = list(_extents(self._space, example, None))
+        self.extents, self._flatten = list(_extents(self._space, example, None)), flattener(self._space)
         if len(self.extents) > MAX_ATTRIBUTES:
             raise InputError(f"the observation has {len(self.extents):,} attributes; the limit is {MAX_ATTRIBUTES}.")
         if spec.split:
@@ -141,7 +157,7 @@ class Shape:
         return [name or f"attribute {at}" for at, name in enumerate(names)] if any(names) else None
 
     def values(self, observation: Any) -> list[Any]:
-        values = flatten(self._space, observation)
+        values = self._flatten(observation)
         if self._split:
             [number] = values
             return digits_of(int(symbol_of(number)) - int(getattr(self._space, "start", 0)), self._split)

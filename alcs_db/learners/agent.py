@@ -256,15 +256,18 @@ class Agent(Learner, metaclass=_ByName):
         if phase == BEGIN:
             self._driver.memory.state["trial"] = self.trials
             standing.guided = bool(guide and standing.exploring and guide.begin())
-        in_parts = standing.own_steps or standing.guided
-        action = (self._own_step if in_parts else self._driver.step)(observation, reward, phase)
+        if standing.own_steps:
+            action = self._own_step(observation, reward, phase)
+        else:
+            action = self._driver.step(observation, reward, phase, standing.guided)
         if standing.last and phase != BEGIN and standing.exploring:
             self._note(*standing.last, reward, observation, phase, standing.first)
-        standing.last, standing.first = None if phase >= END else (observation, action), phase == BEGIN
-        standing.guided &= phase < END
-        self.trials += phase >= END
-        if phase >= END and standing.exploring:
-            self._driver.check_rho()
+        standing.last, standing.first = (observation, action), phase == BEGIN
+        if phase >= END:
+            standing.last, standing.guided = None, False
+            self.trials += 1
+            if standing.exploring:
+                self._driver.check_rho()
         return action
 
     @property
@@ -399,7 +402,8 @@ class Agent(Learner, metaclass=_ByName):
         """
         driver, seen = self._driver, self.environment.read(observation)
         if driver.guide and self._standing.guided:
-            return driver.guide.choose(seen, self.environment.allowed(observation), driver.draw)
+            best = driver.guide.best(seen)
+            return best[int(driver.draw() * len(best))]
         choice = driver.choose(seen)
         self._standing.chosen = choice if isinstance(choice, MatchingRule) else None
         return choice.actions[0] if isinstance(choice, MatchingRule) else choice

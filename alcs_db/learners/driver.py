@@ -21,10 +21,12 @@ from alcs_db.learners.engine.memory import (
     BEGIN,
     BIASES,
     ENCODINGS,
+    END,
     FULL,
     MATCH_LISTS,
     NONE,
     SETTINGS,
+    SMALL_MECHANISMS,
     Memory,
 )
 from alcs_db.learners.evidence import Evidence, Findings
@@ -122,6 +124,7 @@ class Driver:
 
         fixed = {name: value for name, value in parameters.items() if value != AUTO}
         settings: dict[str, Any] = Parameters.recorded(fixed).model_dump()
+        settings |= {name: name in mechanisms for name in SMALL_MECHANISMS}
         longest = settings["max_sequence"] if "max_sequence" in parameters else 1
         if population:
             population = translated(population, environment)
@@ -200,11 +203,14 @@ class Driver:
             for name, value in self.evidence.settled().items():
                 self.memory.settings[name] = value
 
-    def step(self, observation: Observation, reward: float, phase: int) -> int:
+    def step(self, observation: Observation, reward: float, phase: int, guided: bool) -> int:
         """Learn and choose in one call."""
         memory = self.memory
         self.check_reward(reward)
         self._perceive(observation)
+        if guided and self.guide and phase < END:
+            best = self.guide.best(observation)
+            memory.offered[: len(best)], memory.state["offered"] = best, len(best)
         if phase == BEGIN:
             self.settle()
         self._lessons += 1

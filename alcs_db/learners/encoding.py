@@ -15,6 +15,8 @@ from alcs_db.rules.bits import Layout
 from alcs_db.rules.limits import MAX_SYMBOLS
 from alcs_db.rules.population import Population
 
+_MOST_CELLS = 200_000  # observations times attributes
+
 
 def _numbered(symbols: Iterable[str]) -> dict[str, int]:
     return {symbol: number for number, symbol in enumerate(dict.fromkeys(symbols))}
@@ -40,6 +42,7 @@ class Encoding:
         self._layout: Layout | None = None
         self._size = 8 * -(-self._first[-1] // 64)
         self._bit_of: list[dict[int, int]] = [{} for _ in self.symbols]  # by position in the environment's alphabet
+        self._vectors: dict[Observation, bytes] = {}  # of those met lately
 
     @property
     def layout(self) -> Layout:
@@ -87,8 +90,7 @@ class Encoding:
         ):
             bit_of[at] = 1 << (first + own.setdefault(symbol, len(own)))
 
-    def write(self, memory: Memory, observation: Observation, vector: str) -> None:
-        """Put an observation into the vector with this name."""
+    def _vector(self, memory: Memory, observation: Observation) -> bytes:
         try:
             bits = sum(map(getitem, self._bit_of, observation)) if len(observation) == len(self._bit_of) else 0
         except (KeyError, TypeError):
@@ -96,4 +98,14 @@ class Encoding:
         if not bits:
             self._admit(memory, observation)
             bits = sum(map(getitem, self._bit_of, observation))
-        getattr(memory, vector).data.cast("B")[:] = bits.to_bytes(self._size, "little")
+        if len(self._vectors) * len(observation) > _MOST_CELLS:
+            self._vectors.clear()
+        return self._vectors.setdefault(tuple(observation), bits.to_bytes(self._size, "little"))
+
+    def write(self, memory: Memory, observation: Observation, vector: str) -> None:
+        """Put an observation into the vector with this name."""
+        try:
+            found = self._vectors[observation]
+        except (KeyError, TypeError):
+            found = self._vector(memory, observation)
+        memory.bytes_of[vector][:] = found

@@ -16,6 +16,7 @@ from alcs_db.rules.parameters import AUTO, Count, Parameters
 History = tuple[Observation, Observation, int, Observation]
 Seen = TypeVar("Seen")
 
+_LONGEST = Parameters.model_fields["max_sequence"].default
 _MOST_HISTORIES = 20_000
 _FIRST_REVIEW = 200  # steps; each later review comes a quarter later
 _FALSE_ALARMS = 0.001  # the chance, at a review, of finding hidden state where there is none
@@ -49,11 +50,15 @@ def hiding_state(histories: Mapping[tuple[Any, Seen, int, Any], int]) -> Iterato
     Prediction that knows the origin is set against the best fit that does not. By chance, that likelihood ratio
     passes 1/p with probability at most p, however few the counts (Wasserman, Ramdas and Balakrishnan, 2020).
     """
-    tables: dict[tuple[Seen, int], dict[Any, Counter[Any]]] = defaultdict(dict)
+    tables: dict[tuple[Seen, int], dict[Any, dict[Any, int]]] = defaultdict(dict)
     for (origin, perception, action, following), count in histories.items():
-        tables[perception, action].setdefault(origin, Counter())[following] = count
+        tables[perception, action].setdefault(origin, {})[following] = count
     for (perception, _), by_origin in tables.items():
-        pooled = sum(by_origin.values(), Counter[Any]())
+        if len(by_origin) == 1:  # prediction never beats the best fit
+            continue
+        pooled = Counter[Any]()
+        for counts in by_origin.values():
+            pooled.update(counts)
         with_origin = sum(_log_predicted(counts.values(), len(pooled)) for counts in by_origin.values())
         without = sum(count * math.log(count / pooled.total()) for count in pooled.values())
         if with_origin - without > math.log(len(tables) / _FALSE_ALARMS):
@@ -137,6 +142,6 @@ class Evidence:
 
     def settled(self) -> dict[str, Any]:
         """The value that each `auto` parameter has now."""
-        longest = Parameters.model_fields["max_sequence"].default if self._found["hidden_state"] else 1
+        longest = _LONGEST if self._found["hidden_state"] else 1
         values = {"consider_all": self._staying_matters(), "max_sequence": longest}
         return {name: values[name] for name in self._auto}

@@ -1,7 +1,6 @@
 """Exploring where reward is rare: every second trial heads for the actions that have been tried least."""
 
 import math
-from collections.abc import Callable, Sequence
 from typing import Annotated
 
 from pydantic import Field
@@ -110,9 +109,10 @@ class Guide:
             following = self._at(after)
             known.arrivals[action][following] = known.arrivals[action].get(following, 0) + 1
 
-    def choose(self, observation: Observation, allowed: Sequence[int], draw: Callable[[], float]) -> int:
-        known = self._at(observation)
-        promises = [known.promise_of(action) for action in allowed]
-        known.promise = max(promises)
-        best = [action for action, promise in zip(allowed, promises, strict=True) if promise == known.promise]
-        return best[int(draw() * len(best))]
+    def best(self, observation: Observation) -> list[int]:
+        """The allowed actions that promise most."""
+        known, masks = self._at(observation), self._environment.masks
+        allowed = masks.at(observation).nonzero()[0].tolist() if masks else range(len(known.tries))
+        promises = list(map(known.promise_of, allowed))
+        known.promise = most = max(promises)
+        return [action for action, promise in zip(allowed, promises, strict=True) if promise == most]

@@ -101,6 +101,7 @@ class BACSParameters(ACS2Parameters):
 
 class PEPACSParameters(_ReplayParameters, ACS2Parameters):
     beta_pep: Rate = 0.01
+    ga_before_alp: bool = False
 
 
 class _BEACSSwitches(Checked):

@@ -105,7 +105,7 @@ def _loaded(function: Callable[..., Any], memory: Arrays) -> Any:
     from llvmlite import binding as llvm
 
     processors, machine = _machine()
-    made_from = (processors, memory.variant, memory.uses.dtype, os.environ.get("NUMBA_BOUNDSCHECK"))
+    made_from = (processors, memory.variant, os.environ.get("NUMBA_BOUNDSCHECK"))
     digest = hashlib.sha256(
         _source_digest(unwrap(function).__code__.co_filename) + repr(made_from).encode()
     ).hexdigest()[:20]

@@ -8,7 +8,6 @@ from numpy.typing import NDArray
 
 from alcs_db.learners.engine.native import Arrays, record, records
 from alcs_db.rules.bits import Layout, pack, unpack
-from alcs_db.rules.parameters import BEACS_SWITCHES
 
 Vector = NDArray[np.uint64]
 Slots = NDArray[np.uint32]
@@ -24,7 +23,9 @@ ENCODINGS = {"paired": PAIRED, "binary": BINARY, "symbol": SYMBOL}  # of action 
 NO_BIAS, KNOWLEDGE_ARRAY, ACTION_DELAY, BOTH_BIASES = 0, 1, 2, 3
 BIASES = {"none": NO_BIAS, "knowledge_array": KNOWLEDGE_ARRAY, "action_delay": ACTION_DELAY, "both": BOTH_BIASES}
 
-MECHANISMS = ("bacs_sequences", "pep", *BEACS_SWITCHES, "replay", "average_reward", "paired")
+# Each set of these is compiled by itself. The small ones are settings, so that an ablation needs no more compiling.
+MECHANISMS = ("bacs_sequences", "pep", "epe", "behavioural_sequences", "replay", "average_reward", "paired")
+SMALL_MECHANISMS = ("pai_detection", "double_rewards", "random_victim", "guarded_mutation")
 
 KIN_LISTS = 251
 MATCH_LISTS = 512
@@ -75,13 +76,13 @@ SETTINGS = np.dtype(
         *((name, "i8") for name in ("u_max", "bias", "initial_experience", "replays", "buffer_min", "rho_version")),
         *((name, "i8") for name in ("actions", "max_steps", "match_lists")),
         *((name, "?") for name in ("weigh_numerosity", "random_ties", "divide_negative", "random_rules")),
-        *((name, "?") for name in ("generalise_parent", "strict_subsumption", "ga_subsumption")),
+        *((name, "?") for name in ("generalise_parent", "strict_subsumption", "ga_subsumption", "ga_before_alp")),
         # Trials of a model can take turns to explore, and can start at its states in order.
         ("alternating", "?"),
         ("starts_in_order", "?"),
         ("other_epsilon", "f8"),
         *((name, "?") for name in ("consider_all", "do_ga", "bootstrap_truncated", "inherit_reward", "exploring")),
-        *((name, "?") for name in ("majority", "masked")),
+        *((name, "?") for name in (*SMALL_MECHANISMS, "majority", "masked")),
         *((name, "f8") for name in ("ga_rate", "mutations")),
         ("encoding", "i8"),
     ],
@@ -97,7 +98,7 @@ STATE = np.dtype(
         ("updates", "i8"),  # steps that were learned from in full, replays included
         # How much of each list is in use.
         *((name, "i8") for name in ("by_age", "free", "action_set", "newborn", "witnesses", "remembered")),
-        *((name, "i8") for name in ("match_lists", "allowed")),
+        *((name, "i8") for name in ("match_lists", "allowed", "offered")),
         ("dead", "i8"),  # deleted rules still in `by_age`
         ("lookups", "i8"),
         ("most_outcomes", "i8"),
@@ -197,6 +198,7 @@ class Memory(Arrays):
     # The actions that can be taken at p1.
     allowed: NDArray[np.int64]
     is_allowed: NDArray[np.bool_]  # [action]
+    offered: NDArray[np.int64]  # by a guide. If there are any, one is drawn in place of the learner's choice.
 
     # The buffer of experience replay, which is a ring.
     buffer: NDArray[Any]
@@ -250,8 +252,13 @@ class Memory(Arrays):
         self.passed, self.remembered, self.scratch = vectors(longest + 1), vectors(8), vectors(actions + 1)
         self.per_action, self.differing = np.zeros((2, actions)), np.zeros(layout.attributes, np.uint32)
         self.allowed, self.is_allowed, self.state["allowed"] = np.arange(actions), np.ones(actions, bool), actions
+        self.offered = np.zeros(actions, np.int64)
         self.looks, self.start_until, self.moves = vectors(0), np.zeros(0), records(0, MOVE)
         self.first_move, self.knowable = np.zeros((0, actions), np.int64), np.zeros((0, 3), np.int64)
+
+    def publish(self) -> None:
+        super().publish()
+        self.bytes_of = {"p1": self.p1.data.cast("B"), "given": self.given.data.cast("B")}  # quicker to write to
 
     def resize(self, name: str, *shape: int) -> None:
         """Enlarge the leading dimensions of an array."""

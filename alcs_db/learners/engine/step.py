@@ -22,11 +22,11 @@ from alcs_db.learners.engine.native import inlined, kernel
 from alcs_db.learners.engine.paired import step as paired
 from alcs_db.learners.engine.paired.genes import express
 from alcs_db.learners.engine.population import enlist, sweep
-from alcs_db.learners.engine.random import uniform
+from alcs_db.learners.engine.random import below, uniform
 
 Decision = tuple[int, int, int, int, int]
 
-_SPARE_SLOTS = 8  # for covering and the GA
+_SPARE_SLOTS = 12  # for covering and the GA, and for the children of its own if it comes first
 
 
 @inlined
@@ -105,6 +105,8 @@ def put_back(m: Memory, decision: Decision) -> None:
 def update(m: Memory, reward: float, phase: int, lived: bool) -> int:
     """The one learning step, for the decision that led to p1. Gives p1's match set, if that was formed."""
     settings, state = m.settings, m.state
+    if m.uses.pep and settings.ga_before_alp and settings.exploring and settings.do_ga:
+        apply_ga(m)
     ended = phase == END or (phase == TRUNCATED and not settings.bootstrap_truncated)
     row = NONE if ended else form_match_set(m, m.p1)
     value, value_b = (0.0, 0.0) if ended else bootstraps(m, match_set(m, allowed_part(m, row)))
@@ -181,8 +183,9 @@ def step(m: Memory, reward: float, phase: int) -> int:
     if phase >= END:
         return NONE
     if row != NONE:
-        decide(m, row, choose_action(m, row))
-        note_decision(m, True)
+        decide(m, row, bare(m.offered[below(m, state.offered)]) if state.offered else choose_action(m, row))
+        note_decision(m, not state.offered)
+        state.offered = 0
     return next_action(m)
 
 

@@ -121,7 +121,7 @@ def apply_alp(m: Memory) -> None:
     if m.uses.epe:
         epe.merge(m)
     witnessed = m.uses.behavioural_sequences and state.witnesses and state.previous != NONE
-    if witnessed and (not m.uses.pai_detection or pai.suffers_pai(m)):
+    if witnessed and (not m.settings.pai_detection or pai.suffers_pai(m)):
         behavioural_sequences.add_beacs_sequences(m)
     for child in m.newborn[: state.newborn]:
         insert_acting(m, child)

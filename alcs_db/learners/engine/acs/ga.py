@@ -48,7 +48,7 @@ def apply_mutation(m: Memory, slot: int, other: int) -> None:
                 field = field_of(m, word, w)
                 shared = rule.length > 1 and meet(m.condition[other], field)
                 guarded = shared or (rule.outcomes > 1 and _outcomes_disagree(m, slot, field))
-                if not (guarded and m.uses.guarded_mutation):
+                if not (guarded and m.settings.guarded_mutation):
                     condition[w] &= ~field[w]
             word &= word - ONE
 
@@ -81,7 +81,7 @@ def _worse(rule: Any, victim: Any) -> bool:
 def delete_classifier(m: Memory, numerosity: int) -> None:
     """BEACS starts the search from a random rule, and the others from the first one looked at, as published."""
     victim = NONE
-    if m.uses.random_victim:
+    if m.settings.random_victim:
         left = below(m, numerosity)
         for slot in members(m):
             victim = slot if left >= 0 else victim

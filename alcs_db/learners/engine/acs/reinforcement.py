@@ -21,7 +21,7 @@ def weighed(m: Memory, weight: float, reward: float) -> float:
 
 @inlined
 def fitness(m: Memory, rule: Any) -> float:
-    if not m.uses.double_rewards:
+    if not m.settings.double_rewards:
         return weighed(m, rule.quality, rule.reward)
     high, low = max(rule.reward, rule.reward_b), min(rule.reward, rule.reward_b)
     if rule.length > 1:
@@ -47,7 +47,7 @@ def _value(m: Memory, matching: Slots, best: float, second: bool) -> float:
 def bootstraps(m: Memory, matching: Slots) -> tuple[float, float]:
     """The value of a perception by `reward` and by `reward_b`."""
     best = best_b = -np.inf
-    everyone, double = m.settings.consider_all, m.uses.double_rewards
+    everyone, double = m.settings.consider_all, m.settings.double_rewards
     for slot in matching:
         rule = m.rules[slot]
         barred = BARRED[int(rule.expects_change | everyone)]
@@ -65,7 +65,7 @@ def apply_reinforcement(m: Memory, reward: float, value: float, value_b: float) 
     for slot in members(m):
         rule = m.rules[slot]
         rule.immediate_reward += rate * (reward - rule.immediate_reward)
-        if not m.uses.double_rewards:
+        if not m.settings.double_rewards:
             rule.reward += rate * (gain + gamma * value - rule.reward)
         elif uniform(m) < 0.5:
             rule.reward += rate * (gain + gamma * value_b - rule.reward)

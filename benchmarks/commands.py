@@ -1,0 +1,88 @@
+"""Whole commands, each beside the same under the earlier install."""
+
+import shutil
+from functools import cache, partial
+from pathlib import Path
+
+from . import workloads
+from .tools import Bench, Figures, Side
+
+_ORIGINAL_RULES = "SELECT sum(rules)::BIGINT FROM population WHERE source_id IS NULL"
+
+
+def first(bench: Bench) -> Figures:
+    def train(side: Side) -> dict[str, float]:
+        return side.command("train", "beacs", "Woods101", "--slip", 0.25, "--compact", "--store", side.fresh("first"))
+
+    def cold(side: Side) -> dict[str, float]:
+        shutil.rmtree(side.variables["NUMBA_CACHE_DIR"], ignore_errors=True)
+        return train(side)
+
+    yield from bench.on_each_side("The README's first command, cold", cold, 3)
+    yield from bench.on_each_side("The same, warm", train, 9)
+    yield from bench.on_each_side("alcs --help", lambda side: side.command("--help"), 5)
+
+
+def grid(bench: Bench) -> Figures:
+    def run(side: Side) -> dict[str, float]:
+        warming = ("--env", "Woods100", "--seeds", 1, "--store", side.fresh("warming"))
+        side.command("experiment", "run", "cracs-2023", *warming)
+        cost = side.command("experiment", "run", "cracs-2023", "--store", path := side.fresh("paper"))
+        return cost | {
+            "learning_seconds": side.call(workloads.first_value, path, "SELECT sum(seconds) FROM run"),
+            "rules": side.call(workloads.first_value, path, _ORIGINAL_RULES),
+            "store_mb": path.stat().st_size / 1e6,
+        }
+
+    yield from bench.on_each_side("The paper's grid", run)
+
+
+def compaction(bench: Bench) -> Figures:
+    def compact(method: str, side: Side) -> dict[str, float]:
+        copy = shutil.copy(side.paper_store, side.fresh("copy"))
+        cost = side.command("compact", "--all", "--method", method, "--label", "timed", "--store", copy)
+        return cost | {"rules_a_second": side.call(workloads.first_value, copy, _ORIGINAL_RULES) / cost["seconds"]}
+
+    yield from bench.on_each_side("CRACS", partial(compact, "cracs"), 3)
+    yield from bench.on_each_side("Cover", partial(compact, "cover"))
+
+
+def upkeep(bench: Bench) -> Figures:
+    def look_after(how: str, side: Side) -> dict[str, float]:
+        return side.command("db", how, "--store", shutil.copy(side.paper_store, side.fresh("copy")))
+
+    for how in ("check", "vacuum"):
+        yield from bench.on_each_side(f"alcs db {how}", partial(look_after, how))
+
+
+def _growth(arguments: tuple[str, ...], shape: tuple[int, int], side: Side) -> dict[str, float]:
+    small, large = (side.command(*arguments, "--store", _pair(side, rules, *shape)) for rules in (10_000, 100_000))
+    return large | {"cpu_over_that_of_10k": large["cpu_seconds"] / small["cpu_seconds"]}
+
+
+@cache
+def _pair(side: Side, rules: int, attributes: int, effects: int) -> Path:
+    side.call(workloads.save_random_pair, path := side.fresh(f"pair-{rules}"), rules, attributes, effects)
+    return path
+
+
+def scaling(bench: Bench) -> Figures:
+    for shape in ((8, 200), (8, 2), (37, 2)):
+        _pair.cache_clear()
+        for arguments in (("compare", "a", "b"), ("consensus", "a", "b"), ("compact", "a", "--dry-run")):
+            work = f"{arguments[0]}, 100,000 rules of {shape[0]} attributes and {shape[1]} effects"
+            yield from bench.on_each_side(work, partial(_growth, arguments, shape))
+
+
+def plots(bench: Bench) -> Figures:
+    def policy(side: Side) -> dict[str, float]:
+        side.call(workloads.train_in_large_maze, path := side.fresh("maze"), 100)
+        return side.command("plot", "policy", "large", "-o", side.folder / "maze.png", "--store", path)
+
+    def curve(side: Side) -> dict[str, float]:
+        side.call(workloads.log_long_curve, path := side.fresh("curve"), 200_000)
+        cost = side.command("plot", "curves", "long", "-o", picture := side.folder / "curve.svg", "--store", path)
+        return cost | {"svg_mb": picture.stat().st_size / 1e6}
+
+    yield from bench.on_each_side("The policy of a maze of 10,000 cells", policy)
+    yield from bench.on_each_side("A curve of 200,000 points", curve)
