@@ -14,7 +14,7 @@ from alcs_db.rules.decision_list import DecisionList, Range
 from alcs_db.rules.genotypes import channels_for
 from alcs_db.rules.history import history_problem
 from alcs_db.rules.population import Population
-from alcs_db.rules.rule_tables import ESTIMATES, HISTORY, POLICY_ONLY, STATES
+from alcs_db.rules.rule_tables import ESTIMATES, HISTORY, POLICY_ONLY, STATES, in_order
 
 _COUNT, _REWARD = (0, limits.MAX_COUNT), (-limits.MAX_REWARD, limits.MAX_REWARD)
 RANGES: dict[str, tuple[float, float]] = {
@@ -33,6 +33,11 @@ def between(values: NDArray[Any], low: float, high: float) -> bool:
 
 def _distinct(table: pa.Table, *keys: str) -> int:
     return int(table.group_by(list(keys), use_threads=False).aggregate([]).num_rows)
+
+
+def _repeats(part: pa.Table, *keys: str) -> NDArray[np.bool_]:
+    """For each row of a sorted table but the first, whether it has the keys of the row before."""
+    return np.logical_and.reduce([pc.equal(part[key][1:], part[key][:-1]).to_numpy() for key in keys])
 
 
 def genotype_problem(population: Population) -> str | None:
@@ -123,24 +128,23 @@ def _part_problems(population: Population) -> Iterator[str]:
             yield f"a row of {name} belongs to no rule"
         if not between(part["attribute"].to_numpy(), 0, population.attributes - 1):
             yield f"a row of {name} has an attribute out of range"
-        if {"", "#"} & set(part["symbol"].unique().to_pylist()):
+        if {"", "#"} & (symbols := set(part["symbol"].unique().to_pylist())):
             yield f"a row of {name} has an empty symbol or the wildcard"
-        if _distinct(part, "attribute", "symbol") > limits.MAX_SYMBOLS:
+        if len(symbols) * population.attributes > limits.MAX_SYMBOLS < _distinct(part, "attribute", "symbol"):
             yield f"the {name} use more than {limits.MAX_SYMBOLS:,} symbols"
-    effects, marks = population.effects, population.marks
+    effects, marks = in_order(population.effects), in_order(population.marks)
     if problem := policy_problem(population):
         yield problem
-    if _distinct(marks, "rule_no", "attribute", "symbol") < marks.num_rows:
+    if _repeats(marks, "rule_no", "attribute", "symbol").any():
         yield "a mark has a symbol twice"
     outcomes = population.lengths("outcome_counts")[population.owners(effects)]
     if not between(outcomes - effects["outcome"].to_numpy(), 1, np.inf) or (effects["outcome"].to_numpy() < 0).any():
         yield "a row of effects belongs to no outcome"
     drawn = effects["probability"].is_valid().to_numpy()
     chances = effects["probability"].drop_null().to_numpy()
-    cell = ("rule_no", "outcome", "attribute")
     if not between(chances, 0, 1) or (outcomes[drawn] > 1).any():
         yield "a probability is out of range, or stands in an outcome list"
-    if _distinct(effects, *cell) != (~drawn).sum() + _distinct(effects.filter(drawn), *cell):
+    if (_repeats(effects, "rule_no", "outcome", "attribute") & ~(drawn[1:] & drawn[:-1])).any():
         yield "an effect has two plain symbols at one attribute"
 
 

@@ -80,14 +80,31 @@ BEACS_ONLY = ("reward_b", "t_bseq", *STATES)
 
 def conforming(table: pa.Table, schema: pa.Schema) -> pa.Table:
     """The table with exactly the schema's columns; null where it lacks one."""
-    columns = [table[f.name] if f.name in table.column_names else pa.nulls(len(table), f.type) for f in schema]
+    present = set(table.column_names)
+    columns = [table[f.name] if f.name in present else pa.nulls(len(table), f.type) for f in schema]
     return pa.table(columns, names=schema.names).cast(schema)
+
+
+def _is_sorted(table: pa.Table, keys: Sequence[str]) -> bool:
+    """Most tables are, and finding that out is many times quicker than sorting them."""
+    tied = np.ones(max(0, len(table) - 1), bool)
+    for key in keys:
+        if key == "symbol":
+            at = np.flatnonzero(tied)
+            return not pc.any(pc.greater(table[key].take(at), table[key].take(at + 1))).as_py()
+        values = table[key].to_numpy()
+        if (tied & (values[:-1] > values[1:])).any():
+            return False
+        tied &= values[:-1] == values[1:]
+    return True
 
 
 def in_order(table: pa.Table) -> pa.Table:
     """A table of rules, or of their parts, in the order that a Population keeps."""
-    keys = [name for name in ("rule_no", "outcome", "attribute", "symbol") if name in table.column_names]
-    return table.sort_by([(key, "ascending") for key in keys]).combine_chunks()
+    present = table.column_names
+    keys = [name for name in ("rule_no", "outcome", "attribute", "symbol") if name in present]
+    table = table.combine_chunks()
+    return table if _is_sorted(table, keys) else table.sort_by([(key, "ascending") for key in keys])
 
 
 @dataclass(frozen=True, repr=False)
@@ -124,7 +141,9 @@ class RuleTables:
 
     def owners(self, part: pa.Table) -> NDArray[np.intp]:
         """For each row of a `part` with rule numbers, such as the conditions, its rule's position in `rules`."""
-        return np.searchsorted(self.column("rule_no"), np.asarray(part["rule_no"].to_numpy()))
+        numbers, wanted = self.column("rule_no"), np.asarray(part["rule_no"].to_numpy())
+        has_no_gaps = len(numbers) and numbers[-1] == len(numbers) - 1
+        return wanted.astype(np.intp) if has_no_gaps else np.searchsorted(numbers, wanted)
 
     def outcome_rows(self) -> NDArray[np.intp]:
         """For each row of effects, its outcome's position in `flat("outcome_counts")`."""

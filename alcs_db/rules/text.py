@@ -22,6 +22,8 @@ from alcs_db.rules.rule_tables import RuleTables
 
 WILDCARD = "#"
 BARE_SYMBOL = re.compile(r'[^\s{}|:,"]+')
+# What stands round a symbol that is alone in its cell; first, last or between others; or alone in braces.
+_FORMS = (("", ""), ("{", ","), ("", "}"), ("", ","), ("{", "}"))
 
 
 def quoted(symbol: str, always: bool = False) -> str:
@@ -44,32 +46,55 @@ def _concat(*parts: Any) -> pa.Array:
     return pc.binary_join_element_wise(*parts, "")
 
 
-def _symbols(column: pa.ChunkedArray, always_quoted: bool) -> pa.Array:
+def _symbols(column: pa.ChunkedArray, always_quoted: bool) -> pa.DictionaryArray:
     coded = column.combine_chunks().dictionary_encode()
-    return pa.array([quoted(symbol, always_quoted) for symbol in coded.dictionary.to_pylist()], pa.string()).take(
-        coded.indices
-    )
+    texts = pa.array([quoted(symbol, always_quoted) for symbol in coded.dictionary.to_pylist()], pa.string())
+    return pa.DictionaryArray.from_arrays(coded.indices, texts)
+
+
+def _followed(symbols: pa.DictionaryArray, more: pa.Array) -> pa.DictionaryArray:
+    """Each symbol, with a colon and `more` where that is not null."""
+    if more.null_count == len(more):
+        return symbols
+    plain = symbols.dictionary_decode()
+    return pc.coalesce(_concat(plain, ":", more.cast(pa.string())), plain).dictionary_encode()
+
+
+def _run_together(texts: pa.Array, starts: NDArray[Any]) -> pa.Array:
+    """From each start up to the next. Arrow has the texts end to end already, so none is copied."""
+    _, offsets, characters = texts.buffers()
+    ends = pa.py_buffer(np.frombuffer(offsets, np.int32)[starts])
+    return pa.StringArray.from_buffers(len(starts) - 1, ends, characters)
 
 
 def _lines(
-    symbols: pa.Array, cells: NDArray[Any], shape: tuple[int, int], separator: str, braced: NDArray[Any] | None = None
+    symbols: pa.DictionaryArray,
+    cells: NDArray[Any],
+    shape: tuple[int, int],
+    separator: str,
+    braced: NDArray[Any] | bool = False,
 ) -> pa.Array:
-    """A line per row of `shape`. Symbols that share a cell, or are `braced`, stand in braces."""
-    lines, attributes = shape
-    filled, first, group, sizes = np.unique(cells, return_index=True, return_inverse=True, return_counts=True)
-    texts = _join(symbols, group, len(filled), ",")
-    in_braces = sizes > 1 if braced is None else (sizes > 1) | braced[first]
-    texts = pa.concat_arrays([pc.if_else(in_braces, _concat("{", texts, "}"), texts), pa.array(["#"])])
-    chosen = np.full(lines * attributes, len(filled))
-    chosen[filled] = np.arange(len(filled))
-    return _join(texts.take(chosen), np.repeat(np.arange(lines), attributes), lines, separator)
+    """A line per row of `shape`, from symbols in the order of their cells.
+
+    Those that share a cell, or are `braced`, stand in braces.
+    """
+    (lines, attributes), words = shape, symbols.dictionary
+    pieces = pa.concat_arrays([*(_concat(before, words, after) for before, after in _FORMS), pa.array([WILDCARD])])
+    sizes = np.bincount(cells, minlength=lines * attributes)
+    goes_on, follows = np.diff(cells, append=-1) == 0, np.diff(cells, prepend=-1) == 0
+    form = goes_on + 2 * follows + 4 * (braced & ~goes_on & ~follows)
+    chosen = np.full(len(cells) + np.count_nonzero(sizes == 0), len(pieces) - 1)
+    chosen[np.arange(len(cells)) + np.cumsum(sizes == 0)[cells]] = form * len(words) + symbols.indices.to_numpy()
+    texts, starts = pieces.take(chosen), np.append(0, np.cumsum(np.maximum(sizes, 1)))
+    if not separator:
+        return _run_together(texts, starts[np.arange(lines + 1) * attributes])
+    return _join(_run_together(texts, starts), np.repeat(np.arange(lines), attributes), lines, separator)
 
 
-def _effects(population: RuleTables, symbols: pa.Array, separator: str, exact: bool) -> pa.Array:
+def _effects(population: RuleTables, symbols: pa.DictionaryArray, separator: str, exact: bool) -> pa.Array:
     effects, width = population.effects, population.attributes
     probability = effects["probability"].combine_chunks()
-    shown = pc.cast(probability if exact else pc.round(probability, 2), pa.string())
-    entries = pc.coalesce(_concat(symbols, ":", shown), symbols)
+    entries = _followed(symbols, probability if exact else pc.round(probability, 2))
     counts, outcomes = population.flat("outcome_counts"), population.lengths("outcome_counts")
     cells = population.outcome_rows() * width + effects["attribute"].to_numpy()
     braced = probability.is_valid().to_numpy(zero_copy_only=False)
@@ -86,17 +111,16 @@ def rule_texts(population: RuleTables, exact: bool = False) -> dict[str, pa.Arra
     alone = exact and population.attributes == 1  # a spreadsheet would take a lone 007 for a number
     condition, effect, mark = (_symbols(part["symbol"], alone) for part in parts)
     up_to = population.conditions["up_to"]
-    if (ranged := up_to.is_valid().to_numpy()).any():
-        condition = pc.coalesce(_concat(condition, ":", _symbols(up_to, alone)), condition)
-    longest = max(pc.max(pc.utf8_length(symbols)).as_py() or 1 for symbols in (condition, effect, mark))
+    condition, ranged = _followed(condition, _symbols(up_to, alone)), up_to.is_valid().to_numpy()
+    longest = max(pc.max(pc.utf8_length(one.dictionary)).as_py() or 1 for one in (condition, effect, mark))
     separator = " " if exact or longest > 1 else ""
     shape = (len(population), population.attributes)
 
-    def lines(symbols: pa.Array, part: pa.Table, braced: NDArray[Any] | None = None) -> pa.Array:
+    def lines(symbols: pa.DictionaryArray, part: pa.Table, braced: NDArray[Any] | bool = False) -> pa.Array:
         cells = population.owners(part) * shape[1] + part["attribute"].to_numpy()
         return _lines(symbols, cells, shape, separator, braced)
 
-    marked = np.isin(population.column("rule_no"), population.marks["rule_no"].to_numpy())
+    marked = np.bincount(population.owners(population.marks), minlength=len(population)) > 0
     actions = population.rules["actions"].combine_chunks().cast(pa.list_(pa.string()))
     return {
         "condition": lines(condition, population.conditions, ranged),

@@ -1,34 +1,39 @@
 """Checking a whole store: the links between its tables, every population's rules, and what is derived from them."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping
+from concurrent.futures import ThreadPoolExecutor
+from itertools import zip_longest
 from typing import Any
 
 import duckdb
 import pyarrow as pa
 
-from alcs_db.errors import AlcsError
+from alcs_db.errors import AlcsError, StoreUnavailableError
 from alcs_db.rows import Rows
 from alcs_db.rules.rule_tables import in_order
 from alcs_db.store.base import Store, batches, on_store
 from alcs_db.store.integrity import problems_of
-from alcs_db.store.local import as_local
+from alcs_db.store.local import LocalStore, as_local
 from alcs_db.store.locking import Connection
-from alcs_db.store.reading import dicts, read_records, rows_of
+from alcs_db.store.reading import among, dicts, read_records, rows_of
 from alcs_db.store.records import RunRecord, Snapshot
 from alcs_db.store.scripts import script
 from alcs_db.store.writing import DERIVED, rule_rows
 
 Fault = tuple[str, str]  # what is damaged, and how
+Finder = Callable[[LocalStore, Mapping[str, int]], list[Fault]]  # among runs or populations, given by name and id
 
-_RULES_PER_BATCH = 100_000
-_UNLIKE_VERDICTS = f"""
-    WITH
-        due AS (SELECT population_id, sum(hash(r)) AS digest FROM ({script("apply_verdicts")}) AS r GROUP BY ALL),
-        held AS (
-            SELECT population_id, sum(hash(r)) AS digest FROM rule AS r
-            WHERE population_id IN (SELECT unnest($compactions)) GROUP BY ALL
-        )
-    SELECT population_id FROM due FULL JOIN held USING (population_id) WHERE due.digest IS DISTINCT FROM held.digest
+_RULES_PER_BATCH = 250_000
+_RULES_PER_QUERY = 1_000_000
+_RUNS = """
+    SELECT name, run_id, coalesce(sum(rules) FILTER (source_id IS NULL), 0) + 50 * count(*)
+    FROM run LEFT JOIN population USING (run_id) GROUP BY ALL ORDER BY run_id
+"""
+_COMPACTIONS = """
+    SELECT name || ':' || made.label, made.population_id, coalesce(source.rules, 0) + 50
+    FROM population AS made JOIN run USING (run_id)
+    LEFT JOIN population AS source ON source.population_id = made.source_id
+    WHERE made.source_id IS NOT NULL ORDER BY made.source_id
 """
 
 
@@ -45,32 +50,44 @@ def _record_faults(
                 yield f"{record.run.name}:{label}", "the text of its rules does not match their parts"
 
 
-def _run_faults(connection: Connection, names: Sequence[str]) -> list[Fault]:
-    headers = dicts(
-        connection,
-        "SELECT name, p.* FROM population AS p JOIN run USING (run_id) WHERE name IN (SELECT unnest(?::VARCHAR[]))",
-        [list(names)],
-    )
-    originals = [row["population_id"] for row in headers if row["source_id"] is None]
-    compactions = {row["population_id"]: f"{row['name']}:{row['label']}" for row in headers if row["source_id"]}
-    derived, faults = rows_of(connection, "rule", DERIVED, "population_id", originals), list[Fault]()
-    for record in read_records(connection, names, None):
-        faults += _record_faults(
+def _run_faults(store: LocalStore, runs: Mapping[str, int]) -> list[Fault]:
+    """All that is stored of them, but for the rules of their compactions."""
+    with store.connection() as connection:
+        of_runs = among("run_id", list(runs.values()))
+        names = [row["name"] for row in dicts(connection, f"SELECT name FROM run WHERE {of_runs} ORDER BY run_id")]
+        query = "SELECT name, label, population_id, source_id, content_hash FROM population JOIN run USING (run_id)"
+        headers = dicts(connection, f"{query} WHERE {of_runs}")
+        originals = [row["population_id"] for row in headers if row["source_id"] is None]
+        derived = rows_of(connection, "rule", DERIVED, "population_id", originals)
+        records = read_records(connection, names, None)
+    return [
+        fault
+        for record in records
+        for fault in _record_faults(
             record, {row["label"]: row for row in headers if row["name"] == record.run.name}, derived
         )
-    if compactions:
-        unlike = connection.execute(_UNLIKE_VERDICTS, {"compactions": list(compactions)}).fetchall()
-        faults += [(compactions[number], "its rules are not those that its verdicts leave") for (number,) in unlike]
-    return faults
+    ]
 
 
-def _faults_even_if_unreadable(connection: Connection, names: Sequence[str]) -> list[Fault]:
+def _compaction_faults(store: LocalStore, compactions: Mapping[str, int]) -> list[Fault]:
+    with store.connection() as connection:
+        return connection.execute(script("unlike_verdicts"), {"compactions": list(compactions.values())}).fetchall()
+
+
+def _even_if_unreadable(store: LocalStore, find: Finder, ids: Mapping[str, int]) -> list[Fault]:
     try:
-        return _run_faults(connection, names)
+        return find(store, ids)
+    except StoreUnavailableError:
+        raise
     except (AlcsError, duckdb.Error, pa.ArrowException, LookupError, TypeError, ValueError) as error:
-        if len(names) == 1:
-            return [(names[0], f"it cannot be read ({type(error).__name__}: {str(error).splitlines()[0]})")]
-        return [fault for name in names for fault in _faults_even_if_unreadable(connection, [name])]
+        if len(ids) == 1:
+            return [(min(ids), f"it cannot be read ({type(error).__name__}: {str(error).splitlines()[0]})")]
+        return [fault for name in ids for fault in _even_if_unreadable(store, find, {name: ids[name]})]
+
+
+def _planned(connection: Connection, find: Finder, query: str, most: int) -> list[tuple[Finder, dict[str, int]]]:
+    rows = connection.execute(query).fetchall()
+    return [(find, dict(row[:2] for row in batch)) for batch in batches(rows, [row[2] for row in rows], most)]
 
 
 @on_store
@@ -79,19 +96,17 @@ def check(store: Store, progress: Callable[[int, int], None] | None = None) -> R
 
     Args:
         store: A local one. Others can use it between batches.
-        progress: Called with the runs done, and their number.
+        progress: Called with the batches done, and their number.
     """
     local = as_local(store)
     with local.connection() as connection:
         faults: list[Fault] = connection.execute(script("integrity")).fetchall()
-        query = "SELECT name, coalesce(sum(rules), 0) + 200 FROM run LEFT JOIN population USING (run_id) GROUP BY ALL"
-        sizes = dict(connection.execute(f"{query} ORDER BY min(run_id)").fetchall())
-    done = 0
-    for batch in batches(list(sizes), list(sizes.values()), _RULES_PER_BATCH):
-        with local.connection() as connection:
-            still_there = local.names()
-            faults += _faults_even_if_unreadable(connection, [name for name in batch if name in still_there])
-        done += len(batch)
-        if progress:
-            progress(done, len(sizes))
+        of_runs = _planned(connection, _run_faults, _RUNS, _RULES_PER_BATCH)
+        of_compactions = _planned(connection, _compaction_faults, _COMPACTIONS, _RULES_PER_QUERY)
+    work = [one for pair in zip_longest(of_runs, of_compactions) for one in pair if one]
+    with ThreadPoolExecutor(2) as pool:  # one thread has the store while the other has Python
+        for done, found in enumerate(pool.map(lambda one: _even_if_unreadable(local, *one), work), 1):
+            faults += found
+            if progress:
+                progress(done, len(work))
     return Rows.of_tuples(faults, ("damaged", "problem"))

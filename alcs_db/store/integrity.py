@@ -72,19 +72,33 @@ def check_storable(record: RunRecord) -> None:
             raise InputError(f"{subject} cannot be stored: {problem}.")
 
 
-def _figure_problems(record: RunRecord) -> Iterator[tuple[str, str]]:
-    metrics, transitions = record.metrics, record.transitions
+def _metrics_problem(metrics: pa.Table) -> str | None:
     if metrics["name"].null_count or not np.isfinite(metrics["value"].to_numpy()).all():
-        yield record.run.name, "a metric has no name or no finite value"
-    if metrics.group_by(["label", "trial", "name"]).aggregate([]).num_rows < metrics.num_rows:
-        yield record.run.name, "a metric is stored twice"
-    if record.ancestors["rule_id"].null_count or record.ancestors["condition"].null_count:
-        yield record.run.name, "an ancestor is incomplete"
-    elif problem := history_problem(record.ancestors):
-        yield record.run.name, f"among its ancestors, {problem}"
+        return "a metric has no name or no finite value"
+    distinct = metrics.group_by(["label", "trial", "name"], use_threads=False).aggregate([])
+    return "a metric is stored twice" if len(distinct) < len(metrics) else None
+
+
+def _ancestors_problem(ancestors: pa.Table) -> str | None:
+    if ancestors["rule_id"].null_count or ancestors["condition"].null_count:
+        return "an ancestor is incomplete"
+    return (problem := history_problem(ancestors)) and f"among its ancestors, {problem}"
+
+
+def _transitions_problem(transitions: pa.Table) -> str | None:
     if any(transitions[name].null_count for name in ("perception", "action", "next_perception", "count")):
-        yield record.run.name, "a transition is incomplete"
-    elif pc.any(
-        pc.greater(pc.max_element_wise(transitions["terminated"], transitions["starts"]), transitions["count"])
-    ).as_py():
-        yield record.run.name, "a transition began or ended more trials than it has steps"
+        return "a transition is incomplete"
+    trials = pc.max_element_wise(transitions["terminated"], transitions["starts"])
+    if pc.any(pc.greater(trials, transitions["count"])).as_py():
+        return "a transition began or ended more trials than it has steps"
+    return None
+
+
+def _figure_problems(record: RunRecord) -> Iterator[tuple[str, str]]:
+    for table, problem_in in (
+        (record.metrics, _metrics_problem),
+        (record.ancestors, _ancestors_problem),
+        (record.transitions, _transitions_problem),
+    ):
+        if len(table) and (problem := problem_in(table)):
+            yield record.run.name, problem

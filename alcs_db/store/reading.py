@@ -23,25 +23,33 @@ def dicts(connection: Connection, query: str, parameters: Sequence[Any] = ()) ->
     return list(connection.sql(query, params=parameters).to_arrow_table().to_pylist())
 
 
+def _copied(part: pa.Table) -> pa.Table:
+    """A slice would keep the whole table in memory, and be pickled with it."""
+    batches = part.to_batches()
+    return pa.Table.from_batches([pa.concat_batches(batches)]) if batches else part.schema.empty_table()
+
+
 def split_by(table: pa.Table, key: str, ids: Sequence[int]) -> dict[int, pa.Table]:
     """Each id's rows, without the key and in the order that they had."""
-    keys = table[key].to_numpy()
-    order = np.argsort(keys, kind="stable")
-    starts, ends = (np.searchsorted(keys[order], ids, side) for side in ("left", "right"))
-    rest = table.drop_columns(key).take(order)
-    return {one: rest.slice(start, end - start) for one, start, end in zip(ids, starts, ends, strict=True)}
+    keys, rest = table[key].to_numpy(), table.drop_columns(key)
+    if not (keys[:-1] <= keys[1:]).all():
+        order = np.argsort(keys, kind="stable")
+        keys, rest = keys[order], rest.take(order)
+    starts, ends = (np.searchsorted(keys, ids, side).tolist() for side in ("left", "right"))
+    return {one: _copied(rest[start:end]) for one, start, end in zip(ids, starts, ends, strict=True)}
+
+
+def among(key: str, ids: Sequence[int]) -> str:
+    """A filter with constants, which let DuckDB skip the other row groups. That is what stands in for an index."""
+    return f"{key} BETWEEN {min(ids):d} AND {max(ids):d} AND {key} IN ({', '.join(f'{one:d}' for one in ids)})"
 
 
 def rows_of(connection: Connection, table: str, schema: pa.Schema, key: str, ids: list[int]) -> dict[int, pa.Table]:
     if not ids:
         return {}
-    # BETWEEN lets DuckDB skip the other row groups, which is what stands in for an index.
-    rows = connection.sql(
-        f"SELECT {key}, {', '.join(schema.names)} FROM {table} "
-        f"WHERE {key} BETWEEN ? AND ? AND {key} IN (SELECT unnest(?::INTEGER[]))",
-        params=[min(ids), max(ids), ids],
-    ).to_arrow_table()
-    return {one: part.cast(schema) for one, part in split_by(rows, key, ids).items()}
+    query = f"SELECT {key}, {', '.join(schema.names)} FROM {table} WHERE {among(key, ids)}"
+    rows = connection.sql(query).to_arrow_table()
+    return split_by(rows.cast(schema.insert(0, rows.schema.field(key))), key, ids)
 
 
 def run_rows(connection: Connection, names: Sequence[str]) -> list[dict[str, Any]]:

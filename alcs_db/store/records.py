@@ -183,9 +183,9 @@ class Compaction:
 class RunRecord:
     run: Run
     populations: Mapping[str, Snapshot | Compaction] = field(default_factory=dict)  # sources first
-    metrics: pa.Table = field(default_factory=METRICS.empty_table)
-    transitions: pa.Table = field(default_factory=TRANSITIONS.empty_table)  # seen in training
-    ancestors: pa.Table = field(default_factory=ANCESTORS.empty_table)  # added to those that the store has
+    metrics: pa.Table = field(default_factory=cache(METRICS.empty_table))
+    transitions: pa.Table = field(default_factory=cache(TRANSITIONS.empty_table))  # seen in training
+    ancestors: pa.Table = field(default_factory=cache(ANCESTORS.empty_table))  # added to those that the store has
 
     def population(self, label: str) -> Population:
         if label not in self.populations:
@@ -206,7 +206,7 @@ def metric_rows(values: Mapping[str, float | None], *, label: str | None = None,
 def _canonical_bytes(values: pa.Array) -> Iterable[bytes]:
     """The same bytes for the same values, however Arrow holds them."""
     yield np.packbits(values.is_valid().to_numpy(zero_copy_only=False)).tobytes()
-    values = values.drop_null()
+    values = values.drop_null() if values.null_count else values
     if pa.types.is_list(values.type):
         yield pc.list_value_length(values).to_numpy().tobytes()
         yield from _canonical_bytes(values.flatten())
@@ -227,8 +227,8 @@ def content_hash(entry: Snapshot | Compaction, source_hash: str = "") -> str:
     tables = entry.population.tables if isinstance(entry, Snapshot) else {"verdicts": entry.verdicts}
     for name, table in tables.items():
         for column in sorted(set(table.column_names) - set(HISTORY.names)):
-            if table[column].null_count < table.num_rows:
+            if (values := table[column]).null_count < table.num_rows:
                 digest.update(f"{name}.{column}:{table.num_rows}".encode())
-                for piece in _canonical_bytes(table[column].combine_chunks()):
+                for piece in _canonical_bytes(values.chunk(0) if values.num_chunks == 1 else values.combine_chunks()):
                     digest.update(piece)
     return digest.hexdigest()

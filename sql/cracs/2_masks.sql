@@ -8,10 +8,6 @@ CREATE OR REPLACE TEMP VIEW batch_effect AS
 SELECT population_id AS parts_id, * EXCLUDE (population_id) FROM effect
 WHERE population_id IN (SELECT parts_id FROM batch);
 
-CREATE OR REPLACE TEMP VIEW batch_mark AS
-SELECT population_id AS parts_id, * EXCLUDE (population_id) FROM mark
-WHERE population_id IN (SELECT parts_id FROM batch);
-
 -- Past 64 symbols, several share a bit. A mask then only narrows the search, and step 5 checks exactly.
 CREATE OR REPLACE TEMP TABLE symbol_bit AS
 SELECT
@@ -21,7 +17,6 @@ SELECT
 FROM (
     SELECT DISTINCT parts_id, attribute, symbol FROM batch_condition
     UNION SELECT DISTINCT parts_id, attribute, symbol FROM batch_effect
-    UNION SELECT DISTINCT parts_id, attribute, symbol FROM batch_mark
 );
 
 CREATE OR REPLACE TEMP TABLE masked AS
@@ -35,11 +30,6 @@ WITH
         SELECT parts_id, rule_no, bit_or(bit) AS bits, count(*) AS symbols, count(probability) AS chances
         FROM batch_effect JOIN symbol_bit USING (parts_id, attribute, symbol)
         GROUP BY ALL
-    ),
-    marks AS (
-        SELECT parts_id, rule_no, bit_or(bit) AS bits
-        FROM batch_mark JOIN symbol_bit USING (parts_id, attribute, symbol)
-        GROUP BY ALL
     )
 SELECT
     population_id, parts_id, rule_no, actions, quality, experience, theta_r, theta_exp, condition_symbols,
@@ -48,9 +38,8 @@ SELECT
     outcomes > 1 OR coalesce(e.chances, 0) > 0 AS enhanced,
     coalesce(c.bits, 0) AS condition_bits,
     coalesce(e.bits, 0) AS effect_bits,
-    coalesce(m.bits, 0) AS mark_bits
+    mark_text  -- marks are only ever tested for equality
 FROM rule
 JOIN batch USING (population_id)
 LEFT JOIN conditions AS c USING (parts_id, rule_no)
-LEFT JOIN effects AS e USING (parts_id, rule_no)
-LEFT JOIN marks AS m USING (parts_id, rule_no);
+LEFT JOIN effects AS e USING (parts_id, rule_no);

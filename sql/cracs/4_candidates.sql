@@ -61,7 +61,7 @@ JOIN judged AS g ON g.id = general
 JOIN judged AS s ON s.id = specific
 WHERE general <> specific
     AND g.effect_bits & s.effect_bits = s.effect_bits
-    AND (g.mark_bits = 0 OR g.mark_bits = s.mark_bits)
+    AND (g.mark_text IS NULL OR g.mark_text = s.mark_text)
     AND (g.reliable OR g.quality > s.quality OR (g.quality = s.quality AND NOT chosen('as_published')))
     -- As published, equal rules never subsume each other. Given inclusion, equal sizes mean equal rules.
     AND NOT (

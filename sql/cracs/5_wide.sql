@@ -10,7 +10,6 @@ WITH
     parts AS (
         SELECT 'condition' AS part, parts_id, rule_no, attribute, symbol FROM batch_condition
         UNION ALL SELECT 'effect', parts_id, rule_no, attribute, symbol FROM batch_effect
-        UNION ALL SELECT 'mark', parts_id, rule_no, attribute, symbol FROM batch_mark
     ),
     numbered AS (
         SELECT parts_id, rule_no, part, symbol_no FROM parts JOIN wide USING (parts_id, attribute, symbol)
@@ -18,16 +17,11 @@ WITH
 SELECT
     id,
     list_sort(coalesce(list(symbol_no) FILTER (part = 'condition'), [])) AS condition,
-    list_sort(coalesce(list(symbol_no) FILTER (part = 'effect'), [])) AS effect,
-    list_sort(coalesce(list(symbol_no) FILTER (part = 'mark'), [])) AS mark
+    list_sort(coalesce(list(symbol_no) FILTER (part = 'effect'), [])) AS effect
 FROM paired LEFT JOIN numbered USING (parts_id, rule_no)
 GROUP BY id;
 
 DELETE FROM candidate
 USING spelled AS g, spelled AS s
 WHERE g.id = general AND s.id = specific
-    AND NOT (
-        list_has_all(s.condition, g.condition)
-        AND (enhanced OR g.effect = s.effect)
-        AND (g.mark = [] OR g.mark = s.mark)
-    );
+    AND NOT (list_has_all(s.condition, g.condition) AND (enhanced OR g.effect = s.effect));
