@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import replace
 from typing import Annotated, Any, Literal, NotRequired, Required
 
 import pyarrow as pa
@@ -19,7 +18,7 @@ from pydantic import (
 from typing_extensions import TypedDict
 
 from alcs_db.checking import STRICT_KEYS, Checked, explain
-from alcs_db.errors import AlcsError, InputError, naming
+from alcs_db.errors import AlcsError, InputError
 from alcs_db.formats.json_policy import LIST_RULE, LIST_RULE_KEYS, list_documents, list_from
 from alcs_db.formats.json_values import Action, Chance, Count, Number, RuleNumber, Symbol
 from alcs_db.rules import limits
@@ -28,10 +27,11 @@ from alcs_db.rules.environment_spec import EnvironmentSpec
 from alcs_db.rules.invariants import genotype_problem, problem_of
 from alcs_db.rules.parameters import Parameters, recorded_learner
 from alcs_db.rules.population import Population
-from alcs_db.rules.rule_tables import BEACS_ONLY, ESTIMATES, NEW_RULE, SCHEMAS, STATES, conforming, in_order
+from alcs_db.rules.rule_tables import BEACS_ONLY, ESTIMATES, NEW_RULE, SCHEMAS, STATES, in_order
 from alcs_db.rules.text import WILDCARD
 
 FORMAT = "alcs-population/1"
+CHANCES_OFF_BY = 0.02  # at most, from adding up to 1
 
 
 EffectCell = Annotated[
@@ -116,7 +116,7 @@ def _shape_problems(rule: _Rule, attributes: int, of_policy: bool) -> Iterator[s
     if len(effects) > 1 and len({tuple(effect) for effect in effects}) < len(effects):
         yield "effects: the same outcome stands twice."
     for cell in chances:
-        if abs(sum(cell.values()) - 1) > 0.02:
+        if abs(sum(cell.values()) - 1) > CHANCES_OFF_BY:
             yield f"effects: probabilities add up to {sum(cell.values()):.4g}, not 1."
     sets = {"effects": chances, "mark": optional["mark"] or [], **{name: [optional[name] or []] for name in STATES}}
     for name, groups in sets.items():
@@ -272,17 +272,3 @@ def to_document(population: Population) -> dict[str, Any]:
         for rule in rules:
             del rule["rule_no"]
     return {**document_header(population), "rules": rules}
-
-
-def checked_population(population: Population) -> Population:
-    """A user's own tables, held to everything that a file is held to."""
-    with naming("These rules cannot be stored"):
-        try:
-            tables = {name: in_order(conforming(population.tables[name], schema)) for name, schema in SCHEMAS.items()}
-        except pa.ArrowException as error:
-            raise InputError(f"{error}.") from None
-        population = replace(population, **tables)
-        if problem := problem_of(population):
-            raise InputError(f"{problem}.")
-        from_document(to_document(population))
-    return population

@@ -37,7 +37,7 @@ def _distinct(table: pa.Table, *keys: str) -> int:
 
 def _repeats(part: pa.Table, *keys: str) -> NDArray[np.bool_]:
     """For each row of a sorted table but the first, whether it has the keys of the row before."""
-    return np.logical_and.reduce([pc.equal(part[key][1:], part[key][:-1]).to_numpy() for key in keys])
+    return np.asarray(np.all([pc.equal(part[key][1:], part[key][:-1]).to_numpy() for key in keys], axis=0))
 
 
 def genotype_problem(population: Population) -> str | None:

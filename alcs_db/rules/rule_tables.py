@@ -80,6 +80,8 @@ BEACS_ONLY = ("reward_b", "t_bseq", *STATES)
 
 def conforming(table: pa.Table, schema: pa.Schema) -> pa.Table:
     """The table with exactly the schema's columns; null where it lacks one."""
+    if table.schema.equals(schema, check_metadata=True):
+        return table
     present = set(table.column_names)
     columns = [table[f.name] if f.name in present else pa.nulls(len(table), f.type) for f in schema]
     return pa.table(columns, names=schema.names).cast(schema)

@@ -10,6 +10,7 @@ from fastapi import Depends, HTTPException, Request
 from alcs_db.service.sandbox import Sandbox
 from alcs_db.service.settings import Settings
 from alcs_db.service.worker import Opener, held_store
+from alcs_db.service.write_queue import WriteQueue
 from alcs_db.store.local import LocalStore
 
 Result = TypeVar("Result")
@@ -18,7 +19,9 @@ Result = TypeVar("Result")
 @dataclass(frozen=True)
 class Context:
     store: LocalStore  # for writing alone. Whatever reads or computes goes through `limited`.
+    writes: WriteQueue
     sandbox: Sandbox
+    uploads: Sandbox  # apart, so that no upload waits behind readers that wait for a write
     settings: Settings
     request: Request
 
@@ -28,12 +31,13 @@ class Context:
 
     def limited(self, job: Callable[..., Result], *arguments: Any, opener: Opener | None = held_store) -> Result:
         """Run a job within the server's limits, and for no longer than the client waits."""
-        return self.sandbox.run(opener, job, arguments, lambda: from_thread.run(self.request.is_disconnected))
+        sandbox = self.sandbox if opener else self.uploads
+        return sandbox.run(opener, job, arguments, lambda: from_thread.run(self.request.is_disconnected))
 
 
 async def _context(request: Request) -> Context:
     state = request.app.state
-    return Context(state.store, state.sandbox, state.settings, request)
+    return Context(state.store, state.writes, state.sandbox, state.uploads, state.settings, request)
 
 
 Served = Annotated[Context, Depends(_context)]

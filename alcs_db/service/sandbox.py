@@ -18,7 +18,6 @@ from alcs_db.store.locking import turn
 
 Result = TypeVar("Result")
 
-_WORKERS = 3
 _SECONDS_BETWEEN_LOOKS = 0.01
 _SECONDS_BEFORE_ASKING = 0.5  # whether the client is still there; short work is cheaper to finish than to kill
 
@@ -54,10 +53,14 @@ class _Worker:
 
 
 class Sandbox:
-    def __init__(self, path: Path, settings: Settings) -> None:
+    def __init__(self, path: Path, settings: Settings, workers: int) -> None:
         self.path, self.settings = path, settings
         self._idle: PriorityQueue[_Worker] = PriorityQueue()
-        for child in [_Worker(path, settings) for _ in range(_WORKERS)]:
+        for _ in range(workers):
+            self._idle.put(_Worker(path, settings))
+
+    def wait_until_ready(self) -> None:
+        for child in [self._idle.get() for _ in range(self._idle.qsize())]:
             child.wait_until_ready()
             self._idle.put(child)
 

@@ -21,10 +21,13 @@ from alcs_db.service.guard import CHARTS, Guard
 from alcs_db.service.replies import error_reply
 from alcs_db.service.sandbox import Sandbox
 from alcs_db.service.settings import Settings
+from alcs_db.service.write_queue import WriteQueue
 from alcs_db.store.base import Store, on_store
 from alcs_db.store.local import LocalStore, as_local
 
 logger = logging.getLogger(__name__)
+
+_READERS = 3
 
 
 async def _on_error(_: Request, error: Exception) -> Response:
@@ -43,9 +46,14 @@ async def _on_error(_: Request, error: Exception) -> Response:
 def create_app(store: LocalStore, settings: Settings) -> FastAPI:
     @asynccontextmanager
     async def lifespan(app: FastAPI) -> AsyncIterator[None]:
-        app.state.store, app.state.settings, app.state.sandbox = store, settings, Sandbox(store.readable, settings)
+        state = app.state
+        state.store, state.settings, state.writes = store, settings, WriteQueue(store)
+        state.sandbox = Sandbox(store.readable, settings, _READERS)
+        state.uploads = Sandbox(store.readable, settings, 0 if settings.read_only else 1)
+        state.sandbox.wait_until_ready()
         yield
-        app.state.sandbox.close()
+        state.sandbox.close()
+        state.uploads.close()
 
     # The interactive documentation pages load scripts from the internet, so only /openapi.json is served.
     app = FastAPI(title="alcs-db", version=version("alcs-db"), docs_url=None, redoc_url=None, lifespan=lifespan)

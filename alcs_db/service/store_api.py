@@ -1,5 +1,6 @@
 """The routes that a remote store calls."""
 
+from functools import partial
 from typing import Annotated, Any
 
 from fastapi import APIRouter, Body, Response
@@ -85,8 +86,8 @@ def write(
     content: Annotated[bytes, Body(media_type="application/zip")], served: Served, create: bool = True
 ) -> dict[str, int]:
     """Store what /api/read gives, all or nothing. Sending it twice stores it once."""
-    records = served.limited(store_jobs.uploaded_records, content, opener=None)
-    return {"added": served.store.write(records, create=create)}
+    prepare = partial(served.limited, store_jobs.uploaded_records, content, opener=None)
+    return {"added": served.writes.write(prepare, create)}
 
 
 @router.post("/delete", dependencies=WRITES, status_code=204)

@@ -21,6 +21,7 @@ from alcs_db.store.local import LocalStore
 from alcs_db.store.locking import Connection
 from alcs_db.store.reading import read_records
 from alcs_db.store.records import FINAL, RunRecord
+from alcs_db.store.writing import Prepared
 
 
 def sql(connection: Connection, accepts: str, as_text: bool, *query: Any) -> Response:
@@ -44,10 +45,10 @@ def export(store: LocalStore, population: str) -> Response:
     return JSONResponse(to_document(store.population(population)))
 
 
-def uploaded_records(content: bytes) -> list[RunRecord]:
+def uploaded_records(content: bytes) -> list[Prepared]:
     with naming("The upload"):
-        [records] = read_bundle(io.BytesIO(content), upload=True)
-    return records
+        [records] = read_bundle(io.BytesIO(content), upload=True)  # which checks them
+    return list(map(Prepared.of, records))
 
 
 def uploaded_population(name: str, content: bytes) -> RunRecord:

@@ -70,11 +70,12 @@ class LocalStore(Store):
             raise type(error)(f"This store has an older schema, and upgrading it failed. {error}") from None
 
     @contextmanager
-    def _transaction(self) -> Iterator[Connection]:
+    def transaction(self) -> Iterator[Connection]:
         with self.connection(writing=True) as connection:
             connection.begin()
             yield connection
-            connection.commit()
+            with revisions.kept_at_full_length(connection, self.path):
+                connection.commit()
 
     def _answer(self, query: str, parameters: Values, allow_cut: bool = False) -> Rows:
         with self.connection() as connection, queries.blaming_the_query():
@@ -89,16 +90,18 @@ class LocalStore(Store):
             return read_records(connection, listed(runs), labels)
 
     def write(self, records: Sequence[RunRecord], *, create: bool = True) -> int:
-        prepared = writing.prepare(records)
+        return self.write_prepared(writing.prepare(records), create)
+
+    def write_prepared(self, records: Sequence[writing.Prepared], create: bool) -> int:
         if not self.path.exists():
             if not create:
                 raise DeletedError(f"The store {self.path} has been deleted or moved.")
             revisions.create(self.path)
-        with self._transaction() as connection:
-            return writing.Writer(connection, prepared).write(records, create)
+        with self.transaction() as connection:
+            return writing.Writer(connection).write([(records, create)])[0]
 
     def delete(self, runs: str | Sequence[str]) -> None:
-        with self._transaction() as connection:
+        with self.transaction() as connection:
             editing.delete(connection, listed(runs))
 
     def annotate(
@@ -110,7 +113,7 @@ class LocalStore(Store):
         note: str | None = None,
         placement: Placement | None = None,
     ) -> None:
-        with self._transaction() as connection:
+        with self.transaction() as connection:
             if placement:
                 editing.place(connection, listed(runs), placement)
             editing.annotate(connection, listed(runs), listed(add_tags), listed(remove_tags), note)

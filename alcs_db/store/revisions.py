@@ -1,6 +1,8 @@
 """Creating a store, and telling whether a file is one and of which revision."""
 
 import os
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -47,9 +49,26 @@ def revision_of(connection: Connection, path: Path) -> str:
     return revision
 
 
+def _blocks(connection: Connection) -> tuple[int, int]:
+    """Their size, and their number."""
+    size, blocks = connection.execute("SELECT block_size, total_blocks FROM pragma_database_size()").fetchall()[0]
+    return size, blocks
+
+
+@contextmanager
+def kept_at_full_length(connection: Connection, path: Path) -> Iterator[None]:
+    """Around a commit. DuckDB cuts free blocks off the end but still counts them, and `check_whole` is then slow."""
+    size, blocks = _blocks(connection)
+    yield
+    with suppress(duckdb.Error, OSError):  # what is committed is safe in the log
+        connection.execute("CHECKPOINT")
+        if path.stat().st_size < (length := _FILE_HEADER + size * blocks):
+            os.truncate(path, length)
+
+
 def check_whole(connection: Connection, path: Path) -> None:
     """DuckDB opens a file that has lost its end, and would write to it."""
-    [(size, blocks)] = connection.execute("SELECT block_size, total_blocks FROM pragma_database_size()").fetchall()[:1]
+    size, blocks = _blocks(connection)
     present = (path.stat().st_size - _FILE_HEADER) // size
     if present >= blocks:
         return

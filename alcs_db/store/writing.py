@@ -4,7 +4,7 @@ import json
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Self
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -65,28 +65,32 @@ def rule_rows(population: Population) -> pa.Table:
 
 @dataclass(frozen=True)
 class Prepared:
-    """The slow part of writing a snapshot, done before the file is locked."""
+    """A sound record, with the slow part of writing it done before the file is locked."""
 
-    content_hash: str
-    tables: Mapping[str, pa.Table]
+    record: RunRecord
+    snapshots: Mapping[str, tuple[str, pa.Table]]  # by label: the content hash, and the rows of `rule`
+
+    @classmethod
+    def of(cls, record: RunRecord) -> Self:
+        entries = ((label, one) for label, one in record.populations.items() if isinstance(one, Snapshot))
+        return cls(record, {label: (content_hash(one), rule_rows(one.population)) for label, one in entries})
+
+    @property
+    def rules(self) -> int:
+        return sum(len(rows) for _, rows in self.snapshots.values())
 
 
-def prepare(records: Sequence[RunRecord]) -> dict[int, Prepared]:
+def prepare(records: Sequence[RunRecord]) -> list[Prepared]:
     for record in records:
         check_storable(record)
-    return {
-        id(entry): Prepared(content_hash(entry), entry.population.tables | {"rules": rule_rows(entry.population)})
-        for record in records
-        for entry in record.populations.values()
-        if isinstance(entry, Snapshot)
-    }
+    return list(map(Prepared.of, records))
 
 
 class Writer:
     """Gathers the rows of many records, so that each table gets one insert."""
 
-    def __init__(self, connection: Connection, prepared: Mapping[int, Prepared]) -> None:
-        self.connection, self.prepared = connection, prepared
+    def __init__(self, connection: Connection) -> None:
+        self.connection = connection
         self.headers: dict[str, list[dict[str, Any]]] = {"run": [], "population": []}
         self.rows: dict[str, list[pa.Table]] = defaultdict(list)
         self.waves: dict[int, list[int]] = defaultdict(list)  # a compaction's rules wait for its source's
@@ -95,7 +99,9 @@ class Writer:
             for table in self.headers
         }
 
-    def write(self, records: Sequence[RunRecord], create: bool) -> int:
+    def write(self, requests: Sequence[tuple[Sequence[Prepared], bool]]) -> list[int]:
+        """Each is some records, and whether their runs may be created. Gives the populations that each added."""
+        records = [one.record for own, _ in requests for one in own]
         known = dicts(
             self.connection,
             "FROM run WHERE uuid IN (SELECT unnest(?::VARCHAR[])) OR name IN (SELECT unnest(?::VARCHAR[]))",
@@ -108,16 +114,22 @@ class Writer:
             [[row["run_id"] for row in known]],
         ):
             stored[row["run_id"]][row["label"]] = row
-        for record in records:
-            run_id = self._run(record.run, known, create)
-            for label, entry in record.populations.items():
-                self._population(record.run.name, run_id, check_name(label, "label"), entry, stored[run_id])
-            if strays := set(record.metrics["label"].drop_null().to_pylist()) - stored[run_id].keys():
-                raise NotFoundError(f"{record.run.name} has metrics for {min(strays)!r}, but no such population.")
-            for part, table in RUN_TABLE_OF.items():
-                self._add(table, "run_id", run_id, getattr(record, part))
+        added = [sum(self._record(one, known, stored, create) for one in own) for own, create in requests]
         self._flush()
-        return len(self.headers["population"])
+        return added
+
+    def _record(
+        self, prepared: Prepared, known: list[dict[str, Any]], stored: dict[int, dict[str, Any]], create: bool
+    ) -> int:
+        record, before = prepared.record, len(self.headers["population"])
+        run_id = self._run(record.run, known, create)
+        for label in record.populations:
+            self._population(prepared, run_id, check_name(label, "label"), stored[run_id])
+        if strays := set(record.metrics["label"].unique().to_pylist()) - {None, *stored[run_id]}:
+            raise NotFoundError(f"{record.run.name} has metrics for {min(strays)!r}, but no such population.")
+        for part, table in RUN_TABLE_OF.items():
+            self._add(table, "run_id", run_id, getattr(record, part))
+        return len(self.headers["population"]) - before
 
     def _new_id(self, table: str) -> int:
         self.last_id[table] += 1
@@ -146,16 +158,14 @@ class Writer:
             )
         return int(row["run_id"])
 
-    def _population(
-        self, name: str, run_id: int, label: str, entry: Snapshot | Compaction, stored: dict[str, dict[str, Any]]
-    ) -> None:
-        number = self._new_id("population")
+    def _population(self, prepared: Prepared, run_id: int, label: str, stored: dict[str, dict[str, Any]]) -> None:
+        name, entry, number = prepared.record.run.name, prepared.record.populations[label], self._new_id("population")
         header: dict[str, Any]
         if isinstance(entry, Snapshot):
-            prepared, settings = self.prepared[id(entry)], entry.population.settings
-            tables = {TABLE_OF[part]: rows for part, rows in prepared.tables.items()}
+            (digest, rules), settings = prepared.snapshots[label], entry.population.settings
+            tables = {TABLE_OF[part]: rows for part, rows in entry.population.tables.items()} | {"rule": rules}
             header = snapshot_header(entry) | {"theta_r": settings.theta_r, "theta_exp": settings.theta_exp}
-            header |= {"content_hash": prepared.content_hash, "rules": len(entry.population), "parts_id": number}
+            header |= {"content_hash": digest, "rules": len(entry.population), "parts_id": number}
         else:
             if entry.source not in stored:
                 raise unknown(f"population in {name} labelled", entry.source, stored)

@@ -9,7 +9,8 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 from alcs_db.errors import InputError, abridged
-from alcs_db.formats.json_form import FORMAT, checked_population, from_document
+from alcs_db.formats.json_form import FORMAT, from_document
+from alcs_db.formats.own_tables import checked_population
 from alcs_db.formats.peers.configuration import learner_and_parameters
 from alcs_db.formats.peers.fields import field_of, plain_number
 from alcs_db.formats.peers.unpickling import Thing
