@@ -28,10 +28,13 @@ def curves(
     output: Picture,
     metric: Annotated[list[str] | None, typer.Option(help="A panel each. Default: steps, knowledge, rules.")] = None,
     by: Annotated[str, typer.Option(help="Along the bottom: trials, steps or updates.")] = "trials",
+    smooth: Annotated[
+        int | None, typer.Option(min=1, metavar="N", help="A moving mean over N points. Default: only for long curves.")
+    ] = None,
     store: opt.StoreOption = None,
 ) -> None:
     """Learning curves. Runs that differ only in their seed make one curve, with a 95% band."""
-    _save(alcs.plot_curves(opt.store_at(store), runs, metric or (), by=by), output)
+    _save(alcs.plot_curves(opt.store_at(store), runs, metric or (), by=by, smooth=smooth), output)
 
 
 @app.command()

@@ -2,6 +2,7 @@ from collections import Counter
 from pathlib import Path
 from random import Random
 
+import numpy as np
 import plain
 import pytest
 from samples import SHAPES, population, random_rules, rule, rules_of
@@ -10,6 +11,7 @@ from scipy import stats
 import alcs_db as alcs
 from alcs_db.analysis.statistics import holm
 from alcs_db.errors import InputError
+from alcs_db.rules.subsets import subset_pairs
 
 
 def without_lone_distributions(rules):
@@ -200,3 +202,21 @@ def test_a_reason_has_one_colour_in_every_figure(trained):
         for name in ("bacs:cracs", "bacs")
     )
     assert alone.items() < together.items()
+
+
+@pytest.mark.parametrize(
+    ("inners", "outers", "words"), [(0, 5, 1), (5, 0, 1), (64, 1, 1), (700, 600, 1), (300, 900, 3)]
+)
+def test_subset_pairs_are_those_that_trying_each_pair_finds(inners, outers, words):
+    random = np.random.default_rng(inners)
+
+    def vectors(count, share):
+        bits = random.random((count, 64 * words)) < share
+        return np.packbits(bits, axis=1).view(np.uint64), random.integers(4, size=count) ** 2
+
+    (inner, inner_family), (outer, outer_family) = vectors(inners, 0.03 / words), vectors(outers, 0.5)
+    pieces = subset_pairs(inner, inner_family, outer, outer_family)
+    found = sorted(pair for piece in pieces for pair in zip(*piece, strict=True))
+    expected = ~(inner[:, None] & ~outer[None]).any(axis=2) & (inner_family[:, None] == outer_family[None])
+    assert found == list(zip(*np.nonzero(expected), strict=True))
+    assert found or not inners * outers

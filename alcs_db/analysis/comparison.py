@@ -1,7 +1,6 @@
 """Two populations side by side."""
 
 from collections import Counter
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import Any
 
@@ -10,6 +9,7 @@ import numpy as np
 from alcs_db.analysis.evaluation import evaluate, is_measured, with_play
 from alcs_db.analysis.perceptions import perception_text
 from alcs_db.analysis.policy import greedy_choices
+from alcs_db.analysis.rule_comparison import compared_rules
 from alcs_db.analysis.words import Words
 from alcs_db.compaction.method import shown_settings
 from alcs_db.environments.bins import number_text
@@ -26,7 +26,6 @@ from alcs_db.rules.population import Population
 from alcs_db.rules.transitions import Transitions
 from alcs_db.store.base import Store, on_store
 from alcs_db.store.records import Compaction, RunRecord
-from alcs_db.store.scripts import script
 
 PARTS = ("overview", "parameters", "metrics", "rules", "transitions", "policy")
 _TRANSITIONS = ("known_by", "perception", "action", "name", "next")
@@ -153,6 +152,7 @@ def compare(
     if pair[0].is_policy != pair[1].is_policy:  # they have none of each other's parameters
         parameters = [row for row in parameters if row[0] in first and row[0] in second]
 
+    rules = compared_rules(store, pair, [row["population_id"] for row in rows])
     if environment is not None:
         pair = [translated(one, place) if place else one for one, place in zip(pair, places, strict=True)]
     as_stored = environment is None and slip is None
@@ -170,16 +170,12 @@ def compare(
 
     transitions = common.transitions or store.transitions(rows[0]["run"]) if common else None
     models = not any(one.is_policy for one in pair)
-    with ThreadPoolExecutor(1) as meanwhile:  # the query keeps only one core busy
-        known = meanwhile.submit(_only_one_knows, pair, transitions) if transitions and models else None
-        policy = meanwhile.submit(_disagreements, pair, transitions) if transitions else None
-        rules = store.sql(script("compare_rules"), {"a": rows[0]["population_id"], "b": rows[1]["population_id"]})
     return Comparison(
         Rows.of_tuples(parameters, ("parameter", "a", "b")),
         Rows.of_tuples(metrics, ("metric", "a", "b")),
         rules,
-        known.result() if known else Rows.of([], _TRANSITIONS),
-        policy.result() if policy else Rows.of([], _POLICY),
+        _only_one_knows(pair, transitions) if transitions and models else Rows.of([], _TRANSITIONS),
+        _disagreements(pair, transitions) if transitions else Rows.of([], _POLICY),
         len(transitions.acting) if transitions else None,
         models,
     )

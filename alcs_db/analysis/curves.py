@@ -6,13 +6,14 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy import stats
+from scipy.special import stdtrit
 
 from alcs_db.store.base import Store
 
 TRIALS = "trials"
 AXES = {TRIALS: "trial", "steps": "total_steps", "updates": "updates"}  # and what each is among the metrics
 MOST_CURVES = 21  # that colours and dashes can tell apart
+MOST_POINTS = 2000  # of one curve
 TITLES = {
     "steps": "Steps per trial",
     "frozen_steps": "Steps per trial, rules frozen",
@@ -54,6 +55,21 @@ class Curve:
     high: NDArray[Any]
     runs: int
 
+    def thinned(self) -> "Curve":
+        """With no more points than a figure has room for. Each stretch keeps its lowest and its highest."""
+        if len(self.at) <= MOST_POINTS:
+            return self
+        stretches = np.array_split(np.arange(len(self.at)), MOST_POINTS // 2 - 1)
+        extremes = (one[pick(self.mean[one])] for one in stretches for pick in (np.argmin, np.argmax))
+        kept = np.unique([0, *extremes, len(self.at) - 1])
+        return Curve(self.at[kept], self.mean[kept], self.low[kept], self.high[kept], self.runs)
+
+
+def _smoothed(run: Mapping[str, Any], points: int) -> dict[str, Any]:
+    """Each mean stands at the last of its points, so that nothing shows before it was learned."""
+    sums, points = np.cumsum(np.append(0, run["values"])), min(points, len(run["values"]))
+    return {"at": run["at"][points - 1 :], "values": (sums[points:] - sums[:-points]) / points}
+
 
 def _mean_curve(runs: Sequence[Mapping[str, Any]], metric: str, by: str) -> Curve:
     """Runs share their trials. Along any other axis each has points of its own, between which it is interpolated."""
@@ -67,7 +83,7 @@ def _mean_curve(runs: Sequence[Mapping[str, Any]], metric: str, by: str) -> Curv
     elif (shared := values.count(axis=0) == len(runs)).any():  # or the mean would jump as runs drop out
         places, values = places[shared], values[:, shared]
     n, mean = values.count(axis=0), values.mean(axis=0).filled(np.nan)
-    margin = stats.t.ppf(0.975, np.maximum(n - 1, 1)) * values.std(axis=0, ddof=1).filled(0) / np.sqrt(np.maximum(n, 1))
+    margin = stdtrit(np.maximum(n - 1, 1), 0.975) * values.std(axis=0, ddof=1).filled(0) / np.sqrt(np.maximum(n, 1))
     low, high = np.clip([mean - margin, mean + margin], *_RANGES.get(metric, (-np.inf, np.inf)))
     return Curve(places, mean, low, high, int(n.max()))
 
@@ -77,8 +93,23 @@ def recorded_curves(store: Store, runs: Sequence[str]) -> list[str]:
     return list(store.sql(query, [list(runs)])["name"])
 
 
-def mean_curves(store: Store, group_of: Mapping[str, str], metric: str, by: str = TRIALS) -> dict[str, Curve]:
-    """A curve for each group that has the metric, in the order that the groups first appear."""
+def default_smoothing(store: Store, runs: Sequence[str], metric: str) -> int:
+    """None for a curve whose points can all be drawn, and else over a 500th of them."""
+    query = (
+        "SELECT count(*) AS points FROM metrics "
+        "WHERE label IS NULL AND name = ? AND run IN (SELECT unnest(?::VARCHAR[])) GROUP BY run"
+    )
+    points: int = max(store.sql(query, [metric, list(runs)])["points"], default=0)
+    return points // 500 if points > MOST_POINTS else 1
+
+
+def mean_curves(
+    store: Store, group_of: Mapping[str, str], metric: str, by: str = TRIALS, smooth: int = 1
+) -> dict[str, Curve]:
+    """A curve for each group that has the metric, in the order that the groups first appear.
+
+    Each run is first made `smooth`, by a moving mean over so many of its points.
+    """
     rows = store.sql(
         'SELECT run, list(place ORDER BY trial) AS "at", list(found ORDER BY trial) AS values FROM ('
         "SELECT run, trial, any_value(value) FILTER (name = $metric) AS found, "
@@ -89,5 +120,5 @@ def mean_curves(store: Store, group_of: Mapping[str, str], metric: str, by: str 
     )
     runs: dict[str, list[dict[str, Any]]] = {group: [] for group in group_of.values()}
     for row in sorted(rows, key=lambda row: row["run"]):
-        runs[group_of[row["run"]]].append(row)
+        runs[group_of[row["run"]]].append(_smoothed(row, smooth) if smooth > 1 else row)
     return {group: _mean_curve(own, metric, by) for group, own in runs.items() if own}

@@ -5,7 +5,16 @@ from collections.abc import Sequence
 
 from matplotlib.figure import Figure
 
-from alcs_db.analysis.curves import AXES, MOST_CURVES, TITLES, TRIALS, mean_curves, recorded_curves, title_of_curve
+from alcs_db.analysis.curves import (
+    AXES,
+    MOST_CURVES,
+    TITLES,
+    TRIALS,
+    default_smoothing,
+    mean_curves,
+    recorded_curves,
+    title_of_curve,
+)
 from alcs_db.analysis.settings import Setting, told_apart
 from alcs_db.errors import InputError, abridged, unknown
 from alcs_db.plots.drawing import draw_curves, legend_below, mark_phases, styled
@@ -34,7 +43,12 @@ def _panels_and_curves(store: Store, names: Sequence[str]) -> dict[str, dict[str
 
 @on_store
 def plot_curves(
-    store: Store, runs: str | Sequence[str], metrics: str | Sequence[str] = (), *, by: str = TRIALS
+    store: Store,
+    runs: str | Sequence[str],
+    metrics: str | Sequence[str] = (),
+    *,
+    by: str = TRIALS,
+    smooth: int | None = None,
 ) -> Figure:
     """A curve for each setting among the runs, with the 95% confidence band over its seeds.
 
@@ -43,7 +57,10 @@ def plot_curves(
         runs: Names or groups.
         metrics: A panel for each. Default: steps, knowledge and rules, and what else the learners play or estimate.
         by: Along the bottom: trials, exploring steps, or updates, of which replay makes several a step.
+        smooth: Draw a moving mean over so many points. Default: 1, or a 500th of a curve with over 2,000.
     """
+    if smooth is not None and smooth < 1:
+        raise InputError(f"Smoothing is over at least one point, not {smooth}.")
     if by not in AXES:
         raise unknown("axis", by, AXES)
     names = list(dict.fromkeys(name for choice in listed(runs) for name in store.group(store.split(choice)[0])))
@@ -72,8 +89,11 @@ def plot_curves(
         panels = figure.subplots(len(rows), len(shown), squeeze=False)
         for row, (place, curve_of) in zip(panels, rows.items(), strict=True):
             for axes, metric in zip(row, shown, strict=True):
-                draw_curves(axes, mean_curves(store, curve_of, metric, by), order)
+                points = smooth or default_smoothing(store, list(curve_of), metric)
+                draw_curves(axes, mean_curves(store, curve_of, metric, by, points), order)
                 mark_phases(axes, filter(None, map(schedules.get, curve_of)) if by == TRIALS else ())
                 axes.set(title=place, xlabel=TITLES[AXES[by]], ylabel=title_of_curve(metric))
+                if points > 1:
+                    axes.set_ylabel(f"{axes.get_ylabel()}\n(moving mean of {points:,} points)")
         legend_below(figure, order)
     return figure

@@ -46,8 +46,8 @@ def colour(number: int) -> str:
 
 def draw_curves(axes: Axes, curves: Mapping[str, Curve], order: list[str]) -> None:
     """Each curve with its band, coloured by its place in `order`."""
-    for name, curve in curves.items():
-        number = order.index(name)
+    for name, whole in curves.items():
+        number, curve = order.index(name), whole.thinned()
         dashes = ("-", "--", ":")[number // len(COLOURS) % 3]
         axes.plot(curve.at, curve.mean, color=colour(number), linestyle=dashes, linewidth=1.3, label=name)
         axes.fill_between(curve.at, curve.low, curve.high, color=colour(number), alpha=0.2, linewidth=0)

@@ -1,103 +1,27 @@
 """The figure of a policy: arrows and values on a maze, or bars of action probabilities elsewhere."""
 
-import math
 from collections.abc import Sequence
 from typing import Any
 
-import numpy as np
-from matplotlib.axes import Axes
-from matplotlib.cm import ScalarMappable
-from matplotlib.colors import LinearSegmentedColormap, Normalize
 from matplotlib.figure import Figure
-from matplotlib.patches import Rectangle
 
-from alcs_db.analysis.maze_view import Cell, maze_cells
 from alcs_db.analysis.perceptions import perception_text
 from alcs_db.analysis.policy import greedy_choices
 from alcs_db.analysis.words import Words
 from alcs_db.environments.catalogue import environment_of
 from alcs_db.environments.environment import Environment
-from alcs_db.environments.maze import DIRECTIONS
 from alcs_db.environments.shipped import is_own
 from alcs_db.environments.translation import translated
 from alcs_db.errors import InputError
 from alcs_db.plots.drawing import colour, legend_below, styled
+from alcs_db.plots.maze_policy import maze_policies
 from alcs_db.plots.policy_map import policy_map
 from alcs_db.rules.decision_list import POLICY
 from alcs_db.rules.population import Population
 from alcs_db.store.base import Store, listed, on_store
 
-_SHADES = LinearSegmentedColormap.from_list("value", ["#f7fbff", "#6baed6"])
-_MOVES = list(DIRECTIONS.values())
 _MOST_PANELS = 9
 _MOST_BARS = 64
-
-
-def _draw_cell(axes: Axes, cell: Cell, shades: ScalarMappable, size: float) -> None:
-    x, y, choice = cell.column, cell.row, cell.choice
-    text: dict[str, Any] = {"ha": "center", "va": "center", "fontsize": 14 * size}
-    small: dict[str, Any] = text | {"fontsize": 11 * size}
-    fill: Any = (
-        "#7fd3b4" if choice is None else "white" if choice.value is None else shades.to_rgba(np.array(choice.value))
-    )
-    axes.add_patch(Rectangle((x - 0.5, y - 0.5), 1, 1, facecolor=fill, edgecolor="white", linewidth=0.5))
-    if choice is None or not choice.chances:
-        axes.text(x, y, "?" if choice else "exit", **text)
-    for action, chance in choice.chances.items() if choice else ():
-        dy, dx = (step / math.hypot(*_MOVES[action]) for step in _MOVES[action])
-        back, ahead = (0.24, 0.24) if chance == 1 else (0, 0.14 + 0.4 * chance)
-        style: dict[str, Any] = {"color": "#14202e", "width": 0.035, "head_width": 0.16, "head_length": 0.13, "lw": 0}
-        axes.arrow(
-            x - back * dx,
-            y - back * dy,
-            (back + ahead) * dx,
-            (back + ahead) * dy,
-            length_includes_head=True,
-            zorder=3,
-            **style,
-        )
-    if choice and len(choice.chances) > 1:
-        shares = "/".join(f"{100 * chance:.0f}" for chance in sorted(choice.chances.values(), reverse=True)[:2])
-        axes.text(x, y + 0.33, f"{shares}%", **small)
-    if choice and choice.further:
-        axes.text(x + 0.28, y - 0.32, f"+{choice.further}", **small)
-    if choice and choice.rule is not None and choice.value is None:
-        axes.text(x + 0.33, y + 0.34, str(choice.rule), color=colour(0), **small)
-    if cell.alias:
-        axes.add_patch(Rectangle((x - 0.46, y - 0.46), 0.92, 0.92, fill=False, edgecolor=colour(1), linewidth=1.2))
-        axes.text(x - 0.31, y - 0.29, str(cell.alias), color=colour(1), weight="bold", **small)
-
-
-def _mazes(panels: dict[str, Population], place: Environment, grid: Sequence[str]) -> Figure:
-    cells = {title: maze_cells(population, place) for title, population in panels.items()}
-    values = [c.choice.value for own in cells.values() for c in own if c.choice and c.choice.value is not None]
-    shades = ScalarMappable(Normalize(min(values, default=0), max(values, default=0)), _SHADES)
-    height, width = len(grid), len(grid[0])
-    size, columns = (
-        min(0.6, 7 / max(height, width)),
-        min(len(panels), 1 if width > 2 * height else 3 if len(panels) % 3 == 0 else 2),
-    )
-    rows = -(-len(panels) // columns)
-    figure = Figure(figsize=(max(6.5, columns * width * size + 1.2), rows * (height * size + 0.5) + 0.5))
-    for number, (title, own) in enumerate(cells.items(), 1):
-        axes = figure.add_subplot(rows, columns, number, facecolor="#4a525c", aspect="equal")
-        for cell in own:
-            _draw_cell(axes, cell, shades, size)
-        axes.set(title=title, xlim=(-0.5, width - 0.5), ylim=(height - 0.5, -0.5))
-        axes.set(xticks=range(0, width, 1 + width // 25), yticks=range(0, height, 1 + height // 25))
-        axes.tick_params(length=0, labelsize=7, colors="#666666")
-    if values:
-        figure.colorbar(shades, ax=figure.axes, label="Value of the greedy choice", shrink=0.8)
-    drawn = [cell for own in cells.values() for cell in own]
-    caption = "Arrows show the first greedy action."
-    if any(cell.choice and cell.choice.further for cell in drawn):
-        caption += " +N marks a sequence with N more."
-    if any(population.is_policy for population in panels.values()):
-        caption += "\nIn a policy, a blue number is the rule that decides."
-    if any(cell.alias for cell in drawn):
-        caption += "\nOutlined cells are aliased: those with the same number look alike."
-    figure.supxlabel(caption, fontsize=9)
-    return figure
 
 
 def _bars(panels: dict[str, Population], place: Environment) -> Figure:
@@ -162,4 +86,4 @@ def plot_policy(store: Store, populations: str | Sequence[str], *, environment: 
         raise InputError("These populations come from different environments. Draw each in a figure of its own.")
     panels = {title: translated(population, place) for title, population in panels.items()}
     with styled():
-        return _mazes(panels, place, place.grid) if place.grid else _bars(panels, place)
+        return maze_policies(panels, place, place.grid) if place.grid else _bars(panels, place)

@@ -22,7 +22,7 @@ Vectors = NDArray[np.uint64]  # shape (count, words)
 def pack(rows: NDArray[Any], bits: NDArray[Any], count: int, words: int) -> Vectors:
     """`count` vectors, with bit `bits[i]` set in vector `rows[i]`."""
     vectors = np.zeros(count * words, np.uint64)
-    np.bitwise_or.at(vectors, rows * words + bits // 64, np.uint64(1) << (bits % 64).astype(np.uint64))
+    np.bitwise_or.at(vectors, rows * words + (bits >> 6), np.uint64(1) << (bits & 63).astype(np.uint64))
     return vectors.reshape(count, words)
 
 

@@ -5,14 +5,22 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from alcs_db.analysis.curves import AXES, MOST_CURVES, TITLES, Curve, mean_curves, recorded_curves, title_of_curve
+from alcs_db.analysis.curves import (
+    AXES,
+    MOST_CURVES,
+    MOST_POINTS,
+    TITLES,
+    Curve,
+    mean_curves,
+    recorded_curves,
+    title_of_curve,
+)
 from alcs_db.analysis.settings import told_apart
 from alcs_db.errors import InputError, unknown
 from alcs_db.rules.text import naturally
 from alcs_db.service.pages.paging import Reply
 from alcs_db.store.local import LocalStore
 
-_MOST_POINTS = 2000
 _FIRST = ("steps", "reward", "exploit_steps", "exploit_reward", "greedy_steps", "knowledge", "accuracy", "rules")
 
 
@@ -44,7 +52,7 @@ def curves(store: LocalStore, chosen: Sequence[str], by: str, averaged: bool) ->
     charts = []
     for metric in sorted(recorded, key=lambda name: ([*_FIRST, name].index(name), name in AXES.values())):
         if metric != AXES[by] and (found := mean_curves(store, line_of, metric, by)):
-            stride = -(-max(len(curve.at) for curve in found.values()) // _MOST_POINTS)
+            stride = -(-max(len(curve.at) for curve in found.values()) // MOST_POINTS)
             lines = [_line(name, curve, stride) for name, curve in found.items()]
             charts.append({"metric": metric, "title": title_of_curve(metric), "lines": lines, "stride": stride})
     return {"names": names, "axis": TITLES[AXES[by]], "charts": charts}
