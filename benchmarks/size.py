@@ -6,6 +6,7 @@ from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 from typing import Any
+from uuid import uuid4
 
 import duckdb
 import httpx
@@ -23,7 +24,7 @@ _COPIES = 9
 def _tenfold(original: Path, path: Path) -> Path:
     """Each copy is an experiment of its own."""
     with duckdb.connect(shutil.copy(original, path), config=CONFIG) as connection:
-        connection.execute(f"ATTACH '{original}' AS original (READ_ONLY)")
+        connection.execute(f"SET enable_progress_bar = false; ATTACH '{original}' AS original (READ_ONLY)")
         [(runs, populations)] = connection.execute("SELECT max(run_id), max(population_id) FROM population").fetchall()
         for n, table in itertools.product(range(1, _COPIES + 1), metadata.tables.values()):
             changes = {"run_id": f"run_id + {n * runs}"}
@@ -60,7 +61,7 @@ def _views(run: str, rules: int, other: str) -> dict[str, tuple[str, dict[str, A
 
 
 def _work(path: Path, client: httpx.Client, run: str, rules: int, other: str) -> dict[str, Callable[[], object]]:
-    store, numbers = alcs.open_store(path), itertools.count()
+    store = alcs.open_store(path)
     population = store.population(run)
 
     def fetch(route: str, parameters: dict[str, Any]) -> None:
@@ -71,7 +72,7 @@ def _work(path: Path, client: httpx.Client, run: str, rules: int, other: str) ->
         "Listing an experiment's runs": partial(store.runs, experiment="cracs-2023"),
         "Listing all runs": store.runs,
         "Reading a population": partial(store.population, run),
-        "Writing one more": lambda: alcs.save(store, f"more-{next(numbers)}", population),
+        "Writing one more": lambda: alcs.save(store, f"more-{uuid4()}", population),
         **{f"Page: {view}": partial(fetch, *asked) for view, asked in _views(run, rules, other).items()},
     }
 

@@ -1,6 +1,7 @@
 """Real faults. ALCS_KILLS sets how many kills each operation gets; add -s to see the counts."""
 
 import gzip
+import multiprocessing
 import os
 import re
 import resource
@@ -9,8 +10,12 @@ import signal
 import subprocess
 import sys
 import time
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
 from random import Random
 
+import killed
 import pytest
 from samples import ALCS, DATA, reference_path, unprivileged
 
@@ -18,24 +23,6 @@ import alcs_db as alcs
 from alcs_db.errors import StoreError, StoreUnavailableError
 
 KILLS = int(os.environ.get("ALCS_KILLS", 2))
-OPERATIONS = {
-    "train": "alcs.train(store, 'bacs', 'MazeF4', name='new', slip=0.25, trials=300, seed=1, checkpoint_every=100)",
-    "import": f"alcs.import_files(store, {[str(reference_path(n)) for n in ('bacs-MazeE2', 'pepacs-MazeF4')]})",
-    "compact": "alcs.compact(store, label='again', transfer_rewards=True)",
-    "delete": "store.delete(['bacs', 'acs2-2'])",
-    "upgrade": "store.names()",
-    "vacuum": "alcs.vacuum(store)",
-}
-# Everything slow is loaded before "ready", so that the kills land in the operation itself.
-_CHILD = """
-import alembic.command, duckdb_sqlalchemy, pandas, alcs_db as alcs
-alcs.train, alcs.compact, alcs.import_files, alcs.vacuum
-{warm_up}
-store = alcs.open_store()
-print("ready", flush=True)
-{operation}
-print("done", flush=True)
-"""
 
 
 def python(code, **options):
@@ -43,44 +30,62 @@ def python(code, **options):
 
 
 def hashes(path):
-    return {(row["run"], row["label"], row["content_hash"]) for row in alcs.open_store(path).sql("FROM populations")}
+    rows = alcs.open_store(path).sql("FROM populations") if path.exists() else ()
+    return {(row["run"], row["label"], row["content_hash"], row["environment"]) for row in rows}
 
 
-@pytest.mark.parametrize("name", OPERATIONS)
-def test_a_kill_leaves_each_population_whole_or_absent(name, trained_file, tmp_path):
-    content = trained_file.read_bytes()
+def _store_before(name, trained):
     if name == "upgrade":
-        content = gzip.decompress((DATA / "stores" / "alcs0001.duckdb.gz").read_bytes())
-    code = _CHILD.format(warm_up="alcs.Agent('bacs', 'MazeF4')" * (name == "train"), operation=OPERATIONS[name])
-    folder, random = tmp_path / "victim", Random(name)
-    path = folder / "alcs.duckdb"
+        return gzip.decompress((DATA / "stores" / "alcs0001.duckdb.gz").read_bytes())
+    if name == "set-env":
+        alcs.save(trained, "imported", replace(trained.population("acs2-1"), environment=None))
+    return None if name in ("create", "archive import") else trained.path.read_bytes()
+
+
+@pytest.mark.parametrize("name", killed.OPERATIONS)
+def test_a_kill_leaves_each_population_whole_or_absent(name, trained, tmp_path, monkeypatch):
+    monkeypatch.setenv("PYTHONPATH", str(Path(killed.__file__).parent))  # the fork server is not given sys.path
+    content, folder, random = _store_before(name, trained), tmp_path / "victim", Random(name)
+    path, forks = folder / "alcs.duckdb", multiprocessing.get_context("forkserver")
+    forks.set_forkserver_preload(["killed"])
 
     def attempt(delay):
         """How long the operation took, or None if it was killed first."""
         shutil.rmtree(folder, ignore_errors=True)
         folder.mkdir()
-        path.write_bytes(content)
-        with python(code, cwd=folder) as child:
-            assert child.stdout.readline() == "ready\n"
-            started = time.monotonic()
-            if delay is not None:
-                time.sleep(delay)
-                child.kill()
-            return time.monotonic() - started if child.stdout.readline() == "done\n" else None
+        if content:
+            path.write_bytes(content)
+        ours, theirs = forks.Pipe()
+        (child := forks.Process(target=killed.run, args=(name, folder, theirs))).start()
+        theirs.close()
+        assert ours.recv() == "ready"
+        started = time.monotonic()
+        if not ours.poll(delay):
+            child.kill()
+        spent = time.monotonic() - started
+        child.join()
+        assert child.exitcode in (0, -signal.SIGKILL)
+        with suppress(EOFError):
+            return ours.recv() and spent
+        return None
 
-    (tmp_path / "before.duckdb").write_bytes(content)
+    if content:
+        (tmp_path / "before.duckdb").write_bytes(content)
     before, duration = hashes(tmp_path / "before.duckdb"), attempt(None)
-    after, killed, changed = hashes(path), 0, 0
-    while killed < KILLS:
-        killed += attempt(random.uniform(0, duration)) is None
-        found = hashes(path)
-        assert not len(alcs.check(alcs.open_store(path)))
+    after, kills, changed = hashes(path), 0, 0
+    assert before != after or name in ("upgrade", "vacuum")
+    while kills < KILLS:
+        spent = attempt(random.uniform(0, duration))
+        kills, duration, found = kills + (spent is None), spent or duration, hashes(path)
+        assert not (path.exists() and len(alcs.check(alcs.open_store(path))))
         assert before & after <= found <= before | after
-        assert name == "train" or found in (before, after)
-        changed += found != before
+        assert name not in killed.SINGLE or found in (before, after)
+        assert {file.stem for file in folder.glob("*.acknowledged")} <= {run for run, *_ in found}
+        changed += spent is None and found != before
+    alcs.open_store(path).write([])
     alcs.vacuum(alcs.open_store(path))
     assert hashes(path) == found
-    print(f"{name}: {killed} kills during the operation; {changed} attempts left a change")
+    print(f"{name}: {kills} kills during the operation, of which {changed} left a change")
 
 
 def test_eight_processes_create_and_write_one_file(store):

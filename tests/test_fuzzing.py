@@ -20,8 +20,11 @@ from samples import ALCS, DATA, population, random_rules, rule
 import alcs_db as alcs
 from alcs_db.errors import AlcsError
 from alcs_db.experiments.grid import load_grid
+from alcs_db.formats.disk import as_text, parse_json
 from alcs_db.rules.invariants import problem_of
-from alcs_db.store.bundle import read_bundle
+from alcs_db.service.store_jobs import uploaded_records
+from alcs_db.store.bundle import bundle_bytes, read_bundle
+from alcs_db.training.stopping import Stopping
 
 MUTANTS = int(os.environ.get("ALCS_FUZZ", 120))
 PIECES = [
@@ -111,7 +114,91 @@ def test_logs():
     assert survives("steps.csv", steps, lambda name: alcs.Agent("acs2", alcs.environment(name, bins="x=2")).explore(1))
 
 
+@pytest.mark.parametrize("name", ["policy.json", "policy.csv", "policy.parquet"])
+def test_policies(name):
+    rules = [
+        {"condition": [{"from": "1", "to": "4"}, "#"], "actions": [0, 1]},
+        {"condition": [["0", "2"], "a"], "actions": [0, 1], "shares": [0.25, 0.75]},
+        {"condition": ["#", "#"], "actions": [1]},
+    ]
+    alcs.write_population(population(rules, learner="policy", attribute_names=["a long name " * 9, "b"]), name)
+    assert survives(name, Path(name).read_bytes(), read_soundly)
+
+
+def test_logs_of_whole_states_and_in_parquet():
+    def learn(name):
+        alcs.Agent("acs2", alcs.environment(name)).explore(1)
+
+    steps = b"Title\nstate,action,reward,next_state,terminated,truncated\n"
+    steps += b'"[0, 1]",0,0,"[1, 1]",0,0\n"[1, 1]",1,1.5,"[2, 0]",1,0\n"[0, 1]",1,0,"[0, 0]",0,1\n'
+    assert survives("steps.csv", steps, learn)
+    table = pa.table({"x": [0, 1], "action": ["a", "b"], "reward": [0.0, 1.0], "next_x": [1, 2], "done": [False, True]})
+    pq.write_table(table, buffer := io.BytesIO(), compression="none")
+    assert survives("steps.parquet", buffer.getvalue(), learn)
+
+
+def _as_text(read):
+    return lambda name: read(Path(name).read_bytes().decode(errors="replace"))
+
+
+@pytest.mark.parametrize(
+    ("text", "read"),
+    [
+        ("knowledge>=99.5", lambda text: Stopping([text])),
+        ("row=4,column=4", lambda text: alcs.environment("FrozenLake-v1", split=text)),
+        ("1,2,-0.03/0/0.03,6:-1:1", lambda text: alcs.environment("CartPole-v1", bins=text)),
+    ],
+    ids=["until", "split", "bins"],
+)
+def test_options(text, read):
+    assert survives("option", text.encode(), _as_text(read))
+
+
+def test_a_method_in_sql(store):
+    alcs.save(store, "run", population(random_rules(Random(1), "plain", 6, 3)))
+    query = b"-- 'weak': its quality is low, unlike {subsumer}'s\n"
+    query += b"SELECT rule_no, 'weak' AS reason FROM source WHERE quality < 0.5 AND rule_no > 1"
+    assert survives("method.sql", query, lambda name: alcs.compact(store, "run", method=name, dry_run=True))
+
+
+@pytest.mark.parametrize("learner", ["acs2er", "beacs"])
+def test_checkpoints(learner):
+    """These have a buffer, a guide and evidence. Compiled code indexes with what they say."""
+    place, parameters = alcs.environment("FrozenLake-v1"), {"replays": 2, "buffer_size": 6, "buffer_min": 2}
+    (first := alcs.Agent(learner, place, parameters=parameters)).explore(2)
+
+    def resume(name):
+        agent = alcs.Agent(learner, place, parameters=parameters, population=first.population())
+        agent.restore(parse_json(as_text(Path(name).read_bytes())))
+        agent.explore(2)
+
+    assert survives("checkpoint.json", json.dumps(first.checkpoint()).encode(), resume)
+
+
+def test_uploads(store):
+    alcs.train(store, "beacs", "MazeF1", name="run", slip=0.25, trials=20, seed=1)
+
+    def in_a_member(random, content):
+        source, target = zipfile.ZipFile(io.BytesIO(content)), io.BytesIO()
+        victim = random.choice(source.namelist())
+        with zipfile.ZipFile(target, "w") as bundle:
+            for name in source.namelist():
+                member = bytearray(source.read(name))
+                for _ in range(random.randint(1, 3) * (name == victim)):
+                    member[random.randrange(len(member))] = random.choice([0, 1, 127, 255, random.randrange(256)])
+                bundle.writestr(name, member)
+        return target.getvalue()
+
+    content = bundle_bytes(store.read(["run"]))
+    assert survives("upload", content, lambda name: uploaded_records(Path(name).read_bytes()), in_a_member)
+
+
 def test_mazes_and_experiments():
+    assert survives("woods.txt", b".....\n.OQF.\n.OOO.\n..G..\n", alcs.environment)
+    study = b'learners = "acs2"\nenvironments = [{id = "Maze4", trials = 9, parameters = {mu = 0.1}}]\n'
+    study += b'preset = "pyalcs"\npolicies = [true, 3, {gamma = 0.9, label = "p"}]\n'
+    study += b'[[phases]]\ntrials = 5\n[[phases]]\nenvironment = "Maze5"\nslip = 0.1\nparameters = {beta = 0.2}\n'
+    assert survives("study.toml", study, lambda name: (load_grid(name).policy_options(), load_grid(name).plans()))
     assert survives("maze.txt", b"Title\n#####\n#..G#\n#.#.#\n#####\n", alcs.environment)
     grid = b'learners = ["acs2"]\nenvironments = ["Maze4", {id = "MazeF1", max_steps = 9}]\n'
     grid += b"seeds = 2\nslip = [0, 0.1]\n[parameters]\nbeta = [0.1, 0.2]\n[[compactions]]\ntheta_r = 0.8\n"
@@ -124,7 +211,7 @@ def test_mazes_and_experiments():
 def _with_a_changed_value(random, content):
     """Checksums stop damaged bytes, so this makes whole archives whose tables hold nonsense."""
     source, target = zipfile.ZipFile(io.BytesIO(content)), io.BytesIO()
-    victim = random.choice([name for name in source.namelist() if not name.startswith("transitions")])
+    victim = random.choice(source.namelist())
     with zipfile.ZipFile(target, "w") as archive:
         for name in source.namelist():
             member = source.read(name)
@@ -154,6 +241,7 @@ def _with_a_changed_value(random, content):
 def test_archives(store, tmp_path):
     alcs.train(store, "beacs", "MazeF1", name="run", slip=0.25, trials=60, seed=1)
     alcs.compact(store, "run", method="cover")
+    alcs.policy(store, "run", play=0)
     alcs.archive(store, "run", "whole.alcs")
     content, target = Path("whole.alcs").read_bytes(), alcs.open_store(tmp_path / "target.duckdb")
 

@@ -9,6 +9,7 @@ from itertools import groupby
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, cast
 
+import pyarrow as pa
 import pyarrow.compute as pc
 
 from alcs_db.compaction.knowledge import KEPT, is_sure_to_keep, knowledge_change, stored_compaction
@@ -52,9 +53,9 @@ def _taken(row: Source, made_with: str) -> ConflictError:
 
 def _already_made(store: Store, sources: Sequence[Source], request: Request) -> dict[int, Source]:
     """The stored result of each source that has one. A label that means something else is refused."""
-    names = sorted({source["run"] for source in sources})
-    rows = store.sql("FROM populations WHERE run IN (SELECT unnest(?::VARCHAR[]))", [names])
-    stored = {(row["run"], row["label"]): row for row in rows}
+    rows, labels = store.populations_of([source["run"] for source in sources]).arrow, map(request.label_for, sources)
+    rows = rows.filter(pc.is_in(rows["label"], pa.array(set(labels), pa.string())))
+    stored = {(row["run"], row["label"]): row for row in Rows(rows)}
     targets = Counter((source["run"], request.label_for(source)) for source in sources)
     made: dict[int, Source] = {}
     for source in sources:

@@ -1,6 +1,7 @@
 """From an attribute's values to its symbols: listed beforehand, cut into bins, or found as they turn up."""
 
 import math
+import re
 from bisect import bisect_right
 from collections.abc import Iterator, Mapping, Sequence
 from enum import Enum
@@ -125,7 +126,8 @@ def split_of(split: Split) -> dict[str, int]:
     if not isinstance(split, str):
         return dict(split)
     parts = [[word.strip() for word in part.split("=")] for part in split.split(",")]
-    if not all(len(part) == 2 and part[0] and part[1].isdecimal() for part in parts) or len(dict(parts)) < len(parts):
+    readable = all(len(part) == 2 and part[0] and re.fullmatch(r"\d{1,18}", part[1]) for part in parts)
+    if not readable or len(dict(parts)) < len(parts):
         raise InputError(f"Cannot read the split {split!r}. Give each attribute once, with its size: row=5,column=5.")
     return {name: int(size) for name, size in parts}
 

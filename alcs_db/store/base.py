@@ -18,7 +18,7 @@ from alcs_db.rules.limits import MAX_NAME_LENGTH
 from alcs_db.rules.population import Population
 from alcs_db.rules.transitions import Perception, Transitions
 from alcs_db.store.records import FINAL, Placement, Run, RunRecord, split_reference
-from alcs_db.store.scripts import script
+from alcs_db.store.scripts import populations_of_runs, script
 from alcs_db.store.selectors import FILTER, FILTERABLE, GROUP, PATTERN, SHADOWING, filters_in, fitting_labels
 
 if TYPE_CHECKING:  # it would slow the start of every command
@@ -173,10 +173,13 @@ class Store(ABC):
         query = "SELECT perception, sum(count)::BIGINT AS n FROM transitions WHERE run = ? GROUP BY 1 ORDER BY -n, 1"
         return {tuple(row["perception"]): row["n"] for row in self.sql(query, [run])}
 
+    def populations_of(self, runs: str | Sequence[str]) -> Rows:
+        """The rows of the `populations` view for these `runs`, oldest first."""
+        return self.sql(populations_of_runs(), {"runs": listed(runs)})
+
     def compactions_of(self, source: Mapping[str, Any]) -> list[dict[str, Any]]:
         """The rows of the `populations` view that are compactions of the row `source`."""
-        query = "FROM populations WHERE run = ? AND source = ? AND method IS NOT NULL ORDER BY population_id"
-        return self.sql(query, [source["run"], source["label"]]).to_dicts()
+        return [row for row in self.populations_of(source["run"]) if row["method"] and row["source"] == source["label"]]
 
     def stream(self, runs: Sequence[str], labels: Sequence[str] | None = None) -> Iterator[list[RunRecord]]:
         """What `read` gives for `runs` and `labels`, a few at a time, so that memory stays small."""
@@ -195,8 +198,7 @@ class Store(ABC):
         split = map(self.split, references)
         wanted = list(dict.fromkeys((name, label) for runs, label in split for name in self.group(runs)))
         names = sorted({name for name, _ in wanted})
-        rows = self.sql("FROM populations WHERE run IN (SELECT unnest(?::VARCHAR[])) ORDER BY population_id", [names])
-        found = {(row["run"], row["label"]): row for row in rows}
+        found = {(row["run"], row["label"]): row for row in self.populations_of(names)}
         labels_of: dict[str, list[str]] = defaultdict(list)
         for name, label in found:
             labels_of[name].append(label)

@@ -42,8 +42,7 @@ def _judged(store: LocalStore, reference: str, preview: Options | None) -> tuple
 
 def _holder_of(label: str, source: Subject, made: Compaction) -> str | None:
     """Whether the run has that label already: for the `same` compaction, or for something `other`."""
-    query = "SELECT source, method, settings FROM populations WHERE run = ? AND label = ?"
-    for row in source.store.sql(query, [source.run, label]):
+    for row in (row for row in source.store.populations_of(source.run) if row["label"] == label):
         held = row["source"], row["method"], json.loads(row["settings"] or "{}")
         return "same" if held == (made.source, made.method, dict(made.settings)) else "other"
     return None

@@ -11,9 +11,10 @@ from alcs_db.store.local import LocalStore
 
 _SHORT = 20  # rows to a page
 _OFFERS = """
-    SELECT run || ':' || label AS reference FROM populations
-    WHERE contains(lower(run || ':' || label), lower($typed)) AND attributes = coalesce((
-        SELECT max(attributes) FROM populations WHERE run || ':' || label IN ($beside, $beside || ':final')
+    SELECT name || ':' || label AS reference FROM population JOIN run USING (run_id)
+    WHERE contains(lower(reference), lower($typed)) AND attributes = coalesce((
+        SELECT max(attributes) FROM population JOIN run USING (run_id)
+        WHERE name = split_part($beside, ':', 1) AND name || ':' || label IN ($beside, $beside || ':final')
     ), attributes)
     ORDER BY label LIKE 'trial-%', population_id DESC LIMIT 30
 """

@@ -62,7 +62,7 @@ def about(store: LocalStore, reference: str) -> Reply:
         {"name": name, "symbols": [(one, words.symbol(at, one)) for one in alphabet]}
         for at, (name, alphabet) in enumerate(zip(words.attribute_names, _alphabets(subject), strict=True))
     ]
-    query = "SELECT label FROM populations WHERE run = ? ORDER BY population_id"
+    query = "SELECT label FROM population JOIN run USING (run_id) WHERE name = ? ORDER BY population_id"
     return {
         "population": plain_records(Rows.of([subject.row]))[0],
         "siblings": store.sql(query, [subject.run]).to_dicts(),

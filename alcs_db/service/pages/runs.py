@@ -10,7 +10,7 @@ from alcs_db.learners.metrics import LEGEND
 from alcs_db.rows import Rows
 from alcs_db.service.pages.paging import Paging, Reply, whole
 from alcs_db.store.local import LocalStore
-from alcs_db.store.records import Run
+from alcs_db.store.records import FINAL, Run
 
 _FACETS = """
     SELECT
@@ -21,14 +21,9 @@ _FACETS = """
         list_sort(list_distinct(flatten(list(tags)))) AS tag
     FROM runs
 """
-_POPULATIONS = (
-    "SELECT label, source, method, rules, reliable, knowledge, accuracy, specificity, ep_error, steps, frozen_steps, "
-    "reward, frozen_reward, unmet FROM populations WHERE run = ? ORDER BY population_id"
-)
-_FIGURES = """
-    SELECT trials, planned_trials, frozen_steps, frozen_reward, random_steps, random_reward
-    FROM runs LEFT JOIN (FROM populations WHERE label = 'final') USING (run) WHERE run = ?
-"""
+_POPULATIONS = ["label", "source", "method", "rules", "reliable", "knowledge", "accuracy", "specificity", "ep_error"]
+_POPULATIONS += ["steps", "frozen_steps", "reward", "frozen_reward", "unmet"]
+_FIGURES = ("frozen_steps", "frozen_reward", "random_steps", "random_reward")
 _SCHEMA = (
     "SELECT view_name AS name, list(column_name ORDER BY column_index) AS columns FROM duckdb_views() AS v "
     "JOIN duckdb_columns() ON table_oid = view_oid WHERE NOT v.internal GROUP BY view_name ORDER BY view_name"
@@ -71,15 +66,19 @@ def _environment(run: Run) -> Reply | None:
 
 
 def run(store: LocalStore, name: str) -> Reply:
-    record = store.run(name)
+    record, held = store.run(name), store.populations_of(name)
+    final = next((row for row in held if row["label"] == FINAL), dict[str, Any]())
+    figures = store.sql("SELECT trials, planned_trials FROM runs WHERE run = ?", [name])[0]
     parameters = dict(record.parameters)
     if isinstance(other := parameters.get("other"), dict):
         parameters = {key: value for key, value in parameters.items() if key != "other"} | other
     return {
-        "run": record.model_dump(mode="json", exclude={"process"}) | store.sql(_FIGURES, [name])[0],
+        "run": record.model_dump(mode="json", exclude={"process"})
+        | figures
+        | {one: final.get(one) for one in _FIGURES},
         "environment": _environment(record),
         "parameters": exactly(parameters),
         "schedule": record.schedule.summary() if record.schedule else {},
-        "populations": whole(store.sql(_POPULATIONS, [name])),
+        "populations": whole(Rows(held.arrow.select(_POPULATIONS))),
         "legend": LEGEND,
     }
