@@ -12,7 +12,7 @@ import numpy as np
 import plain
 import pytest
 import walks
-from samples import ROOT, SHAPES, population, random_rules, rules_of
+from samples import ROOT, SHAPES, population, random_rules, rule, rules_of
 from scipy import stats
 
 import alcs_db as alcs
@@ -178,3 +178,30 @@ def test_the_paired_learner_heeds_epsilon(trained):
     at_random = alcs.evaluate(trained, "paired")[0]["random_steps"]
     assert agent.exploit(3000, epsilon=1).steps / 3000 == pytest.approx(at_random, rel=0.15)
     assert agent.exploit(3000).steps / 3000 < 4
+
+
+def test_a_long_curve_is_smoothed_and_stays_small(store):
+    values = np.random.default_rng(1).random(30_000)
+    with alcs.Logbook(store, "long") as log:
+        for trial, value in enumerate(values, 1):
+            log.log_metrics(trial, steps=value)
+    for asked, window in ((None, 60), (1, 1), (20_000, 20_000)):
+        figure = alcs.plot_curves(store, "long", smooth=asked)
+        trials, drawn = figure.axes[0].lines[0].get_data()
+        means = np.convolve(values, np.ones(window) / window, "valid")
+        assert drawn == pytest.approx(means[trials.astype(int) - window])
+        assert (drawn.min(), drawn.max(), trials[-1]) == pytest.approx((means.min(), means.max(), len(values)))
+        assert (f"{window:,} points" in figure.axes[0].get_ylabel()) == (window > 1)
+        alcs.save_figure(figure, "long.svg")
+        assert Path("long.svg").stat().st_size < 300_000
+    with pytest.raises(alcs.AlcsError, match="at least one"):
+        alcs.plot_curves(store, "long", smooth=0)
+
+
+def test_a_large_maze_has_an_arrow_in_each_cell_and_no_writing(store):
+    Path("hall.txt").write_text("\n".join(["#" * 40, *["#" + "." * 38 + "#"] * 27, "#" + "." * 37 + "F#", "#" * 40]))
+    alcs.save(store, "east", population([rule("########", 2, "1#######")]), environment="hall.txt")
+    axes = alcs.plot_policy(store, "east").axes[0]
+    tips = {tuple(arrow.vertices[3].round(1)) for arrow in axes.collections[1].get_paths()}
+    assert tips == {(x + 0.4, y) for x in range(1, 39) for y in range(1, 29) if (x, y) != (38, 28)}
+    assert (len(axes.texts), axes.lines[0].get_xydata().tolist()) == (0, [[38, 28]])

@@ -7,10 +7,11 @@ from pathlib import Path
 
 import duckdb
 import gymnasium
+import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 import walks
-from samples import reference_path, rules_of
+from samples import population, reference_path, rule, rules_of
 from test_training import interrupt_at
 
 import alcs_db as alcs
@@ -194,3 +195,28 @@ def test_a_report_tells_secrets_apart_without_showing_them(store):
         )
     cells = Results.of(store, "g").by_cell()
     assert {(row["environment"], row["runs"]) for row in cells} == {("Walk-v0 name=one", 2), ("Walk-v0 name=two", 2)}
+
+
+def _changed(rules, part, column, value, row=-1):
+    table = rules.tables[part]
+    values = table[column].to_pylist()
+    values[row] = value
+    changed = table.set_column(table.column_names.index(column), column, pa.array(values, table[column].type))
+    return replace(rules, **{part: changed})
+
+
+@pytest.mark.parametrize(
+    ("effects", "change", "words"),
+    [
+        ([["1", "#"], ["0", "#"]], ("effects", "symbol", "1"), "the same outcome stands twice"),
+        ([[{"0": 0.5, "1": 0.5}, "#"]], ("effects", "probability", 0.4), "add up to 0.9"),
+        ([[{"0": 0.5, "1": 0.5}, "#"]], ("effects", "symbol", "0"), "add up to 0.5"),
+        ([["1", "#"]], ("rules", "aliased_state", ["0", "#"]), "is the wildcard"),
+        ([["1", "#"]], ("rules", "pai_state", ["", "0"]), "at least 1 character"),
+    ],
+)
+def test_a_users_tables_are_held_to_the_json_form_in_every_rule(store, effects, change, words):
+    one = rule("0#", 0, "1#") | {"effects": [{"symbols": symbols} for symbols in effects]}
+    alcs.save(store, "sound", sound := population([one] * 50))
+    with pytest.raises(alcs.AlcsError, match=f"rule 49: .*{words}"):
+        alcs.save(store, "unsound", _changed(sound, *change))

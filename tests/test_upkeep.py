@@ -150,3 +150,11 @@ def test_a_log_with_only_half_a_write_in_it_does_not_stall_an_upgrade(store):
     log.write_bytes(log.read_bytes()[:-100])
     assert contents(store) == load_json(DATA / "stores" / "alcs0002.json.gz")
     assert not log.exists()
+
+
+def test_a_write_leaves_the_file_as_long_as_it_says_it_is(trained):
+    """Or each process would have to look up every block, to tell it from one that was cut short."""
+    for number in range(8):
+        trained.annotate("bacs", note="n" * number)
+        [size] = trained.sql("SELECT total_blocks * block_size AS blocks FROM pragma_database_size()")
+        assert trained.path.stat().st_size > size["blocks"]

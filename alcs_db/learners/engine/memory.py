@@ -283,7 +283,8 @@ class Memory(Arrays):
             for name in ("by_age", "action_set", "newborn", "witnesses", "picked", "partners"):
                 self.resize(name, capacity)
             for name, sizes in (("kin", self.kin_sizes), ("matching", self.match_sizes)):
-                setattr(self, name, getattr(self, name)[:, : sizes.max()])  # pages never written cost nothing
+                in_use = getattr(self, name)[: np.flatnonzero(sizes).max(initial=0) + 1, : sizes.max()]
+                setattr(self, name, in_use)  # pages never written cost nothing
                 self.resize(name, len(sizes), capacity)
             self.resize("failing", capacity // RULES_IN_BLOCK + 1)
             self.resize("demands", len(self.demands), len(self.failing))
