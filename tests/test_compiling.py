@@ -11,7 +11,6 @@ from samples import ALCS
 import alcs_db as alcs
 from alcs_db.learners.engine import entries
 from alcs_db.learners.evaluation import random_play
-from alcs_db.rules.parameters import LEARNERS
 
 PLAY = "import alcs_db as alcs; print(alcs.Agent('paired', 'Woods100', seed=1).explore(50).steps)"
 
@@ -77,6 +76,6 @@ def test_the_installed_package_is_the_first_place_for_it(monkeypatch):
 @pytest.mark.parametrize("place", ["Woods101", "FrozenLake-v1"])
 def test_random_play_is_the_same_beside_any_learner(place):
     place = alcs.environment(place)
-    found = [random_play(name, place, 1, 20) for name in LEARNERS]
+    found = [random_play(name, place, 1, 20) for name in ("acs2", "bacs", "beacs", "paired")]
     assert found[0]["random_steps"] > 2
-    assert found == found[:1] * len(LEARNERS)
+    assert found == found[:1] * 4

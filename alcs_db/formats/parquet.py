@@ -23,6 +23,8 @@ def parquet_table(content: bytes, most_bytes: int = MAX_FILE_BYTES) -> pa.Table:
     too_large = InputError(f"unpacks to more than the limit of {most_bytes // 2**20:,} MiB.")
     try:
         file = pq.ParquetFile(pa.BufferReader(content))
+        # This reads no row. It raises an error for damaged chunks, where asking `group.column` would abort the process.
+        list(file.reader.iter_batches(0, range(file.num_row_groups)))
         groups = [file.metadata.row_group(number) for number in range(file.num_row_groups)]
         chunks = [group.column(at) for group in groups for at in range(group.num_columns)]
         if max(sum(chunk.num_values for chunk in chunks), sum(group.total_byte_size for group in groups)) > most_bytes:

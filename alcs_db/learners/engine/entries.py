@@ -105,10 +105,8 @@ def _loaded(function: Callable[..., Any], memory: Arrays) -> Any:
     from llvmlite import binding as llvm
 
     processors, machine = _machine()
-    made_from = (processors, memory.variant, os.environ.get("NUMBA_BOUNDSCHECK"))
-    digest = hashlib.sha256(
-        _source_digest(unwrap(function).__code__.co_filename) + repr(made_from).encode()
-    ).hexdigest()[:20]
+    made_from = _source_digest(unwrap(function).__code__.co_filename), processors, memory.variant
+    digest = hashlib.sha256(repr(made_from).encode()).hexdigest()[:20]
     code = _object_file(function, memory, machine, f"{function.__name__}-{digest}.o")
     loader = llvm.create_mcjit_compiler(llvm.parse_assembly(""), machine)
     loader.add_object_file(llvm.ObjectFileRef.from_data(code))

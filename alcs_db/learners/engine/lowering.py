@@ -23,7 +23,7 @@ from numba.core.typing.templates import AbstractTemplate, AttributeTemplate, inf
 from numba.extending import infer_getattr, lower_builtin, lower_getattr_generic, models, register_model, type_callable
 from numba.np.arrayobj import populate_array
 
-from alcs_db.learners.engine.native import KERNELS, ROW, Arrays, count_ones, trailing_zeros
+from alcs_db.learners.engine.native import BOUNDS_CHECKED, KERNELS, ROW, Arrays, count_ones, trailing_zeros
 
 _SCALARS = {int: types.int64, float: types.float64, bool: types.boolean, np.uint64: types.uint64, None: types.none}
 _called: dict[str, tuple[Callable[..., Any], Any]] = {}  # by symbol: the function, and its signature
@@ -35,8 +35,9 @@ class MemoryType(types.Type):
         for name, array in memory.__getstate__().items():
             element = numba.from_dtype(array.dtype)
             self.members[name] = types.Array(element, array.ndim, "C") if array.ndim else element
-        self.one_word, self.uses = memory.variant.one_word, memory.uses.tobytes()
-        super().__init__(f"Memory{self.uses.hex()}{'narrow' if self.one_word else 'wide'}")
+        mechanisms, self.one_word = memory.variant
+        self.uses = None if mechanisms is None else memory.uses.tobytes()
+        super().__init__(f"Memory_{'_'.join(mechanisms or ())}_{'narrow' if self.one_word else 'wide'}")
 
 
 register_model(MemoryType)(models.OpaqueModel)
@@ -54,7 +55,7 @@ class _Members(AttributeTemplate):  # type: ignore[misc]
 def _member(context: Any, builder: Any, memory: MemoryType, pointer: Any, name: str) -> Any:
     """`m.rules` builds a view from its row of the table, which LLVM then optimises away."""
     word, member = cgutils.intp_t, memory.members[name]
-    if name == "uses":
+    if name == "uses" and memory.uses:
         return context.insert_unique_const(builder.module, name, cgutils.make_bytearray(memory.uses))
     table = builder.bitcast(pointer, word.as_pointer())
 
@@ -116,7 +117,7 @@ def _declare(function: Callable[..., Any]) -> None:
         symbol = _symbol(function, signature)
         callee = cgutils.get_or_insert_function(builder.module, convention.get_function_type(*kinds), symbol)
         status, result = convention.call_function(builder, callee, *kinds, arguments)
-        if numba.config.BOUNDSCHECK:  # nothing else raises
+        if BOUNDS_CHECKED:  # nothing else raises
             with cgutils.if_unlikely(builder, status.is_error):
                 convention.return_status_propagate(builder, status)
         return result

@@ -4,6 +4,7 @@ Python owns every array and moves none while compiled code runs. So compiled cod
 (address, shape) rows, with no reference counting.
 """
 
+import os
 from collections.abc import Callable
 from typing import Any, NamedTuple, TypeVar
 
@@ -12,6 +13,7 @@ from numpy.typing import NDArray
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
+BOUNDS_CHECKED = os.environ.get("NUMBA_BOUNDSCHECK", "0") != "0"
 ROW = 4  # an address and up to three dimensions
 KERNELS: dict[Callable[..., Any], bool] = {}  # what compiled code can call, and whether that is always inlined
 
@@ -54,7 +56,7 @@ def record(fields: np.dtype[Any]) -> Any:
 class Variant(NamedTuple):
     """What is constant in compiled code, so that it holds only what a learner needs."""
 
-    mechanisms: tuple[str, ...]
+    mechanisms: tuple[str, ...] | None  # None for one build with all of them, since checked code is slow to compile
     one_word: bool  # in each bit vector
 
 
@@ -79,6 +81,6 @@ class Arrays:
         self._table = np.array([(array.ctypes.data, *array.shape, 0, 0, 0)[:ROW] for array in arrays], np.intp)
         self.address = self._table.ctypes.data
         self.variant = Variant(
-            tuple(name for name in self.uses.dtype.names if self.uses[name]),
+            None if BOUNDS_CHECKED else tuple(name for name in self.uses.dtype.names if self.uses[name]),
             all(array.shape[-1] == 1 for array in arrays if array.dtype == np.uint64),
         )
