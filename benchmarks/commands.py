@@ -2,6 +2,7 @@
 
 import shutil
 from functools import cache, partial
+from itertools import product
 from pathlib import Path
 
 from . import workloads
@@ -24,17 +25,25 @@ def first(bench: Bench) -> Figures:
 
 
 def grid(bench: Bench) -> Figures:
-    def run(side: Side) -> dict[str, float]:
+    """The sides take turns to add six seeds, since a shared machine's speed drifts within minutes."""
+    costs: dict[Side, list[dict[str, float]]] = {side: [] for side in bench.sides}
+    for side in costs:
         warming = ("--env", "Woods100", "--seeds", 1, "--store", side.fresh("warming"))
         side.command("experiment", "run", "cracs-2023", *warming)
-        cost = side.command("experiment", "run", "cracs-2023", "--store", path := side.fresh("paper"))
-        return cost | {
-            "learning_seconds": side.call(workloads.first_value, path, "SELECT sum(seconds) FROM run"),
-            "rules": side.call(workloads.first_value, path, _ORIGINAL_RULES),
-            "store_mb": path.stat().st_size / 1e6,
+    paths = {side: side.fresh("paper") for side in costs}
+    for seeds, side in product(range(6, 31, 6), costs):
+        costs[side].append(side.command("experiment", "run", "cracs-2023", "--seeds", seeds, "--store", paths[side]))
+
+    def totals(side: Side) -> dict[str, float]:
+        return {
+            **{name: sum(turn[name] for turn in costs[side]) for name in ("seconds", "cpu_seconds")},
+            "peak_gb": max(turn["peak_gb"] for turn in costs[side]),
+            "learning_seconds": side.call(workloads.first_value, paths[side], "SELECT sum(seconds) FROM run"),
+            "rules": side.call(workloads.first_value, paths[side], _ORIGINAL_RULES),
+            "store_mb": paths[side].stat().st_size / 1e6,
         }
 
-    yield from bench.on_each_side("The paper's grid", run)
+    yield from bench.on_each_side("The paper's grid", totals)
 
 
 def compaction(bench: Bench) -> Figures:

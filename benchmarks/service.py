@@ -51,5 +51,6 @@ def under_load(duration: float, kill: bool, side: Side, writers: int = 16, reade
 
 
 def load(bench: Bench) -> Figures:
-    yield from bench.on_each_side("Left running", partial(under_load, 30, False))
-    yield from bench.on_each_side("Killed midway and restarted", partial(under_load, 30, True))
+    yield from bench.on_each_side("16 writers", partial(under_load, 20, False, readers=0))
+    yield from bench.on_each_side("With 4 readers", partial(under_load, 20, False))
+    yield from bench.on_each_side("The same, killed midway and restarted", partial(under_load, 20, True))

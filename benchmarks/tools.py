@@ -81,16 +81,19 @@ class Bench:
     def ours(self) -> Side:
         return Side(self.folder)
 
+    @property
+    def sides(self) -> list[Side]:
+        if not self.before:
+            return [self.ours]
+        (self.folder / "before").mkdir(exist_ok=True)
+        return [self.ours, Side(self.folder / "before", self.before.resolve())]
+
     def fresh(self, name: str) -> Path:
         return self.ours.fresh(name)
 
     def on_each_side(self, work: str, measure: Callable[[Side], Mapping[str, float]], rounds: int = 1) -> Figures:
         """The sides take turns. A row for each figure, with its median on each."""
-        sides = [self.ours]
-        if self.before:
-            (self.folder / "before").mkdir(exist_ok=True)
-            sides.append(Side(self.folder / "before", self.before.resolve()))
-        found = [[measure(side) for side in sides] for _ in range(rounds)]
+        found = [[measure(side) for side in self.sides] for _ in range(rounds)]
         for name in found[0][0]:
             now, *before = (median(one[name] for one in side) for side in zip(*found, strict=True))
             beside = {"before": before[0], "before_over_now": before[0] / now if now else None} if before else {}

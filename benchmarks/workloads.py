@@ -52,7 +52,7 @@ def save_random_pair(path: str, rules: int, attributes: int, effects: int) -> No
 def train_in_large_maze(path: str, side: int) -> None:
     """The run `large`, in a square maze with walls drawn at random."""
     cells = np.where(np.random.default_rng(1).random((side, side)) < 0.2, "#", ".")
-    cells[[0, -1]], cells[:, [0, -1]], cells[side // 2, side // 2] = "#", "#", "F"
+    cells[[0, -1]], cells[:, [0, -1]], cells[side // 2, side // 2] = "#", "#", "G"
     (maze := Path(path).with_name("large.txt")).write_text("\n".join(map("".join, cells)))
     alcs.train(store := alcs.open_store(path), "acs2", str(maze), name="large", trials=1000, seed=1)
     alcs.compact(store, "large")

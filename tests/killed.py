@@ -25,7 +25,7 @@ def _queued(store):
     queue, rules = WriteQueue(store), alcs.read_populations(reference_path("beacs-MazeF4"))
 
     def write(name):
-        queue.write(lambda: prepare([imported_run(name, rules, None)]), True)
+        queue.write(prepare([imported_run(name, rules, None)]), True)
         Path(f"{name}.acknowledged").touch()
 
     with ThreadPoolExecutor(4) as pool:

@@ -114,7 +114,9 @@ def test_a_budget_gives_the_best_of_all_lists_of_that_size(seed):
     }
     found = Search(model, [True, False], seed).best(2)
     assert len(found.drafts) <= 2
-    assert model.best_value - found.loss == pytest.approx(max(plain_value(model, one) for one in every), abs=1e-6)
+    assert model.start @ model.action_values.max(axis=1) - found.loss == pytest.approx(
+        max(plain_value(model, one) for one in every), abs=1e-6
+    )
 
 
 @pytest.mark.parametrize("seed", range(5))
@@ -123,7 +125,9 @@ def test_what_a_list_loses_is_the_gap_in_plain_values(seed):
     conditions = Conditions(model.perceptions, [False, False])
     drafts = [conditions.draft({at: random.randint(1, 2)}, random.randrange(3)) for at in (0, 1)]
     found = Scorer(model, conditions)([*drafts, conditions.draft({}, 0)])
-    assert model.best_value - found.loss == pytest.approx(plain_value(model, found.score.choices), abs=1e-6)
+    assert model.start @ model.action_values.max(axis=1) - found.loss == pytest.approx(
+        plain_value(model, found.score.choices), abs=1e-6
+    )
 
 
 def test_where_cells_look_alike_play_chooses_and_finds_sequences_or_shares(trained):

@@ -1,6 +1,6 @@
 """A server's writes share transactions, and each still succeeds or fails by itself."""
 
-import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
@@ -11,6 +11,7 @@ import alcs_db as alcs
 from alcs_db.errors import ConflictError
 from alcs_db.exchange.importing import imported_run
 from alcs_db.service import write_queue
+from alcs_db.store.locking import turn
 from alcs_db.store.records import metric_rows
 from alcs_db.store.writing import prepare
 
@@ -21,16 +22,16 @@ def record(name, symbol="0"):
 
 @pytest.fixture
 def together(store, monkeypatch):
-    """Write records at one moment, and give what each write gave, with the number of transactions."""
+    """Write records while the store is busy, and give what each write gave, with the number of transactions."""
     store.write([record("taken")])
-    monkeypatch.setattr(write_queue, "_SECONDS_TO_LINGER", 60)
     queue, transactions, begin = write_queue.WriteQueue(store), [], store.transaction
     monkeypatch.setattr(store, "transaction", lambda: transactions.append(1) or begin())
 
     def write(*records):
-        arrived = threading.Barrier(len(records))
-        with ThreadPoolExecutor(len(records)) as pool:
-            futures = [pool.submit(queue.write, lambda r=r: [arrived.wait(), prepare([r])][1], True) for r in records]
+        with ThreadPoolExecutor(len(records)) as pool, turn(store.path):
+            futures = [pool.submit(queue.write, prepare([one]), True) for one in records]
+            while not (transactions and len(queue._waiting) == len(records) - 1):
+                time.sleep(0.01)
         return [future.exception() or future.result() for future in futures], len(transactions)
 
     return write

@@ -31,7 +31,7 @@ logger = logging.getLogger(__name__)
 
 Progress = Callable[[int, int], None]  # done, and in all
 
-_RULES_PER_BATCH = 250_000  # bounds the memory of judging
+_RULES_PER_BATCH = 375_000  # bounds the memory of judging
 _RULES_PER_WRITE = 750_000
 _RULES_PER_REQUEST = 100_000  # a few seconds of a server's time
 _COLUMNS = ("population", "source", "before", "after", "compression", "removed", "status", "knowledge")

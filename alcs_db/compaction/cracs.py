@@ -3,6 +3,7 @@
 import logging
 import time
 from collections.abc import Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 import pyarrow as pa
@@ -13,7 +14,7 @@ from alcs_db.compaction.method import Batch, Method, Source
 from alcs_db.rules.parameters import Count, Share
 from alcs_db.rules.rule_tables import conforming
 from alcs_db.store.local import as_local
-from alcs_db.store.locking import Connection
+from alcs_db.store.locking import QUIET, Connection
 from alcs_db.store.reading import split_by
 from alcs_db.store.records import VERDICTS
 from alcs_db.store.scripts import script
@@ -66,7 +67,10 @@ class Cracs(Method):
 
     def judge(self, batch: Batch, sources: Sequence[Source], options: Mapping[str, Any]) -> Iterator[pa.Table]:
         ids = [source["population_id"] for source in sources]
-        with as_local(batch.store).connection() as connection:
-            found = cracs(connection, ids, options)
+        halves = [half for half in (ids[: len(ids) // 2], ids[len(ids) // 2 :]) if half]
+        # Some steps keep only one core busy, and so does NumPy.
+        with as_local(batch.store).connection() as connection, ThreadPoolExecutor(1) as other:
+            meanwhile = [other.submit(cracs, connection.cursor().execute(QUIET), half, options) for half in halves[1:]]
+            found = pa.concat_tables([cracs(connection, halves[0], options), *(one.result() for one in meanwhile)])
         whole = conforming(found, VERDICTS).append_column("population_id", found["population_id"])
         return iter(split_by(whole, "population_id", ids).values())

@@ -89,10 +89,6 @@ class LearnedModel:
                 return np.asarray(found)
 
     @cached_property
-    def best_value(self) -> float:
-        return float(self.start @ self.action_values.max(axis=1))
-
-    @cached_property
     def tie(self) -> float:
         """A difference of value that is only rounding."""
         return _TIE * float(np.abs(self.rewards).max()) + np.finfo(float).tiny

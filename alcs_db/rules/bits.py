@@ -69,8 +69,10 @@ class Layout:
         parts = [population.conditions, population.effects, population.marks]
         parts += [state_symbols(population, name) for name in STATES]
         placed = pa.concat_tables(part.select(["attribute", "symbol"]) for part in parts)
-        distinct = placed.group_by(["attribute", "symbol"], use_threads=False).aggregate([]).to_pydict()
-        for attribute, symbol in sorted(zip(distinct["attribute"], distinct["symbol"], strict=True)):
+        coded = placed["symbol"].combine_chunks().dictionary_encode()
+        used, symbols = np.zeros((len(found), len(coded.dictionary)), bool), coded.dictionary.to_pylist()
+        used[placed["attribute"].to_numpy(), coded.indices.to_numpy()] = True
+        for attribute, symbol in sorted((at, symbols[code]) for at, code in np.argwhere(used).tolist()):
             found[attribute].setdefault(symbol)
         return cls(found)
 

@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import replace
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -57,14 +58,14 @@ def ancestors_among(candidates: pa.Table, populations: Iterable[Population]) -> 
 
 def history_problem(rows: pa.Table) -> str | None:
     """Of rules or of ancestors."""
-    ids = rows["rule_id"].drop_null()
-    if len(ids) not in (0, len(rows)) or len(ids.unique()) < len(ids):
+    ids = np.sort(rows["rule_id"].drop_null().to_numpy())
+    if len(ids) not in (0, len(rows)) or (ids[1:] == ids[:-1]).any():
         return "a rule_id is missing or stands twice"
     for name in ("rule_id", "born_trial", "born_step", *PARENTS):
-        if pc.any(pc.or_(pc.less(rows[name], 0), pc.greater(rows[name], MAX_COUNT))).as_py():
+        if not all(0 <= (end.as_py() or 0) <= MAX_COUNT for end in pc.min_max(rows[name]).values()):
             return f"a rule's {name} is out of range"
     if any(pc.any(pc.greater_equal(rows[name], rows["rule_id"])).as_py() for name in PARENTS):
         return "a rule is no younger than its parent"
-    if set(rows["operator"].drop_null().unique().to_pylist()) - OPERATORS.keys():
+    if set(rows["operator"].unique().to_pylist()) - {None, *OPERATORS}:
         return "a rule has an unknown operator"
     return None

@@ -1,6 +1,5 @@
 """The routes that a remote store calls."""
 
-from functools import partial
 from typing import Annotated, Any
 
 from fastapi import APIRouter, Body, Response
@@ -86,8 +85,8 @@ def write(
     content: Annotated[bytes, Body(media_type="application/zip")], served: Served, create: bool = True
 ) -> dict[str, int]:
     """Store what /api/read gives, all or nothing. Sending it twice stores it once."""
-    prepare = partial(served.limited, store_jobs.uploaded_records, content, opener=None)
-    return {"added": served.writes.write(prepare, create)}
+    records = served.limited(store_jobs.uploaded_records, content, opener=None)
+    return {"added": served.writes.write(records, create)}
 
 
 @router.post("/delete", dependencies=WRITES, status_code=204)

@@ -1,16 +1,14 @@
 """Writes that arrive while the store is busy share the next transaction, which costs little more for many."""
 
 from collections import deque
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass, field
-from threading import Condition
 
 from alcs_db.store.local import LocalStore
 from alcs_db.store.writing import Prepared, Writer
 
 _MOST_RULES = 500_000  # in one transaction, unless a single write has more
-_SECONDS_TO_LINGER = 0.25  # for writes that have arrived, and are still being checked
 
 
 @dataclass
@@ -23,22 +21,12 @@ class _Request:
 class WriteQueue:
     def __init__(self, store: LocalStore) -> None:
         self._store, self._waiting, self._thread = store, deque[_Request](), ThreadPoolExecutor(1)
-        self._preparing, self._changed = 0, Condition()
 
-    def write(self, prepare: Callable[[], Sequence[Prepared]], create: bool) -> int:
-        """As `Store.write`: it returns once the records are on disk, and another's mistake does not fail it."""
-        self._count(1)
-        try:
-            self._waiting.append(request := _Request(prepare(), create))
-        finally:
-            self._count(-1)
+    def write(self, records: Sequence[Prepared], create: bool) -> int:
+        """As `Store.write`: it returns once they are on disk, and another's mistake does not fail it."""
+        self._waiting.append(request := _Request(records, create))
         self._thread.submit(self._write_some)
         return request.added.result()
-
-    def _count(self, more: int) -> None:
-        with self._changed:
-            self._preparing += more
-            self._changed.notify()
 
     def _join(self, group: list[_Request]) -> None:
         """A second write of one run waits for the next transaction, since it must find the first one stored."""
@@ -52,8 +40,6 @@ class WriteQueue:
     def _write_some(self) -> None:
         if not self._waiting:
             return
-        with self._changed:
-            self._changed.wait_for(lambda: not self._preparing, _SECONDS_TO_LINGER)
         group = [self._waiting.popleft()]
         try:
             with self._store.transaction() as connection:

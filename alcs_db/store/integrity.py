@@ -36,9 +36,11 @@ def verdicts_problem(verdicts: pa.Table, numbers: NDArray[Any]) -> str | None:
         return "a verdict is incomplete"
     if (np.diff(verdicts["rule_no"].to_numpy()) <= 0).any():
         return "a rule has two verdicts"
-    if not all(np.isin(verdicts[name].drop_null().to_numpy(), numbers).all() for name in ("rule_no", "subsumer")):
+    named = np.concatenate([verdicts["rule_no"].to_numpy(), verdicts["subsumer"].drop_null().to_numpy()])
+    if not np.isin(named, numbers).all():
         return "a verdict names a rule that its source does not have"
-    if not all(between(verdicts[name].drop_null().to_numpy(), *RANGES[name]) for name in CHANGEABLE):
+    changed = (name for name in CHANGEABLE if verdicts[name].null_count < len(verdicts))
+    if not all(between(verdicts[name].drop_null().to_numpy(), *RANGES[name]) for name in changed):
         return "a verdict sets a value out of range"
     return None
 

@@ -29,6 +29,7 @@ CONFIG: dict[str, Any] = {
     "python_enable_replacements": False,
     "autoinstall_known_extensions": False,  # or a view in someone's store could have code downloaded
 }
+QUIET = "SET enable_progress_bar = false"
 _DEFAULT_WAIT = 60.0
 _LONGEST_POLL = 0.03
 _LONGEST_STRETCH = 2.0
@@ -134,7 +135,7 @@ def holding(path: Path, writing: bool) -> Iterator[Connection]:
     with turn(path):
         connection = open_when_free(path, writing)
         try:
-            connection.execute("SET enable_progress_bar = false")
+            connection.execute(QUIET)
             yield connection
         except (duckdb.IOException, duckdb.FatalException, duckdb.TransactionException) as error:
             raise failure(path, error) from None

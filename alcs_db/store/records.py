@@ -205,14 +205,19 @@ def metric_rows(values: Mapping[str, float | None], *, label: str | None = None,
 
 def _canonical_bytes(values: pa.Array) -> Iterable[bytes]:
     """The same bytes for the same values, however Arrow holds them."""
-    yield np.packbits(values.is_valid().to_numpy(zero_copy_only=False)).tobytes()
-    values = values.drop_null() if values.null_count else values
+    if values.null_count:
+        yield np.packbits(values.is_valid().to_numpy(zero_copy_only=False)).tobytes()
+        values = values.drop_null()
+    else:
+        yield np.packbits(np.ones(len(values), bool)).tobytes()
     if pa.types.is_list(values.type):
-        yield pc.list_value_length(values).to_numpy().tobytes()
+        yield np.diff(values.offsets.to_numpy()).tobytes()
         yield from _canonical_bytes(values.flatten())
     elif pa.types.is_string(values.type):
-        yield pc.binary_length(values).to_numpy().tobytes()
-        yield pc.binary_join(pa.ListArray.from_arrays([0, len(values)], values), "")[0].as_py().encode()
+        _, offsets, characters = values.buffers()
+        ends = np.frombuffer(offsets, np.int32, len(values) + 1, 4 * values.offset) if len(values) else np.zeros(1, int)
+        yield np.diff(ends).tobytes()
+        yield bytes(memoryview(characters or b"")[ends[0] : ends[-1]])
     else:
         yield (values.to_numpy(zero_copy_only=False) + 0).tobytes()  # + 0 turns -0.0 into 0.0
 

@@ -47,6 +47,11 @@ def has_room(m: Memory, row: int) -> bool:
 
 
 @inlined
+def _is_frozen(m: Memory) -> bool:
+    return bool(not m.settings.exploring and m.settings.beta_rl == 0)
+
+
+@inlined
 def _note_change(m: Memory) -> None:
     assign(m.change, m.p1)
     remove(m.change, m.p0)
@@ -78,7 +83,8 @@ def decide(m: Memory, row: int, choice: int) -> None:
     else:
         state.actions, state.length = bare(choice) + 1, 1
     assign(m.p0, m.p1)
-    form_action_set(m)
+    if not _is_frozen(m):
+        form_action_set(m)
 
 
 @inlined
@@ -109,7 +115,7 @@ def update(m: Memory, reward: float, phase: int, lived: bool) -> int:
         apply_ga(m)
     ended = phase == END or (phase == TRUNCATED and not settings.bootstrap_truncated)
     row = NONE if ended else form_match_set(m, m.p1)
-    value, value_b = (0.0, 0.0) if ended else bootstraps(m, match_set(m, allowed_part(m, row)))
+    value, value_b = (0.0, 0.0) if ended or _is_frozen(m) else bootstraps(m, match_set(m, allowed_part(m, row)))
     if settings.exploring:
         state.updates += 1
         _note_change(m)

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from alcs_db.learners.engine.memory import Memory, Slots
-from alcs_db.learners.engine.native import inlined
+from alcs_db.learners.engine.native import inlined, kernel
 from alcs_db.learners.engine.population import members
 from alcs_db.learners.engine.random import uniform
 
@@ -29,32 +29,33 @@ def fitness(m: Memory, rule: Any) -> float:
     return weighed(m, rule.quality, high)
 
 
-@inlined
-def _value(m: Memory, matching: Slots, best: float, second: bool) -> float:
+@kernel
+def _low_value(m: Memory, matching: Slots, second: bool) -> float:
     """A negative score only ranks. Fed back, its division by quality would drive rewards to minus infinity."""
-    if best == -np.inf:
-        return 0.0
-    if best < 0 and m.settings.divide_negative:
-        for slot in matching:
-            rule = m.rules[slot]
-            reward: float = rule.reward_b if second else rule.reward
-            if (rule.expects_change | m.settings.consider_all) and weighed(m, rule.quality, reward) == best:
-                return reward
-    return best
+    best, value = -np.inf, 0.0
+    for slot in matching:
+        rule = m.rules[slot]
+        reward: float = rule.reward_b if second else rule.reward
+        score = weighed(m, rule.quality, reward) + BARRED[int(rule.expects_change | m.settings.consider_all)]
+        if score > best:
+            best, value = score, reward if score < 0 and m.settings.divide_negative else score
+    return value
 
 
 @inlined
 def bootstraps(m: Memory, matching: Slots) -> tuple[float, float]:
-    """The value of a perception by `reward` and by `reward_b`."""
-    best = best_b = -np.inf
+    """The value of a perception by `reward` and by `reward_b`. Mostly that is the highest product with quality."""
+    best = best_b = 0.0
     everyone, double = m.settings.consider_all, m.settings.double_rewards
     for slot in matching:
         rule = m.rules[slot]
         barred = BARRED[int(rule.expects_change | everyone)]
-        best = max(best, weighed(m, rule.quality, rule.reward) + barred)
+        product = rule.quality * rule.reward + barred
+        best = product if product > best else best  # `max` would look for NaN too
         if double:
-            best_b = max(best_b, weighed(m, rule.quality, rule.reward_b) + barred)
-    return _value(m, matching, best, False), _value(m, matching, best_b, True)
+            product = rule.quality * rule.reward_b + barred
+            best_b = product if product > best_b else best_b
+    return best or _low_value(m, matching, False), best_b or (_low_value(m, matching, True) if double else 0.0)
 
 
 @inlined
