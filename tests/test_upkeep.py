@@ -111,7 +111,7 @@ def _sqlite(path, _):
         lambda path, _: path.touch(),
         lambda path, whole: path.write_bytes(whole[:5000]),
         lambda path, whole: path.write_bytes(whole[: len(whole) // 2]),
-        lambda path, whole: path.write_bytes(whole[:-1000]),
+        lambda path, whole: path.write_bytes(whole.rstrip(b"\0")[:-1000]),  # zeros at the end can be free blocks
     ],
 )
 def test_a_file_that_is_no_whole_store_is_refused_untouched(store, trained_file, cli, make):
