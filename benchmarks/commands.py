@@ -1,13 +1,13 @@
 """Whole commands, each beside the same under the earlier install."""
 
 import shutil
-from functools import cache, partial
+from functools import partial
 from itertools import product
-from pathlib import Path
 
 from . import workloads
 from .tools import Bench, Figures, Side
 
+_SIZES = (10_000, 100_000)
 _ORIGINAL_RULES = "SELECT sum(rules)::BIGINT FROM population WHERE source_id IS NULL"
 
 
@@ -64,23 +64,18 @@ def upkeep(bench: Bench) -> Figures:
         yield from bench.on_each_side(f"alcs db {how}", partial(look_after, how))
 
 
-def _growth(arguments: tuple[str, ...], shape: tuple[int, int], side: Side) -> dict[str, float]:
-    small, large = (side.command(*arguments, "--store", _pair(side, rules, *shape)) for rules in (10_000, 100_000))
+def _growth(arguments: tuple[str, ...], side: Side) -> dict[str, float]:
+    small, large = (side.command(*arguments, "--store", side.folder / f"pair-{rules}.duckdb") for rules in _SIZES)
     return large | {"cpu_over_that_of_10k": large["cpu_seconds"] / small["cpu_seconds"]}
 
 
-@cache
-def _pair(side: Side, rules: int, attributes: int, effects: int) -> Path:
-    side.call(workloads.save_random_pair, path := side.fresh(f"pair-{rules}"), rules, attributes, effects)
-    return path
-
-
 def scaling(bench: Bench) -> Figures:
-    for shape in ((8, 200), (8, 2), (37, 2)):
-        _pair.cache_clear()
+    for attributes, effects in ((8, 200), (8, 2), (37, 2)):
+        for side, rules in product(bench.sides, _SIZES):
+            side.call(workloads.save_random_pair, side.fresh(f"pair-{rules}"), rules, attributes, effects)
         for arguments in (("compare", "a", "b"), ("consensus", "a", "b"), ("compact", "a", "--dry-run")):
-            work = f"{arguments[0]}, 100,000 rules of {shape[0]} attributes and {shape[1]} effects"
-            yield from bench.on_each_side(work, partial(_growth, arguments, shape))
+            work = f"{arguments[0]}, 100,000 rules of {attributes} attributes and {effects} effects"
+            yield from bench.on_each_side(work, partial(_growth, arguments))
 
 
 def plots(bench: Bench) -> Figures:

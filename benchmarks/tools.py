@@ -21,12 +21,6 @@ ALCS = str(Path(sys.executable).with_name("alcs"))
 TAXI = max(name for name in gymnasium.registry if name.startswith("Taxi-"))
 
 
-def fresh(path: Path) -> Path:
-    for old in (path, Path(f"{path}.wal")):
-        old.unlink(missing_ok=True)
-    return path
-
-
 @dataclass(frozen=True)
 class Side:
     """One install, with a folder for its stores and its compiled code."""
@@ -46,7 +40,10 @@ class Side:
         return path
 
     def fresh(self, name: str) -> Path:
-        return fresh(self.folder / f"{name}.duckdb")
+        path = self.folder / f"{name}.duckdb"
+        for old in (path, Path(f"{path}.wal")):
+            old.unlink(missing_ok=True)
+        return path
 
     def command(self, *arguments: object) -> dict[str, float]:
         """Run `alcs`. Its CPU time and its peak of resident memory include its workers'."""

@@ -68,6 +68,21 @@ def test_an_image_that_was_built_with_it_compiles_nothing(tmp_path):
     assert out == "False\n", err
 
 
+def test_compiling_is_no_part_of_a_runs_time():
+    code = (
+        "import time, alcs_db as alcs; from alcs_db.learners.engine import entries\n"
+        "load, read, hours = entries._loaded, time.perf_counter, []\n"
+        "entries._loaded = lambda *given: hours.append(1) or load(*given)\n"
+        "time.perf_counter = lambda: read() + 3600 * len(hours)\n"
+        "class Own(alcs.Agent):\n"
+        "    def choose(self, seen): return super().choose(seen)\n"
+        "alcs.train(store := alcs.open_store(), Own, 'Woods100', name='own', trials=20, until='minutes=30')\n"
+        "print(len(hours) > 3, store.run('own').stopped_by, store.run('own').seconds < 1800)"
+    )
+    done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True)
+    assert done.stdout == "True None True\n"
+
+
 def test_the_installed_package_is_the_first_place_for_it(monkeypatch):
     monkeypatch.delenv("NUMBA_CACHE_DIR", raising=False)
     assert entries.folders()[0].is_relative_to(Path(alcs.__file__).parent)

@@ -15,6 +15,7 @@ from dataclasses import replace
 from pathlib import Path
 from random import Random
 
+import duckdb
 import killed
 import pytest
 from samples import ALCS, DATA, reference_path, unprivileged
@@ -123,6 +124,13 @@ def test_a_notebook_that_holds_the_file_costs_no_run(trained, monkeypatch):
         notebook.communicate("\n")
     alcs.import_files(trained, rescued_file(str(refusal.value)))
     assert trained.run("precious").status == "finished"
+
+
+@pytest.mark.parametrize("read_only", [True, False])
+def test_a_connection_of_the_same_program_is_named_as_the_cause(trained, read_only):
+    with duckdb.connect(trained.path, read_only=read_only), pytest.raises(StoreUnavailableError, match="Close that"):
+        trained.delete("bacs")
+    assert "bacs" in trained.names()
 
 
 def test_a_disk_that_fills_costs_no_run(trained):

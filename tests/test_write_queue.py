@@ -4,11 +4,12 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
+import duckdb
 import pytest
 from samples import population, rule
 
 import alcs_db as alcs
-from alcs_db.errors import ConflictError
+from alcs_db.errors import ConflictError, StoreUnavailableError
 from alcs_db.exchange.importing import imported_run
 from alcs_db.service import write_queue
 from alcs_db.store.locking import turn
@@ -54,3 +55,10 @@ def test_a_write_that_arrives_twice_is_stored_once(store, together):
     assert sorted(together(twice, twice)[0]) == [0, 1]
     assert len(store.sql("FROM metric")) == 1
     assert not len(alcs.check(store))
+
+
+def test_a_file_that_is_held_is_waited_for_once(store, together):
+    with duckdb.connect(store.path):
+        answers, transactions = together(record("a"), record("b"), record("c"))
+    assert (list(map(type, answers)), transactions) == ([StoreUnavailableError] * 3, 1)
+    assert store.names() == {"taken"}

@@ -99,7 +99,7 @@ class Environment:
 
     def allowed(self, observation: Any) -> list[int]:
         """The actions that the latest mask at this `observation` allowed; all of them, where there was none."""
-        return self.masks.at(self.read(observation)).nonzero()[0].tolist() if self.masks else list(range(self.actions))
+        return self.masks.allowed(self.read(observation)) if self.masks else list(range(self.actions))
 
     def symbols_of(self, observation: Observation) -> Perception:
         """The perception that an `observation`, as `read` gives it, stands for."""

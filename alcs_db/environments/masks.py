@@ -27,3 +27,6 @@ class Masks:
 
     def at(self, observation: tuple[int, ...]) -> NDArray[np.bool_]:
         return self._latest.get(observation, self._all)
+
+    def allowed(self, observation: tuple[int, ...]) -> list[int]:
+        return list(self.at(observation).nonzero()[0].tolist())

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from alcs_db.errors import InputError
 from alcs_db.learners.agent import Agent
-from alcs_db.learners.engine import entries
+from alcs_db.learners.engine import entries, stepwise
 from alcs_db.learners.registry import learner_named
 from alcs_db.rules.parameters import LEARNERS
 
@@ -25,7 +25,8 @@ def compile_learners(learners: Sequence[str] = (), progress: Callable[[int, int]
     for done, recipe in enumerate(recipes, 1):
         for environment in _ONE_OF_EACH_WIDTH:
             if isinstance(agent := recipe.make(environment), Agent):
-                entries.prepare(agent._driver.memory, *entries.ENTRIES)
+                refused = stepwise.__name__ if "paired" in agent.mechanisms else None  # it takes no single steps
+                entries.prepare(agent._driver.memory, *(one for one in entries.ENTRIES if one.__module__ != refused))
         if progress:
             progress(done, len(recipes))
     return folder

@@ -16,7 +16,6 @@ from alcs_db.learners import transfer
 from alcs_db.learners.buffer import Buffer, allocate, read_buffer, write_buffer
 from alcs_db.learners.encoding import Encoding
 from alcs_db.learners.engine import step, stepwise
-from alcs_db.learners.engine.entries import prepare
 from alcs_db.learners.engine.memory import (
     BEGIN,
     BIASES,
@@ -223,7 +222,6 @@ class Driver:
         if not self._stepwise_ready:
             if self.memory.uses["paired"]:
                 raise InputError("The paired learner learns from whole trials, so it takes no single steps or choices.")
-            prepare(self.memory, stepwise.learn)
             self._stepwise_ready, self.memory.settings["match_lists"] = True, MATCH_LISTS
         if observation is not None:
             self._perceive(observation)

@@ -112,7 +112,7 @@ class Guide:
     def best(self, observation: Observation) -> list[int]:
         """The allowed actions that promise most."""
         known, masks = self._at(observation), self._environment.masks
-        allowed = masks.at(observation).nonzero()[0].tolist() if masks else range(len(known.tries))
+        allowed = masks.allowed(observation) if masks else range(len(known.tries))
         promises = list(map(known.promise_of, allowed))
         known.promise = most = max(promises)
         return [action for action, promise in zip(allowed, promises, strict=True) if promise == most]

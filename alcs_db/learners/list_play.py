@@ -26,7 +26,7 @@ class Actor:
         if phase >= END:
             return NONE
         masks, waiting = self.environment.masks, self._waiting
-        allowed = masks.at(observation).nonzero()[0].tolist() if masks else None
+        allowed = masks.allowed(observation) if masks else None
         if phase == BEGIN or not waiting or (allowed and waiting[-1] not in allowed):
             waiting[:] = self.decide(observation, allowed).drawn(self.draw)[::-1]
         return waiting.pop()

@@ -1,7 +1,6 @@
 """Whole trials: in a simulator that Python steps, or in a model that compiled code plays."""
 
 import math
-import time
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from functools import cache
@@ -11,6 +10,7 @@ from alcs_db.environments.environment import Ending, Environment, Observation, S
 from alcs_db.environments.model import Model
 from alcs_db.errors import AlcsError, InputError, SimulatorError, raised
 from alcs_db.learners.engine import step as engine
+from alcs_db.learners.engine.entries import clock
 from alcs_db.learners.engine.memory import BEGIN, CONTINUE, END, FULL, NONE, TRUNCATED, Memory
 
 _PHASES: dict[int, int] = {Ending.NO: CONTINUE, Ending.TERMINATED: END, Ending.TRUNCATED: TRUNCATED}
@@ -51,13 +51,13 @@ class Limit:
 
     steps: float = math.inf
     seconds: float = math.inf
-    _since: float = field(default_factory=time.monotonic, init=False)
+    _since: float = field(default_factory=clock, init=False)
 
     def reached(self, steps: int) -> bool:
-        return steps >= self.steps or time.monotonic() - self._since > self.seconds
+        return steps >= self.steps or clock() - self._since > self.seconds
 
     def overrun(self) -> bool:
-        return time.monotonic() - self._since > _GRACE * self.seconds
+        return clock() - self._since > _GRACE * self.seconds
 
 
 def phase_of(terminated: bool, truncated: bool) -> int:

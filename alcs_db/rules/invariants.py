@@ -31,7 +31,7 @@ def between(values: NDArray[Any], low: float, high: float) -> bool:
     return bool(((values >= low) & (values <= high)).all())
 
 
-def _distinct(table: pa.Table, *keys: str) -> int:
+def distinct_rows(table: pa.Table, *keys: str) -> int:
     return int(table.group_by(list(keys), use_threads=False).aggregate([]).num_rows)
 
 
@@ -130,7 +130,7 @@ def _part_problems(population: Population) -> Iterator[str]:
             yield f"a row of {name} has an attribute out of range"
         if {"", "#"} & (symbols := set(part["symbol"].unique().to_pylist())):
             yield f"a row of {name} has an empty symbol or the wildcard"
-        if len(symbols) * population.attributes > limits.MAX_SYMBOLS < _distinct(part, "attribute", "symbol"):
+        if len(symbols) * population.attributes > limits.MAX_SYMBOLS < distinct_rows(part, "attribute", "symbol"):
             yield f"the {name} use more than {limits.MAX_SYMBOLS:,} symbols"
     effects, marks = in_order(population.effects), in_order(population.marks)
     if problem := policy_problem(population):

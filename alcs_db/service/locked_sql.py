@@ -13,7 +13,7 @@ from alcs_db.rows import Rows
 from alcs_db.service.settings import Settings
 from alcs_db.store import queries
 from alcs_db.store.liveness import mark_living
-from alcs_db.store.locking import CONFIG, Connection, open_when_free
+from alcs_db.store.locking import CONFIG, QUIET, Connection, open_when_free
 
 _BATCH_ROWS = 2048
 _MOST_MEGABYTES = 64  # of one result, which the server then holds in several forms
@@ -23,7 +23,7 @@ _LOCKED_DOWN = CONFIG | {
 }
 # With external access off, read_blob could still read the store's own file, deleted runs and all.
 _LAST_SETTINGS = (
-    "SET enable_progress_bar = false; SET enable_external_access = false; "
+    f"{QUIET}; SET enable_external_access = false; "
     "SET disabled_filesystems = 'LocalFileSystem'; SET lock_configuration = true"
 )
 

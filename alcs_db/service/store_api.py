@@ -70,7 +70,7 @@ def compact_populations(asked: Compacting, served: Served) -> Response:
         check_writable(served)
     reply, records = served.limited(store_jobs.compact, served.accepts, asked.populations, asked.dry_run, asked.options)
     if records:
-        served.store.write(records, create=False)
+        served.writes.write(records, create=False)
     return reply
 
 
@@ -110,4 +110,5 @@ def export(population: str, served: Served) -> Response:
 @router.post("/import", dependencies=WRITES)
 def import_population(name: str, content: Upload, served: Served) -> dict[str, int]:
     """Store the body, a population in the JSON form, as a new run. No other form is read here."""
-    return {"added": served.store.write([served.limited(store_jobs.uploaded_population, name, content, opener=None)])}
+    records = served.limited(store_jobs.uploaded_population, name, content, opener=None)
+    return {"added": served.writes.write(records, create=True)}

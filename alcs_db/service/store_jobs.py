@@ -20,8 +20,8 @@ from alcs_db.store.bundle import bundle_bytes, read_bundle
 from alcs_db.store.local import LocalStore
 from alcs_db.store.locking import Connection
 from alcs_db.store.reading import read_records
-from alcs_db.store.records import FINAL, RunRecord
-from alcs_db.store.writing import Prepared
+from alcs_db.store.records import FINAL
+from alcs_db.store.writing import Prepared, prepare
 
 
 def sql(connection: Connection, accepts: str, as_text: bool, *query: Any) -> Response:
@@ -30,9 +30,9 @@ def sql(connection: Connection, accepts: str, as_text: bool, *query: Any) -> Res
 
 def compact(
     store: LocalStore, accepts: str, populations: Sequence[str] | None, dry_run: bool, options: Options
-) -> tuple[Response, list[RunRecord]]:
+) -> tuple[Response, list[Prepared]]:
     rows, records = unwritten_compactions(store, populations, dry_run, options.request())
-    return rows_reply(rows, accepts), records
+    return rows_reply(rows, accepts), prepare(records)
 
 
 def read(store: LocalStore, runs: Sequence[str], labels: Sequence[str] | None, figures: bool) -> Response:
@@ -51,7 +51,7 @@ def uploaded_records(content: bytes) -> list[Prepared]:
     return list(map(Prepared.of, records))
 
 
-def uploaded_population(name: str, content: bytes) -> RunRecord:
+def uploaded_population(name: str, content: bytes) -> list[Prepared]:
     with naming("The upload"):
         population = completed(from_json(as_text(content)), None, None, None)
-    return imported_run(name, {FINAL: population}, origin=None)
+    return prepare([imported_run(name, {FINAL: population}, origin=None)])

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass, field
 
+from alcs_db.errors import StoreUnavailableError
 from alcs_db.store.local import LocalStore
 from alcs_db.store.writing import Prepared, Writer
 
@@ -45,6 +46,10 @@ class WriteQueue:
             with self._store.transaction() as connection:
                 self._join(group)
                 added = Writer(connection).write([(request.records, request.create) for request in group])
+        except StoreUnavailableError as error:  # all have waited for the file, and none is the cause
+            self._join(group)
+            for request in group:
+                request.added.set_exception(error)
         except Exception:  # nothing was stored, and each finds out for itself whether it was the cause
             for request in group:
                 self._write_alone(request)

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from alcs_db.errors import AlcsError, InputError
 from alcs_db.rules.history import history_problem
-from alcs_db.rules.invariants import RANGES, between, problem_of
+from alcs_db.rules.invariants import RANGES, between, distinct_rows, problem_of
 from alcs_db.rules.parameters import recorded_learner
 from alcs_db.store.records import CHANGEABLE, Compaction, RunRecord, Snapshot, content_hash
 
@@ -77,8 +77,7 @@ def check_storable(record: RunRecord) -> None:
 def _metrics_problem(metrics: pa.Table) -> str | None:
     if metrics["name"].null_count or not np.isfinite(metrics["value"].to_numpy()).all():
         return "a metric has no name or no finite value"
-    distinct = metrics.group_by(["label", "trial", "name"], use_threads=False).aggregate([])
-    return "a metric is stored twice" if len(distinct) < len(metrics) else None
+    return "a metric is stored twice" if distinct_rows(metrics, "label", "trial", "name") < len(metrics) else None
 
 
 def _ancestors_problem(ancestors: pa.Table) -> str | None:

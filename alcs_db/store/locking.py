@@ -111,11 +111,11 @@ def open_when_free(path: Path, writing: bool, config: dict[str, Any] = CONFIG) -
                 return connection
             connection.close()  # a vacuum replaced the file while it was being opened
             continue
-        except duckdb.ConnectionException:
-            raise StoreUnavailableError(
-                f"This program has {path} open through another DuckDB connection. Close that connection first."
-            ) from None
         except (duckdb.Error, OSError) as error:
+            if isinstance(error, duckdb.ConnectionException) or "already attached" in str(error):
+                raise StoreUnavailableError(
+                    f"This program has {path} open through another DuckDB connection. Close that connection first."
+                ) from None
             if not isinstance(error, duckdb.IOException) or not re.search("set lock|already open", str(error)):
                 raise failure(path, error) from None
             holder, waited = _holder(error), time.monotonic() - started

@@ -2,7 +2,6 @@
 
 import json
 import math
-import time
 from bisect import bisect_left
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -13,6 +12,7 @@ import pyarrow as pa
 
 from alcs_db.environments.environment import Environment
 from alcs_db.errors import InputError, described
+from alcs_db.learners.engine.entries import clock
 from alcs_db.learners.learner import Learner
 from alcs_db.learners.playing import Played
 from alcs_db.learners.registry import Recipe
@@ -111,9 +111,9 @@ class Learning:
 
     @contextmanager
     def timed(self) -> Iterator[None]:
-        started = time.perf_counter()
+        started = clock()
         yield
-        self.seconds += time.perf_counter() - started
+        self.seconds += clock() - started
 
     def _go_on(self, population: Population) -> None:
         """With another agent, which has these rules and all else that the last one had."""

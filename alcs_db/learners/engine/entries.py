@@ -4,6 +4,8 @@ import ctypes
 import hashlib
 import logging
 import os
+import threading
+import time
 from collections.abc import Callable
 from contextlib import AbstractContextManager, ExitStack, suppress
 from functools import cache, wraps
@@ -27,6 +29,12 @@ while_compiling: list[Callable[[], AbstractContextManager[Any]]] = []  # for who
 _C_TYPES: dict[Any, Any] = {int: ctypes.c_int64, float: ctypes.c_double, bool: ctypes.c_bool, None: ctypes.c_void_p}
 _X86_64_V3 = ("avx2", "bmi", "bmi2", "f16c", "fma", "lzcnt", "movbe")
 _UNREAD = ctypes.c_void_p()  # where Numba would describe an exception
+_waited = threading.local()  # the `seconds` for which a thread has waited for machine code
+
+
+def clock() -> float:
+    """Seconds that stand still while the engine is compiled, so that a first run's budgets buy as much as any."""
+    return time.perf_counter() - getattr(_waited, "seconds", 0.0)
 
 
 def _machine() -> tuple[str, Any]:
@@ -129,7 +137,9 @@ def entry(function: Function) -> Function:
 
     def load(memory: Arrays) -> Any:
         if memory.variant not in variants:
+            stopped_at = clock()
             variants[memory.variant] = _loaded(call, memory)
+            _waited.seconds = time.perf_counter() - stopped_at
         return variants[memory.variant]
 
     @kernel
@@ -146,6 +156,6 @@ def entry(function: Function) -> Function:
 
 
 def prepare(memory: Arrays, *entries: Any) -> None:
-    """Load or compile now, so that no clock that is started later counts it."""
+    """Load or compile now, and not at the first call."""
     for one in () if INTERPRETED else entries:
         one.load(memory)
