@@ -1,6 +1,6 @@
 """Pydantic validation whose failures read as one sentence."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection
 from typing import Any, Self
 
 from pydantic import BaseModel, ConfigDict, ValidationError
@@ -11,14 +11,17 @@ STRICT_KEYS = ConfigDict(extra="forbid", allow_inf_nan=False)
 
 
 def explain(
-    error: ValidationError, known_keys: Iterable[str], noun: str = "key", top_keys: Collection[str] = ()
+    error: ValidationError, known_keys: Collection[str], noun: str = "key", top_keys: Collection[str] = ()
 ) -> str:
     """The first problem, by its place. A mistyped key comes first, as it causes the 'missing' ones."""
     problem = min(error.errors(), key=lambda found: found["type"] != "extra_forbidden")
     path = [part for part in problem["loc"] if isinstance(part, int) or not part.startswith("<")]
     if problem["type"] == "extra_forbidden":
-        advice = choices(top_keys) if top_keys and len(path) == 1 else ""
-        message = str(unknown(noun, str(path.pop()), known_keys, advice))
+        key, advice = str(path.pop()), choices(top_keys) if top_keys and not path else ""
+        if key in known_keys:
+            message = f"The {noun} {key!r} does not belong here{'' if path else ', but in a table'}. {advice}".rstrip()
+        else:
+            message = str(unknown(noun, key, known_keys, advice))
     elif problem["type"] == "missing":
         message = f"{path.pop()} is missing."
     elif problem["type"] == "value_error":

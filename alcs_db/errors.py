@@ -7,6 +7,8 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
+_CYTHON = (".pyx", ".pxi")  # whose frames have no folder to tell a library by
+
 
 class AlcsError(Exception):
     """The base of every error that is the input's or the machine's doing rather than a bug."""
@@ -76,7 +78,8 @@ def raised(error: BaseException) -> str:
     """An exception in someone else's code, with the last line of theirs that it passed."""
     frames = traceback.extract_tb(error.__traceback__)
     libraries = (str(Path(__file__).parent), *map(sysconfig.get_path, ("stdlib", "purelib")), "<frozen")
-    where = ([frame for frame in frames if not frame.filename.startswith(libraries)] or frames)[-1]
+    theirs = [one for one in frames if not (one.filename.startswith(libraries) or one.filename.endswith(_CYTHON))]
+    where = (theirs or frames)[-1]
     place = "" if isinstance(error, SyntaxError) else f" ({Path(where.filename).name}, line {where.lineno})"
     return f"raised {described(error)}{place}."
 

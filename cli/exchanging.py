@@ -28,7 +28,7 @@ def import_(
     store: opt.StoreOption = None,
 ) -> None:
     """Store populations from JSON, pickles, printouts, CSV, Parquet or archives. No code in a file is run."""
-    place = opt.environment_from(env, slip, env_arg, bins, split)
+    place = opt.environment_from(env, slip, env_arg, bins=bins, split=split)
     rows = alcs.import_files(
         opt.store_at(store), files, name=name, environment=place, slip=slip, learner=learner, attributes=attributes
     )
@@ -46,7 +46,7 @@ def set_env(
     store: opt.StoreOption = None,
 ) -> None:
     """Give an imported run its environment, or correct it."""
-    alcs.set_environment(opt.store_at(store), runs, opt.environment_from(env, slip, env_arg, bins, split))
+    alcs.set_environment(opt.store_at(store), runs, opt.environment_from(env, slip, env_arg, bins=bins, split=split))
     say(f"The environment of {runs} is now {env}.")
 
 

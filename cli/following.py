@@ -36,14 +36,19 @@ def trace(
     env: opt.Env = None,
     slip: opt.Slip = None,
     env_arg: opt.EnvArgs = None,
+    bins: opt.Bins = None,
+    split: opt.Split = None,
+    action_names: opt.ActionNames = None,
     form: opt.FormatOption = None,
     store: opt.StoreOption = None,
 ) -> None:
     """Play one trial with the rules frozen: which rule fired at each step, what it expected, and what happened."""
     from alcs_db.formats.outputs import PICTURES
 
-    source, args = opt.store_at(store), opt.assignments(env_arg)
-    found = alcs.trace(source, population, seed=seed, start=start, environment=env, slip=slip, args=args)
+    source, args = opt.store_at(store), None if env else opt.assignments(env_arg)
+    shaping = {"bins": bins, "split": split, "action_names": opt.names(action_names)}
+    place = opt.environment_from(env, slip, env_arg if env else None, **shaping)
+    found = alcs.trace(source, population, seed=seed, start=start, environment=place, slip=slip, args=args)
     if output and output.suffix.lower() in PICTURES:
         alcs.save_trace(found, output)
         headline(found.summary, form)

@@ -50,7 +50,7 @@ EnvArgs = Annotated[
 Bins = Annotated[
     str | None,
     typer.Option(
-        help="How to cut continuous observations: 6, or for each value 1,3:-2:2,6,-0.5/0/0.5.",
+        help="How to cut continuous observations: 6, or for each value 3:-2:2,-0.5/0/0.5, or angle=6,speed=3.",
         rich_help_panel=_ENVIRONMENT,
     ),
 ]
@@ -66,6 +66,8 @@ ActionMask = Annotated[
     bool | None,
     typer.Option("--action-mask", help="Take only the actions that its mask allows.", rich_help_panel=_ENVIRONMENT),
 ]
+MaxSteps = Annotated[int | None, typer.Option(help="End a trial here.", rich_help_panel=_ENVIRONMENT)]
+ActionNames = Annotated[str | None, typer.Option(metavar="A,B,...", rich_help_panel=_ENVIRONMENT)]
 
 _chosen_before_command: list[str] = []
 
@@ -93,17 +95,15 @@ def assignments(texts: list[str] | None) -> dict[str, Any]:
     return values
 
 
-def environment_from(
-    name: str | None,
-    slip: float | None,
-    args: list[str] | None,
-    bins: str | None,
-    split: str | None,
-    action_mask: bool | None = None,
-) -> Any:
+def names(text: str | None) -> list[str] | None:
+    return [name.strip() for name in text.split(",")] if text else None
+
+
+def environment_from(name: str | None, slip: float | None, args: list[str] | None, **options: Any) -> Any:
     """A bare name stays one, so that a log can be read as a run's own was."""
-    if not (args or bins or split or action_mask or (name and slip is not None)):
+    given = [option for option, value in {"env_arg": args or None, **options}.items() if value is not None]
+    if not (given or (name and slip is not None)):
         return name
     if name is None:
-        raise InputError("--env-arg, --bins, --split and --action-mask need an environment to apply to.")
-    return alcs.environment(name, slip=slip, args=assignments(args), bins=bins, split=split, action_mask=action_mask)
+        raise InputError(f"--{given[0].replace('_', '-')} needs an environment to apply to. Name it with --env.")
+    return alcs.environment(name, slip=slip, args=assignments(args), **options)

@@ -23,7 +23,7 @@ def tell_of(store: "alcs.Store", made: dict[str, Any], form: opt.Format | None) 
         say(f"{rules.cut} `alcs show` has all, and --max-rules gives a shorter list.")
     trials = f"{made['play_trials'] or 0:,} trials of play"
     if made["chosen_by"] == "play":
-        cause = "Values over perceptions mislead here" if made["model"] == "steps" else "No rewards are on record"
+        cause = "Perceptions hide too much to plan by" if made["model"] == "steps" else "No rewards are on record"
         how = f"{cause}, so {trials} chose it."
     else:
         how = f"It was planned over {_MODELS[made['model']]}"

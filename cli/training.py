@@ -14,10 +14,6 @@ from .policies import tell_of
 app = typer.Typer()
 
 
-def _names(text: str | None) -> list[str] | None:
-    return [name.strip() for name in text.split(",")] if text else None
-
-
 def _show_metrics(rows: "alcs.Rows", form: opt.Format | None) -> None:
     from alcs_db.learners.metrics import LEGEND
 
@@ -101,7 +97,7 @@ def train(
     bins: opt.Bins = None,
     split: opt.Split = None,
     action_mask: opt.ActionMask = None,
-    max_steps: Annotated[int | None, typer.Option(help="End a trial here.", rich_help_panel="Environment")] = None,
+    max_steps: opt.MaxSteps = None,
     phenotypes: Annotated[
         int | None,
         typer.Option(metavar="GENES", help="Act through paired-effector phenotypes.", rich_help_panel="Environment"),
@@ -110,15 +106,18 @@ def train(
         str | None, typer.Option(help="Of their votes: random, majority or blend.", rich_help_panel="Environment")
     ] = None,
     attribute_names: Annotated[str | None, typer.Option(metavar="A,B,...", rich_help_panel="Environment")] = None,
-    action_names: Annotated[str | None, typer.Option(metavar="A,B,...", rich_help_panel="Environment")] = None,
+    action_names: opt.ActionNames = None,
     form: opt.FormatOption = None,
     store: opt.StoreOption = None,
 ) -> None:
     """Train a learner and store its rules. Ctrl-C, or a failure of the environment, stores a checkpoint."""
     from alcs_db.analysis.evaluation import stored_metrics
+    from alcs_db.environments.catalogue import inherited_options
 
     target = opt.store_at(store)
-    shaping = (bins, max_steps, phenotypes, resolution, attribute_names, action_names, split, action_mask, holdout)
+    shaping: dict[str, Any] = {"bins": bins, "split": split, "action_mask": action_mask, "max_steps": max_steps}
+    shaping |= {"phenotypes": phenotypes, "resolution": resolution, "holdout": holdout}
+    shaping |= {"attribute_names": opt.names(attribute_names), "action_names": opt.names(action_names)}
     place = None
     with progress_bar("Training") as progress:
         if resume is not None:
@@ -136,32 +135,25 @@ def train(
                 passes,
                 preset,
                 alternate,
-                *shaping,
+                *shaping.values(),
             )
             if any(value is not None for value in fixed):
-                raise InputError("A resumed run keeps its own settings. Give just: alcs train --resume RUN")
+                raise InputError(
+                    "A resumed run keeps its own settings. Give just: alcs train --resume RUN. "
+                    "To go on under others, start a new run with --from."
+                )
             given: dict[str, Any] = {"learner": learner, "environment": env, "compact_with": compact_with}
             run = alcs.resume(target, resume, **given, args=opt.assignments(env_arg), progress=progress)
-        elif learner is None or (env is None and (start is None or any(shaping))):
+        elif learner is None or (env is None and (start is None or any(shaping.values()))):
             if start and learner is None:
-                raise InputError("Name the learner that goes on from these rules, as in: alcs train acs2 --from POP")
+                own = target.population(start).acting_learner()
+                raise InputError(f"Name the learner that goes on from these rules, as in: alcs train {own} --from POP")
             raise InputError("Name a learner and an environment, such as: alcs train beacs Woods101")
         else:
-            source = env or (env_arg and start and target.population(start).environment)
-            place = source and alcs.environment(
-                source,
-                slip=slip,
-                args=opt.assignments(env_arg),
-                bins=bins,
-                max_steps=max_steps,
-                phenotypes=phenotypes,
-                resolution=resolution,
-                attribute_names=_names(attribute_names),
-                action_names=_names(action_names),
-                split=split,
-                action_mask=action_mask,
-                holdout=holdout,
-            )
+            rules = target.population(start) if start else None
+            source = env or (rules.environment if env_arg and rules is not None else None)
+            options = inherited_options(rules, source) | {key: one for key, one in shaping.items() if one is not None}
+            place = source and alcs.environment(source, slip=slip, args=opt.assignments(env_arg), **options)
             run = alcs.train(
                 target,
                 learner,
@@ -212,11 +204,14 @@ def evaluate(
     bins: opt.Bins = None,
     split: opt.Split = None,
     action_mask: opt.ActionMask = None,
+    max_steps: opt.MaxSteps = None,
+    action_names: opt.ActionNames = None,
     form: opt.FormatOption = None,
     store: opt.StoreOption = None,
 ) -> None:
     """Measure populations: knowledge, specificity, EP error and play. The rules are left alone."""
-    place = opt.environment_from(env, slip, env_arg if env else None, bins, split, action_mask)
+    shaping = {"bins": bins, "split": split, "action_mask": action_mask, "max_steps": max_steps}
+    place = opt.environment_from(env, slip, env_arg if env else None, **shaping, action_names=opt.names(action_names))
     args = None if env else opt.assignments(env_arg)
     rows = alcs.evaluate(
         opt.store_at(store), populations, environment=place, slip=slip, args=args, trials=trials, seed=seed, save=save

@@ -109,8 +109,8 @@ def test_whole_numbers_in_a_box_are_symbols(cli, store):
     [row] = cli("train", "acs2", "Boxed-v0", "--trials", 200, "--seed", 1, "--format", "json").rows
     assert (row["frozen_steps"], row["frozen_reward"]) == (3, 1)
     assert set(store.sql("FROM conditions")["symbol"]) == {"0", "1", "2"}
-    assert cli("train", "acs2", "Boxed-v0", "--bins", 6).refused("one perception", "6:0:3")
-    assert cli("train", "acs2", "CartPole-v1", "--bins", 1).refused("one perception")
+    assert cli("train", "acs2", "Boxed-v0", "--bins", 6).refused("one bin", "6:0:3")
+    assert cli("train", "acs2", "CartPole-v1", "--bins", 1).refused("one bin")
     assert alcs.environment("Boxed-v0", bins="0.5/2.5").alphabets == [["<0.5", "0.5..2.5", ">=2.5"]]
 
 

@@ -14,12 +14,15 @@ from samples import interrupt_at, policy
 import alcs_db as alcs
 from alcs_db.environments.model import Model
 from alcs_db.errors import ConflictError, InputError
+from alcs_db.plots.drawing import styled
+from alcs_db.plots.policy_map import policy_map
 from alcs_db.policies.building import steps_of
 from alcs_db.policies.conditions import Conditions
 from alcs_db.policies.learning import from_record
 from alcs_db.policies.model import LearnedModel, Outcomes
 from alcs_db.policies.scoring import Scorer
 from alcs_db.policies.search import Search
+from alcs_db.policies.wording import tidied
 from alcs_db.rules.decision_list import Act, DecisionList
 from benchmarks.exact import blackjack, expected
 from benchmarks.key_door import KeyDoor
@@ -69,6 +72,19 @@ def test_planning_wins_where_the_rules_know_the_task_and_lose(store):
     assert (made["frozen_reward"], made["chosen_by"]) == (1, "model")
     assert made["rules"] <= 5
     assert store.one("run")["frozen_reward"] < 1
+
+
+def test_no_rule_follows_one_that_matches_everything(store):
+    alcs.train(store, "acs2", "Maze4", name="run", trials=300, seed=1)
+    model = from_record(store.population("run"), steps_of(store, "run"), 8, 0.99)
+    search = Search(model, [False] * 8, 1)
+    best = search.best(None)
+    worst = max(
+        range(8), key=lambda choice: search.scorer([*best.drafts[:-1], search.conditions.draft({}, choice)]).loss
+    )
+    kept = tidied(search.scorer, search.scorer([*best.drafts, search.conditions.draft({}, worst)]))
+    assert [bool(draft.tests) for draft in kept.drafts] == [True] * (len(kept.drafts) - 1) + [False]
+    assert kept.loss == pytest.approx(best.loss)
 
 
 def test_without_play_the_environments_model_is_never_read(store, monkeypatch):
@@ -265,6 +281,17 @@ def test_the_frontier_ends_at_the_policy_and_has_the_compactions(trained):
     assert points["final"] == (trained.one("acs2-1")["rules"], trained.one("acs2-1")["frozen_steps"])
     assert points["cover"][0] < points["cracs"][0] == trained.one("acs2-1:cracs")["rules"]
     assert trained.runs().to_dicts() == before
+
+
+def test_the_legend_of_many_shares_stays_within_the_figure():
+    rules = [(f"{n}0", {0: n / 10, 1: 0.8 - n / 10, 2: 0.2}) for n in range(1, 7)]
+    names = {"attribute_names": ["x", "y"], "action_names": ["carry on", "cool down", "call the fitter"]}
+    listed = policy([*rules, ("##", [0])], **names)
+    with styled():
+        figure = policy_map(listed, list(product("123456", "01")))
+        figure.draw_without_rendering()
+    box = figure.legends[0].get_window_extent()
+    assert 0 <= box.x0 < box.x1 <= figure.bbox.x1
 
 
 def test_outside_a_maze_the_figure_maps_the_rules(store):

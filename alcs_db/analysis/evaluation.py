@@ -11,7 +11,7 @@ from alcs_db.environments.environment import Environment
 from alcs_db.environments.objects import object_of
 from alcs_db.environments.translation import translated
 from alcs_db.errors import InputError, naming
-from alcs_db.learners.belonging import point_out_other_maze
+from alcs_db.learners.belonging import point_out_other_bins, point_out_other_maze
 from alcs_db.learners.evaluation import EXPLOIT_TRIALS, UNASKED_SECONDS, assess, random_play
 from alcs_db.learners.metrics import NAMES, RANDOM, SELDOM
 from alcs_db.rows import Rows
@@ -92,6 +92,7 @@ def evaluate(
                 met = set(store.perceptions(record.run.name) if population.is_policy else ())
                 with naming(reference):
                     own = population.environment  # before translation, which may replace it
+                    point_out_other_bins(population, place)
                     population = translated(population, place) if place else population
                     if own is None:
                         point_out_other_maze(population, place)

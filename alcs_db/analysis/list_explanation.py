@@ -34,7 +34,7 @@ def explain_list_rule(store: Store, row: dict[str, Any], number: int) -> tuple[s
     if (rule := next((one for one in whole.rules if one.rule_no == number), None)) is None:
         raise NotFoundError(f"{reference} has no rule {number}.")
     rest, met, decisions = whole.without(number, policy.action_span), store.perceptions(run.name), Counter[Perception]()
-    lost = []
+    lost, is_last = [], rule is whole.rules[-1]
     if (place := environment_of_run(store, run, policy)) and place.playable:
         (ours, decisions), (others, _) = (
             play_policy(one, place, run.seed or 0, EXPLOIT_TRIALS, UNASKED_SECONDS) for one in (whole, rest)
@@ -58,8 +58,8 @@ def explain_list_rule(store: Store, row: dict[str, Any], number: int) -> tuple[s
     lines.append(f"It decides {len(rows):,} known perception{'s' * (len(rows) != 1)}")
     lines[-1] += "." if share is None else f", and {share:.1%} of the decisions."
     if lost:
-        lines.append(f"{'Without it' if rule.tests else 'With random actions in its place'}, {'; '.join(lost)}.")
-    columns = _COLUMNS if rule.tests else _COLUMNS[:3]
+        lines.append(f"{'With random actions in its place' if is_last else 'Without it'}, {'; '.join(lost)}.")
+    columns = _COLUMNS[:3] if is_last else _COLUMNS
     return "\n".join(lines), Rows.of_tuples(rows, _COLUMNS).select(
         *(c for c in columns if decisions or c != "decisions")
     )

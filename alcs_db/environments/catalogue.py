@@ -117,7 +117,7 @@ def environment(
         slip: For a maze, the chance of a random move in place of the chosen one.
         args: For the environment's constructor. For a maze file, what its characters mean: {"X": "wall"}.
         bins: How to cut real values: 6 for all of them, or an entry for each, as in "1,3:-2:2,-0.5/0/0.5".
-            A log's can go by name: "angle=6,speed=3:-2:2".
+            Named values can go by name: "angle=6,speed=3:-2:2".
         max_steps: After which a trial is cut. Default: the environment's own limit.
         phenotypes: Its actions become the paired-effector phenotypes of so many genes.
         resolution: Of their votes: random, majority or blend.
@@ -186,13 +186,31 @@ def under_preset(place: Environment, name: str | None) -> Environment:
     return environment(place, max_steps=limit) if place.grid and place.spec.max_steps is None else place
 
 
+def _laid_over(spec: EnvironmentSpec) -> dict[str, Any]:
+    options = spec.model_dump(include={"bins", "max_steps", "phenotypes", "resolution", "split", "action_mask"})
+    if log := spec.log:
+        options |= {"bins": spec.bins and dict(zip(log.binned, spec.bins, strict=False)), "holdout": log.holdout}
+    return options
+
+
+def inherited_options(start: Population | None, source: Any) -> dict[str, Any]:
+    """For going on from these rules in their Gymnasium environment, or in a log if they come from one."""
+    if start is None or (spec := start.environment) is None or isinstance(source, Environment):
+        return {}
+    names = {"attribute_names": start.attribute_names, "action_names": start.action_names}
+    if source is spec:
+        return names
+    if spec.log or is_own(spec):
+        return _laid_over(spec) if spec.log and is_log(source) else {}
+    return _laid_over(spec) | names if isinstance(source, str) and spec.id in (source, Path(source).name) else {}
+
+
 def as_recorded(given: Any, spec: EnvironmentSpec, args: Mapping[str, Any] | None = None) -> Environment:
     """What the user gives in place of a recorded environment, with what was laid over that laid over it again."""
     if isinstance(given, Environment) or is_log(given) != bool(spec.log):
         return environment(given, args=args)
-    options = spec.model_dump(include={"bins", "max_steps", "phenotypes", "resolution", "split", "action_mask"})
+    options = _laid_over(spec)
     if log := spec.log:
-        options |= {"bins": spec.bins and dict(zip(log.binned, spec.bins, strict=False)), "holdout": log.holdout}
         options |= {
             "attribute_names": log.attributes,
             "action_names": log.action_names or list(map(str, range(log.actions))),

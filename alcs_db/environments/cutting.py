@@ -1,6 +1,7 @@
 """From the bins that a user asks for to cut points that suit what an environment shows."""
 
-from collections.abc import Iterator
+import logging
+from collections.abc import Iterator, Mapping, Sequence
 from functools import cache
 from itertools import compress, islice
 from typing import Any
@@ -9,11 +10,13 @@ import gymnasium
 import numpy as np
 from numpy.typing import NDArray
 
-from alcs_db.environments.bins import USUAL_RANGE, Bins, by_name, cut_points, entries_of
+from alcs_db.environments.bins import USUAL_RANGE, Bins, Entry, by_name, cut_points, entries_of, number_text
 from alcs_db.environments.spaces import Shape, Symbols
 from alcs_db.environments.symbols import which_are_cut
-from alcs_db.errors import InputError, SimulatorError, described
+from alcs_db.errors import InputError, SimulatorError, abridged, described, unknown
 from alcs_db.rules.environment_spec import EnvironmentSpec
+
+logger = logging.getLogger(__name__)
 
 _SAMPLED_STEPS = 5000
 
@@ -57,17 +60,39 @@ def _check_tell_apart(
         whole = all(extent.whole for extent in shape.extents)
         advice = "Whole numbers are symbols and need no bins, or else give" if whole else "Give"
         raise InputError(
-            f"these bins put all {len(values):,} observations of random play into one perception. "
+            f"these bins put all {len(values):,} observations of random play into one bin. "
             f"{advice} bins over the range that occurs, as in 6:{np.min(list(values)):.3g}:{np.max(list(values)):.3g}."
         )
 
 
-def chosen_cuts(env: gymnasium.Env[Any, Any], shape: Shape, spec: EnvironmentSpec, bins: Bins) -> list[list[float]]:
-    if by_name(bins):
-        raise InputError("its bins go in the order of its values, without names.")
+def _in_order(named: Mapping[str, Entry], shape: Shape, names: Sequence[str] | None) -> list[Entry]:
+    if names is None:
+        raise InputError("its values have no names, so its bins go in their order.")
+    known = [name for name, extent in zip(names, shape.extents, strict=True) if extent.box]
+    for name in named.keys() - set(known):
+        raise unknown("value to cut named", name, known)
+    wanted = list(compress(names, which_are_cut(shape.extents, len(named))))
+    if lacking := [name for name in wanted if name not in named]:
+        raise InputError(f"no bins were given for {abridged(lacking, 8)}. One bin leaves a value out.")
+    return [named[name] for name in wanted]
+
+
+def chosen_cuts(
+    env: gymnasium.Env[Any, Any], shape: Shape, spec: EnvironmentSpec, bins: Bins, names: Sequence[str] | None
+) -> list[list[float]]:
+    """`names` are those of its attributes."""
     if not any(extent.box for extent in shape.extents):
         raise InputError("it has no continuous observations, so it takes no bins.")
+    bins = _in_order(named, shape, names) if (named := by_name(bins)) else bins
     cut = which_are_cut(shape.extents, len(entries_of(bins)))
-    cuts = cut_points(bins, sum(cut), cache(lambda: _ranges(env, shape, spec, cut)))
-    _check_tell_apart(env, shape, spec, cuts, cut)
+    order = f" The values are, in order: {abridged(list(compress(names, cut)), 8)}." if names and sum(cut) > 1 else ""
+    try:
+        cuts = cut_points(bins, sum(cut), cache(lambda: _ranges(env, shape, spec, cut)))
+        _check_tell_apart(env, shape, spec, cuts, cut)
+    except InputError as error:
+        raise type(error)(f"{error}{order}") from error.__cause__
+    for extent, own in zip(compress(shape.extents, cut), cuts, strict=True):
+        if own and not any(extent.low < point <= extent.high for point in own):
+            said = "No cut point of %s lies within its value's bounds, %.3g to %.3g.%s"
+            logger.warning(said, "/".join(map(number_text, own)), extent.low, extent.high, order)
     return cuts

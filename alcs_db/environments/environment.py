@@ -23,6 +23,10 @@ from alcs_db.rules.transitions import Perception, Transitions
 Observation = tuple[int, ...]  # for each attribute, a position in its alphabet
 
 
+def _begins_with(names: Sequence[str], first: Sequence[str]) -> bool:
+    return [name.casefold() for name in names[: len(first)]] == [name.casefold() for name in first]
+
+
 class Ending(IntEnum):
     """Whether a step ended its trial. False and True serve for the first two."""
 
@@ -143,7 +147,7 @@ class Environment:
         if (highest := population.flat("actions").max(initial=0)) >= self.actions:
             raise InputError(f"A rule takes action {highest}, but {self.spec.id} has actions 0 to {self.actions - 1}.")
         named = self.spec.log and self.spec.log.action_names
-        if named and population.action_names and list(population.action_names) != named:
+        if named and population.action_names and not _begins_with(named, population.action_names):
             raise InputError(
                 f"The rules number their actions as {abridged(population.action_names)}, and {self.spec.id} as "
                 f"{abridged(named)}. Give the rules' order with --action-names."

@@ -178,12 +178,12 @@ def adapt(env: Env, spec: EnvironmentSpec, bins: Bins | None, ours: bool = False
     def example() -> Any:
         return next(random_observations(env, spec))
 
+    attribute_names, action_names = documented_names(spec)
     with naming(spec.id):
         shape = Shape(getattr(env, "observation_space", gymnasium.Space()), example, spec)
         if bins is not None:
-            spec = spec.model_copy(update={"bins": chosen_cuts(env, shape, spec, bins)})
+            spec = spec.model_copy(update={"bins": chosen_cuts(env, shape, spec, bins, shape.names or attribute_names)})
         symbols = Symbols(shape, spec.bins or ())
-    attribute_names, action_names = documented_names(spec)
     if isinstance(env, PhenotypeActions):
         action_names = env.action_names
     masks = Masks(int(actions.n)) if spec.action_mask else None

@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 from alcs_db.environments.bins import Bins, interval_symbols
 from alcs_db.environments.environment import Environment, Observation
 from alcs_db.environments.experience import Experience
-from alcs_db.environments.log import Log, Steps
+from alcs_db.environments.log import Log, Steps, are_words
 from alcs_db.environments.logs.attributes import Attribute, alphabet_of, cuts_of, order_of, pairs_of, split_up
 from alcs_db.environments.logs.cells import cells_of
 from alcs_db.environments.logs.episodes import LONGEST_TRIAL, actions_of, endings_of, episodes_of, trials_of
@@ -133,6 +133,7 @@ def from_log(
     )
     learned, held = trials_of(first, holdout)
     spec = spec.model_copy(update={"log": record, "bins": [cuts[name] for name in record.binned] or None})
-    place = replace(_environment(spec, alphabets, Log(steps, learned)), held_out=_held_out(steps, held, alphabets))
+    log = Log(steps, learned, unordered=not action_names and are_words(named or ()))
+    place = replace(_environment(spec, alphabets, log), held_out=_held_out(steps, held, alphabets))
     renamed = attribute_names and names != list(map(plain_name, attribute_names))
     return replace(place, attribute_names=attribute_names if renamed else names, action_names=action_names or named)

@@ -1,6 +1,6 @@
 """Recorded steps, as a learner goes through them."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -8,6 +8,11 @@ from numpy.typing import NDArray
 
 # An observation, the action, its reward, the next observation, terminated, truncated, and whether it began an episode.
 LoggedStep = tuple[tuple[int, ...], int, float, tuple[int, ...], bool, bool, bool]
+
+
+def are_words(action_names: Sequence[str]) -> bool:
+    """Numbers such as -1, 0 and 1 have an order of their own."""
+    return not all(name.removeprefix("-").isdecimal() for name in action_names)
 
 
 @dataclass(frozen=True)
@@ -29,6 +34,7 @@ class Steps:
 class Log:
     steps: Steps
     trials: NDArray[Any]  # to learn from, each as its first step and the one after its last
+    unordered: bool = False  # its actions are words, and nobody has said in which order
     passes: int | None = None  # which a run makes, in place of a number of trials
 
     def trial(self, number: int) -> Iterator[LoggedStep]:

@@ -52,9 +52,16 @@ def pyalcs_counterpart(identifier: str) -> str | None:
     return next((known for known in shipped() if known.lower() == name), None)
 
 
+_maze_names = cache(shipped_mazes)
+
+
 def is_own(spec: EnvironmentSpec) -> bool:
     """Whether making it runs no code but ours."""
     return not (spec.live or spec.log) and (spec.grid is not None or spec.id in shipped())
+
+
+def is_maze(spec: EnvironmentSpec) -> bool:
+    return is_own(spec) and (spec.grid is not None or spec.id in _maze_names())
 
 
 @lru_cache(maxsize=64)

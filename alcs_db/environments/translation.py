@@ -1,4 +1,4 @@
-"""Rules put into an environment's terms: its symbols for another library's, and its order of a log's attributes."""
+"""Rules put into an environment's terms: its symbols for another library's, and its order where one is a log."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
@@ -9,8 +9,9 @@ import pyarrow as pa
 
 from alcs_db.environments.bins import interval_symbols
 from alcs_db.environments.environment import Environment
+from alcs_db.environments.log import are_words
 from alcs_db.environments.logs.table import plain_name
-from alcs_db.errors import InputError
+from alcs_db.errors import InputError, abridged
 from alcs_db.rules.bits import Layout
 from alcs_db.rules.population import Population
 from alcs_db.rules.rule_tables import STATES, in_order
@@ -51,6 +52,25 @@ def _order(population: Population, place: Environment) -> list[int]:
     return [in_file[there.index(at)] for at in positions]
 
 
+def _actions(population: Population, place: Environment) -> list[int]:
+    """The environment's action for each of the rules'. A log's go by name, or in the order that the user gave."""
+    own, other = (spec and spec.log and spec.log.action_names for spec in (population.environment, place.spec))
+    ours, theirs = ([name.casefold() for name in one.action_names or ()] for one in (population, place))
+    if (own or other) and ours and len(set(ours)) == len(ours) and set(ours) <= set(theirs):
+        return list(map(theirs.index, ours))
+    if own and not other and are_words(own) and own == sorted(own):
+        raise InputError(
+            f"the log's actions are {abridged(own, 8)}. Say which of {place.spec.id}'s each is, "
+            "by listing them in its order with --action-names."
+        )
+    if place.log and place.log.unordered and not ours:
+        raise InputError(
+            f"the rules' actions are numbers, and those of {place.spec.id} are {abridged(other or (), 8)}. "
+            "List these in the rules' order with --action-names."
+        )
+    return []
+
+
 def _with(table: pa.Table, name: str, values: Any) -> pa.Table:
     return table.set_column(table.column_names.index(name), name, pa.array(values, table[name].type))
 
@@ -63,6 +83,16 @@ def _reordered(population: Population, order: Sequence[int]) -> Population:
         states = [state and [state[at] for at in order] for state in tables["rules"][name].to_pylist()]
         tables["rules"] = _with(tables["rules"], name, states)
     return replace(population, **tables)
+
+
+def _with_actions(population: Population, numbers: Sequence[int], place: Environment) -> Population:
+    actions = [[numbers[action] for action in own] for own in population.rules["actions"].to_pylist()]
+    return replace(
+        population,
+        rules=_with(population.rules, "actions", actions),
+        action_names=place.action_names,
+        action_count=population.action_count and place.actions,
+    )
 
 
 def _renamed(population: Population, synonyms: Sequence[Mapping[str, str]]) -> Population:
@@ -81,6 +111,9 @@ def _renamed(population: Population, synonyms: Sequence[Mapping[str, str]]) -> P
 def translated(population: Population, place: Environment) -> Population:
     """The same population if there is nothing to translate. Either way, it is checked to fit."""
     comparable = len(population) and population.attributes == len(place.alphabets)
+    numbers = _actions(population, place) if comparable and not population.paired else []
+    if numbers != list(range(len(numbers))):
+        population = _with_actions(population, numbers, place)
     if comparable and (order := _order(population, place)) != sorted(order):
         population = replace(
             _reordered(population, order), environment=place.spec, attribute_names=place.attribute_names

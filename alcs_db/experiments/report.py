@@ -62,14 +62,22 @@ def _knowledge_note(results: Results) -> str:
 def _curve_sections(store: Store, results: Results) -> Iterator[Section]:
     replays = any(row["parameters"].get("replays") for row in results.rows)
     curves = ["accuracy"] * results.has("accuracy") + ["steps"] * (not results.has("accuracy") or results.has("steps"))
-    curves += ["exploit_steps", *["exploit_reward"] * ("reward" in results.play), "rho", "greedy_steps", "diversity"]
+    by_reward = "reward" in results.play and not results.has("accuracy")
+    curves += [
+        *["reward"] * by_reward,
+        "exploit_steps",
+        *["exploit_reward"] * by_reward,
+        "rho",
+        "greedy_steps",
+        "diversity",
+    ]
     curves += ["knowledge"] * (replays or any(row["schedule"].summary() for row in results.rows))
     for metric, by in [
         *((metric, TRIALS) for metric in curves),
         *[("knowledge", "steps"), ("knowledge", "updates")] * replays,
     ]:
         text = "Lines are means over the seeds, and bands their 95% confidence intervals."
-        text += " These trials explore." * (metric == "steps")
+        text += " These trials explore." * (metric in ("steps", "reward"))
         text += " A dotted line marks a new phase." * (
             by == TRIALS and any(row["schedule"].phases for row in results.rows)
         )

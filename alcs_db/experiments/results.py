@@ -4,15 +4,16 @@ import json
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from functools import cache, cached_property
+from functools import cached_property
 from itertools import combinations, product
 from typing import Any, Self
 
 from alcs_db.analysis.statistics import Sample, holm, paired, welch
-from alcs_db.environments.maze import shipped_mazes
+from alcs_db.environments.shipped import is_maze
 from alcs_db.errors import unknown
 from alcs_db.learners.metrics import PLAYED
 from alcs_db.rows import Rows
+from alcs_db.rules.environment_spec import EnvironmentSpec
 from alcs_db.rules.parameters import completed_parameters
 from alcs_db.rules.presets import by_preset
 from alcs_db.rules.secrets import WITHHELD, withholding
@@ -35,8 +36,6 @@ METRICS = (
 )
 _BY_STEPS, _BY_REWARD = ("steps", "frozen_steps"), ("reward", "frozen_reward")
 
-_mazes = cache(shipped_mazes)
-
 
 def grouped(rows: Iterable[Row], *keys: str) -> dict[tuple[Any, ...], list[Row]]:
     groups = defaultdict(list)
@@ -47,10 +46,6 @@ def grouped(rows: Iterable[Row], *keys: str) -> dict[tuple[Any, ...], list[Row]]
 
 def sample(rows: Sequence[Row], metric: str) -> Sample:
     return Sample.of([row[metric] for row in rows])
-
-
-def _is_maze(spec: Row) -> bool:
-    return "grid" in spec or (spec["id"] in _mazes() and not spec.keys() & {"log", "live"})
 
 
 def _corrected(tests: Sequence[Row], *family: str) -> Rows:
@@ -87,7 +82,8 @@ class Results:
         for row in rows:
             for column in ("parameters", "environment_spec", "settings", "schedule"):
                 row[column] = json.loads(row[column] or "{}")
-            row["schedule"], row["in_maze"] = Schedule.checked(row["schedule"]), _is_maze(row["environment_spec"])
+            row["schedule"] = Schedule.checked(row["schedule"])
+            row["in_maze"] = is_maze(EnvironmentSpec.checked(row["environment_spec"]))
             row["environment_spec"] = row["schedule"].route() or row["environment_spec"]
             spec = row["environment_spec"] = withholding(row["environment_spec"])  # an older store has them in clear
             # Two entries of the grid may differ in nothing that is on record.

@@ -1,9 +1,10 @@
-"""Noticing rules that were learned in another maze than the one that they are said to come from."""
+"""Noticing rules that were learned in another maze than they are said to come from, or with other bins."""
 
 import logging
 
 import numpy as np
 
+from alcs_db.environments.bins import interval_symbols
 from alcs_db.environments.environment import Environment
 from alcs_db.environments.maze import shipped_mazes
 from alcs_db.environments.shipped import own_environment
@@ -48,3 +49,15 @@ def point_out_other_maze(population: Population, place: Environment | None) -> N
         logger.warning("%s They fit %s, so that may be their maze.", said, best)
     elif share < _FOREIGN:
         logger.warning("%s They seem to come from another maze.", said)
+
+
+def point_out_other_bins(population: Population, place: Environment | None) -> None:
+    """A rule that tests a bin which is gone can never match."""
+    own = population.environment
+    if not (place and place.spec.bins and own and own.bins) or population.is_policy:
+        return
+    before, now = ({one for cuts in bins for one in interval_symbols(cuts)} for bins in (own.bins, place.spec.bins))
+    gone = before - now
+    if gone and (stale := [row for row in population.conditions.to_pylist() if row["symbol"] in gone]):
+        said = "%s of the %s rules will never match, since they test bins such as %s that are not among these."
+        logger.warning(said, f"{len({row['rule_no'] for row in stale}):,}", f"{len(population):,}", stale[0]["symbol"])

@@ -16,12 +16,14 @@ from alcs_db.analysis.curves import (
     title_of_curve,
 )
 from alcs_db.analysis.settings import Setting, told_apart
+from alcs_db.environments.shipped import is_maze
 from alcs_db.errors import InputError, abridged, unknown
 from alcs_db.plots.drawing import draw_curves, legend_below, mark_phases, styled
 from alcs_db.rules.text import naturally
 from alcs_db.store.base import Store, listed, on_store
 
 _MOST_ROWS = 8
+_USUAL = ("steps", "reward", "exploit_steps", "knowledge", "rules", "greedy_steps", "rho")
 
 
 def _panels_and_curves(store: Store, names: Sequence[str]) -> dict[str, dict[str, str]]:
@@ -55,7 +57,7 @@ def plot_curves(
     Args:
         store: Holds them.
         runs: Names or groups.
-        metrics: A panel for each. Default: steps, knowledge and rules, and what else the learners play or estimate.
+        metrics: A panel for each. Default: steps, reward outside mazes, knowledge, rules, and learners' own.
         by: Along the bottom: trials, exploring steps, or updates, of which replay makes several a step.
         smooth: Draw a moving mean over so many points. Default: 1, or a 500th of a curve with over 2,000.
     """
@@ -66,9 +68,9 @@ def plot_curves(
     names = list(dict.fromkeys(name for choice in listed(runs) for name in store.group(store.split(choice)[0])))
     if not (recorded := recorded_curves(store, names)):
         raise InputError("These runs have no learning curves. Imported populations come without them.")
-    usual = [
-        name for name in ("steps", "exploit_steps", "knowledge", "rules", "greedy_steps", "rho") if name in recorded
-    ]
+    stored = [record.run for record in store.read(names, labels=[])]
+    by_steps = all(run.environment and is_maze(run.environment) for run in stored)
+    usual = [name for name in _USUAL if name in recorded and not (by_steps and name == "reward")]
     shown = listed(metrics) or usual or recorded[:3]
     if missing := [metric for metric in shown if metric not in recorded]:
         raise unknown("learning curve named", missing[0], recorded)
@@ -83,7 +85,7 @@ def plot_curves(
             f"These runs need {len(order)} curves in {len(rows)} rows of panels, and a figure can show "
             f"{MOST_CURVES} in {_MOST_ROWS}. Choose fewer runs, as in experiment=NAME,env=Maze4."
         )
-    schedules = {record.run.name: record.run.schedule for record in store.read(names, labels=[])}
+    schedules = {run.name: run.schedule for run in stored}
     with styled():
         figure = Figure(figsize=(max(5.0, 3.3 * len(shown)), 0.8 + 2.3 * len(rows) + 0.07 * len(order)))
         panels = figure.subplots(len(rows), len(shown), squeeze=False)

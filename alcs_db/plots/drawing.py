@@ -1,6 +1,6 @@
 """What all figures share: colours, axis titles, curves and files."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from itertools import accumulate
 from pathlib import Path
@@ -56,6 +56,11 @@ def draw_curves(axes: Axes, curves: Mapping[str, Curve], order: list[str]) -> No
         axes.xaxis.set_major_formatter(EngFormatter(sep=""))
 
 
+def columns_for(figure: Figure, labels: Collection[str]) -> int:
+    """As many as a legend can have within the figure's width."""
+    return max(1, min(len(labels), int(figure.get_figwidth() * 13 // (8 + max(map(len, labels), default=0)))))
+
+
 def legend_below(figure: Figure, order: Sequence[str] = ()) -> None:
     """One legend for all panels. The entries in `order` come first."""
     entries: dict[str, Artist] = {}
@@ -63,8 +68,7 @@ def legend_below(figure: Figure, order: Sequence[str] = ()) -> None:
         handles, labels = axes.get_legend_handles_labels()
         entries |= dict(zip(labels, handles, strict=True))
     entries = {label: entries[label] for label in (*order, *entries) if label in entries}
-    columns = max(1, min(len(entries), int(figure.get_figwidth() * 13 // (8 + max(map(len, entries), default=0)))))
-    figure.legend(list(entries.values()), list(entries), loc="outside lower center", ncols=columns)
+    figure.legend(list(entries.values()), list(entries), loc="outside lower center", ncols=columns_for(figure, entries))
 
 
 def save_figure(figure: Figure, path: str | Path) -> None:

@@ -27,7 +27,8 @@ _MOST_BARS = 64
 def _bars(panels: dict[str, Population], place: Environment) -> Figure:
     if place.model is None or len(place.model.transitions.acting) > _MOST_BARS:
         raise InputError(
-            f"A policy is drawn for a maze, or for an environment that lists up to {_MOST_BARS} perceptions."
+            f"Rules are drawn in a maze, or in an environment that lists up to {_MOST_BARS} perceptions. "
+            "Elsewhere, make a list with `alcs policy`, and draw RUN:policy."
         )
     seen = [place.model.transitions.perceptions[at] for at in place.model.transitions.acting]
     figure = Figure(figsize=(1.5 + 3.5 * len(panels), 1.6 + 0.25 * len(seen)))

@@ -10,8 +10,8 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Patch, Rectangle
 
 from alcs_db.analysis.list_words import ListWords
-from alcs_db.plots.drawing import colour
-from alcs_db.rules.decision_list import DecisionList, in_symbol_order
+from alcs_db.plots.drawing import colour, columns_for
+from alcs_db.rules.decision_list import DecisionList, ListRule, in_symbol_order
 from alcs_db.rules.population import Population
 from alcs_db.rules.transitions import Perception
 
@@ -42,6 +42,11 @@ def _frame(axes: Axes, names: Sequence[str], values: Sequence[Sequence[str]]) ->
     axes.label_outer()
 
 
+def _plain_first(rule: ListRule) -> tuple[int, tuple[int, ...]]:
+    """So that single actions get the colours that differ most."""
+    return len(rule.act.actions), rule.act.actions
+
+
 def policy_map(policy: Population, perceptions: Collection[Perception]) -> Figure:
     """A panel for each value of the other attributes that it tests; or if that is too many, how much each rule acts."""
     rules, words = DecisionList.of(policy), ListWords(policy)
@@ -60,7 +65,7 @@ def policy_map(policy: Population, perceptions: Collection[Perception]) -> Figur
     figure = Figure(
         figsize=(max(5.5, 1.2 + columns * (len(across) * size + 0.5)), 1.6 + rows * (len(down) * size + 0.5))
     )
-    choices = dict.fromkeys(map(words.choice, sorted(rules.rules, key=lambda rule: rule.act.actions)))
+    choices = dict.fromkeys(map(words.choice, sorted(rules.rules, key=_plain_first)))
     fills = {choice: to_rgba(colour(number), 0.55 / (1 + number // 7)) for number, choice in enumerate(choices)}
     for number, own in enumerate(panels, 1):
         axes = figure.add_subplot(rows, columns, number)
@@ -78,5 +83,7 @@ def policy_map(policy: Population, perceptions: Collection[Perception]) -> Figur
     handles = [Patch(facecolor=fill) for fill in fills.values()]
     blank = len(cells) < len(panels) * len(down) * len(across)
     title = "Numbers are the rules that decide." + " Training never acted in a blank cell." * blank
-    figure.legend(handles, list(fills), loc="outside lower center", ncols=min(len(fills), 4), title=title)
+    across_legend = columns_for(figure, fills)
+    figure.legend(handles, list(fills), loc="outside lower center", ncols=across_legend, title=title)
+    figure.set_figheight(figure.get_figheight() + 0.2 * ((len(fills) - 1) // across_legend))
     return figure

@@ -70,7 +70,8 @@ def tidied(scorer: Scorer, found: Scored) -> Scored:
                     if fewer := (tests := found.drafts[position].tests)[at] & ~(1 << symbol):
                         tried(position, tests | {at: fewer})
         if found is before:
-            return found
+            last = next(position for position, draft in enumerate(found.drafts) if not draft.tests)
+            return Scored(found.drafts[: last + 1], found.score)
 
 
 def _test(attribute: Attribute, symbols: int, alphabet: Sequence[str]) -> Test:

@@ -1,8 +1,8 @@
 """The routes that a remote store calls."""
 
-from typing import Annotated, Any
+from typing import Any
 
-from fastapi import APIRouter, Body, Response
+from fastapi import APIRouter, Response
 from pydantic import BaseModel, ConfigDict, Field
 
 from alcs_db.service import store_jobs
@@ -81,9 +81,7 @@ def read(wanted: Wanted, served: Served) -> Response:
 
 
 @router.post("/write", dependencies=WRITES)
-def write(
-    content: Annotated[bytes, Body(media_type="application/zip")], served: Served, create: bool = True
-) -> dict[str, int]:
+def write(content: Upload, served: Served, create: bool = True) -> dict[str, int]:
     """Store what /api/read gives, all or nothing. Sending it twice stores it once."""
     records = served.limited(store_jobs.uploaded_records, content, opener=None)
     return {"added": served.writes.write(records, create)}

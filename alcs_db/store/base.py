@@ -2,6 +2,7 @@
 
 import json
 import logging
+import shlex
 from abc import ABC, abstractmethod
 from collections import defaultdict
 from collections.abc import Callable, Container, Iterator, Mapping, Sequence
@@ -14,6 +15,7 @@ from typing import TYPE_CHECKING, Any, TypeAlias, TypeVar, cast
 
 from alcs_db.errors import InputError, NotFoundError, unknown
 from alcs_db.rows import Rows
+from alcs_db.rules.decision_list import POLICY
 from alcs_db.rules.limits import MAX_NAME_LENGTH
 from alcs_db.rules.population import Population
 from alcs_db.rules.transitions import Perception, Transitions
@@ -206,6 +208,8 @@ class Store(ABC):
         for name, label in wanted:
             if not (labels := fitting_labels(label, labels_of[name])):
                 status = self.run(name).status
+                if labels_of[name] and label == POLICY:
+                    raise NotFoundError(f"{name} has no policy yet. Make it with: alcs policy {shlex.quote(name)}")
                 if labels_of[name]:
                     raise unknown("population", f"{name}:{label}", [f"{name}:{known}" for known in labels_of[name]])
                 raise NotFoundError(f"The run {name} is {status} and has no population yet.")

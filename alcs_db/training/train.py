@@ -15,13 +15,13 @@ import pyarrow as pa
 from alcs_db.compaction.compacting import compact_as
 from alcs_db.compaction.request import Request
 from alcs_db.environments.catalogue import environment as make_environment
-from alcs_db.environments.catalogue import under_preset
+from alcs_db.environments.catalogue import inherited_options, under_preset
 from alcs_db.environments.environment import Environment
 from alcs_db.environments.objects import keep_object, object_of
 from alcs_db.environments.translation import translated
 from alcs_db.errors import AlcsError, ConflictError, DeletedError, DivergedError, InputError, StoreUnavailableError
 from alcs_db.exchange.archives import rescue
-from alcs_db.learners.belonging import point_out_other_maze
+from alcs_db.learners.belonging import point_out_other_bins, point_out_other_maze
 from alcs_db.learners.defaults import unheeded
 from alcs_db.learners.evaluation import UNASKED_SECONDS, assess, random_play
 from alcs_db.learners.metrics import measure
@@ -281,7 +281,8 @@ def train(
         if not (start and came_from):
             raise InputError("Name an environment to train in. `alcs envs` lists the shipped ones.")
         environment = object_of(store.run(split_reference(start)[0]).uuid) or came_from
-    place = under_preset(make_environment(environment, slip=slip), preset).with_passes(passes)
+    place = make_environment(environment, slip=slip, **inherited_options(population, environment))
+    place = under_preset(place, preset).with_passes(passes)
     if passes and trials is not None:
         raise InputError("Give passes or trials, but not both.")
     if compact_with and not compact_every:
@@ -299,6 +300,7 @@ def train(
         recipe, place, parameters, population, preset, **fields, schedule=schedule, tags=check_new_tags(listed(tags))
     )
     if population is not None:
+        point_out_other_bins(population, place)
         population = translated(population, place)
         if came_from is None:
             point_out_other_maze(population, place)

@@ -24,6 +24,7 @@ logger = logging.getLogger(__name__)
 
 _OF_A_STEP = ("action", "reward", "done", "terminated", "truncated", "episode")
 _NEXT = re.compile(r"(?:next|new)_?(.+)|(.+?)(?:_next|_prime|')")
+_COUNTING = re.compile(r"unnamed|_?index|(time_?)?step$|t$")
 _NEEDS = "A log has state, action, reward, next_state and done, or a pair such as x and next_x for each attribute."
 
 
@@ -57,16 +58,17 @@ def pairs_of(table: LogTable) -> dict[str, str]:
             elif name.startswith("next_"):
                 raise InputError(f"has the column {name}, but none named {own}.")
     pairs = {name: pairs[name] for name in table.columns if name in pairs and name not in _OF_A_STEP}
+    first = next((name for name in table.columns if name not in _OF_A_STEP and not _COUNTING.match(name)), None)
     present = {
+        f"next_{first}" if first and "state" not in table.columns else "state": pairs or "state" in table.columns,
         "next_state": "state" in pairs or "state" not in table.columns,
-        "state": pairs,
         **{name: name in table.columns for name in ("action", "reward")},
         "done": table.columns.keys() & {"done", "terminated"},
     }
     for name in (name for name in present if not present[name]):
         raise InputError(f"has no column named {name}. {_NEEDS}")
     others = [name for name in table.columns if name not in (*pairs, *pairs.values(), *_OF_A_STEP)]
-    if others := [name for name in others if not re.match(r"unnamed|_?index|(time_?)?step$|t$", name)]:
+    if others := [name for name in others if not _COUNTING.match(name)]:
         logger.warning("Left out, since no next_ column goes with them: %s.", abridged(others, 8))
     return pairs
 

@@ -81,10 +81,10 @@ def _keep(path: Path, code: bytes) -> None:
 
 
 @cache
-def _announce(variant: Variant, kept: bool) -> None:
+def _announce(one_word: bool, kept: bool) -> None:
     logger.warning(
         "Compiling the learner%s, which takes a few seconds. This happens %s.",
-        "" if variant.one_word else " for more than 64 symbols",
+        "" if one_word else " for more than 64 symbols",
         "once" if kept else "in every run until NUMBA_CACHE_DIR names a folder that can be written",
     )
 
@@ -100,7 +100,7 @@ def _object_file(function: Callable[..., Any], memory: Arrays, machine: Any, nam
             stack.enter_context(FileLock(home / f"{name}.lock"))  # so that other processes wait, and then read it
             if (home / name).exists():
                 return (home / name).read_bytes()
-        _announce(memory.variant, home is not None)
+        _announce(memory.variant.one_word, home is not None)
         from alcs_db.learners.engine.lowering import machine_code
 
         code: bytes = machine_code(function, memory, machine)
