@@ -54,10 +54,10 @@ class Limit:
     _since: float = field(default_factory=clock, init=False)
 
     def reached(self, steps: int) -> bool:
-        return steps >= self.steps or clock() - self._since > self.seconds
+        return steps >= self.steps or (self.seconds < math.inf and clock() - self._since > self.seconds)
 
     def overrun(self) -> bool:
-        return clock() - self._since > _GRACE * self.seconds
+        return self.seconds < math.inf and clock() - self._since > _GRACE * self.seconds
 
 
 def phase_of(terminated: bool, truncated: bool) -> int:

@@ -29,12 +29,18 @@ while_compiling: list[Callable[[], AbstractContextManager[Any]]] = []  # for who
 _C_TYPES: dict[Any, Any] = {int: ctypes.c_int64, float: ctypes.c_double, bool: ctypes.c_bool, None: ctypes.c_void_p}
 _X86_64_V3 = ("avx2", "bmi", "bmi2", "f16c", "fma", "lzcnt", "movbe")
 _UNREAD = ctypes.c_void_p()  # where Numba would describe an exception
-_waited = threading.local()  # the `seconds` for which a thread has waited for machine code
+
+
+class _Waited(threading.local):
+    seconds = 0.0  # for machine code
+
+
+_waited = _Waited()
 
 
 def clock() -> float:
     """Seconds that stand still while the engine is compiled, so that a first run's budgets buy as much as any."""
-    return time.perf_counter() - getattr(_waited, "seconds", 0.0)
+    return time.perf_counter() - _waited.seconds
 
 
 def _machine() -> tuple[str, Any]:
