@@ -2,8 +2,15 @@
 
 from collections import deque
 from dataclasses import dataclass, field, replace
+from functools import reduce
+from operator import add
 
 import numpy as np
+
+
+def added(numbers):
+    """In order, as the engine does. From Python 3.12, `sum` corrects its rounding."""
+    return reduce(add, numbers, 0)
 
 
 class SplitMix64:
@@ -138,7 +145,7 @@ class PlainACS2:
             return self.random.one_of([*ruled, *range(self.actions)])
 
         def known(rules):
-            return sum(rule.quality * rule.numerosity for rule in rules) / sum(rule.numerosity for rule in rules)
+            return added(rule.quality * rule.numerosity for rule in rules) / sum(rule.numerosity for rule in rules)
 
         self.greedy = self.random.uniform() >= epsilon
         if self.greedy:
@@ -261,7 +268,7 @@ class PlainACS2:
             child = Rule(["#"] * len(before), action, ["#"] * len(before), self.time, self.time)
             child.quality, child.experience = self.initial_quality, self.initial_experience
             if self.inherit_reward and (others := action_set()):
-                mean = sum(rule.experience * rule.reward for rule in others) / max(
+                mean = added(rule.experience * rule.reward for rule in others) / max(
                     1, sum(rule.experience for rule in others)
                 )
                 child.reward = min(mean, 0.0)
@@ -271,7 +278,7 @@ class PlainACS2:
 
     def select_offspring(self, rules):
         weights = [rule.quality * rule.quality * rule.quality * rule.numerosity for rule in rules]
-        left = self.random.uniform() * sum(weights)
+        left = self.random.uniform() * added(weights)
         for rule, weight in zip(rules, weights, strict=True):
             if (left := left - weight) < 0:
                 return rule.copy(self.time, "GA")

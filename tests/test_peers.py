@@ -18,6 +18,8 @@ from samples import DATA, load_json, reference_path, rules_of
 
 import alcs_db as alcs
 from alcs_db.errors import InputError
+
+NEEDS_DILL = pytest.mark.skipif(sys.version_info >= (3, 15), reason="dill cannot write classes there")
 from benchmarks.learners import OldGymMaze
 
 PEERS = DATA / "peers"
@@ -85,7 +87,12 @@ def agent():
 
 @pytest.mark.parametrize(
     "dump",
-    [dill.dumps, pickle.dumps, lambda value: pickle.dumps(value, 2), lambda value: dill.dumps(value, 2, recurse=True)],
+    [
+        pickle.dumps,
+        lambda value: pickle.dumps(value, 2),
+        pytest.param(dill.dumps, marks=NEEDS_DILL),
+        pytest.param(lambda value: dill.dumps(value, 2, recurse=True), marks=NEEDS_DILL),
+    ],
 )
 def test_populations_nested_among_other_things(agent, store, dump):
     rules = agent.get_population()
