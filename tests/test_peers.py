@@ -18,11 +18,10 @@ from samples import DATA, load_json, reference_path, rules_of
 
 import alcs_db as alcs
 from alcs_db.errors import InputError
-
-NEEDS_DILL = pytest.mark.skipif(sys.version_info >= (3, 15), reason="dill cannot write classes there")
 from benchmarks.learners import OldGymMaze
 
 PEERS = DATA / "peers"
+NEEDS_DILL = pytest.mark.skipif(sys.version_info >= (3, 15), reason="dill cannot write classes there")
 
 
 def truth(file):
