@@ -2,6 +2,7 @@ import json
 import os
 import shutil
 from dataclasses import dataclass
+from importlib import import_module
 
 import pytest
 from alcs_db.cli.main import main
@@ -44,6 +45,13 @@ def _own_folder(tmp_path, tmp_path_factory, monkeypatch):
 def store(tmp_path):
     """Empty, and where commands look by default."""
     return alcs.open_store(tmp_path / "alcs.duckdb")
+
+
+@pytest.fixture
+def brief_play(monkeypatch):
+    """The figures that nobody asked for can take 20 seconds of play. This is for tests that do not need them all."""
+    for module in ("training.train", "analysis.evaluation", "analysis.list_explanation", "policies.frontier"):
+        monkeypatch.setattr(import_module(f"alcs_db.{module}"), "UNASKED_SECONDS", 0.2)
 
 
 def _built_once(tmp_path_factory, name, build):

@@ -26,6 +26,7 @@ def test_cover_keeps_the_model_and_the_policy(store, name):
     assert store.sql("FROM retentions ORDER BY rule_no")["rule_no"] == [kept["rule_no"] for kept in after]
 
 
+@pytest.mark.usefixtures("brief_play")
 def test_without_a_model_it_covers_the_transitions_seen_in_training(store):
     alcs.train(store, "acs2", alcs.environment("CartPole-v1", bins=3), name="pole", trials=150, seed=1)
     [row] = alcs.compact(store, "pole", method="cover")

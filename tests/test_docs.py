@@ -25,6 +25,7 @@ def examples(page):
 
 @pytest.mark.parametrize("page", list(filter(examples, PAGES)), ids=lambda page: page.name)
 @pytest.mark.slow
+@pytest.mark.usefixtures("brief_play")
 def test_the_examples_run(page, cli):
     for note, name, language, text in examples(page):
         if note == "file":

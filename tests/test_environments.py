@@ -37,6 +37,7 @@ def test_frozen_lake_by_id_with_arguments(cli):
     assert "right" in cli("show", row["population"]).out
 
 
+@pytest.mark.usefixtures("brief_play")
 def test_taxi_with_its_negative_rewards(store):
     run = alcs.train(store, "acs2", TAXI, trials=3000, seed=1)
     assert alcs.evaluate(store, run.name, trials=100)[0]["reward"] > 5  # the optimum is about 8

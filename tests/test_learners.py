@@ -25,6 +25,7 @@ def learned(learner, environment, trials, seed=1, **parameters):
 
 @pytest.mark.parametrize("maze", ["Woods101", "Maze4"])
 @pytest.mark.parametrize("learner", ["bacs", "pepacs", "beacs"])
+@pytest.mark.slow
 def test_ten_seeds_agree_with_the_published_means(learner, maze):
     place = alcs.environment(maze, slip=0.25)
     found = [measure(learned(learner, place, 5000, seed).population(), place) for seed in range(1, 11)]
@@ -33,6 +34,7 @@ def test_ten_seeds_agree_with_the_published_means(learner, maze):
     assert mean(run["knowledge"] for run in found) == pytest.approx(float(published["knowledge_mean"]), abs=5)
 
 
+@pytest.mark.slow
 def test_pepacs_has_the_published_number_of_rules_when_it_runs_as_the_code_of_2022():
     place, published = alcs.environment("MazeE1", slip=0.25), PUBLISHED["pepacs", "MazeE1"]
 

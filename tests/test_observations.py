@@ -50,6 +50,7 @@ def showing(space, show):
         (gymnasium.Space(), lambda cell: Spot(float(cell), Colour(cell + 1)), ["floor", "x"], ("RED", "0")),
     ],
 )
+@pytest.mark.usefixtures("brief_play")
 def test_any_observation_is_learned(store, space, show, names, first):
     run = alcs.train(store, "acs2", showing(space, show), trials=150, seed=1)
     assert (run.attribute_names, store.one(run.name)["frozen_steps"]) == (names, 3)

@@ -79,6 +79,7 @@ def test_the_corridor_follows_its_closed_form(genotype):
 
 
 @pytest.mark.parametrize(("name", "optimum"), [("ShortCorridor", 11.66), ("Woods100", 3.33)])
+@pytest.mark.slow
 def test_default_settings_find_the_best_stochastic_policy(store, name, optimum):
     names = [alcs.train(store, "paired", name, seed=seed).name for seed in (201, 202, 203)]
     assert alcs.evaluate(store, names)["steps"] == pytest.approx([optimum] * 3, rel=0.1)
@@ -145,6 +146,7 @@ def test_beacs_learns_outcome_frequencies_that_are_the_vote_shares(store):
         assert [learned[action, cell] for cell in "3751"] == pytest.approx([left, down, right, up], abs=0.06)
 
 
+@pytest.mark.usefixtures("brief_play")
 def test_blend_drives_a_continuous_action(cli):
     wrapped = alcs.gym.PhenotypeActions(gymnasium.make("Pendulum-v1"), genes=2)
     assert [wrapped.action(n).item() for n in range(5)] == [-2, -1, 0, 1, 2]

@@ -359,6 +359,7 @@ def test_a_guided_run_resumes_exactly(store):
     assert store.one("cut")["content_hash"] == store.one("whole")["content_hash"]
 
 
+@pytest.mark.usefixtures("brief_play")
 def test_graded_rewards_need_no_guide(store):
     place = alcs.environment("Pendulum-v1", bins=3, phenotypes=1, max_steps=20)
     runs = [

@@ -217,6 +217,7 @@ TASKS = {
 
 
 @pytest.mark.parametrize("task", TASKS)
+@pytest.mark.usefixtures("brief_play")
 def test_the_module_plays_in_the_environment_as_evaluate_reported(store, task):
     name, options, trials = TASKS[task]
     alcs.train(store, "acs2", alcs.environment(name, **options), name="run", trials=trials, seed=1)

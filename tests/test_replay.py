@@ -66,6 +66,7 @@ def test_beacs_learns_from_the_step_too_so_as_to_build_sequences():
     ],
     ids=str,
 )
+@pytest.mark.usefixtures("brief_play")
 def test_a_checkpoint_goes_on_exactly_with_its_buffer_and_rho(store, learner, place, parameters):
     def interrupt(done, _):
         if done > 450:

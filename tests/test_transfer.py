@@ -67,6 +67,7 @@ def test_other_names_for_a_simulators_actions_only_rename_them(store, lake):
     assert list(alcs.evaluate(store, "lake", environment=renamed)) == list(alcs.evaluate(store, "lake"))
 
 
+@pytest.mark.usefixtures("brief_play")
 def test_going_on_keeps_bins_names_and_limit(store, cli, caplog):
     pole = alcs.environment("CartPole-v1", bins=CUTS, max_steps=30, action_names=["port", "starboard"])
     first = alcs.train(store, "acs2", pole, name="first", trials=30, seed=1)
