@@ -1,3 +1,4 @@
+import gc
 import json
 import os
 import shutil
@@ -15,6 +16,9 @@ from alcs_db.plugins import trust
 from benchmarks.service import serving
 
 QUICK = ("cracs", "docs", "engine", "mechanisms", "own_learners", "own_methods", "replay", "store_contract")
+
+
+gc.set_threshold(50_000)  # Numba, Matplotlib and the plain learners make many small objects
 
 
 def pytest_addoption(parser):

@@ -4,14 +4,12 @@ from collections.abc import Callable
 from typing import Annotated, Any
 
 from fastapi import APIRouter, Body, Depends, Query, Response
-from starlette.responses import JSONResponse
 
-from alcs_db.service import pages
+from alcs_db.service import pages, store_jobs
 from alcs_db.service.compaction_options import Options
 from alcs_db.service.context import WRITES, Context, Served, Upload
 from alcs_db.service.pages.paging import Paging, Reply
 from alcs_db.service.worker import Opener, held_store, store_for_play
-from alcs_db.store.local import LocalStore
 
 router = APIRouter(prefix="/api", tags=["page"])
 Paged = Annotated[Paging, Depends()]
@@ -19,12 +17,8 @@ Chosen = Annotated[Options, Depends()]
 Count = Annotated[int, Query(ge=0, lt=2**31)]
 
 
-def _as_json(store: LocalStore, job: Callable[..., Reply], *arguments: Any) -> Response:
-    return JSONResponse(job(store, *arguments))
-
-
 def _view(served: Context, job: Callable[..., Reply], *arguments: Any, opener: Opener = held_store) -> Response:
-    return served.limited(_as_json, job, *arguments, opener=opener)
+    return served.limited(store_jobs.page_view, job, *arguments, opener=opener)
 
 
 @router.get("/store")

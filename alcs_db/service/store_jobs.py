@@ -1,7 +1,7 @@
-"""What the routes of a remote store have done in a worker. Replies are encoded there too, within the limits."""
+"""What the routes have done in a worker. Replies are encoded there too, within the limits."""
 
 import io
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from starlette.responses import JSONResponse, Response
@@ -55,3 +55,7 @@ def uploaded_population(name: str, content: bytes) -> list[Prepared]:
     with naming("The upload"):
         population = completed(from_json(as_text(content)), None, None, None)
     return prepare([imported_run(name, {FINAL: population}, origin=None)])
+
+
+def page_view(store: LocalStore, view: Callable[..., dict[str, Any]], *arguments: Any) -> Response:
+    return JSONResponse(view(store, *arguments))
