@@ -25,7 +25,7 @@ def _optimal(population: alcs.Population, address_bits: int) -> int:
 
 def measure(bench: Bench) -> Figures:
     """Times and memory are those of whole commands, once the engine is compiled."""
-    alcs.Agent("acs2", "Multiplexer37")
+    bench.ours.command("compile", "acs2")
     cores = os.sched_getaffinity(0)
     os.sched_setaffinity(0, {min(cores)})
     try:

@@ -183,6 +183,7 @@ def mazes(bench: Bench) -> Figures:
 
 def cost(bench: Bench) -> Figures:
     """Choosing, measuring and storing: in the mazes as a call, and elsewhere as a whole command."""
+    bench.ours.command("compile", "acs2")
     store = _paper_runs(bench, "cost", 1, evaluation_trials=0)
     times = {name: seconds(partial(alcs.policy, store, name)) for name in sorted(store.names())}
     yield {"task": "the median maze", "seconds": median(times.values())}

@@ -32,6 +32,7 @@ def _random_play(name: str, columns: list[str]) -> pa.Table:
 
 
 def logs(bench: Bench) -> Figures:
+    bench.ours.command("compile", "acs2", "beacs")
     for name, columns, options in (
         (TAXI, ["state"], ("--split", "row=5,column=5,passenger=5,destination=4")),
         ("CartPole-v1", ["position", "velocity", "angle", "spin"], ("--bins", "6")),
