@@ -92,7 +92,7 @@ def figures(agent):
     return memory.rules[transfer.living(memory)][["quality", "reward", "numerosity", "experience", "t_ga"]].tolist()
 
 
-@settings(max_examples=70, derandomize=True, deadline=None, database=None)
+@settings(max_examples=120, derandomize=True, deadline=None, database=None)
 @given(st.integers(0, 2**32), st.integers(1, 5), st.integers(1, 4), st.booleans(), LEARNERS, PARAMETERS)
 def test_plain_python_takes_the_same_steps_and_has_the_same_rules(seed, attributes, actions, wide, kind, parameters):
     learner, parameters = kind[0], parameters | kind[1]
