@@ -5,7 +5,7 @@ from pathlib import Path
 
 from alcs_db.errors import InputError
 from alcs_db.learners.agent import Agent
-from alcs_db.learners.engine import entries, stepwise
+from alcs_db.learners.engine import code_cache, entries, stepwise
 from alcs_db.learners.registry import learner_named
 from alcs_db.rules.parameters import LEARNERS
 
@@ -20,8 +20,8 @@ def compile_learners(learners: Sequence[str] = (), progress: Callable[[int, int]
         progress: Called with the learners done, and their number.
     """
     recipes = [learner_named(name) for name in learners or LEARNERS]
-    if (folder := entries.writable_folder()) is None:
-        raise InputError(f"{entries.folders()[0]} cannot be written. Name another folder in NUMBA_CACHE_DIR.")
+    if (folder := code_cache.writable_folder()) is None:
+        raise InputError(f"{code_cache.folders()[0]} cannot be written. Name another folder in NUMBA_CACHE_DIR.")
     for done, recipe in enumerate(recipes, 1):
         for environment in _ONE_OF_EACH_WIDTH:
             if isinstance(agent := recipe.make(environment), Agent):

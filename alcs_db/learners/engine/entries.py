@@ -1,23 +1,20 @@
 """Calls from Python into the engine. Machine code is kept on disk, and loading it does not need Numba."""
 
 import ctypes
-import hashlib
 import logging
 import os
 import threading
 import time
 from collections.abc import Callable
-from contextlib import AbstractContextManager, ExitStack, suppress
+from contextlib import AbstractContextManager, ExitStack
 from functools import cache, wraps
 from inspect import signature, unwrap
 from pathlib import Path
-from tempfile import TemporaryFile
 from typing import Any, cast
 
 import numpy as np
-from filelock import FileLock
-from platformdirs import user_cache_path
 
+from alcs_db.learners.engine import code_cache
 from alcs_db.learners.engine.native import Arrays, Function, Variant, kernel
 
 logger = logging.getLogger(__name__)
@@ -56,37 +53,6 @@ def _machine() -> tuple[str, Any]:
 
 
 @cache
-def _source_digest(own_file: str) -> bytes:
-    paths = [Path(own_file), *sorted(Path(__file__).parent.rglob("*.py"))]
-    return hashlib.sha256(b"".join(path.read_bytes() for path in paths)).digest()
-
-
-def folders() -> list[Path]:
-    """Machine code is looked for in each, and written to the first that allows it."""
-    if chosen := os.environ.get("NUMBA_CACHE_DIR"):
-        return [Path(chosen, "alcs-db")]
-    return [Path(__file__).parent / "__pycache__", user_cache_path("alcs-db")]
-
-
-def writable_folder() -> Path | None:
-    for folder in folders():
-        with suppress(OSError):
-            folder.mkdir(parents=True, exist_ok=True)
-            TemporaryFile(dir=folder).close()
-            return folder
-    return None
-
-
-def _keep(path: Path, code: bytes) -> None:
-    """Whole or not at all. On a full disk, the run goes on with the code that it has."""
-    with suppress(OSError), (scratch := path.with_suffix(".tmp")).open("wb") as file:
-        file.write(code)
-        file.flush()
-        os.fsync(file.fileno())
-        scratch.replace(path)
-
-
-@cache
 def _announce(one_word: bool, kept: bool) -> None:
     logger.warning(
         "Compiling the learner%s, which takes a few seconds. This happens %s.",
@@ -96,32 +62,31 @@ def _announce(one_word: bool, kept: bool) -> None:
 
 
 def _object_file(function: Callable[..., Any], memory: Arrays, machine: Any, name: str) -> bytes:
-    for folder in folders():
-        with suppress(OSError):
-            return (folder / name).read_bytes()
+    if code := code_cache.find(name):
+        return code
     with ExitStack() as stack:
         for watcher in while_compiling:
             stack.enter_context(watcher())
-        if home := writable_folder():
-            stack.enter_context(FileLock(home / f"{name}.lock"))  # so that other processes wait, and then read it
-            if (home / name).exists():
-                return (home / name).read_bytes()
-        _announce(memory.variant.one_word, home is not None)
+        folder = code_cache.writable_folder()
+        stack.enter_context(code_cache.turn_to_compile(folder, name))
+        if code := code_cache.find(name):  # another process was first
+            return code
+        _announce(memory.variant.one_word, folder is not None)
         from alcs_db.learners.engine.lowering import machine_code
 
-        code: bytes = machine_code(function, memory, machine)
-        if home:
-            _keep(home / name, code)
-        return code
+        compiled: bytes = machine_code(function, memory, machine)
+        if folder:
+            code_cache.keep(folder / name, compiled)
+        return compiled
 
 
 def _loaded(function: Callable[..., Any], memory: Arrays) -> Any:
     from llvmlite import binding as llvm
 
     processors, machine = _machine()
-    made_from = _source_digest(unwrap(function).__code__.co_filename), processors, memory.variant
-    digest = hashlib.sha256(repr(made_from).encode()).hexdigest()[:20]
-    code = _object_file(function, memory, machine, f"{function.__name__}-{digest}.o")
+    own_source = Path(unwrap(function).__code__.co_filename).read_bytes()  # an entry can stand outside the engine
+    name = code_cache.file_name(function.__name__, own_source, processors, memory.variant)
+    code = _object_file(function, memory, machine, name)
     loader = llvm.create_mcjit_compiler(llvm.parse_assembly(""), machine)
     loader.add_object_file(llvm.ObjectFileRef.from_data(code))
     loader.finalize_object()
