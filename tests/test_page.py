@@ -5,6 +5,7 @@ import json
 import re
 import runpy
 import shutil
+from contextlib import contextmanager
 from pathlib import Path
 from urllib.parse import quote
 
@@ -104,10 +105,27 @@ def fact(page, name):
     return page.locator("dl > div", has=page.locator("dt", has_text=re.compile(f"^{name}$"))).locator("dd").first
 
 
-def downloaded(page, button):
+def downloaded(page, button, name=None):
     with page.expect_download() as download:
         page.get_by_role("button", name=button, exact=True).click()
+    assert name in (None, download.value.suggested_filename)
     return Path(download.value.path())
+
+
+@contextmanager
+def held_back(page, pattern):
+    """The requests that fit get no answer until the block ends, as on a slow link."""
+    waiting = []
+    page.route(pattern, lambda route: waiting.append(route))
+    yield
+    page.unroute(pattern)
+
+
+def is_dimmed(element):
+    return element.evaluate("""(element) => {
+        for (; element; element = element.parentElement) if (getComputedStyle(element).opacity < 0.5) return true;
+        return false;
+    }""")
 
 
 def test_every_view_is_accessible_and_cuts_nothing_off(either):
@@ -123,6 +141,13 @@ def test_every_view_is_accessible_and_cuts_nothing_off(either):
         assert [(fault["id"], fault["nodes"][0]["html"]) for fault in Axe().run(either).response["violations"]] == [], (
             view
         )
+        if view == "sql?q=FROM runs":
+            assert max(row.bounding_box()["height"] for row in either.locator("tbody tr").all()) < 80
+        if view in ("runs", "sql?q=FROM runs"):
+            either.locator(".scroll").evaluate("(box) => box.scrollLeft = box.scrollWidth")
+            name = either.get_by_role("cell", name="pole", exact=True)
+            name.evaluate("(cell) => scrollBy(0, cell.getBoundingClientRect().top - 100)")
+            expect(name).to_be_in_viewport(ratio=0.9)
 
 
 def test_runs_can_be_searched_filtered_sorted_and_shared(page):
@@ -132,9 +157,11 @@ def test_runs_can_be_searched_filtered_sorted_and_shared(page):
     page.get_by_role("link", name="seed").click()
     page.reload()
     assert column(page, "Runs", "run") == ["acs2-1", "acs2-2", "acs2-3"]
+    page.get_by_label("Overlay acs2-2").check()
     page.get_by_label("Search").fill("nothing like this")
     page.get_by_role("link", name="Clear the search").click()
     expect(page.get_by_label("Search")).to_have_value("")
+    expect(page.get_by_label("Overlay acs2-2")).to_be_checked()
     row = page.get_by_role("row", name="pole")
     row.get_by_text("8 at checkpoints").click()
     expect(row.locator(".chip:visible")).to_have_count(9)
@@ -204,6 +231,11 @@ def test_a_number_is_found_and_leads_to_the_rule_its_subsumer_and_its_parents(ei
 
 def test_at_a_cell_an_action_keeps_the_sequences_that_begin_with_it(either, stored):
     visit(either, "population?reference=beacs")
+    either.get_by_text("How to read a rule").click()
+    expect(either.get_by_text("Fitness is quality times the higher of the two")).to_be_visible()
+    figures = [map(float, column(either, "Rules", name)) for name in ("quality", "reward", "second reward", "fitness")]
+    assert all(fitness <= 1.002 * quality * max(a, b) for quality, a, b, fitness in zip(*figures, strict=True))
+
     either.get_by_label("Cell 1,1").focus()
     either.keyboard.press("ArrowRight")
     either.keyboard.press("Enter")
@@ -216,6 +248,34 @@ def test_at_a_cell_an_action_keeps_the_sequences_that_begin_with_it(either, stor
     expect(either.get_by_label("Cell 1,2")).to_be_focused()
     either.get_by_label("First action").select_option(str(first))
     assert numbers(either) == [row["rule_no"] for row in prediction.rules if row["actions"].startswith(str(first))]
+    either.get_by_label("Condition tests").select_option("south")
+    either.get_by_label("For the value").select_option(label="wall")
+    south = stored.population("beacs").attribute_names.index("south")
+    assert numbers(either) == [
+        row["rule_no"]
+        for row in prediction.rules
+        if row["actions"].startswith(str(first)) and row["condition"][south] == prediction.perception[south]
+    ]
+
+    verdict, rules = either.locator(".verdict"), either.get_by_role("group", name="Rules", exact=True)
+    with held_back(either, "**/api/p*"):
+        either.get_by_label("Cell 1,5").click()
+        expect(verdict).to_contain_text("At cell 1,2")
+        assert is_dimmed(verdict)
+        assert is_dimmed(rules)
+        assert not is_dimmed(either.get_by_label("Search"))
+    expect(verdict).to_contain_text("At cell 1,5")
+    assert not is_dimmed(verdict)
+
+    either.get_by_text("Choose by attribute").click()
+    either.get_by_role("button", name="Show another example").click()
+    settled(either)
+    marked = either.locator("[data-cell]:has(.chosen)").evaluate_all("(all) => all.map((one) => one.dataset.cell)")
+    example, steps = list(stored.perceptions("beacs").items())[1]
+    assert {alcs.predict(stored.population("beacs"), cell).perception for cell in marked} == {example}
+    expect(card(either, "Prediction")).to_contain_text(f"the whole run, to its last trial, training acted {steps:,}")
+    either.get_by_role("button", name="List the rules that match here").click()
+    expect(either.get_by_role("heading", name="Rules that match")).to_be_in_viewport()
 
 
 @pytest.mark.parametrize("reference", ["pole", "lake", "mux-1", "paired", "acs2-1:policy"])
@@ -245,6 +305,9 @@ def test_a_trial_is_played_step_by_step(either, stored):
         either.keyboard.press("Enter")
     assert column(either, "Steps", "surprise") == [surprise or "" for surprise in rows["surprise"]]
     assert any(rows["surprise"])
+    card(either, "Every step").locator("tbody tr").last.scroll_into_view_if_needed()
+    card(either, "Every step").locator("tbody tr").last.get_by_role("link").first.click()
+    expect(fact(either, "Sees")).to_be_in_viewport()
     either.get_by_label("Cell 3,1").click()
     assert column(either, "Steps", "perception")[0] == "cell 3,1"
 
@@ -264,9 +327,17 @@ def test_a_policy_is_built_sized_downloaded_and_stored(page, stored):
     page.get_by_label("Label").fill("cracs")
     expect(page.get_by_text("This run has cracs already")).to_be_visible()
     expect(page.get_by_role("button", name="Store as")).to_be_disabled()
+    assert "acs2-3:cracs" in downloaded(page, "Python", name="acs2_3_cracs.py").read_text()
     page.get_by_label("Label").fill("")
     expect(page.get_by_role("button", name=f"Store as policy-{size}")).to_be_enabled()
-    page.get_by_label("Label").press("Enter")
+    with held_back(page, "**/api/policies*label*"):
+        page.get_by_label("Label").press("Enter")
+        page.get_by_role("link", name="SQL").click()
+        page.get_by_label("Query").fill("FROM runs")
+    stored_link = page.locator(".news").get_by_role("link", name=f"acs2-3:policy-{size}")
+    expect(stored_link).to_be_visible()
+    expect(page.get_by_label("Query")).to_have_value("FROM runs")
+    stored_link.click()
     expect(page.locator("h1")).to_have_text(f"acs2-3:policy-{size}")
     policy = stored.population(f"acs2-3:policy-{size}")
     assert (len(policy), stored.one(f"acs2-3:policy-{size}")["source"]) == (size, "final")
@@ -291,6 +362,8 @@ def test_what_is_stored_is_what_the_fields_say(either, stored):
     expect(fact(either, "theta_exp")).to_have_text("150")
     assert json.loads(stored.one(f"bacs:{label}")["settings"])["theta_exp"] == 150
     [figures] = alcs.evaluate(stored, f"bacs:{label}")
+    for name in ("knowledge", "specificity", "frozen_steps", "frozen_reward"):
+        assert stored.one(f"bacs:{label}")[name] == figures[name]
     after = dict(zip(*(column(either, "Before and after", name) for name in ("figure", "after")), strict=True))
     assert (after["rules"], after["frozen steps"]) == (str(figures["rules"]), f"{figures['frozen_steps']:.4g}")
 
@@ -298,6 +371,11 @@ def test_what_is_stored_is_what_the_fields_say(either, stored):
 def test_a_preview_says_what_it_costs_and_what_cannot_be_done(page):
     visit(page, "compact?reference=beacs&preview=true&theta_r=1&drop_unreliable=true")
     expect(page.get_by_text(re.compile(r"With these settings, knowledge falls from \S+% to 0%"))).to_be_visible()
+    expect(page.get_by_label("Drop unreliable")).to_have_accessible_name(re.compile("Also remove every rule whose"))
+    with held_back(page, "**/api/removals*"):
+        page.get_by_label("theta_r)").fill("0.9")
+        expect(page.get_by_role("group", name="Before and after")).to_be_visible()
+        expect(page.get_by_text("With these settings, knowledge")).to_be_hidden()
     page.get_by_label("theta_exp").fill("many")
     expect(page.get_by_role("alert")).to_contain_text("a whole number of steps")
     expect(page.get_by_role("button", name="Store")).to_be_disabled()
@@ -338,6 +416,9 @@ def test_a_comparison_has_every_difference(page, stored):
     card(page, "Where their policies differ").get_by_role("button", name="Next").dblclick()
     assert column(page, "Where their policies differ", "perception") == differences[220:240]
     expect(card(page, "Where their policies differ")).to_contain_text(f"of {len(differences):,}")
+    card(page, "Rules").get_by_role("button", name="Next").last.click()
+    expect(page.locator(":focus")).to_have_text("Next")
+    expect(page.locator(":focus")).to_be_in_viewport()
     visit(page, "compare?a=beacs:cracs&b=beacs:strict")
     expect(page.get_by_role("row", name="compaction.theta_exp 20 100")).to_be_visible()
 
@@ -372,6 +453,10 @@ def test_curves_overlay_and_their_values_can_be_read_off(either, stored):
     figure = either.locator("figure", has=either.get_by_role("img", name="Rules, by trial", exact=True))
     expect(figure.locator(".legend b")).to_have_text([f"{count:g}" for count in rules])
     expect(figure.locator(".js-line")).to_have_count(2)
+    expect(either).to_have_url(re.compile("point=30$"))
+    either.go_back()
+    either.go_forward()
+    expect(either.get_by_role("slider")).to_have_attribute("aria-valuetext", "30")
     figure.locator(".chart").hover()
     expect(either.get_by_role("slider")).not_to_have_attribute("aria-valuetext", "30")
     ticks, box = either.locator(".chart").last.locator(".ytick text"), either.locator(".chart").last.bounding_box()
@@ -387,7 +472,10 @@ def test_an_experiment_has_its_means_and_curves(page, stored):
         "GROUP BY learner ORDER BY learner"
     )
     assert column(page, "Means", "rules")[::2] == [f"{rules:.4g}" for rules in means["rules"]]
-    page.get_by_label("Environment", exact=True).select_option("Woods100")
+    with held_back(page, "**/api/curves"):
+        page.get_by_label("Environment", exact=True).select_option("Woods100")
+        assert is_dimmed(page.locator("figure").first)
+    settled(page)
     expect(page.locator(".legend").first.locator("span")).to_have_text(["acs2 (2 runs)", "bacs (2 runs)"])
 
 
@@ -415,6 +503,10 @@ def test_sql_gives_values_whole_and_sorts_them(page):
     assert column(page, "Result", "range")[:2] == ["599", "598"]
     expect(page.locator("main")).to_contain_text("cut here")
     assert downloaded(page, "Download CSV").read_text().split() == ["range", *map(str, range(599, -1, -1))]
+    page.get_by_label("Query").fill("EXPLAIN FROM run")
+    page.get_by_role("button", name="Run").click()
+    expect(page.locator("td .lines")).to_contain_text(re.compile("seq.scan", re.IGNORECASE))
+    expect(page.locator("td .lines")).to_be_visible()
     page.get_by_label("Query").fill("DELETE FROM rule")
     page.get_by_role("button", name="Run").click()
     expect(page.get_by_role("alert")).to_contain_text("read-only")
@@ -468,6 +560,32 @@ def test_scroll_focus_and_choice_stay(page):
     assert set(column(page, "Runs", "environment")) == {"Woods101, slip 0.25"}
     page.go_back()
     expect(page.get_by_label("Environment", exact=True)).to_have_value("")
+
+
+def test_a_failed_request_is_sent_again_and_then_said(page):
+    visit(page, "population?reference=beacs")
+    page.route("**/api/prediction*", lambda route: route.abort(), times=1)
+    page.get_by_label("Cell 1,2").click()
+    expect(page.locator(".verdict")).to_contain_text("At cell 1,2")
+
+    page.route("**/api/prediction*", lambda route: route.fulfill(status=500, json={"error": "It broke."}), times=1)
+    page.get_by_label("Cell 1,3").click()
+    expect(page.get_by_role("alert")).to_have_text("It broke.")
+    page.get_by_label("Cell 1,2").click()
+    page.get_by_label("Cell 1,3").click()
+    expect(page.locator(".verdict")).to_contain_text("At cell 1,3")
+
+    page.route("**/plotly.min.js", lambda route: route.abort())
+    visit(page, "run?name=once")
+    expect(page.get_by_role("alert")).to_contain_text("The charts cannot be drawn")
+    page.unroute("**/plotly.min.js")
+    page.get_by_role("button", name="Try again").click()
+    expect(page.locator(".chart").first.locator(".point")).to_be_visible()
+
+    for view, route in (("compare", "offers"), ("curves", "runs"), ("compact?reference=once&preview=true", "store")):
+        page.route(f"**/api/{route}?*", lambda route: route.fulfill(status=500, json={"error": "It broke."}))
+        visit(page, view)
+        expect(page.get_by_role("alert")).to_have_text("It broke.")
 
 
 def test_names_tags_and_symbols_stay_text(page):

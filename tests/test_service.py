@@ -1,5 +1,6 @@
 import io
 import json
+import mimetypes
 import os
 import pickle
 import re
@@ -9,6 +10,7 @@ import zipfile
 from http.server import BaseHTTPRequestHandler, HTTPServer
 from pathlib import Path
 
+import anyio
 import httpx
 import pyarrow as pa
 import pytest
@@ -16,6 +18,8 @@ from samples import population, reference_path, rule, rules_of
 
 import alcs_db as alcs
 from alcs_db.errors import InputError, StoreError
+from alcs_db.service.server import create_app
+from alcs_db.service.settings import Settings
 from alcs_db.store import remote
 from alcs_db.store.bundle import bundle_bytes
 from benchmarks.service import serving, under_load
@@ -53,6 +57,22 @@ def test_json_and_openapi_for_people_with_curl(url):
     assert "Did you mean rules" in missing.json()["error"]
 
 
+def test_a_query_can_be_explained(url):
+    for explain in ("EXPLAIN", "explain analyze", "EXPLAIN (FORMAT json)"):
+        [plan] = alcs.open_store(url).sql(f"{explain} FROM range(3)")["explain_value"]
+        assert "range" in plan.lower()
+
+
+def test_scripts_are_served_as_scripts_whatever_the_system_calls_them(store):
+    for ending in (".js", ".css"):
+        mimetypes.add_type("text/plain", ending)  # as Windows's registry can
+    client = httpx.AsyncClient(transport=httpx.ASGITransport(create_app(store, Settings())))
+    for path, media_type in {"app.js": "javascript", "plotly/plotly.min.js": "javascript", "style.css": "css"}.items():
+        assert (
+            anyio.run(client.head, f"http://localhost/{path}").headers["Content-Type"].startswith(f"text/{media_type}")
+        )
+
+
 def test_local_commands_work_while_it_serves(served):
     url, path = served
     alcs.save(alcs.open_store(path), "local", SMALL)
@@ -74,6 +94,7 @@ def test_local_commands_work_while_it_serves(served):
         "SELECT 1; SELECT 2",
         "CREATE TEMP TABLE t AS SELECT 1",
         "EXPLAIN ANALYZE COPY runs TO '{folder}/out.csv'",
+        "EXPLAIN ANALYZE CREATE TEMP TABLE t AS SELECT 1",
         "FROM query('FROM read_text(''{secret}'')')",
     ],
 )

@@ -1,5 +1,6 @@
 """Two populations side by side."""
 
+import logging
 from collections import Counter
 from dataclasses import dataclass
 from typing import Any
@@ -10,10 +11,11 @@ from alcs_db.analysis.evaluation import evaluate, is_measured, with_play
 from alcs_db.analysis.perceptions import perception_text
 from alcs_db.analysis.policy import greedy_choices
 from alcs_db.analysis.rule_comparison import compared_rules
-from alcs_db.analysis.words import Words
+from alcs_db.analysis.words import Words, listing
 from alcs_db.compaction.method import shown_settings
 from alcs_db.environments.bins import number_text
 from alcs_db.environments.catalogue import environment_of
+from alcs_db.environments.environment import Environment
 from alcs_db.environments.translation import translated
 from alcs_db.errors import InputError
 from alcs_db.exact import exact_text
@@ -21,15 +23,26 @@ from alcs_db.learners.metrics import NAMES, measure
 from alcs_db.learners.reading import Reading
 from alcs_db.rows import Rows, cell_text
 from alcs_db.rules.decision_list import POLICY
+from alcs_db.rules.environment_spec import EnvironmentSpec
 from alcs_db.rules.parameters import completed_parameters
 from alcs_db.rules.population import Population
 from alcs_db.rules.transitions import Transitions
 from alcs_db.store.base import Store, on_store
 from alcs_db.store.records import Compaction, RunRecord
 
+logger = logging.getLogger(__name__)
+
 PARTS = ("overview", "parameters", "metrics", "rules", "transitions", "policy")
 _TRANSITIONS = ("known_by", "perception", "action", "name", "next")
 _POLICY = ("perception", "choice_a", "choice_b", "rule_a", "rule_b", "value_a", "value_b")
+_NAME_ONE = "To compare them in one environment, give it to `alcs compare --env`."
+_SETTING_NAMES = {
+    "args": "their arguments",
+    "grid": "their mazes",
+    "log": "their logs",
+    "action_mask": "the use of the action mask",
+    "live": "being given as an object",
+}
 
 
 @dataclass(frozen=True, repr=False)
@@ -41,6 +54,7 @@ class Comparison:
     policy: Rows  # the perceptions where their first actions differ
     perceptions: int | None  # how many were compared; None without a common environment
     models: bool = True  # false if either is a policy, which knows no transitions
+    not_compared: str | None = None  # why transitions and policies were not, as a sentence
 
     @property
     def overview(self) -> Rows:
@@ -115,10 +129,45 @@ def _disagreements(pair: list[Population], transitions: Transitions) -> Rows:
     return Rows.of_tuples(rows, _POLICY)
 
 
-def _same_world(a: Population, b: Population) -> bool:
-    """Slip changes how often a transition occurs, but not what there is to know."""
-    specs = [one.environment.model_dump(exclude={"slip", "max_steps", "digest"}) for one in (a, b) if one.environment]
-    return len(specs) < 2 or specs[0] == specs[1]
+def _difference_in_perceptions(a: EnvironmentSpec, b: EnvironmentSpec) -> str | None:
+    """Why one environment gives the two different perceptions. Naming an environment does not mend that."""
+    if a.bins != b.bins:
+        return "Their bins differ, so a perception of one is no perception of the other."
+    if a.split != b.split:
+        return "They split the observation into different attributes."
+    return None
+
+
+def _difference_in_worlds(a: EnvironmentSpec | None, b: EnvironmentSpec | None) -> str | None:
+    """As a sentence. Slip changes how often a transition occurs, but not what there is to know."""
+    if a is None or b is None:
+        return None
+    first, second = (spec.model_dump(exclude={"slip", "max_steps", "digest"}) for spec in (a, b))
+    if a.id != b.id:
+        return f"A is of {a.id}, and B of {b.id}. {_NAME_ONE}"
+    if difference := _difference_in_perceptions(a, b):
+        return difference
+    if differing := [_SETTING_NAMES.get(name, name) for name in first if first[name] != second[name]]:
+        return f"Their environments differ in {listing(differing)}. {_NAME_ONE}"
+    return None
+
+
+def _common_environment(
+    pair: list[Population], environments: list[Environment | None], is_named: bool
+) -> tuple[Environment | None, str | None]:
+    """The one to compare them in, or else why there is none."""
+    if is_named:
+        a, b = (environment.spec for environment in environments if environment)
+        difference = _difference_in_perceptions(a, b)
+    else:
+        difference = _difference_in_worlds(pair[0].environment, pair[1].environment)
+    if difference:
+        return None, difference
+    if common := environments[0] or environments[1]:
+        return common, None
+    if spec := pair[0].environment or pair[1].environment:
+        return None, f"{spec.id} cannot be made here."
+    return None, f"Neither has an environment. {_NAME_ONE}"
 
 
 @on_store
@@ -142,7 +191,7 @@ def compare(
     if all(pair) and pair[0].attributes != pair[1].attributes:
         raise InputError(f"{a} has {pair[0].attributes} attributes and {b} has {pair[1].attributes}.")
     places = [environment_of(population, environment, slip) for population in pair]
-    common = places[0] or places[1] if environment is not None or _same_world(*pair) else None
+    common, not_compared = _common_environment(pair, places, is_named=environment is not None)
 
     first, second = (
         _settings(records[row["run"]], row, population) for row, population in zip(rows, pair, strict=True)
@@ -168,7 +217,13 @@ def compare(
         (name, *(own.get(name) for own in found)) for name in NAMES if any(own.get(name) is not None for own in found)
     ]
 
-    transitions = common.transitions or store.transitions(rows[0]["run"]) if common else None
+    transitions = None
+    if common:
+        transitions = common.transitions or store.transitions(rows[0]["run"]) or store.transitions(rows[1]["run"])
+        if not transitions:
+            not_compared = f"{common.spec.id} does not list its perceptions, and neither run has a record of steps."
+    if not_compared:
+        logger.warning("Policies and transitions are not compared. %s", not_compared)
     models = not any(one.is_policy for one in pair)
     return Comparison(
         Rows.of_tuples(parameters, ("parameter", "a", "b")),
@@ -178,4 +233,5 @@ def compare(
         _disagreements(pair, transitions) if transitions else Rows.of([], _POLICY),
         len(transitions.acting) if transitions else None,
         models,
+        not_compared,
     )

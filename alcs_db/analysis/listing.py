@@ -13,7 +13,6 @@ from alcs_db.rows import Rows
 from alcs_db.rules.decision_list import DecisionList
 from alcs_db.rules.population import Population
 
-_STATISTICS = ("quality", "reward", "fitness", "experience", "numerosity")
 _PAIRED_STATISTICS = ("reward", "advantage", "experience", "numerosity")
 
 
@@ -59,11 +58,19 @@ def _in_words(policy: Population) -> pa.Table:
     )
 
 
+def _statistics_of(population: Population) -> tuple[str, ...]:
+    if population.paired:
+        return _PAIRED_STATISTICS
+    # BEACS's fitness goes by both of its rewards, and could not be understood from one.
+    rewards = ("reward", "reward_b") if population.double_rewards else ("reward",)
+    return ("quality", *rewards, "fitness", "experience", "numerosity")
+
+
 def _for_reading(table: pa.Table, population: Population, sort: str, words: bool) -> pa.Table:
     numbers, speaker = table["rule_no"].to_numpy(), Words(population)
     position = np.searchsorted(np.sort(numbers), numbers)
     shown = population.keep(numbers)
-    statistics = _PAIRED_STATISTICS if population.paired else _STATISTICS
+    statistics = _statistics_of(population)
     if words:
         sentences = pa.array([speaker.rule(rule) for rule in rule_documents(shown)], pa.string())
         return table.select(["rule_no", *statistics]).append_column("rule", sentences.take(position))
@@ -78,4 +85,4 @@ def _for_reading(table: pa.Table, population: Population, sort: str, words: bool
         table = table.append_column("action_names", pa.array(names, pa.string()).take(position))
         leading.append("action_names")
     # The effect can be very long, so it comes last.
-    return table.select(list(dict.fromkeys([*leading, *_STATISTICS, sort, "mark", "effect"])))
+    return table.select(list(dict.fromkeys([*leading, *statistics, sort, "mark", "effect"])))

@@ -73,16 +73,24 @@ class Words:
         likeliest = sorted(cell.items(), key=lambda entry: -entry[1])
         return listing([f"{self.symbol(attribute, symbol)} ({chance:.0%})" for symbol, chance in likeliest], "or")
 
+    def _phrase(self, names: Sequence[str], value: str) -> str:
+        if self.in_maze:
+            return f"{value} to the {listing(names)}"
+        return f"{listing(names)} {'are' if names[1:] else 'is'} {value}"
+
+    def statement(self, attribute: int, symbol: str) -> str:
+        """That one attribute has this symbol."""
+        return self._phrase([self.attribute_names[attribute]], self.symbol(attribute, symbol))
+
     def cells(self, cells: Sequence[Any], nothing: str) -> str:
-        places: dict[str, list[str]] = {}
+        """Attributes with the same value form a group. Where a group holds a list, semicolons part the groups."""
+        names_by_value: dict[str, list[str]] = {}
         for attribute, (name, cell) in enumerate(zip(self.attribute_names, cells, strict=True)):
             if cell not in self._silent:
-                places.setdefault(self.symbol(attribute, cell), []).append(name)
-        if self.in_maze:
-            phrases = [f"{symbol} to the {listing(names)}" for symbol, names in places.items()]
-        else:
-            phrases = [f"{listing(names)} {'are' if names[1:] else 'is'} {symbol}" for symbol, names in places.items()]
-        return ", ".join(phrases) or nothing
+                names_by_value.setdefault(self.symbol(attribute, cell), []).append(name)
+        phrases = [self._phrase(names, value) for value, names in names_by_value.items()]
+        has_lists = any(re.search(", | and | or ", phrase) for phrase in phrases)
+        return ("; " if has_lists else ", ").join(phrases) or nothing
 
     def change(self, before: Sequence[str], after: Sequence[str]) -> str:
         return self.cells(

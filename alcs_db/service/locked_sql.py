@@ -44,7 +44,7 @@ def answer(
     connection: Connection, query: str, parameters: Any, order: str | None, most_rows: int, whose_limit: str
 ) -> Rows:
     statement, *others = queries.statements(connection, query)
-    if others or statement.type not in queries.ANSWERING:
+    if others or not queries.only_answers(connection, statement):
         raise InputError("A server runs one SELECT at a time.")
     result = connection.sql(statement, params=parameters)
     reader: Any = (result.order(order) if order else result).to_arrow_reader(_BATCH_ROWS)

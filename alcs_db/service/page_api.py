@@ -8,11 +8,13 @@ from fastapi import APIRouter, Body, Depends, Query, Response
 from alcs_db.service import pages, store_jobs
 from alcs_db.service.compaction_options import Options
 from alcs_db.service.context import WRITES, Context, Served, Upload
-from alcs_db.service.pages.paging import Paging, Reply
+from alcs_db.service.pages.paging import Paging, Reply, RuleQuery
+from alcs_db.service.policy_download import Download
 from alcs_db.service.worker import Opener, held_store, store_for_play
 
 router = APIRouter(prefix="/api", tags=["page"])
 Paged = Annotated[Paging, Depends()]
+Filtered = Annotated[RuleQuery, Depends()]
 Chosen = Annotated[Options, Depends()]
 Count = Annotated[int, Query(ge=0, lt=2**31)]
 
@@ -78,21 +80,16 @@ def about(reference: str, served: Served) -> Response:
 
 @router.get("/population")
 def population(
-    reference: str,
-    served: Served,
-    paging: Paged,
-    actions: Annotated[int | None, Query(ge=0, lt=2**31, description="The first of them.")] = None,
-    reliable: bool = False,
-    at: str | None = None,
+    reference: str, served: Served, query: Filtered, reliable: bool = False, at: str | None = None
 ) -> Response:
     """A page of rules. With `at`, a perception or a cell, those that match there."""
-    return _view(served, pages.population.listing, reference, paging, actions, reliable, at)
+    return _view(served, pages.population.listing, reference, query, reliable, at)
 
 
 @router.get("/prediction")
 def prediction(reference: str, served: Served, at: str | None = None, example: Count = 0) -> Response:
     """The choice and the expected outcomes `at` a perception or a cell; or else at an `example` that occurs."""
-    return _view(served, pages.population.prediction, reference, at, example)
+    return _view(served, pages.prediction.prediction, reference, at, example)
 
 
 @router.get("/rule")
@@ -117,8 +114,14 @@ def trial(reference: str, served: Served, seed: Count = 0, start: str | None = N
 
 @router.get("/policies")
 def policies(reference: str, served: Served) -> Response:
-    """Policies of rising length, each with its play and its files. Nothing is stored."""
+    """Policies of rising length, each with its play and its JSON form. Nothing is stored."""
     return _view(served, pages.policies.policies, reference, opener=store_for_play)
+
+
+@router.post("/policy-file")
+def policy_file(asked: Download, served: Served) -> Response:
+    """The `text` of a policy in one of the forms that `alcs export` writes."""
+    return _view(served, pages.policies.policy_file, asked)
 
 
 @router.post("/policies", dependencies=WRITES)
@@ -130,16 +133,23 @@ def store_policy(reference: str, label: str, content: Upload, served: Served) ->
 
 @router.get("/removals")
 def removals(
-    reference: str, served: Served, paging: Paged, options: Chosen, reason: str | None = None, preview: bool = False
+    reference: str, served: Served, query: Filtered, options: Chosen, reason: str | None = None, preview: bool = False
 ) -> Response:
     """What a stored compaction removed; or, with `preview`, what compacting this population would remove."""
-    return _view(served, pages.compaction.removals, reference, paging, options if preview else None, reason)
+    return _view(served, pages.compaction.removals, reference, query, options if preview else None, reason)
 
 
 @router.get("/effect")
 def effect(reference: str, served: Served, options: Chosen, preview: bool = False) -> Response:
     """Knowledge and play before and after that compaction."""
     return _view(served, pages.compaction.effect, reference, options if preview else None, opener=store_for_play)
+
+
+@router.post("/figures", dependencies=WRITES)
+def store_figures(reference: str, served: Served) -> dict[str, int]:
+    """Measure a stored compaction as its preview did, and keep the figures with it."""
+    record = served.limited(pages.compaction.figures_record, reference, opener=store_for_play)
+    return {"added": served.store.write([record], create=False)}
 
 
 @router.get("/offers")
@@ -153,12 +163,12 @@ def comparison(
     a: str,
     b: str,
     served: Served,
-    paging: Paged,
+    query: Filtered,
     relation: str | None = None,
     policy: Count = 0,
     transitions: Count = 0,
 ) -> Response:
     """Two populations side by side. `policy` and `transitions` are where the pages of those differences begin."""
     return _view(
-        served, pages.comparison.comparison, a, b, paging, relation, {"policy": policy, "transitions": transitions}
+        served, pages.comparison.comparison, a, b, query, relation, {"policy": policy, "transitions": transitions}
     )

@@ -1,6 +1,7 @@
 """Putting the routes, the guard and the page together, and running them."""
 
 import logging
+import mimetypes
 import socket
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
@@ -28,6 +29,8 @@ from alcs_db.store.local import LocalStore, as_local
 logger = logging.getLogger(__name__)
 
 _READERS = 3
+# Python asks the system for these, and Windows's registry can call a script plain text, which no browser will run.
+_MEDIA_TYPES = {".html": "text/html", ".js": "text/javascript", ".css": "text/css", ".svg": "image/svg+xml"}
 
 
 async def _on_error(_: Request, error: Exception) -> Response:
@@ -59,6 +62,8 @@ def create_app(store: LocalStore, settings: Settings) -> FastAPI:
     app = FastAPI(title="alcs-db", version=version("alcs-db"), docs_url=None, redoc_url=None, lifespan=lifespan)
     app.include_router(store_api.router)
     app.include_router(page_api.router)
+    for ending, media_type in _MEDIA_TYPES.items():
+        mimetypes.add_type(media_type, ending)
     # Plotly's Python package is there for its script alone, and is never imported.
     app.mount(CHARTS, StaticFiles(packages=[("plotly", "package_data")]))
     app.mount("/", StaticFiles(packages=[("alcs_db.service", "static")], html=True))

@@ -16,7 +16,7 @@ from alcs_db.service.settings import Settings
 from alcs_db.store.local import LocalStore
 
 READY, STARTED, COMPILING = "ready", "started", "compiling"
-_USUAL_JOBS = ("store_jobs", "pages.runs", "pages.rule", "pages.comparison", "pages.compaction")
+_USUAL_JOBS = ("store_jobs", "pages.runs", "pages.rule", "pages.prediction", "pages.comparison", "pages.compaction")
 
 Opener = Callable[[Path, Settings], AbstractContextManager[Any]]  # gives a job its first argument
 

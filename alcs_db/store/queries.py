@@ -13,8 +13,8 @@ from alcs_db.store.locking import Connection
 
 _Kind = duckdb.StatementType
 # A PIVOT is a MULTI. On a read-only connection, CREATE can only make temporary things and secrets.
-ANSWERING = (_Kind.SELECT, _Kind.MULTI, _Kind.PRAGMA)
-_ALLOWED = (*ANSWERING, _Kind.CREATE, _Kind.SET, _Kind.VARIABLE_SET)
+_ANSWERING = (_Kind.SELECT, _Kind.MULTI, _Kind.PRAGMA)
+_ALLOWED = (*_ANSWERING, _Kind.CREATE, _Kind.SET, _Kind.VARIABLE_SET)
 _READING_PRAGMAS = (
     "collations|database_list|database_size|extension_versions|functions|metadata_info|platform|show|show_databases|"
     "show_tables|show_tables_expanded|storage_info|table_info|user_agent|version"
@@ -51,11 +51,29 @@ def tokens(text: str) -> list[tuple[int, str]]:
     ]
 
 
+def _words(statement: duckdb.Statement) -> str:
+    return "".join(f"{word} " for _, word in tokens(statement.query))
+
+
+def _explained_query(statement: duckdb.Statement) -> str | None:
+    """What follows EXPLAIN and its options. With ANALYZE that is run, so it is held to the same rules."""
+    if not (explain := _EXPLAIN.match(_words(statement))):
+        return None
+    start, _ = tokens(statement.query)[explain[0].count(" ")]
+    return statement.query.encode()[start:].decode()
+
+
+def only_answers(connection: Connection, statement: duckdb.Statement) -> bool:
+    """Whether it gives rows or their plan, and neither makes nor sets anything."""
+    if explained := _explained_query(statement):
+        return all(only_answers(connection, inner) for inner in statements(connection, explained))
+    return statement.type in _ANSWERING
+
+
 def _check_only_reads(connection: Connection, statement: duckdb.Statement) -> None:
-    found = tokens(statement.query)
-    words = "".join(f"{word} " for _, word in found)
-    if explain := _EXPLAIN.match(words):  # with ANALYZE, it runs its statement
-        statements(connection, statement.query.encode()[found[explain[0].count(" ")][0] :].decode())
+    words = _words(statement)
+    if explained := _explained_query(statement):
+        statements(connection, explained)
     elif statement.type not in _ALLOWED:
         raise InputError(f"Queries are read-only, so {statement.type.name} statements are refused.")
     elif refused := [name for name, pattern in _WRITING.items() if re.search(pattern, words)]:

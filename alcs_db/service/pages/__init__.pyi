@@ -4,6 +4,7 @@ from . import curves as curves
 from . import experiments as experiments
 from . import policies as policies
 from . import population as population
+from . import prediction as prediction
 from . import rule as rule
 from . import runs as runs
 from . import trial as trial

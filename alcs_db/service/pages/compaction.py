@@ -6,6 +6,7 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from alcs_db.analysis.evaluation import evaluate
 from alcs_db.compaction.knowledge import knowledge_change, stored_compaction
 from alcs_db.compaction.method import shown_settings
 from alcs_db.compaction.registry import shipped_method
@@ -15,12 +16,12 @@ from alcs_db.learners.metrics import knowledge, measure
 from alcs_db.learners.reading import Reading
 from alcs_db.rows import Rows
 from alcs_db.service.compaction_options import Options
-from alcs_db.service.pages.paging import Paging, Reply
+from alcs_db.service.pages.paging import Reply, RuleQuery
+from alcs_db.service.pages.rule_search import page_of_rules
 from alcs_db.service.pages.runs import exactly
 from alcs_db.service.pages.subject import Subject
-from alcs_db.service.pages.wording import page_of_rules
 from alcs_db.store.local import LocalStore
-from alcs_db.store.records import Compaction
+from alcs_db.store.records import Compaction, RunRecord, metric_rows
 
 _PLAY_SECONDS = 2.0  # on each side
 _MEASURED = ("rules", "reliable", "knowledge", "specificity", "ep_error")
@@ -48,13 +49,13 @@ def _holder_of(label: str, source: Subject, made: Compaction) -> str | None:
     return None
 
 
-def removals(store: LocalStore, reference: str, paging: Paging, preview: Options | None, reason: str | None) -> Reply:
+def removals(store: LocalStore, reference: str, query: RuleQuery, preview: Options | None, reason: str | None) -> Reply:
     source, made, label = _judged(store, reference, preview)
     gone = made.verdicts.filter(pc.invert(made.verdicts["kept"])).select(["rule_no", "reason", "subsumer"])
     own = source.rules.rules.take(pc.index_in(gone["rule_no"], source.rules.rules["rule_no"]))
     figures = ("experience",) if source.rules.paired else ("quality", "experience")
     rows = Rows(pa.table({name: gone[name] for name in gone.column_names} | {name: own[name] for name in figures}))
-    page = page_of_rules(paging, rows, (source.wording, rows["rule_no"]), reason=reason)
+    page = page_of_rules(query, rows, (source.wording, rows["rule_no"]), reason=reason)
     meanings = ours.reasons if (ours := shipped_method(made.method)) else {}
     return {
         "source": source.reference,
@@ -94,3 +95,11 @@ def effect(store: LocalStore, reference: str, preview: Options | None) -> Reply:
         if any(side[name] is not None for side in sides)
     ]
     return {"columns": ["figure", "before", "after"], "rows": rows}
+
+
+def figures_record(store: LocalStore, reference: str) -> RunRecord:
+    """The metrics of a population, to be stored with it."""
+    subject = Subject(store, reference)
+    [figures] = evaluate(store, subject.reference, trials=None)
+    del figures["population"]
+    return RunRecord(store.run(subject.run), metrics=metric_rows(figures, label=subject.row["label"]))

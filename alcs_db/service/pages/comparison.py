@@ -4,9 +4,9 @@ from alcs_db.analysis.comparison import compare
 from alcs_db.errors import InputError
 from alcs_db.rows import Rows
 from alcs_db.rules.text_parsing import parse_perception
-from alcs_db.service.pages.paging import Paging, Reply, whole
+from alcs_db.service.pages.paging import Paging, Reply, RuleQuery, whole
+from alcs_db.service.pages.rule_search import page_of_rules
 from alcs_db.service.pages.subject import Subject
-from alcs_db.service.pages.wording import page_of_rules
 from alcs_db.store.local import LocalStore
 
 _SHORT = 20  # rows to a page
@@ -25,8 +25,17 @@ def offers(store: LocalStore, typed: str, beside: str) -> Reply:
     return {"references": store.sql(_OFFERS, {"typed": typed, "beside": beside})["reference"]}
 
 
+def _names_of_both(first: Subject, second: Subject) -> Reply:
+    """As A has them, with the symbols that only B has."""
+    names = first.names
+    for attribute, other in zip(names["attributes"], second.names["attributes"], strict=False):
+        known = dict(attribute["symbols"])
+        attribute["symbols"] += [(symbol, words) for symbol, words in other["symbols"] if symbol not in known]
+    return names
+
+
 def comparison(
-    store: LocalStore, a: str, b: str, paging: Paging, relation: str | None, offsets: dict[str, int]
+    store: LocalStore, a: str, b: str, query: RuleQuery, relation: str | None, offsets: dict[str, int]
 ) -> Reply:
     first, second = Subject(store, a), Subject(store, b)
     if first.row["attributes"] != second.row["attributes"] and first.row["rules"] and second.row["rules"]:
@@ -49,10 +58,11 @@ def comparison(
         "a": first.reference,
         "b": second.reference,
         "overview": whole(found.overview),
-        "same_world": found.perceptions is not None,
+        "not_compared": found.not_compared,
+        "names": _names_of_both(first, second),
         "models": found.models,
         "relations": sorted(set(rules["relation"])),
         "rules": page_of_rules(
-            paging, rules, (first.wording, numbers), (second.wording, rules["rule_b"]), relation=relation
+            query, rules, (first.wording, numbers), (second.wording, rules["rule_b"]), relation=relation
         ),
     }

@@ -1,6 +1,5 @@
 """Searching, sorting and paging any table that the page shows."""
 
-import re
 from functools import reduce
 from typing import Any
 
@@ -14,9 +13,6 @@ from alcs_db.rows import Rows
 
 Reply = dict[str, Any]
 
-_RULE_NUMBERS = ("rule_no", "subsumer", "rule_a", "rule_b")
-_NUMBER = re.compile(r"(?:rule )?(0|[1-9][0-9]{0,8})", re.IGNORECASE)
-
 
 def _as_text(column: pa.ChunkedArray) -> pa.ChunkedArray | None:
     if pa.types.is_list(column.type):
@@ -29,30 +25,20 @@ def _any(masks: list[pa.ChunkedArray], rows: int) -> pa.ChunkedArray:
 
 
 class Paging(BaseModel):
-    search: str = Field(
-        default="", max_length=500, description="Words that must all occur in a row's text, or a rule's number."
-    )
+    search: str = Field(default="", max_length=500, description="What to look for.")
     sort: str | None = None
     descending: bool = False
     offset: int = Field(default=0, ge=0, le=2**31)
     limit: int = Field(default=50, ge=1, le=1000)
 
-    @property
-    def rule_number(self) -> int | None:
-        return int(found[1]) if (found := _NUMBER.fullmatch(self.search.strip())) else None
-
     def _found(self, table: pa.Table) -> pa.Table:
-        """The rule with that number comes first, or else the rows that have the words just as they were typed."""
+        """The rows whose text has all the words. Those that have them just as they were typed come first."""
         texts, rows = [text for text in map(_as_text, table.columns) if text is not None], table.num_rows
 
         def having(words: str) -> pa.ChunkedArray:
             return _any([pc.match_substring(text, words, ignore_case=True) for text in texts], rows)
 
-        numbers = [table[name].cast(pa.int64()) for name in _RULE_NUMBERS if name in table.column_names]
-        if numbers and self.rule_number is not None:
-            best = _any([pc.equal(column, self.rule_number) for column in numbers], rows)
-        else:
-            best = having(self.search.strip())
+        best = having(self.search.strip())
         others = pc.and_not(reduce(pc.and_, map(having, self.search.split())), best)
         return pa.concat_tables([table.filter(best), table.filter(others)])
 
@@ -72,6 +58,14 @@ class Paging(BaseModel):
             table = table.take(pc.sort_indices(pa.table({"key": table[self.sort] if key is None else key}), order))
         shown = Rows(table.slice(self.offset, self.limit))
         return whole(shown) | {"total": table.num_rows, "offset": self.offset, "limit": self.limit}
+
+
+class RuleQuery(Paging):
+    """Which rules to list. `search` takes a rule's words, its symbols or its number."""
+
+    attribute: int | None = Field(default=None, ge=0, lt=2**15, description="One that the condition tests, from 0.")
+    value: str | None = Field(default=None, description="The symbol that the condition asks of that attribute.")
+    actions: int | None = Field(default=None, ge=0, lt=2**31, description="The first of them.")
 
 
 def whole(rows: Rows) -> Reply:

@@ -4,8 +4,9 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
-from alcs_db.errors import AlcsError, ConflictError, InputError
+from alcs_db.errors import ConflictError, InputError
 from alcs_db.formats.disk import as_text
+from alcs_db.formats.files import population_text
 from alcs_db.formats.json_reading import from_json
 from alcs_db.learners.evaluation import UNASKED_SECONDS, assess
 from alcs_db.policies.building import label_for, measured_policy, met_in, seeded, steps_of
@@ -14,31 +15,27 @@ from alcs_db.policies.exports.exporting import exported_text
 from alcs_db.rows import Rows
 from alcs_db.rules.decision_list import POLICY
 from alcs_db.rules.population import Population
-from alcs_db.service.pages.paging import Paging, Reply
+from alcs_db.service.pages.figures_key import how_to_read
+from alcs_db.service.pages.paging import Reply, RuleQuery
 from alcs_db.service.pages.population import figures
+from alcs_db.service.pages.rule_search import page_of_rules
 from alcs_db.service.pages.subject import Subject
-from alcs_db.service.pages.wording import Wording, page_of_rules
+from alcs_db.service.pages.wording import Wording
+from alcs_db.service.policy_download import Download
 from alcs_db.store.local import LocalStore
 from alcs_db.store.records import RunRecord, check_name
 
-_ENDINGS = (".py", ".sql", ".md", ".tex", ".json", ".csv")
 _EFFORT = 0.25  # of the usual search for shorter lists, so that all of them fit in one request
 _PLAY_SECONDS = 3.0  # for all the lists
 
 
-def _shown(subject: Subject, policy: Population, row: Mapping[str, Any]) -> Reply:
+def _shown(policy: Population, row: Mapping[str, Any]) -> Reply:
     """`row` is as `populations` has it, or would."""
-    files = {}
-    for ending in _ENDINGS:
-        try:
-            files[ending] = {"text": exported_text(row, policy, ending, subject.place)}
-        except AlcsError as error:
-            files[ending] = {"problem": str(error)}
     rules = Rows(figures(policy))
-    page = page_of_rules(Paging.model_construct(limit=len(rules)), rules, (Wording(policy), rules["rule_no"]))
+    page = page_of_rules(RuleQuery.model_construct(limit=len(rules)), rules, (Wording(policy), rules["rule_no"]))
     return {name: row[name] for name in ("label", "frozen_steps", "frozen_reward", "unmet")} | {
         "rules": {name: page[name] for name in ("columns", "rows")},
-        "files": files,
+        "document": population_text(policy, ".json"),
     }
 
 
@@ -46,7 +43,7 @@ def policies(store: LocalStore, reference: str) -> Reply:
     """Of a policy, itself. Of rules, lists of rising length, up to the one that `alcs policy` gives."""
     subject = Subject(store, reference)
     if subject.rules.is_policy:
-        return {"lists": [_shown(subject, subject.rules, subject.row)]}
+        return {"lists": [_shown(subject.rules, subject.row)], "how_to_read": how_to_read(subject.rules)}
     run, steps, source = store.run(subject.run), steps_of(store, subject.run), subject.row["label"]
     chooser = Chooser(subject.rules, steps, subject.place, options := seeded(Options(), run))
     longest = chooser.population(best := chooser.best(), source)
@@ -61,20 +58,33 @@ def policies(store: LocalStore, reference: str) -> Reply:
         found = assess(policy, subject.place, run.seed or 0, seconds=_PLAY_SECONDS / len(made), met=met)
         play = found["frozen_reward"], -(found["frozen_steps"] or 0)
         if play[0] is None or best_play is None or play > best_play or asked is options:
-            lists.append(_shown(subject, policy, subject.row | found | {"label": label_for(source, asked)}))
+            lists.append(_shown(policy, subject.row | found | {"label": label_for(source, asked)}))
             best_play = None if play[0] is None else play
-    return {"lists": lists}
+    return {"lists": lists, "how_to_read": how_to_read(longest)}
+
+
+def _given_policy(subject: Subject, document: str) -> Population:
+    """A list that `policies` gave, with the environment and the names of the rules that it was made from."""
+    rules, given = subject.rules, from_json(document)
+    if not given.is_policy or given.attributes != rules.attributes or given.action_span < rules.action_span:
+        raise InputError(f"That is no policy for {subject.reference}.")
+    return replace(rules, **given.tables, learner=POLICY, parameters=given.parameters, action_count=given.action_count)
+
+
+def policy_file(store: LocalStore, asked: Download) -> Reply:
+    """The text of a policy's file, which names it by the label that the reader chose."""
+    subject = Subject(store, asked.reference)
+    policy, row = subject.rules, subject.row
+    if unstored := asked.unstored:
+        policy = _given_policy(subject, unstored.document)
+        row = row | unstored.model_dump(exclude={"document"}) | {"label": check_name(unstored.label, "label")}
+    return {"text": exported_text(row, policy, asked.ending, subject.place)}
 
 
 def uploaded_policy(store: LocalStore, reference: str, label: str, content: bytes) -> RunRecord:
     """A list that `policies` gave, measured, for the run of the rules that it was made from."""
-    subject, given = Subject(store, reference), from_json(as_text(content))
-    rules, run = subject.rules, store.run(subject.run)
-    if not given.is_policy or given.attributes != rules.attributes or given.action_span < rules.action_span:
-        raise InputError(f"That is no policy for {subject.reference}.")
+    subject = Subject(store, reference)
+    policy, run = _given_policy(subject, as_text(content)), store.run(subject.run)
     if check_name(label, "label") in store.runs(run.name)[0]["populations"]:
         raise ConflictError(f"{run.name} has a population labelled {label} already. Choose another label.")
-    policy = replace(
-        rules, **given.tables, learner=POLICY, parameters=given.parameters, action_count=given.action_count
-    )
     return measured_policy(run, label, policy, subject.place, steps_of(store, run.name), seconds=UNASKED_SECONDS)

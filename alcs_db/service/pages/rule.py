@@ -14,10 +14,10 @@ from alcs_db.rows import Rows
 from alcs_db.rules.decision_list import DecisionList
 from alcs_db.rules.population import Population
 from alcs_db.rules.transitions import Perception
-from alcs_db.service.pages.paging import Paging, Reply, whole
+from alcs_db.service.pages.paging import Paging, Reply, RuleQuery, whole
 from alcs_db.service.pages.population import figures
+from alcs_db.service.pages.rule_search import page_of_rules
 from alcs_db.service.pages.subject import Subject
-from alcs_db.service.pages.wording import page_of_rules
 from alcs_db.store.local import LocalStore
 
 _SHORT = 10  # rows to a page, where a view has several tables
@@ -97,12 +97,12 @@ def rule(store: LocalStore, reference: str, number: int, offsets: dict[str, int]
         {name: row[name] for name in ("label", "kept", "reason", "subsumer")} | {"sentence": reason_sentence(row, row)}
         for row in store.sql(_COMPACTIONS, asked)
     ]
-    absorbed, paging = store.sql(_ABSORBED, asked), Paging(offset=offsets["absorbed"], limit=_SHORT)
+    absorbed, query = store.sql(_ABSORBED, asked), RuleQuery(offset=offsets["absorbed"], limit=_SHORT)
     return found | {
         "reliable": None if own.paired else bool(own.column("quality")[0] > own.settings.theta_r),
         "verdicts": verdicts,
         "subsumers": learned.wording.rules(row["subsumer"] for row in verdicts),
-        "absorbed": page_of_rules(paging, absorbed, (learned.wording, absorbed["rule_no"])),
+        "absorbed": page_of_rules(query, absorbed, (learned.wording, absorbed["rule_no"])),
         "history": _history(learned, subject.reference, number, offsets["descent"]),
     }
 

@@ -1,18 +1,16 @@
 """Rules and perceptions for a reader: in words, and as symbols."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from functools import cached_property
 from typing import Any
-
-import pyarrow as pa
 
 from alcs_db.analysis.list_words import ListWords
 from alcs_db.analysis.perceptions import perception_text
 from alcs_db.formats.json_form import rule_documents
-from alcs_db.rows import Rows
 from alcs_db.rules.decision_list import DecisionList
 from alcs_db.rules.population import Population
 from alcs_db.rules.text import quoted, rule_texts
-from alcs_db.service.pages.paging import Paging, Reply
+from alcs_db.service.pages.paging import Reply
 
 
 def _cell(cell: str | Mapping[str, float]) -> str:
@@ -58,39 +56,9 @@ class Wording:
             )
         }
 
+    @cached_property
+    def every_rule(self) -> dict[int, Reply]:
+        return self.rules(self.population.column("rule_no").tolist())
+
     def perception(self, symbols: Sequence[str]) -> Reply:
         return {"words": self.words.cells(symbols, "anything"), "symbols": perception_text(symbols)}
-
-
-def _searchable(rule: Reply, paging: Paging) -> str:
-    """A number is looked for among the symbols of the condition alone, or it would find every percentage."""
-    if paging.rule_number is not None:
-        return str(rule["symbols"][0])
-    return "\n".join(text for form in ("words", "symbols") for text in (*rule[form][:2], *rule[form][2]))
-
-
-def page_of_rules(paging: Paging, rows: Rows, *whose: tuple[Wording, Sequence[int | None]], **equal: Any) -> Reply:
-    """Each row gains its `rule`. Every wording comes with a rule number for each row, or None if it is another's."""
-    keys = [
-        next((side, numbers[at]) for side, (_, numbers) in enumerate(whose) if numbers[at] is not None)
-        for at in range(len(rows))
-    ]
-
-    def described(wanted: Sequence[Any]) -> list[Reply]:
-        found = [
-            wording.rules(number for own, number in wanted if own == side) for side, (wording, _) in enumerate(whose)
-        ]
-        return [found[side][number] for side, number in wanted]
-
-    table = rows.arrow.append_column("position", pa.array(range(len(rows)), pa.int64()))
-    if paging.search.strip():
-        table = table.append_column(
-            "text", pa.array([_searchable(rule, paging) for rule in described(keys)], pa.string())
-        )
-    page = paging.of(Rows(table), **equal)
-    rules = described([keys[row["position"]] for row in page["rows"]])
-    names = rows.arrow.column_names
-    shown = [
-        {name: row[name] for name in names} | {"rule": rule} for row, rule in zip(page["rows"], rules, strict=True)
-    ]
-    return page | {"columns": names, "rows": shown}

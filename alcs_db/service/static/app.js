@@ -35,11 +35,15 @@ let subject = null;
 let arrival = null; // what to do once the view is there
 let local = {};
 
-// A view is given its state, and a place for what is not worth sharing, such as an open error.
+// A view is given its state, and a place for what is not worth sharing, such as an open error. Work that
+// ends after the reader has left writes to the place of its own view, which is no longer shown.
 function render({ typing } = {}) {
   const { view, state } = here();
-  const [describe, section] = Object.hasOwn(VIEWS, view) ? VIEWS[view] : [() => failure("There is no such page.")];
-  const memory = { ...local, keep: (changes) => (Object.assign(local, changes), render()) };
+  const [describe, section] = Object.hasOwn(VIEWS, view)
+    ? VIEWS[view]
+    : [() => failure({ error: "There is no such page." })];
+  const own = local;
+  const memory = { ...own, keep: (changes) => (Object.assign(own, changes), render()), isShown: () => own === local };
   const [content, busy] = loading(() => describe(state, memory), { typing, again: render });
   patch(main, [h("div", { key: subject }, content)]);
   main.setAttribute("aria-busy", busy);

@@ -1,5 +1,7 @@
 // Line charts, which Plotly draws. It would read markup in names, so it is given only numbers, and the legend is ours.
 import { h } from "./dom.js";
+import { failed } from "./parts.js";
+import { need, noAnswer } from "./server.js";
 import { grouped, text } from "./text.js";
 
 // Okabe and Ito's palette, as in the figures of `alcs plot`.
@@ -11,17 +13,26 @@ const DASHES = [
 ];
 const FEW_POINTS = 30;
 const plotted = new WeakMap();
-let library = null;
 
-const plotly = () =>
-  (library ??= new Promise((resolve, reject) => {
-    const script = Object.assign(document.createElement("script"), {
-      src: "plotly/plotly.min.js",
-      onload: () => resolve(globalThis.Plotly),
-      onerror: reject,
-    });
-    document.head.append(script);
-  }));
+const loadPlotly = () =>
+  globalThis.Plotly
+    ? Promise.resolve(globalThis.Plotly)
+    : new Promise((resolve, reject) => {
+        const script = Object.assign(document.createElement("script"), {
+          src: "plotly/plotly.min.js",
+          onload: () => resolve(globalThis.Plotly),
+          onerror: () => reject(noAnswer()),
+        });
+        document.head.append(script);
+      });
+
+const plotly = () => need("plotly", "plotly", loadPlotly, { lasting: true });
+
+// Stands once beside any number of charts.
+export function chartsFailed() {
+  const { error, retry } = plotly();
+  return failed({ error: error && `The charts cannot be drawn. ${error}`, retry });
+}
 
 const colourOf = (number) => COLOURS[number % COLOURS.length];
 const dashOf = (number) => DASHES[Math.floor(number / COLOURS.length) % DASHES.length];
@@ -78,8 +89,8 @@ function layout(axis, lines) {
   };
 }
 
-async function plot(element, source, lines, axis, at, onPoint) {
-  const Plotly = await plotly();
+async function plot(Plotly, element, source, lines, axis, at, onPoint) {
+  await null; // so that the element is in the page, and has its width
   if (!element.isConnected) return;
   const last = plotted.get(element);
   plotted.set(element, { source, at, onPoint });
@@ -130,16 +141,18 @@ const swatch = (number) =>
 // Each line has its `name`, its `number` among the colours, and `at` and `mean`; or `low` and `high` too. It is drawn
 // again when its `source` is another object. With `at`, the legend reads the values off there.
 export function chart(title, source, lines, axis, { at, onPoint } = {}) {
+  const { data: Plotly, error } = plotly();
   return h(
     "figure",
     { key: title },
     h("figcaption", {}, title),
-    h("div", {
-      class: "chart",
-      role: "img",
-      "aria-label": `${title}, by ${axis.toLowerCase()}`,
-      draw: (element) => plot(element, source, lines, axis, at, onPoint),
-    }),
+    !error &&
+      h("div", {
+        class: "chart",
+        role: "img",
+        "aria-label": `${title}, by ${axis.toLowerCase()}`,
+        draw: (element) => Plotly && plot(Plotly, element, source, lines, axis, at, onPoint),
+      }),
     at != null &&
       h(
         "ul",

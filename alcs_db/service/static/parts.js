@@ -1,5 +1,6 @@
 // The pieces that views are made of. A field shows a part of the state, and changes it at once.
 import { h } from "./dom.js";
+import { announce } from "./news.js";
 import { address, set } from "./router.js";
 import { text } from "./text.js";
 
@@ -28,22 +29,44 @@ export const heading = (title, crumbs, ...actions) => [
   h("div", { class: "heading" }, h("h1", { tabindex: -1 }, title), h("div", { class: "row" }, actions)),
 ];
 
-export const failure = (message) => [
+// Says that a request has failed, if it has. Every answer that a view loads goes through this.
+export const failed = ({ error, retry }) =>
+  error &&
+  h("div", { class: "notice error" }, h("span", { role: "alert" }, error), retry && button("Try again", retry));
+
+export const failure = (answer) => [
   heading("This cannot be shown"),
-  notice("error", message),
+  failed(answer),
   h("p", {}, link("runs", {}, "Go to the list of runs")),
 ];
 
-// What `show` makes of an answer, once there is one.
-export function when({ data, error }, show, waiting = "Loading…") {
+// What `show` makes of an answer, once there is one. The answer to an earlier question is dimmed until the new one
+// comes, so that it is not taken for it.
+export function when(answer, show, waiting = "Loading…") {
+  const { data, error, pending } = answer;
   return [
-    error && notice("error", error),
-    data ? show(data) : !error && h("p", { class: "muted", role: "status" }, waiting),
+    failed(answer),
+    data
+      ? h("div", { class: pending && "outdated", "aria-busy": pending && "true" }, show(data))
+      : !error && h("p", { class: "muted", role: "status" }, waiting),
   ];
 }
 
 // The same, for an answer without which there is no view.
-export const page = (answer, show) => (answer.error ? failure(answer.error) : when(answer, show));
+export const page = (answer, show) => (answer.error ? failure(answer) : when(answer, show));
+
+// A click can change something that is off the screen. This takes the reader and the focus there, once the view has
+// changed, so that going back returns to where the click was.
+export const leadTo = (id) => () =>
+  setTimeout(() => {
+    const target = document.getElementById(id);
+    if (!target) return;
+    target.focus({ preventScroll: true });
+    const { top } = target.getBoundingClientRect();
+    if (top < 0 || top > innerHeight / 2) target.scrollIntoView();
+  });
+
+export const destination = (id, ...children) => h("div", { id, class: "destination", tabindex: -1 }, children);
 
 export const facts = (values) =>
   h(
@@ -81,7 +104,7 @@ export const referenceField = (state, name, label, offers, props) => [
   ),
 ];
 
-export const checkbox = (state, name, label) =>
+export const checkbox = (state, name, label, meaning) =>
   h(
     "label",
     { class: "check" },
@@ -91,7 +114,7 @@ export const checkbox = (state, name, label) =>
       checked: Boolean(state[name]),
       onchange: (event) => set({ [name]: event.target.checked }),
     }),
-    label,
+    meaning ? h("span", {}, label, h("span", { class: "muted meaning" }, meaning)) : label,
   );
 
 // `options` are values, or lists of a value, its label, and whether it is disabled. A value from elsewhere is shown too.
@@ -133,15 +156,22 @@ export function download(name, blob) {
   setTimeout(() => URL.revokeObjectURL(href), 60_000);
 }
 
-// A button whose work takes a request. It is off meanwhile, and a failure is said below it.
-export function action(memory, label, work, options = {}) {
+// A button whose work takes a request. It is off meanwhile, and a failure is said below it. `done` is given the work's
+// result. If the reader has left the view by then, nothing moves: what `news` makes of the result is announced instead.
+export function action(memory, label, work, { done, news, ...options } = {}) {
   const run = async () => {
+    const title = document.querySelector("h1").textContent;
     memory.keep({ working: true, problem: null });
-    const problem = await work().then(
-      () => null,
-      (error) => error.message,
-    );
-    memory.keep({ working: false, problem });
+    try {
+      const result = await work();
+      if (memory.isShown()) done?.(result);
+      else if (news) announce("note", news(result));
+    } catch (error) {
+      memory.keep({ problem: error.message });
+      if (!memory.isShown()) announce("error", `“${label}” failed in ${title}. ${error.message}`);
+    } finally {
+      memory.keep({ working: false });
+    }
   };
   return button(label, run, { ...options, off: options.off || memory.working });
 }

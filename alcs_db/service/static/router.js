@@ -60,12 +60,14 @@ export function go(target) {
 }
 
 // From a field. Quick changes to one field are one step of the history, and browsers limit how often the URL changes.
-export function set(changes, { typing = false } = {}) {
+// A `slight` change, such as the pointer makes, is no step at all.
+export function set(changes, { typing = false, slight = false } = {}) {
   const fields = Object.keys(changes).join();
   const state = Object.fromEntries(
     Object.entries(withChanges(changes)).filter(([, value]) => value != null && value !== false),
   );
-  if (lastChange.fields === fields && (typing || performance.now() - lastChange.at < 1000 * SECONDS_OF_ONE_CHANGE)) {
+  const isQuick = typing || performance.now() - lastChange.at < 1000 * SECONDS_OF_ONE_CHANGE;
+  if (slight || (lastChange.fields === fields && isQuick)) {
     current = { ...current, state };
     clearTimeout(writing);
     writing = setTimeout(write, 100);

@@ -1,8 +1,8 @@
 // Rules and perceptions, in words or as symbols. The choice between those goes along every link to rules.
 import { h } from "./dom.js";
-import { checkbox, fold, link, muted, search } from "./parts.js";
-import { here } from "./router.js";
-import { table } from "./table.js";
+import { checkbox, fields, fold, link, muted, search, select } from "./parts.js";
+import { changed, here } from "./router.js";
+import { paging, table } from "./table.js";
 import { count } from "./text.js";
 
 const OUTCOMES_SHOWN = 2;
@@ -65,7 +65,40 @@ export function ruleTable(name, data, reference, { lead = ["rule_no"], cells, ..
   });
 }
 
-export const ruleSearch = (state) => search(state, "Search words, symbols or a rule's number");
+// What of a state a route that lists rules takes.
+export const ruleQuery = ({ attribute, value, actions, ...rest }) => ({ attribute, value, actions, ...paging(rest) });
+
+// A link that clears the search, the filter, and the view's own filters with these `names`.
+export function showAll(label, ...names) {
+  const cleared = ["search", "attribute", "value", "actions", ...names].map((name) => [name, null]);
+  return h("a", { href: changed(Object.fromEntries(cleared)) }, label);
+}
+
+// The search and the filter of a list of rules, with `more` fields of the view's own.
+export function ruleFields(state, { attributes, actions }, ...more) {
+  const numbered = (names) => names.map((name, number) => [String(number), name]);
+  const tested = state.attribute && attributes[state.attribute];
+  return [
+    fields(search(state, "Search words, symbols or a rule's number"), more),
+    fields(
+      select(state, "attribute", "Condition tests", numbered(attributes.map(({ name }) => name)), {
+        none: "anything",
+        clears: { value: null },
+      }),
+      tested && select(state, "value", "For the value", tested.symbols),
+      select(state, "actions", "First action", numbered(actions)),
+    ),
+  ];
+}
+
+// How the server took the search for this page of rules.
+export const searchReading = ({ read_as }) =>
+  read_as.length > 0 &&
+  muted(
+    `Rules where ${read_as.join(", and ")}.`,
+    read_as.some((term) => term.endsWith("the condition")) && " Words after “then” are looked for in the outcomes.",
+  );
+
 export const symbolsSwitch = (state) => checkbox(state, "symbols", "Symbols");
 
 export function symbolKey({ attributes, actions }, open = false) {
@@ -102,22 +135,8 @@ export function symbolKey({ attributes, actions }, open = false) {
   );
 }
 
-export const figuresKey = (kind) =>
+export const figuresKey = (paragraphs) =>
   fold(
     "How to read a rule",
-    muted(
-      {
-        policy:
-          "The first rule that matches decides. Usage is a rule's share of the decisions, and loss is how far the " +
-          "expected return falls without it.",
-        paired:
-          "Reward ranks the rules that match one perception: the one in use has 0. Advantage is how much better a " +
-          "rule's trials turned out than that one's. Experience counts those trials, and numerosity its copies.",
-        rules:
-          "Where its condition holds, a rule takes its action, and expects what is listed after it to change. All " +
-          "else stays as it is. Quality is how often a rule's expectation has lately come true. Reward is the " +
-          "return that it expects, and fitness is that weighed by quality: the fittest matching rule is chosen. " +
-          "Experience counts the steps that it learned from, and numerosity its copies.",
-      }[kind],
-    ),
+    paragraphs.map((paragraph) => muted(paragraph)),
   );

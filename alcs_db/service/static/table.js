@@ -4,14 +4,22 @@ import { button, notice } from "./parts.js";
 import { changed, here, set } from "./router.js";
 import { grouped, text, titled } from "./text.js";
 
+// The new page is read from its top, and the focus goes along to the same button there.
+function toTopOf(whole, label) {
+  const buttons = [...whole.querySelector(".pager").querySelectorAll("button")];
+  buttons.find((one) => one.textContent === label).focus({ preventScroll: true });
+  whole.scrollIntoView();
+}
+
 // It turns from the page that was `asked` for, which may not have come yet.
 function pager({ total, offset, limit }, asked, turn, atBottom) {
   const step = (label, to, off) =>
     button(
       label,
       (event) => {
-        if (atBottom) event.target.closest(".table").scrollIntoView();
+        const whole = event.target.closest(".table");
         turn(to);
+        if (atBottom) toTopOf(whole, label);
       },
       { off },
     );
@@ -38,6 +46,7 @@ export function pageOf({ columns, rows }, offset = 0, limit = 50) {
 
 // `cells` draws chosen columns its own way, and `titles` names them. An empty column is left out, unless in `always`.
 // `sorts` makes links of the headers, but for those `unsorted`. `pagedBy` is the part of the state that has the offset.
+// The `pinned` column says what each row is about, and stays in sight while the others scroll. Default: the first.
 export function table(name, data, options = {}) {
   const {
     cells = {},
@@ -56,12 +65,14 @@ export function table(name, data, options = {}) {
   const columns = all.filter((column) => !hide.includes(column) && filled(column));
   const styleOf = (column) =>
     styles[column] ?? (data.rows.some((row) => typeof row[column] === "number") ? "number" : null);
-  const classes = new Map(columns.map((column) => [column, styleOf(column)]));
+  const { pinned = columns[0] } = options;
+  const styleByColumn = new Map(columns.map((column) => [column, styleOf(column)]));
+  const classOf = (column) => [styleByColumn.get(column), column === pinned && "pinned"].filter(Boolean).join(" ");
   const head = (column) => {
     const [title, sorted] = [titles[column] ?? titled(column), sort === column];
     const order = {
       sort: column,
-      descending: sorted ? !descending : classes.get(column) === "number" && !/^rule/.test(column),
+      descending: sorted ? !descending : styleByColumn.get(column) === "number" && !/^rule/.test(column),
     };
     const sortable = sorts && !unsorted.includes(column);
     return h(
@@ -69,7 +80,7 @@ export function table(name, data, options = {}) {
       {
         key: column,
         scope: "col",
-        class: classes.get(column),
+        class: classOf(column),
         "aria-sort": sortable && sorted && (descending ? "descending" : "ascending"),
       },
       sortable ? h("a", { href: changed(order) }, title) : title,
@@ -78,7 +89,7 @@ export function table(name, data, options = {}) {
   const cell = (row, column) =>
     h(
       "td",
-      { key: column, class: classes.get(column) },
+      { key: column, class: classOf(column) },
       Object.hasOwn(cells, column) ? cells[column](row) : text(row[column]),
     );
   const asked = options.turn ? data.offset : Number(here().state[pagedBy]) || 0;

@@ -1,4 +1,5 @@
 // Values and names as a reader would like them.
+const ROUNDING = 1e-12;
 const TITLES = {
   ep_error: "EP error",
   rule_no: "rule",
@@ -8,6 +9,7 @@ const TITLES = {
   compression: "compression (%)",
   generalisation: "generalisation (%)",
   unmet: "unmet (%)",
+  training_steps: "steps in the whole run",
   subsumer: "absorbed by",
   a: "A",
   b: "B",
@@ -28,4 +30,10 @@ export function text(value) {
 
 export const grouped = (number) => number.toLocaleString("en");
 export const count = (number, noun) => `${grouped(number)} ${noun}${number === 1 ? "" : "s"}`;
-export const percent = (share) => (share > 0 && share < 0.005 ? "<1%" : `${Math.round(100 * share)}%`);
+
+// A chance that is not sure never reads as 0% or 100%.
+export function percent(share) {
+  const rounded = Math.round(100 * share);
+  if (rounded === 0 && share > ROUNDING) return "<1%";
+  return rounded === 100 && share < 1 - ROUNDING ? ">99%" : `${rounded}%`;
+}

@@ -5,11 +5,14 @@ import {
   action,
   card,
   checkbox,
+  destination,
   facts,
+  failed,
   fields,
   form,
   fold,
   input,
+  leadTo,
   link,
   muted,
   notice,
@@ -17,17 +20,39 @@ import {
   select,
   when,
 } from "../parts.js";
-import { address, changed, go } from "../router.js";
-import { onward, ruleLink, ruleSearch, ruleTable, ruleText, symbolKey, symbolsSwitch } from "../rules.js";
-import { load, posting, request } from "../server.js";
-import { paging, table } from "../table.js";
+import { announce } from "../news.js";
+import { address, changed, go, query } from "../router.js";
+import {
+  onward,
+  ruleFields,
+  ruleLink,
+  ruleQuery,
+  ruleTable,
+  ruleText,
+  searchReading,
+  showAll,
+  symbolKey,
+  symbolsSwitch,
+} from "../rules.js";
+import { load, posting, requestJson } from "../server.js";
+import { table } from "../table.js";
 import { count, text, titled } from "../text.js";
 
 const THRESHOLDS = { theta_r: "Reliable above (theta_r)", theta_exp: "Experienced above (theta_exp)" };
+// Each with its label and its meaning.
 const SWITCHES = {
-  as_published: "As published",
-  transfer_rewards: "Transfer rewards",
-  drop_unreliable: "Drop unreliable",
+  as_published: [
+    "As published",
+    "Give the exact result of CRACS's authors, in which a rule that the filter removes can still absorb others. That can lose tested sequences.",
+  ],
+  transfer_rewards: [
+    "Transfer rewards",
+    "A kept rule's rewards become the mean over it and the rules that it absorbs, weighed by their experience.",
+  ],
+  drop_unreliable: [
+    "Drop unreliable",
+    "Also remove every rule whose quality is not above theta_r, even where no other rule matches.",
+  ],
 };
 const OTHER_METHODS = { cover: "Cover", cra: "CRA", cra2: "CRA2", pdrc: "PDRC", qrc: "QRC" };
 const NO_TRANSITIONS =
@@ -71,32 +96,41 @@ function settings(state, about) {
     name + (impossible(about, value) ? " (needs an environment)" : ""),
     impossible(about, value),
   ]);
-  return fields(
-    select(state, "method", "Method", methods, { none: "CRACS", clears: { reason: null } }),
-    isCracs(state) && [
-      Object.entries(THRESHOLDS).map(([name, label]) =>
-        input(state, name, label, { inputmode: "decimal", placeholder: `${about.population[name]}, as trained` }),
+  return [
+    fields(
+      select(state, "method", "Method", methods, { none: "CRACS", clears: { reason: null } }),
+      isCracs(state) &&
+        Object.entries(THRESHOLDS).map(([name, label]) =>
+          input(state, name, label, { inputmode: "decimal", placeholder: `${about.population[name]}, as trained` }),
+        ),
+    ),
+    isCracs(state) &&
+      h(
+        "div",
+        { class: "switches" },
+        Object.entries(SWITCHES).map(([name, [label, meaning]]) => checkbox(state, name, label, meaning)),
       ),
-      Object.entries(SWITCHES).map(([name, label]) => checkbox(state, name, label)),
-    ],
-  );
+  ];
 }
 
 // What is stored is what the fields say at the click, whether or not its preview has come.
 function storing(state, memory, about, { data, error, pending }) {
-  const { data: store } = load("store");
-  if (!store || store.read_only) return store && muted("This store is read-only, so the preview cannot be stored.");
+  const store = load("store");
+  if (!store.data) return failed(store);
+  if (store.data.read_only) return muted("This store is read-only, so the preview cannot be stored.");
   const label = state.label?.trim();
   const holder = !pending && data?.holder;
   const keep = async () => {
-    const { rows } = await (
-      await request(
-        "compact",
-        posting({ populations: [about.reference], options: { ...optionsOf(state), label: label || null } }),
-      )
-    ).json();
-    go(address("compact", onward({ reference: rows[0].population })));
+    const options = { ...optionsOf(state), label: label || null };
+    const { rows } = await requestJson("compact", posting({ populations: [about.reference], options }));
+    const reference = rows[0].population;
+    await requestJson(`figures?${query({ reference })}`, { method: "POST" }).catch((error) =>
+      announce("error", `${reference} is stored, but without its figures. ${error.message}`),
+    );
+    return reference;
   };
+  const done = (reference) => go(address("compact", onward({ reference })));
+  const news = (reference) => [link("compact", { reference }, reference), " is stored."];
   const unseenClash = pending && about.siblings.some((one) => one.label === (label || data?.label));
   const held =
     holder &&
@@ -108,7 +142,13 @@ function storing(state, memory, about, { data, error, pending }) {
   return [
     form(
       input(state, "label", "Label", { placeholder: !label && data?.label }),
-      action(memory, "Store", keep, { off: Boolean(error || holder || unseenClash), primary: true, type: "submit" }),
+      action(memory, "Store", keep, {
+        done,
+        news,
+        off: Boolean(error || holder || unseenClash),
+        primary: true,
+        type: "submit",
+      }),
       muted("The original stays as it is."),
     ),
     holder === "same" && notice("note", "This compaction is stored already, as ", held, "."),
@@ -118,7 +158,7 @@ function storing(state, memory, about, { data, error, pending }) {
   ];
 }
 
-function effectCard(about, asked, { method, settings: used, source, before, reasons, meanings, knowledge }) {
+function effectCard(about, asked, outdated, { method, settings: used, source, before, reasons, meanings, knowledge }) {
   const removed = removedIn(reasons);
   const why = Object.entries(reasons)
     .sort((a, b) => b[1] - a[1])
@@ -135,17 +175,25 @@ function effectCard(about, asked, { method, settings: used, source, before, reas
           "Reasons",
           { columns: ["reason", "rules", "meaning"], rows: why },
           {
-            cells: { reason: (row) => h("a", { href: changed({ reason: row.reason }) }, row.reason) },
+            cells: {
+              reason: (row) =>
+                h("a", { href: changed({ reason: row.reason }), onclick: leadTo("removed") }, row.reason),
+            },
             styles: { meaning: "text" },
           },
         ),
     ),
     card(
       "Knowledge and play",
+      // The figures below can come sooner, and a verdict on other settings must not stand beside them.
       knowledge &&
-        (knowledge === "kept"
-          ? h("p", {}, "It knows as much as before.")
-          : notice("note", `With these settings, knowledge ${knowledge.replace(/\d\S*/g, "$&%")}.`)),
+        h(
+          "div",
+          { class: outdated && "withheld" },
+          knowledge === "kept"
+            ? h("p", {}, "It knows as much as before.")
+            : notice("note", `With these settings, knowledge ${knowledge.replace(/\d\S*/g, "$&%")}.`),
+        ),
       measured(load("effect", asked)),
       knowledge && muted("Knowledge is the share of the possible changes that a reliable rule expects."),
       about.unplayable && muted(`${about.unplayable}, so play cannot be measured here.`),
@@ -171,13 +219,12 @@ function removedCard(state, about, { source, removed, reasons, subsumers }) {
     ],
     subsumer: (row) => ruleLink(source, row.subsumer),
   };
-  const empty = total
-    ? ["No removed rule fits. ", h("a", { href: changed({ search: null, reason: null }) }, "Show all")]
-    : "Every rule stays.";
+  const empty = total ? ["No removed rule fits. ", showAll("Show all", "reason")] : "Every rule stays.";
   return card(
     `${count(total, "rule")} ${state.preview ? "would be removed" : "removed"}`,
-    fields(ruleSearch(state), select(state, "reason", "Reason", Object.keys(reasons)), symbolsSwitch(state)),
+    ruleFields(state, about, select(state, "reason", "Reason", Object.keys(reasons)), symbolsSwitch(state)),
     symbolKey(about),
+    searchReading(removed),
     ruleTable("Removed rules", removed, source, { cells, sorts: true, empty }),
   );
 }
@@ -189,9 +236,12 @@ export const compactView = (state, memory) =>
     const error = preview && problemWith(state, about);
     const answer = error
       ? { error }
-      : load("removals", { ...asked, ...paging(state), reason, label: preview && state.label?.trim() });
+      : load("removals", { ...asked, ...ruleQuery(state), reason, label: preview && state.label?.trim() });
     return [
       preview && card("Compact", settings(state, about), storing(state, memory, about, answer)),
-      when(answer, (data) => [effectCard(about, asked, data), removedCard(state, about, data)]),
+      when(answer, (data) => [
+        effectCard(about, asked, answer.pending, data),
+        destination("removed", removedCard(state, about, data)),
+      ]),
     ];
   });

@@ -1,22 +1,33 @@
 import { h } from "../dom.js";
-import { card, fields, heading, link, notice, referenceField, select, when } from "../parts.js";
-import { changed } from "../router.js";
-import { onward, ruleLink, ruleSearch, ruleTable, said, symbolKey, symbolsSwitch } from "../rules.js";
+import { card, failed, fields, heading, link, notice, referenceField, select, when } from "../parts.js";
+import {
+  onward,
+  ruleFields,
+  ruleLink,
+  ruleQuery,
+  ruleTable,
+  said,
+  searchReading,
+  showAll,
+  symbolKey,
+  symbolsSwitch,
+} from "../rules.js";
 import { load } from "../server.js";
-import { paging, table } from "../table.js";
+import { table } from "../table.js";
 import { grouped, titled } from "../text.js";
 
-function side(state, name, other) {
-  const { data } = load("offers", { typed: state[name]?.trim(), beside: state[other]?.trim() });
-  return referenceField(state, name, name.toUpperCase(), data?.references, {
+const offersFor = (state, name, other) => load("offers", { typed: state[name]?.trim(), beside: state[other]?.trim() });
+
+const side = (state, name, offers) =>
+  referenceField(state, name, name.toUpperCase(), offers.data?.references, {
     placeholder: "RUN or RUN:LABEL",
     clears: { relation: null, policy: null, transitions: null },
   });
-}
+
+const withCode = (sentence) => sentence.split("`").map((part, at) => (at % 2 ? h("code", {}, part) : part));
 
 function comparison(state, data) {
   const { a, b, overview, policy, transitions, rules } = data;
-  const none = (agreement) => (data.same_world ? agreement : "This needs one environment that both populations have.");
   const cells = {
     perception: (row) => link("population", onward({ reference: a, at: row.perception.symbols }), said(row.perception)),
     next: (row) => said(row.next),
@@ -32,12 +43,12 @@ function comparison(state, data) {
         hide: ["action"],
         titles: { name: "action" },
         styles: { perception: "prose", next: "text" },
-        empty: none(empty),
+        pinned: null,
+        empty,
       }),
     );
-  const about = state.symbols && load("about", { reference: a }).data;
   return [
-    about && symbolKey(about),
+    symbolKey(data.names),
     card(
       "Overview",
       table("Overview", overview, {
@@ -55,17 +66,27 @@ function comparison(state, data) {
         styles: { item: "tight", a: "tight", b: "tight" },
       }),
     ),
-    differences("Where their policies differ", policy, "policy", "They take the same first action everywhere."),
-    data.models &&
-      differences("Transitions that only one knows", transitions, "transitions", "They know the same transitions."),
+    data.not_compared
+      ? card("Policies and transitions are not compared", h("p", {}, withCode(data.not_compared)))
+      : [
+          differences("Where their policies differ", policy, "policy", "They take the same first action everywhere."),
+          data.models &&
+            differences(
+              "Transitions that only one knows",
+              transitions,
+              "transitions",
+              "They know the same transitions.",
+            ),
+        ],
     card(
       "Rules",
-      fields(ruleSearch(state), select(state, "relation", "Relation", data.relations)),
+      ruleFields(state, data.names, select(state, "relation", "Relation", data.relations)),
+      searchReading(rules),
       ruleTable("Rules", rules, null, {
         lead: ["relation", "rule_a", "rule_b"],
         cells,
         sorts: true,
-        empty: ["No rule fits. ", h("a", { href: changed({ search: null, relation: null }) }, "Show all")],
+        empty: ["No rule fits. ", showAll("Show all", "relation")],
       }),
     ),
   ];
@@ -74,11 +95,16 @@ function comparison(state, data) {
 export function compareView(state) {
   const [a, b] = [state.a?.trim(), state.b?.trim()];
   const { relation, policy, transitions } = state;
+  const [offersA, offersB] = [offersFor(state, "a", "b"), offersFor(state, "b", "a")];
   return [
     heading("Compare"),
-    card(null, fields(side(state, "a", "b"), side(state, "b", "a"), symbolsSwitch(state))),
+    card(
+      null,
+      fields(side(state, "a", offersA), side(state, "b", offersB), symbolsSwitch(state)),
+      failed(offersA) || failed(offersB),
+    ),
     a && b
-      ? when(load("compare", { a, b, relation, policy, transitions, ...paging(state) }), (data) =>
+      ? when(load("compare", { a, b, relation, policy, transitions, ...ruleQuery(state) }), (data) =>
           comparison(state, data),
         )
       : notice(

@@ -1,11 +1,12 @@
 // Learning curves: those of one run, of an experiment, or of any runs laid over each other.
-import { chart } from "../chart.js";
+import { chart, chartsFailed } from "../chart.js";
 import { h } from "../dom.js";
 import {
   action,
   button,
   card,
   checkbox,
+  failed,
   fields,
   form,
   heading,
@@ -18,7 +19,7 @@ import {
   slider,
   when,
 } from "../parts.js";
-import { set } from "../router.js";
+import { here, set } from "../router.js";
 import { load, posting, request } from "../server.js";
 import { grouped } from "../text.js";
 
@@ -30,13 +31,13 @@ export const runsOf = (state) => state.runs?.split("\n").filter(Boolean) ?? [];
 export const toggled = (runs, name) =>
   (runs.includes(name) ? runs.filter((other) => other !== name) : [...runs, name]).join("\n");
 
-export function curves(state, memory, runs, averaged, ...controls) {
+export function curves(state, runs, averaged, ...controls) {
   const show = ({ names, axis, charts }) => {
     if (!charts.length)
       return notice("empty", state.by ? "No curves were recorded along that axis." : "No learning curve was recorded.");
     const points = [...new Set(charts.flatMap((one) => one.lines.flatMap((line) => line.at)))].sort((a, b) => a - b);
-    const at = points.includes(memory.at) ? memory.at : points.at(-1);
-    const onPoint = (point) => point !== at && memory.keep({ at: point });
+    const at = points.findLast((point) => point <= Number(state.point || Infinity)) ?? points[0];
+    const onPoint = (point) => point !== at && set({ point: String(point), offset: state.offset }, { slight: true });
     const numbered = (line) => ({ ...line, number: names.indexOf(line.name) });
     const stride = Math.max(...charts.map((one) => one.stride));
     return [
@@ -45,6 +46,7 @@ export function curves(state, memory, runs, averaged, ...controls) {
         averaged && " Lines are means over the seeds, and bands their 95% confidence intervals.",
         stride > 1 && ` One point in ${stride} is drawn.`,
       ),
+      chartsFailed(),
       h(
         "div",
         { class: "sticky" },
@@ -64,7 +66,13 @@ export function curves(state, memory, runs, averaged, ...controls) {
     ];
   };
   return [
-    fields(controls, select(state, "by", "Along", [["steps", "exploring steps"], "updates"], { none: "trials" })),
+    fields(
+      controls,
+      select(state, "by", "Along", [["steps", "exploring steps"], "updates"], {
+        none: "trials",
+        clears: { point: null },
+      }),
+    ),
     when(load("curves", { runs, by: state.by || "trials", averaged }, { post: true }), show),
   ];
 }
@@ -72,21 +80,24 @@ export function curves(state, memory, runs, averaged, ...controls) {
 export function curvesView(state, memory) {
   const runs = runsOf(state);
   const typed = state.typed?.trim();
-  const add = async () => {
-    const more = [...new Set([...runs, typed])];
-    await request("curves", posting({ runs: more, averaged: true })); // which refuses what cannot be drawn
-    set({ typed: null, runs: more.join("\n") });
-  };
-  const offers = load("runs", { search: typed, limit: 30 }).data?.runs.rows.map((row) => row.run);
+  const withTyped = (names) => [...new Set([...names, typed])];
+  const check = () => request("curves", posting({ runs: withTyped(runs), averaged: true })); // it refuses what cannot be drawn
+  const add = () => set({ typed: null, runs: withTyped(runsOf(here().state)).join("\n") });
+  const offers = load("runs", { search: typed, limit: 30 });
   return [
     heading("Curves"),
     card(
       null,
       form(
-        referenceField(state, "typed", "A run, or a group such as tag=old", offers),
-        action(memory, "Add", add, { off: !typed, primary: true, type: "submit" }),
+        referenceField(
+          state,
+          "typed",
+          "A run, or a group such as tag=old",
+          offers.data?.runs.rows.map((row) => row.run),
+        ),
+        action(memory, "Add", check, { done: add, off: !typed, primary: true, type: "submit" }),
       ),
-      problemOf(memory),
+      problemOf(memory) || failed(offers),
       h(
         "div",
         { class: "row" },
@@ -100,7 +111,7 @@ export function curvesView(state, memory) {
     runs.length
       ? card(
           "Learning curves",
-          curves(state, memory, runs, Boolean(state.averaged), checkbox(state, "averaged", "Average over seeds")),
+          curves(state, runs, Boolean(state.averaged), checkbox(state, "averaged", "Average over seeds")),
         )
       : notice("empty", "Add runs here, or ", link("runs", {}, "tick them in the list"), "."),
   ];

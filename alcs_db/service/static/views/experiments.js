@@ -1,4 +1,5 @@
-import { card, choice, facts, fields, heading, link, muted, notice, page, search, when } from "../parts.js";
+import { h } from "../dom.js";
+import { card, choice, facts, failed, fields, heading, link, muted, page, search, when } from "../parts.js";
 import { set } from "../router.js";
 import { load } from "../server.js";
 import { paging, table } from "../table.js";
@@ -18,6 +19,12 @@ export const experimentsView = () =>
     ),
   ]);
 
+// On a narrow screen only the learner's column stays in sight, so it says all that tells its row from the others.
+const learner = (row) => [
+  row.learner,
+  [row.environment, row.population].map((name) => name && h("span", { class: "narrow-only muted" }, name)),
+];
+
 // Each mean with its standard deviation over the seeds.
 function cellsTable(cells) {
   const spread = cells.columns.filter((name) => cells.columns.includes(`${name}_sd`));
@@ -26,12 +33,12 @@ function cellsTable(cells) {
   return table("Every learner and environment", cells, {
     sorts: true,
     hide: spread.map((name) => `${name}_sd`),
-    cells: Object.fromEntries(spread.map((name) => [name, both(name)])),
+    cells: { learner, ...Object.fromEntries(spread.map((name) => [name, both(name)])) },
     empty: "No row fits the search.",
   });
 }
 
-export function experimentView(state, memory) {
+export function experimentView(state) {
   const { name } = state;
   const answer = load("experiment", { name, ...paging(state) });
   const top = heading(
@@ -39,7 +46,7 @@ export function experimentView(state, memory) {
     [link("experiments", {}, "Experiments")],
     link("runs", { experiment: name }, "Its runs", "button"),
   );
-  if (answer.error) return [top, notice("error", answer.error)];
+  if (answer.error) return [top, failed(answer)];
   return when(answer, ({ places, unfinished, summary, ranking, ranked_by, cells, legend }) => {
     const place = Object.hasOwn(places, state.place) ? state.place : Object.keys(places)[0];
     return [
@@ -51,7 +58,7 @@ export function experimentView(state, memory) {
       }),
       card(
         "Means over the environments",
-        table("Means", summary),
+        table("Means", summary, { cells: { learner } }),
         muted("The population final is the one before compaction. ", titled(legend)),
       ),
       ranking.rows.length > 0 && card("Which settings do best?", table("Ranking", ranking), muted(ranked_by)),
@@ -59,7 +66,6 @@ export function experimentView(state, memory) {
         "Learning curves",
         curves(
           state,
-          memory,
           places[place],
           true,
           choice("Environment", place, Object.keys(places), (value) => set({ place: value, offset: state.offset })),

@@ -3,13 +3,15 @@ import { h } from "../dom.js";
 import { framed } from "../frame.js";
 import {
   action,
-  button,
   card,
+  destination,
   download,
   facts,
+  failed,
   fields,
   form,
   input,
+  leadTo,
   link,
   muted,
   notice,
@@ -19,7 +21,7 @@ import {
 } from "../parts.js";
 import { address, changed, go, query, set } from "../router.js";
 import { figuresKey, ruleTable, symbolKey, symbolsSwitch } from "../rules.js";
-import { load, request } from "../server.js";
+import { load, posting, request, requestJson } from "../server.js";
 import { table } from "../table.js";
 import { count } from "../text.js";
 
@@ -28,38 +30,47 @@ const BUILDING = "Searching for short lists, and playing each. That takes from o
 
 const sizeOf = (list) => list.rules.rows.length;
 
-function downloads(run, { label, files }) {
-  const stem = `${run}-${label}`.replace(/\W+/g, "_");
-  const save = ([ending, { text }]) =>
-    button(FORMS[ending], () => download(stem + ending, new Blob([text])), { off: !text });
-  return [
-    h(
-      "div",
-      { class: "row", role: "group", "aria-label": "Download" },
-      h("span", {}, "Download as"),
-      Object.entries(files).map(save),
-    ),
-    Object.entries(files).map(([ending, { problem }]) => problem && muted(`Not as ${FORMS[ending]}: ${problem}`)),
-  ];
+const labelOf = (state, list) => state.label?.trim() || list.label;
+
+// A policy that is not stored is sent along, and its file has the label that it would be stored under.
+function downloads(state, memory, { reference, population }, list) {
+  const stored = population.learner === "policy";
+  const label = stored ? list.label : labelOf(state, list);
+  const { document, frozen_reward, frozen_steps } = list;
+  const unstored = stored ? null : { label, document, frozen_reward, frozen_steps };
+  const stem = `${population.run}-${label}`.replace(/[^\p{L}\p{N}]+/gu, "_");
+  const save = ([ending, name]) =>
+    action(memory, name, async () => {
+      const { text } = await requestJson("policy-file", posting({ reference, ending, unstored }));
+      download(stem + ending, new Blob([text]));
+    });
+  return h(
+    "div",
+    { class: "row", role: "group", "aria-label": "Download" },
+    h("span", {}, "Download as"),
+    Object.entries(FORMS).map(save),
+  );
 }
 
 function storing(state, memory, about, list) {
-  const { data: store } = load("store");
-  if (!store || store.read_only) return store && muted("This store is read-only, so the policy cannot be kept in it.");
-  const label = state.label?.trim() || list.label;
+  const store = load("store");
+  if (!store.data) return failed(store);
+  if (store.data.read_only) return muted("This store is read-only, so the policy cannot be kept in it.");
+  const label = labelOf(state, list);
   const taken = about.siblings.some((one) => one.label === label);
   const reference = `${about.population.run}:${label}`;
   const keep = async () => {
     await request(`policies?${query({ reference: about.reference, label })}`, {
       method: "POST",
-      body: list.files[".json"].text,
+      body: list.document,
     });
-    go(address("population", { reference }));
   };
+  const done = () => go(address("population", { reference }));
+  const news = () => [link("population", { reference }, reference), " is stored."];
   return [
     form(
       input(state, "label", "Label", { placeholder: list.label }),
-      action(memory, `Store as ${label}`, keep, { off: taken, primary: true, type: "submit" }),
+      action(memory, `Store as ${label}`, keep, { done, news, off: taken, primary: true, type: "submit" }),
     ),
     taken &&
       notice(
@@ -68,7 +79,6 @@ function storing(state, memory, about, list) {
         link("population", { reference }, label),
         " already. To store this one too, give it another label.",
       ),
-    problemOf(memory),
   ];
 }
 
@@ -90,7 +100,10 @@ function sizes(about, lists, chosen) {
           titles: { size: "rules" },
           styles: { size: "unbroken" },
           rowStyle: (row) => row.list === chosen && "marked",
-          cells: { size: (row) => (row.list ? h("a", { href: changed({ size: row.size }) }, row.size) : row.size) },
+          cells: {
+            size: (row) =>
+              row.list ? h("a", { href: changed({ size: row.size }), onclick: leadTo("policy") }, row.size) : row.size,
+          },
         },
       ),
       muted(
@@ -111,29 +124,33 @@ export const policyView = (state, memory) =>
     return [
       when(
         answer,
-        ({ lists }) => {
+        ({ lists, how_to_read }) => {
           const list = lists.findLast((one) => sizeOf(one) <= Number(state.size || Infinity)) ?? lists[0];
           return h(
             "div",
             { class: !stored && "beside wide-first" },
-            card(
-              `A policy of ${count(sizeOf(list), "rule")}`,
-              lists.length > 1 &&
-                slider("Size", lists.indexOf(list), lists.length - 1, count(sizeOf(list), "rule"), (at) =>
-                  set({ size: sizeOf(lists[at]) }),
-                ),
-              facts({
-                "frozen reward": list.frozen_reward,
-                "frozen steps": list.frozen_steps,
-                "decisions at perceptions new to it (%)": list.unmet,
-              }),
-              !stored && unplayable && notice("note", `${unplayable}, so no play has checked this policy.`),
-              downloads(population.run, list),
-              !stored && storing(state, memory, about, list),
-              fields(muted("The first rule that matches decides."), symbolsSwitch(state)),
-              symbolKey(about),
-              ruleTable("The policy's rules", list.rules, stored && reference),
-              figuresKey("policy"),
+            destination(
+              "policy",
+              card(
+                `A policy of ${count(sizeOf(list), "rule")}`,
+                lists.length > 1 &&
+                  slider("Size", lists.indexOf(list), lists.length - 1, count(sizeOf(list), "rule"), (at) =>
+                    set({ size: sizeOf(lists[at]) }),
+                  ),
+                facts({
+                  "frozen reward": list.frozen_reward,
+                  "frozen steps": list.frozen_steps,
+                  "decisions at perceptions new to it (%)": list.unmet,
+                }),
+                !stored && unplayable && notice("note", `${unplayable}, so no play has checked this policy.`),
+                downloads(state, memory, about, list),
+                !stored && storing(state, memory, about, list),
+                problemOf(memory),
+                fields(muted("The first rule that matches decides."), symbolsSwitch(state)),
+                symbolKey(about),
+                ruleTable("The policy's rules", list.rules, stored && reference),
+                figuresKey(how_to_read),
+              ),
             ),
             !stored && sizes(about, lists, list),
           );

@@ -2,11 +2,22 @@
 import { h } from "../dom.js";
 import { framed, kindOf } from "../frame.js";
 import { arrows, isWide, label, maze, nameOf } from "../maze.js";
-import { button, card, checkbox, choice, facts, fields, fold, link, muted, select, when } from "../parts.js";
+import { button, card, checkbox, choice, destination, facts, fold, leadTo, link, muted, when } from "../parts.js";
 import { changed, set } from "../router.js";
-import { figuresKey, onward, ruleLink, ruleSearch, ruleTable, said, symbolKey, symbolsSwitch } from "../rules.js";
+import {
+  figuresKey,
+  onward,
+  ruleFields,
+  ruleLink,
+  ruleQuery,
+  ruleTable,
+  said,
+  searchReading,
+  showAll,
+  symbolKey,
+  symbolsSwitch,
+} from "../rules.js";
 import { load } from "../server.js";
-import { paging } from "../table.js";
 import { count, percent, text } from "../text.js";
 
 const FEW_ATTRIBUTES = 12;
@@ -22,7 +33,7 @@ function chosenSymbols(at) {
   }
 }
 
-function policyMaze(state, { maze: layout }) {
+function policyMaze(marked, { maze: layout }) {
   const values = layout.cells.map((cell) => cell.choice?.value).filter((value) => value != null);
   const [low, high] = [
     values.reduce((a, b) => Math.min(a, b), Infinity),
@@ -32,7 +43,7 @@ function policyMaze(state, { maze: layout }) {
     const { value, chances, rule, further, text: says } = cell.choice;
     return {
       fill: `hsl(205 70% ${value == null ? 100 : 97 - (24 * (value - low)) / (high - low || 1)}%)`,
-      style: (nameOf(cell) === state.at && "chosen") || null,
+      style: (marked.includes(nameOf(cell)) && "chosen") || null,
       href: changed({ at: nameOf(cell), example: null }),
       says,
       content: [
@@ -68,50 +79,60 @@ function picker(state, about, seen) {
   return about.maze || about.attributes.length > FEW_ATTRIBUTES ? fold("Choose by attribute", content) : content;
 }
 
-function outcomes(reference, rows) {
-  const actions = Map.groupBy(rows, (row) => row.action);
-  const outcome = (row) =>
-    h(
-      "li",
-      {},
-      h("b", {}, percent(row.probability)),
-      h("span", {}, row.next ? said({ words: row.change, symbols: row.next }) : "something else"),
-    );
-  return [...actions.values()].map((own) =>
+function outcomes(reference, actions) {
+  const line = (chance, words) => h("li", {}, h("b", {}, percent(chance)), h("span", {}, words));
+  return actions.map(({ action, name, greedy, likely, rest, unexplained, rule, quality }) =>
     h(
       "details",
-      { key: own[0].action, open: own[0].greedy || actions.size <= 2 },
-      h("summary", {}, "After ", own[0].name === String(own[0].action) && "action ", h("b", {}, own[0].name)),
-      h("ul", { class: "outcomes" }, own.toSorted((a, b) => b.probability - a.probability).map(outcome)),
+      { key: action, open: greedy || actions.length <= 2 },
+      h("summary", {}, "After ", name === String(action) && "action ", h("b", {}, name)),
+      h(
+        "ul",
+        { class: "outcomes" },
+        likely.map((outcome) => line(outcome.probability, said({ words: outcome.change, symbols: outcome.next }))),
+        rest > 0 && line(rest, "all less likely outcomes together"),
+        unexplained > 0 && line(unexplained, "something that the rule does not expect"),
+      ),
       h(
         "p",
         { class: "muted source" },
         "By ",
-        ruleLink(reference, own[0].rule, `rule ${own[0].rule}`),
-        `, of quality ${text(own[0].quality)}.`,
+        ruleLink(reference, rule, `rule ${rule}`),
+        `, of quality ${text(quality)}.`,
       ),
     ),
   );
 }
 
+// The record is of the run, and cannot be cut at a checkpoint.
+const timesMet = (steps) =>
+  steps
+    ? `In the whole run, to its last trial, training acted ${count(steps, "time")} on this perception.`
+    : "Training never acted on this perception.";
+
+const atCells = (cells) => (cells.length ? `At cell${cells.length > 1 ? "s" : ""} ${cells.join(" and ")}` : "Here");
+
 function predictionCard(state, about) {
   const { reference } = about;
   const first = about.maze && state.example == null && nameOf(about.maze.cells.find((cell) => cell.choice));
   const at = state.at || first;
+  const answer = load("prediction", { reference, at, example: state.example });
+  // An answer names its own cells, so that one which is outdated does not stand under the newly chosen cell's name.
+  const cellsOf = (seen) => (seen.cells.includes(seen.at) ? [seen.at] : seen.cells);
+  const marked = CELL.test(at) ? [at] : answer.data && !answer.pending ? answer.data.cells : [];
+  const listMatching = (seen) => {
+    set({ at: seen.at ?? typed(seen.perception), example: null });
+    leadTo("rules")();
+  };
   const show = (seen) => [
     picker(state, about, seen),
     seen.made_up
       ? muted("No perception is on record, so this one is put together from the rules' conditions.")
-      : seen.steps != null &&
-        muted(
-          seen.steps
-            ? `Training acted ${count(seen.steps, "time")} on this perception.`
-            : "Training never acted on this perception.",
-        ),
+      : seen.steps != null && muted(timesMet(seen.steps)),
     h(
       "p",
       { class: "verdict", role: "status" },
-      CELL.test(at) ? `At cell ${at}: ` : "Here: ",
+      `${atCells(cellsOf(seen))}: `,
       seen.choice.rule === null
         ? "no matching rule can be chosen, so the action is drawn at random."
         : [
@@ -123,31 +144,27 @@ function predictionCard(state, about) {
           ],
     ),
     kindOf(about.population) === "rules" &&
-      (seen.outcomes.length ? outcomes(reference, seen.outcomes) : muted("No rule predicts anything here.")),
+      (seen.actions.length ? outcomes(reference, seen.actions) : muted("No rule predicts anything here.")),
     h(
       "p",
       { class: "row" },
-      button("List the rules that match here", () => set({ at: at || typed(seen.perception), example: null }), {
+      button("List the rules that match here", () => listMatching(seen), {
         off: Boolean(state.at),
       }),
-      CELL.test(at) && about.maze && link("trial", onward({ reference, start: at }), "Play from here"),
+      cellsOf(seen).length === 1 && link("trial", onward({ reference, start: cellsOf(seen)[0] }), "Play from here"),
     ),
   ];
-  return card(
-    "Prediction",
-    about.maze && policyMaze({ at }, about),
-    when(load("prediction", { reference, at, example: state.example }), show),
-  );
+  return card("Prediction", about.maze && policyMaze(marked, about), when(answer, show));
 }
 
 function rulesCard(state, about) {
   const { reference, population } = about;
-  const { actions, reliable, at } = state;
+  const { reliable, at } = state;
   const kind = kindOf(population);
   const empty = population.rules
-    ? ["No rule fits. ", link("population", onward({ reference }), "Show all rules")]
+    ? ["No rule fits. ", showAll("Show all rules", "reliable", "at")]
     : "This population has no rules.";
-  const rowStyle = (row) => state.search?.match(/\d+/)?.[0] === String(row.rule_no) && "marked";
+  const rowStyle = (row) => state.search?.match(/^\s*(?:rule )?(\d+)\s*$/i)?.[1] === String(row.rule_no) && "marked";
   return card(
     at
       ? [
@@ -155,22 +172,18 @@ function rulesCard(state, about) {
           h("a", { href: changed({ at: null }) }, "Show all"),
         ]
       : "Rules",
-    fields(
-      ruleSearch(state),
-      select(
-        state,
-        "actions",
-        "First action",
-        about.actions.map((name, number) => [String(number), name]),
-      ),
+    ruleFields(
+      state,
+      about,
       (kind === "rules" || reliable) && checkbox(state, "reliable", "Reliable only"),
       symbolsSwitch(state),
     ),
     symbolKey(about),
-    figuresKey(kind),
-    when(load("population", { reference, actions, reliable, at, ...paging(state) }), ({ rules }) =>
-      ruleTable("Rules", rules, reference, { sorts: true, empty, rowStyle }),
-    ),
+    figuresKey(about.how_to_read),
+    when(load("population", { reference, reliable, at, ...ruleQuery(state) }), ({ rules }) => [
+      searchReading(rules),
+      ruleTable("Rules", rules, reference, { sorts: true, empty, rowStyle, titles: { reward_b: "second reward" } }),
+    ]),
   );
 }
 
@@ -213,7 +226,7 @@ export const populationView = (state) =>
         "div",
         { class: isWide(about.maze) ? "beside even" : "beside" },
         about.attributes.length > 0 && predictionCard(state, about),
-        rulesCard(state, about),
+        destination("rules", rulesCard(state, about)),
       ),
     ];
   });

@@ -1,5 +1,5 @@
 // One rule: what it says, where it matches, what compactions made of it, and where it came from.
-import { chart } from "../chart.js";
+import { chart, chartsFailed } from "../chart.js";
 import { h } from "../dom.js";
 import { framed, kindOf } from "../frame.js";
 import { label, maze, nameOf } from "../maze.js";
@@ -37,7 +37,12 @@ function whereCard({ reference, maze: layout }, { cells, perceptions, known }) {
     "Where it matches",
     muted(`It matches ${grouped(perceptions.total)} of the ${count(known, "known perception")}.`),
     perceptions.total > 0 &&
-      table("Perceptions", perceptions, { pagedBy: "where", cells: { perception }, styles: { perception: "text" } }),
+      table("Perceptions", perceptions, {
+        pagedBy: "where",
+        cells: { perception },
+        styles: { perception: "text" },
+        pinned: null,
+      }),
   );
 }
 
@@ -111,6 +116,7 @@ function historyCard(about, { history, learned }) {
       },
     }),
     h("h3", {}, "Over the checkpoints"),
+    alive.length > 1 && chartsFailed(),
     h(
       "div",
       { class: "charts" },
@@ -132,7 +138,7 @@ export function ruleView(state) {
     state,
     (about) =>
       when(load("rule", { reference: about.reference, number, where, absorbed, descent }), (data) => {
-        const { rule_no, ...figures } = data.figures;
+        const { rule_no, reward_b, ...figures } = data.figures;
         const kind = kindOf(about.population);
         return [
           !data.present &&
@@ -151,9 +157,15 @@ export function ruleView(state) {
               card(
                 "What it says",
                 h("div", { class: "large" }, ruleText(data.rule, { symbols: false, whole: true })),
-                facts({ ...figures, reliable: data.reliable }),
+                facts({
+                  quality: figures.quality,
+                  reward: figures.reward,
+                  "second reward": reward_b,
+                  ...figures,
+                  reliable: data.reliable,
+                }),
                 fold("As symbols", ruleText(data.rule, { symbols: true, whole: true }), symbolKey(about, true)),
-                figuresKey(kind),
+                figuresKey(about.how_to_read),
               ),
               kind === "policy"
                 ? card(

@@ -18,7 +18,7 @@ function environmentCard(environment) {
   );
 }
 
-export function runView(state, memory) {
+export function runView(state) {
   return page(load("run", { name: state.name }), ({ run, environment, parameters, schedule, populations, legend }) => {
     const reference = (label) => `${run.name}:${label}`;
     const cells = {
@@ -84,7 +84,7 @@ export function runView(state, memory) {
       ),
       card(
         ["Learning curves", link("curves", { runs: run.name }, "Overlay other runs")],
-        curves(state, memory, [run.name], false),
+        curves(state, [run.name], false),
       ),
       environmentCard(environment),
       card(

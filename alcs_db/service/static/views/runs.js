@@ -1,6 +1,6 @@
 import { h } from "../dom.js";
-import { card, fields, fold, heading, link, muted, notice, page, search, select } from "../parts.js";
-import { set } from "../router.js";
+import { card, failed, fields, fold, heading, link, muted, notice, page, search, select } from "../parts.js";
+import { changed, set } from "../router.js";
 import { load } from "../server.js";
 import { paging, table } from "../table.js";
 import { count, titled } from "../text.js";
@@ -27,8 +27,9 @@ const COLUMNS = [
 ];
 
 function emptyStore() {
-  const { data } = load("store");
-  if (!data) return null;
+  const answer = load("store");
+  const { data } = answer;
+  if (!data) return failed(answer);
   if (data.read_only) return notice("empty", "This store has no runs, and it is published read-only.");
   return notice(
     "empty",
@@ -62,7 +63,7 @@ export function runsView(state) {
     run: (row) => link("run", { name: row.run }, row.run),
     environment: (row) => [row.environment, row.slip > 0 && `, slip ${row.slip}`],
     populations,
-    tags: (row) => row.tags.map((tag) => link("runs", { tag }, tag, "chip")),
+    tags: (row) => row.tags.map((tag) => h("a", { href: changed({ tag }), class: "chip" }, tag)),
     started_at: (row) => row.started_at.slice(0, 10),
     status: (row) => h("span", { class: `status ${row.status}` }, row.status),
   };
@@ -100,9 +101,10 @@ export function runsView(state) {
               styles,
               titles,
               sorts: true,
+              pinned: "run",
               always: ["chosen"],
               unsorted: ["chosen"],
-              empty: ["No run fits. ", link("runs", {}, "Clear the search and filters")],
+              empty: ["No run fits. ", link("runs", { runs: state.runs }, "Clear the search and filters")],
             }),
             muted("Tick runs to lay their curves over each other. ", titled(legend)),
           ),

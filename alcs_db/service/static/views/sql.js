@@ -1,12 +1,27 @@
 import { h } from "../dom.js";
-import { action, button, card, download, fold, heading, link, notice, page, problemOf } from "../parts.js";
-import { set } from "../router.js";
+import {
+  action,
+  button,
+  card,
+  destination,
+  download,
+  fold,
+  heading,
+  leadTo,
+  notice,
+  page,
+  problemOf,
+  when,
+} from "../parts.js";
+import { address, set } from "../router.js";
 import { ruleLink } from "../rules.js";
 import { expire, load, posting, request } from "../server.js";
 import { pageOf, table } from "../table.js";
 import { count } from "../text.js";
 
 const ROWS_SHOWN = 500;
+const CHARACTERS_SHOWN = 60; // of a long value, until it is unfolded
+const FEW_VALUES = 4;
 const EXAMPLES = {
   "Rules and knowledge by learner": `
 SELECT learner, label, count(*) AS runs, round(avg(rules)) AS rules, round(avg(knowledge), 1) AS knowledge
@@ -38,6 +53,19 @@ GROUP BY ALL
 ORDER BY rules DESC`,
 };
 
+// A long value would make its whole row tall, so it is folded, unless the result is little else, as a plan is.
+function valueCell(value, open) {
+  const characters = [...value.replace(/\s+/g, " ")];
+  if (characters.length <= CHARACTERS_SHOWN && !value.includes("\n")) return h("code", {}, value);
+  const start = `${characters.slice(0, CHARACTERS_SHOWN).join("")}…`;
+  return h(
+    "details",
+    { key: value, open },
+    h("summary", {}, h("code", {}, start)),
+    h("code", { class: value.includes("\n") && "lines" }, value),
+  );
+}
+
 // Columns go by their number, from 1, which is also what the server sorts by.
 function result(state, { columns: names, rows: values, numeric }) {
   const columns = names.map((_, at) => String(at + 1));
@@ -47,11 +75,14 @@ function result(state, { columns: names, rows: values, numeric }) {
   const cell = (name, at, column) => (row) => {
     if (row[column] === null) return h("span", { class: "null" }, "null");
     const isRule = ["rule_no", "subsumer"].includes(name) && row[run] && row[label];
-    return isRule ? ruleLink(`${row[run]}:${row[label]}`, row[column]) : h("code", {}, row[column]);
+    return isRule
+      ? ruleLink(`${row[run]}:${row[label]}`, row[column])
+      : valueCell(row[column], rows.length * columns.length <= FEW_VALUES);
   };
   return table("Result", pageOf({ columns, rows }, state.offset), {
     sorts: true,
     always: columns,
+    pinned: String(run),
     titles: each((name) => name),
     cells: each(cell),
     styles: each((_, at) => (numeric[at] ? "number" : "value")),
@@ -62,25 +93,22 @@ function result(state, { columns: names, rows: values, numeric }) {
 function answer(state, memory) {
   if (!state.q) return notice("empty", "Write one SELECT, or pick an example.");
   const asked = { query: state.q, sort: Number(state.sort) || null, descending: Boolean(state.descending) };
-  const { data, error, pending } = load("sql", { ...asked, limit: ROWS_SHOWN, as_text: true }, { post: true });
+  const { error, ...loaded } = load("sql", { ...asked, limit: ROWS_SHOWN, as_text: true }, { post: true });
   const save = async () => {
     const response = await request("sql", posting(asked, "text/csv"));
     download("query.csv", await response.blob());
     memory.keep({ cut: [state.q, response.headers.get("X-Alcs-Cut")] });
   };
-  const title = () => (data.cut ? `The first ${count(data.rows.length, "row")}` : count(data.rows.length, "row"));
-  return [
-    error && notice("error code", error),
-    data
-      ? card(
-          [pending ? "Running…" : title(), action(memory, "Download CSV", save)],
-          problemOf(memory),
-          memory.cut?.[0] === state.q && memory.cut[1] && notice("note", memory.cut[1]),
-          data.cut && notice("note", "The result is cut here. The download holds more, up to the server's limit."),
-          result(state, data),
-        )
-      : pending && h("p", { class: "muted", role: "status" }, "Running…"),
-  ];
+  const title = (data) => `${data.cut ? "The first " : ""}${count(data.rows.length, "row")}`;
+  const show = (data) =>
+    card(
+      [loaded.pending ? "Running…" : title(data), action(memory, "Download CSV", save)],
+      problemOf(memory),
+      memory.cut?.[0] === state.q && memory.cut[1] && notice("note", memory.cut[1]),
+      data.cut && notice("note", "The result is cut here. The download holds more, up to the server's limit."),
+      result(state, data),
+    );
+  return error ? notice("error code", error) : when(loaded, show, "Running…");
 }
 
 export const sqlView = (state, memory) =>
@@ -100,22 +128,25 @@ export const sqlView = (state, memory) =>
         h(
           "div",
           {},
-          card(
-            null,
-            h("textarea", {
-              rows: 7,
-              spellcheck: "false",
-              "aria-label": "Query",
-              placeholder: "FROM runs LIMIT 10",
-              value: draft,
-              oninput,
-              onkeydown,
-            }),
-            h(
-              "p",
-              {},
-              button("Run", run, { primary: true }),
-              h("span", { class: "muted" }, ` Ctrl+Enter. Read-only, and at most ${schema.max_seconds} seconds.`),
+          destination(
+            "query",
+            card(
+              null,
+              h("textarea", {
+                rows: 7,
+                spellcheck: "false",
+                "aria-label": "Query",
+                placeholder: "FROM runs LIMIT 10",
+                value: draft,
+                oninput,
+                onkeydown,
+              }),
+              h(
+                "p",
+                {},
+                button("Run", run, { primary: true }),
+                h("span", { class: "muted" }, ` Ctrl+Enter. Read-only, and at most ${schema.max_seconds} seconds.`),
+              ),
             ),
           ),
           answer(state, memory),
@@ -128,7 +159,9 @@ export const sqlView = (state, memory) =>
             h(
               "ul",
               { class: "spaced" },
-              Object.entries(EXAMPLES).map(([title, q]) => h("li", {}, link("sql", { q: q.trim() }, title))),
+              Object.entries(EXAMPLES).map(([title, q]) =>
+                h("li", {}, h("a", { href: address("sql", { q: q.trim() }), onclick: leadTo("query") }, title)),
+              ),
             ),
           ),
           card(

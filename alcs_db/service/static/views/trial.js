@@ -2,7 +2,7 @@
 import { h } from "../dom.js";
 import { framed } from "../frame.js";
 import { arrows, isWide, maze, nameOf } from "../maze.js";
-import { button, card, fields, input, muted, notice, slider, when } from "../parts.js";
+import { button, card, destination, fields, input, leadTo, muted, notice, slider, when } from "../parts.js";
 import { changed, set } from "../router.js";
 import { ruleLink, ruleText, said, symbolKey, symbolsSwitch } from "../rules.js";
 import { load } from "../server.js";
@@ -49,6 +49,7 @@ function stepCard(about, { steps, rules }, at) {
   return h(
     "dl",
     { class: "story", "aria-live": "polite" },
+    line("Step", `${at + 1} of ${steps.length}`),
     line("Sees", said(step.perception)),
     line(
       "Does",
@@ -86,7 +87,7 @@ function played(state, about, data) {
   const next = steps.findIndex((step, index) => index > at && step.surprise);
   const columns = ["step", "rule_no", "name", "surprise", "perception", "expected", "happened", "reward"];
   const cells = {
-    step: (row) => h("a", { href: changed({ step: row.step }) }, row.step),
+    step: (row) => h("a", { href: changed({ step: row.step }), onclick: leadTo("step") }, row.step),
     rule_no: (row) =>
       row.position ? h("span", { class: "muted" }, "goes on") : ruleLink(about.reference, row.rule_no) || "none",
     perception: (row) => (row.cell && !state.symbols ? `cell ${row.cell}` : said(row.perception)),
@@ -110,7 +111,7 @@ function played(state, about, data) {
         "div",
         { class: about.maze && (isWide(about.maze) ? "beside even" : "beside") },
         about.maze && h("div", {}, trail(state, about, steps, at)),
-        stepCard(about, data, at),
+        destination("step", stepCard(about, data, at)),
       ),
     ),
     card(

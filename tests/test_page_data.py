@@ -1,0 +1,113 @@
+"""What the page is given: searches, filters, predictions and comparisons, without a browser."""
+
+import itertools
+import math
+from dataclasses import replace
+
+import pytest
+from samples import population
+
+import alcs_db as alcs
+from alcs_db.analysis.words import Words
+from alcs_db.service import pages
+from alcs_db.service.pages.paging import RuleQuery
+
+pytestmark = pytest.mark.xdist_group("page")  # they read the store of the page's tests
+
+
+@pytest.fixture
+def stored(site):
+    with site[1].connection():
+        yield site[1]
+
+
+def found(store, reference, **asked):
+    query = RuleQuery.model_construct(limit=100_000, **asked)
+    return {row["rule_no"] for row in pages.population.listing(store, reference, query, False, None)["rules"]["rows"]}
+
+
+def those(store, reference, test):
+    """From the JSON form, which the search does not use."""
+    rules = alcs.to_document(store.population(reference))["rules"]
+    numbers = {rule.get("rule_no", position) for position, rule in enumerate(rules) if test(rule)}
+    assert 0 < len(numbers) < len(rules)
+    return numbers
+
+
+def test_a_statement_finds_the_rules_that_make_it_and_no_others(stored):
+    for symbol in "01":
+        expected = those(stored, "mux-1", lambda rule, symbol=symbol: rule["condition"][0] == symbol)
+        assert found(stored, "mux-1", search=f"address 0 is {symbol}") == expected
+    assert found(stored, "mux-1", search="Address 0=1") == found(stored, "mux-1", attribute=0, value="1") == expected
+    assert found(stored, "mux-1", attribute=0) == those(stored, "mux-1", lambda rule: rule["condition"][0] != "#")
+    assert found(stored, "mux-1", search="address 0 and address 1 are 1") == those(
+        stored, "mux-1", lambda rule: rule["condition"][:2] == ["1", "1"]
+    )
+    assert found(stored, "mux-1", search="address 0 is 7") == set()
+
+
+def test_a_maze_is_searched_by_action_condition_and_outcome(stored):
+    symbols = {name: symbol for symbol, name in alcs.environment("Woods101").symbol_names.items()}
+    north, east, south = 0, 2, 4
+    searches = {
+        "go north": lambda rule: rule["actions"][0] == north,
+        "go east, then east": lambda rule: rule["actions"][:2] == [east, east],
+        "wall to the south": lambda rule: rule["condition"][south] == symbols["wall"],
+        "go east; wall to the north and south": lambda rule: (
+            rule["actions"][0] == east and rule["condition"][north] == rule["condition"][south] == symbols["wall"]
+        ),
+        "then exit to the south": lambda rule: any(
+            effect["symbols"][south] == symbols["exit"] for effect in rule["effects"]
+        ),
+    }
+    for search, test in searches.items():
+        assert found(stored, "beacs", search=search) == those(stored, "beacs", test), search
+
+
+@pytest.mark.parametrize("reference", ["beacs", "lake", "pole", "mux-1", "paired", "acs2-1:policy"])
+def test_a_rule_is_found_by_its_own_words_and_symbols(stored, reference):
+    for row in pages.population.listing(stored, reference, RuleQuery(limit=3), False, None)["rules"]["rows"]:
+        (condition, action, _), (symbols, *_) = row["rule"]["words"], row["rule"]["symbols"]
+        for search in (f"if {condition} do {action}", symbols):
+            assert row["rule_no"] in found(stored, reference, search=search), search
+
+
+def test_names_and_values_within_others_are_told_apart(store):
+    conditions = [["1", "#"], ["#", "1"], ["10", "#"], ["-1", "#"], ["on", "on hold"], ["on hold", "on hold"]]
+    rules = [
+        {"condition": condition, "actions": [number % 2], "effects": [{"symbols": ["#", "#"]}]}
+        for number, condition in enumerate(conditions)
+    ]
+    alcs.save(store, "r", population(rules, attribute_names=["speed", "wind speed"], action_names=["up", "up twice"]))
+    searches = {"speed is 1": {0}, "wind speed is 1": {1}, "speed is on": {4}, "speed is on hold": {5}}
+    searches |= {"up": {0, 2, 4}, "up twice": {1, 3, 5}, "hol": {4, 5}, "rule 3": {3}, "10": {2}}
+    with store.connection():
+        assert {search: found(store, "r", search=search) for search in searches} == searches
+
+
+def test_a_prediction_lists_the_likely_outcomes_and_sums_the_rest(store):
+    chances, width = {"1": 0.7, "2": 0.3}, 10
+    rule = {"condition": ["0"] * width, "actions": [0], "effects": [{"symbols": [chances] * width}], "quality": 1}
+    alcs.save(store, "r", population([rule]))
+    [action] = pages.prediction.prediction(store, "r", "0" * width, 0)["actions"]
+    every = sorted(map(math.prod, itertools.product(chances.values(), repeat=width)), reverse=True)
+    assert [outcome["probability"] for outcome in action["likely"]] == pytest.approx(every[:6])
+    assert action["rest"] == pytest.approx(sum(every[6:]))
+
+
+def test_groups_that_hold_lists_are_parted_by_semicolons():
+    rule = {"condition": ["#"] * 4, "actions": [0], "effects": [{"symbols": ["#"] * 4}]}
+    words = Words(population([rule], attribute_names=list("abcd")))
+    assert words.cells("1101", "") == "a, b and d are 1; c is 0"
+    assert words.cells("1#0#", "") == "a is 1, c is 0"
+
+
+def test_a_comparison_says_how_the_environments_differ(stored, store, cli):
+    rules = stored.population("pole")
+    other_bins = alcs.environment("CartPole-v1", bins="1,1,-0.03/0/0.03,-0.3/0/0.3/1").spec
+    alcs.save(store, "a", rules)
+    alcs.save(store, "b", replace(rules.keep([]), environment=other_bins))
+    assert "bins differ" in pages.comparison.comparison(store, "a", "b", RuleQuery(), None, {})["not_compared"]
+    assert "bins differ" in cli("compare", "a", "b", "--part", "policy").err
+    assert "A is of Maze4, and B of Woods101" in alcs.compare(stored, "acs2-1", "bacs", play=False).not_compared
+    assert alcs.compare(stored, "acs2-1", "acs2-2", play=False).not_compared is None
