@@ -19,6 +19,10 @@ def scratch_beside(path: Path) -> Path:
     return path.with_name(f".{path.name[:_KEPT_OF_A_NAME]}.{uuid.uuid4().hex[:8]}.tmp")
 
 
+def is_scratch(path: Path) -> bool:
+    return path.name.startswith(".") and path.name.endswith(".tmp")
+
+
 @contextmanager
 def scratch_folder_in(folder: Path) -> Iterator[Path]:
     scratch = scratch_beside(folder / "draft")

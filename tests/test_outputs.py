@@ -1,4 +1,4 @@
-"""Whatever is written can be read, and replaces only a file of its own kind."""
+"""Whatever is written can be read, and replaces only a file that we wrote, of the same kind."""
 
 import json
 import os

@@ -13,6 +13,7 @@ from matplotlib.ticker import EngFormatter
 
 from alcs_db.analysis.curves import Curve
 from alcs_db.errors import InputError
+from alcs_db.formats.file_kinds import SIGNATURE
 from alcs_db.formats.outputs import replacing
 from alcs_db.store.records import Schedule
 
@@ -77,7 +78,7 @@ def save_figure(figure: Figure, path: str | Path) -> None:
     if path.suffix.lower() not in (".png", ".svg", ".pdf"):
         raise InputError(f"Cannot tell what to write from the name {path.name}. End it in .png, .svg or .pdf.")
     with replacing(path) as scratch, styled():
-        figure.savefig(scratch, format=path.suffix[1:].lower())
+        figure.savefig(scratch, format=path.suffix[1:].lower(), metadata={"Creator": SIGNATURE})
 
 
 def mark_phases(axes: Axes, schedules: Iterable[Schedule]) -> None:
