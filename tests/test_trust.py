@@ -1,5 +1,6 @@
 """Only the user names code. The module of these tests notes each process that imports it."""
 
+import errno
 import json
 import os
 import subprocess
@@ -13,6 +14,7 @@ from samples import ALCS, ROOT
 import alcs_db as alcs
 import alcs_db.gym
 from alcs_db.errors import InputError
+from alcs_db.plugins import trust
 from alcs_db.rules.environment_spec import EnvironmentSpec
 from benchmarks.service import serving
 
@@ -63,6 +65,33 @@ def test_no_store_file_or_server_causes_an_import(store, cli, importers):
             ):
                 assert f"alcs trust {NAME}" in cli(*arguments, "--store", location).err
     assert importers() == []
+
+
+def test_trust_that_a_full_disk_refuses_is_an_error_and_can_be_given_later(cli, monkeypatch):
+    def full(_):
+        raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+
+    with monkeypatch.context() as patch:
+        patch.setattr(os, "fsync", full)
+        assert cli("trust", NAME).refused("No space left")
+    assert (alcs.trust(), list(trust._folder().iterdir())) == ([], [])
+    assert cli("trust", NAME).code == 0
+    assert alcs.trust() == [NAME]
+
+
+@pytest.mark.parametrize("damage", [b"", b"mine:Mi", b"\xff\xfe"])
+def test_a_damaged_entry_trusts_nothing_and_is_mended_by_naming_the_code(damage):
+    alcs.trust(NAME)
+    [entry] = trust._folder().iterdir()
+    entry.write_bytes(damage)
+    assert alcs.trust() == []
+    trust.remember([NAME])
+    assert alcs.trust() == [NAME]
+
+
+def test_a_file_with_a_space_in_its_name_is_trusted_by_its_location(tmp_path):
+    Path("my env.py").touch()
+    assert alcs.trust("my env.py:Mine") == [f"{tmp_path / 'my env.py'}:Mine"]
 
 
 def test_nor_does_an_argument_that_names_code(importers):

@@ -2,7 +2,6 @@
 
 import json
 import logging
-import shlex
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from itertools import groupby
@@ -20,9 +19,10 @@ from alcs_db.environments.shipped import shipped
 from alcs_db.errors import ConflictError, abridged
 from alcs_db.rows import Rows
 from alcs_db.rules.decision_list import POLICY
+from alcs_db.shell import quoted
 from alcs_db.store.base import Store, batches, listed, on_store
 from alcs_db.store.local import LocalStore
-from alcs_db.store.records import FINAL, Compaction, RunRecord
+from alcs_db.store.records import FINAL, Compaction, RunRecord, content_hash
 
 if TYPE_CHECKING:
     from alcs_db.store.remote import RemoteStore
@@ -47,7 +47,7 @@ def _taken(row: Source, made_with: str) -> ConflictError:
     advice = "Give this one another label with --label"
     if not row["method"]:
         return ConflictError(f"{reference_of(row)} exists and is not a compaction. {advice}.")
-    delete = f"alcs delete {shlex.quote(reference_of(row))}"
+    delete = f"alcs delete {quoted(reference_of(row))}"
     return ConflictError(f"{reference_of(row)} exists and was made with {made_with}. {advice}, or first: {delete}")
 
 
@@ -84,6 +84,20 @@ def _batches(store: Store, sources: Sequence[Source], request: Request) -> Itera
     for own in by_method.values():
         for batch in batches(own, [source["rules"] + 50 for source in own], _RULES_PER_BATCH):
             yield request.suited_to(own[0]), Batch(store, batch)
+
+
+def _check_repeatable(store: Store, sources: Sequence[Source], request: Request) -> None:
+    """Run a user's method again where it has a stored result, and refuse if that is no longer what it gives.
+
+    Its hash cannot cover all that it depends on, such as a file that it reads or a package that has been upgraded.
+    """
+    made = _already_made(store, sources, request)
+    for suited, batch in _batches(store, [source for source in sources if source["population_id"] in made], request):
+        judged = suited.method.judge(batch, batch.sources, suited.options)
+        for source, verdicts in zip(batch.sources, judged, strict=True):
+            row = made[source["population_id"]]
+            if content_hash(request.compaction(source, verdicts)) != content_hash(stored_compaction(store, row)):
+                raise _taken(row, f"{suited.method.name}, which gives another result now")
 
 
 def _stored_removals(store: Store, made: dict[int, Source]) -> dict[int, dict[str, int]]:
@@ -184,7 +198,10 @@ def compact(
         progress: Called with the populations done, and their number.
         options: The method's own. For cracs: theta_r, theta_exp, as_published, transfer_rewards, drop_unreliable.
     """
-    return compact_as(store, populations, Request.of(options | {"method": method, "label": label}), dry_run, progress)
+    request = Request.of(options | {"method": method, "label": label})
+    if request.method.code:
+        _check_repeatable(store, _sources(store, populations), request)
+    return compact_as(store, populations, request, dry_run, progress)
 
 
 def compact_as(

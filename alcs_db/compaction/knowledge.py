@@ -9,7 +9,7 @@ from alcs_db.compaction.registry import shipped_method
 from alcs_db.learners.metrics import knowledge
 from alcs_db.learners.reading import Reading
 from alcs_db.store.base import Store
-from alcs_db.store.records import Compaction
+from alcs_db.store.records import VERDICTS, Compaction
 
 KEPT = "kept"
 
@@ -36,4 +36,4 @@ def knowledge_change(batch: Batch, source: Source, made: Compaction) -> str | No
 def stored_compaction(store: Store, row: Source) -> Compaction:
     """From its row of the `populations` view."""
     verdicts = store.sql("FROM verdict WHERE population_id = ? ORDER BY rule_no", [row["population_id"]]).arrow
-    return Compaction(row["source"], row["method"], json.loads(row["settings"]), verdicts)
+    return Compaction(row["source"], row["method"], json.loads(row["settings"]), verdicts.select(VERDICTS.names))

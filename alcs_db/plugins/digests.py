@@ -1,36 +1,31 @@
 """A hash of a class or function, so that results of one version are not taken for those of another."""
 
-import ast
 import inspect
 import sys
 from collections.abc import Iterator
 from hashlib import sha256
-from types import CodeType
+from pathlib import Path
+from types import CodeType, FunctionType
 from typing import Any
 
+from alcs_db.plugins.sources import Names, is_users_own, needed_source
 
-def _names(statement: ast.stmt, context: type[ast.expr_context]) -> set[str]:
-    return {node.id for node in ast.walk(statement) if isinstance(node, ast.Name) and isinstance(node.ctx, context)}
+_CONSTANTS = bool | int | float | str | bytes
 
 
-def _defined_by(statement: ast.stmt) -> set[str]:
-    if isinstance(statement, ast.FunctionDef | ast.ClassDef):
-        return {statement.name}
-    if isinstance(statement, ast.Import | ast.ImportFrom):
-        return {alias.asname or alias.name.partition(".")[0] for alias in statement.names}
-    return _names(statement, ast.Store)
+def _file_of(module: Any) -> Path | None:
+    file = getattr(module, "__file__", None)
+    return Path(file) if file else None
+
+
+def _source_in(file: Path | None, names: Names) -> str:
+    return "\n".join(text for _, text in needed_source(file, names)) if file else ""
 
 
 def _source(target: Any) -> str:
-    """Its definition, and whatever that uses from the same file. Empty if there is no such file."""
-    try:
-        statements = ast.parse(inspect.getsource(sys.modules[target.__module__])).body
-    except (KeyError, OSError, TypeError, SyntaxError):
-        return ""
-    used, count = {target.__qualname__.partition(".")[0]}, 0
-    while len(found := [statement for statement in statements if _defined_by(statement) & used]) > count:
-        used, count = used.union(*(_names(statement, ast.Load) for statement in found)), len(found)
-    return "\n".join(ast.unparse(one) for one in found if not isinstance(one, ast.Import | ast.ImportFrom))
+    """Its definition, and whatever that uses of the user's code. Empty if it is in no file."""
+    outermost_name = target.__qualname__.partition(".")[0]
+    return _source_in(_file_of(sys.modules.get(target.__module__)), frozenset([outermost_name]))
 
 
 def _instructions(code: CodeType) -> Iterator[object]:
@@ -42,20 +37,40 @@ def _instructions(code: CodeType) -> Iterator[object]:
             yield sorted(map(repr, constant)) if isinstance(constant, frozenset) else constant
 
 
+def _global_names(code: CodeType) -> Iterator[str]:
+    yield from code.co_names
+    for constant in code.co_consts:
+        if isinstance(constant, CodeType):
+            yield from _global_names(constant)
+
+
 def _compiled(target: Any) -> str:
-    """For what was typed into a notebook."""
-    functions = filter(inspect.isfunction, vars(target).values()) if inspect.isclass(target) else [target]
-    return repr([list(_instructions(function.__code__)) for function in functions])
+    """For what was typed into a notebook: its functions, those that they call, and the modules and constants used."""
+    functions: list[FunctionType] = (
+        list(filter(inspect.isfunction, vars(target).values())) if inspect.isclass(target) else [target]
+    )
+    used: list[str] = []
+    for function in functions:  # which grows as calls are found
+        for name in dict.fromkeys(_global_names(function.__code__)):
+            value = function.__globals__.get(name)
+            file = _file_of(value if inspect.ismodule(value) else sys.modules.get(getattr(value, "__module__", "")))
+            if isinstance(value, _CONSTANTS) and name.isupper():  # others may be counters, which change as it runs
+                used.append(f"{name} = {value!r}")
+            elif file and is_users_own(file):
+                used.append(_source_in(file, None))
+            elif not file and inspect.isfunction(value) and value not in functions:
+                functions.append(value)
+    return "\n".join([repr([list(_instructions(function.__code__)) for function in functions]), *used])
 
 
 def digest_of(target: Any) -> str:
-    """SHA-256. Comments, layout and other definitions in the file do not count; nor do the modules that it imports."""
+    """SHA-256. Comments, layout, definitions that it does not use and installed packages do not count."""
     if inspect.isclass(target):
         parts = [
-            one for one in target.__mro__ if one.__module__.partition(".")[0] not in ("alcs_db", "abc", "builtins")
+            base for base in target.__mro__ if base.__module__.partition(".")[0] not in ("alcs_db", "abc", "builtins")
         ]
         captured = []
     else:
         function = inspect.unwrap(target)
         parts, captured = [function], [repr(cell.cell_contents) for cell in function.__closure__ or ()]
-    return sha256("\n".join([*(_source(one) or _compiled(one) for one in parts), *captured]).encode()).hexdigest()
+    return sha256("\n".join([*(_source(part) or _compiled(part) for part in parts), *captured]).encode()).hexdigest()

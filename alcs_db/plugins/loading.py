@@ -1,18 +1,22 @@
 """From the name of some code to the code. Only a user's own words may get here, and never a record's."""
 
+import re
 import sys
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
-from functools import cache
 from hashlib import sha256
-from importlib import import_module, metadata
+from importlib import import_module, invalidate_caches, metadata
+from importlib.util import cache_from_source
 from pathlib import Path
 from types import ModuleType
 from typing import Any
 
 from alcs_db.errors import AlcsError, CodeError, InputError, choices, naming, raised, unknown
 from alcs_db.plugins import trust
+from alcs_db.plugins.sources import needed_source
+
+_DRIVE = re.compile(r"^[A-Za-z]:(?=[\\/])")  # as in C:\logs, where the colon names no code
 
 
 @dataclass(frozen=True)
@@ -38,18 +42,41 @@ def _allow_imports_from(folder: Path) -> None:
         sys.path.append(str(folder))
 
 
-@cache
+_modules: dict[tuple[Path, str], ModuleType] = {}  # by file and version
+_imported_files: dict[Path, bytes] = {}  # the user's modules that those import, as they were when last loaded
+
+
+def _forget_if_edited(files: Mapping[Path, bytes]) -> None:
+    """If one of these modules was edited, Python imports them all afresh, since they hold each other's functions."""
+    if any(_imported_files.get(file, content) != content for file, content in files.items()):
+        for name, module in list(sys.modules.items()):
+            file = getattr(module, "__dict__", {}).get("__file__")
+            if file and Path(file) in files:
+                del sys.modules[name]
+                package, _, own_name = name.rpartition(".")
+                getattr(sys.modules.get(package), "__dict__", {}).pop(own_name, None)
+                with suppress(OSError):  # Python would take it as current after an edit within the same second
+                    Path(cache_from_source(file)).unlink()
+    _imported_files.update(files)
+
+
 def _module_of(path: Path, content: bytes) -> ModuleType:
-    """An edited file is another module, so that a notebook sees the edit."""
+    """After an edit of the file or of what it imports, it is another module, so that a notebook sees the edit."""
     import cloudpickle
 
-    module = ModuleType(f"_alcs_{sha256(bytes(path) + content).hexdigest()[:12]}")
-    module.__file__, sys.modules[module.__name__] = str(path), module
-    cloudpickle.register_pickle_by_value(module)  # workers on other machines do not have the file
     _allow_imports_from(path.parent)
-    with blaming(path.name):
-        exec(compile(content, path, "exec"), vars(module))
-    return module
+    invalidate_caches()
+    imported = {file: file.read_bytes() for file, _ in needed_source(path, None) if file != path}
+    version = sha256(bytes(path) + content + b"".join(imported.values())).hexdigest()[:12]
+    _forget_if_edited(imported)
+    if (path, version) not in _modules:
+        module = ModuleType(f"_alcs_{version}")
+        module.__file__, sys.modules[module.__name__] = str(path), module
+        cloudpickle.register_pickle_by_value(module)  # workers on other machines do not have the file
+        with blaming(path.name):
+            exec(compile(content, path, "exec"), vars(module))
+        _modules[path, version] = module
+    return _modules[path, version]
 
 
 def _imported(name: str) -> ModuleType:
@@ -64,7 +91,7 @@ def _imported(name: str) -> ModuleType:
 
 
 def names_code(text: str) -> bool:
-    return ":" in text or text.lower().endswith(".py")
+    return ":" in _DRIVE.sub("", text) or text.lower().endswith(".py")
 
 
 def split_code(text: str) -> tuple[str, str]:

@@ -5,7 +5,7 @@ The list lies with the user and never with a store, so no store, archive or serv
 
 import hashlib
 import logging
-import shlex
+import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -15,6 +15,8 @@ from platformdirs import user_config_path
 from alcs_db.errors import InputError, naming, unknown
 from alcs_db.rules.environment_spec import EnvironmentSpec
 from alcs_db.rules.secrets import withholding
+from alcs_db.scratch import write_whole
+from alcs_db.shell import quoted
 
 logger = logging.getLogger(__name__)
 
@@ -28,7 +30,25 @@ def _folder() -> Path:
 
 def _file_of(name: str) -> Path:
     """A file for each name, so that processes need no lock."""
-    return _folder() / hashlib.sha256(name.encode()).hexdigest()[:32]
+    return _folder() / hashlib.sha256(_encoded(name)).hexdigest()[:32]
+
+
+def _encoded(name: str) -> bytes:
+    return name.encode(errors="surrogateescape")  # a file's name need not be UTF-8
+
+
+def _recorded() -> list[str]:
+    """An entry counts only if it is whole, which its file's name tells. A damaged one is written again when named."""
+    with naming(_folder()):
+        entries = {file: file.read_bytes().decode(errors="surrogateescape") for file in _folder().glob("[0-9a-f]" * 32)}
+    return sorted(name for file, name in entries.items() if file == _file_of(name))
+
+
+def _record(name: str) -> None:
+    file = _file_of(name)
+    if not (file.exists() and file.read_bytes() == _encoded(name)):
+        _folder().mkdir(parents=True, exist_ok=True)
+        write_whole(file, _encoded(name))
 
 
 def _texts(value: Any) -> Iterator[str]:
@@ -64,26 +84,21 @@ def remember(names: Iterable[str]) -> None:
     for name in names:
         _named_here.add(name)
         try:
-            if not _file_of(name).exists():
-                _folder().mkdir(parents=True, exist_ok=True)
-                _file_of(name).write_text(name, encoding="utf-8")
+            _record(name)
         except OSError as error:
             logger.warning("Later commands must name %s again, since %s: %s.", name, _folder(), error.strerror)
 
 
 def _located(name: str, known: Sequence[str]) -> str:
+    """A file's name with its folder. An entry for an argument is an environment, a space and the argument."""
     holder, _, part = name.rpartition(":")
-    return (
-        f"{Path(holder).resolve()}:{part}"
-        if name not in known and holder.lower().endswith(".py") and " " not in name
-        else name
-    )
+    is_file = holder.lower().endswith(".py") and (" " not in name or os.path.isfile(holder))  # noqa: PTH113
+    return f"{Path(holder).expanduser().resolve()}:{part}" if is_file and name not in known else name
 
 
 def trust(names: str | Sequence[str] = (), *, remove: bool = False) -> list[str]:
     """Let stored runs import the code with these `names`, or with `remove` no longer. Gives all that they may."""
-    with naming(_folder()):
-        known = sorted(file.read_text(encoding="utf-8") for file in _folder().glob("*"))
+    known = _recorded()
     given = [_located(name, known) for name in ([names] if isinstance(names, str) else names)]
     for name in given:
         if remove and name not in known:
@@ -91,7 +106,10 @@ def trust(names: str | Sequence[str] = (), *, remove: bool = False) -> list[str]
         if ":" not in name:
             raise InputError(f"Only code named as module:Name or file.py:Name needs trust, not {name!r}.")
     if not remove:
-        remember(given)
+        with naming(f"Nothing more is trusted, since {_folder()} cannot be written"):
+            for name in given:
+                _record(name)
+        _named_here.update(given)
         return sorted({*known, *given})
     with naming(_folder()):
         for name in given:
@@ -117,10 +135,8 @@ def locations_of(reference: str) -> list[str]:
 def check_named(spec: EnvironmentSpec) -> None:
     for name in code_in(spec):
         check_not_serving(spec.id)
-        with naming(_folder()):
-            named = name in _named_here or _file_of(name).exists()
-        if not named:
+        if name not in _named_here and name not in _recorded():
             raise InputError(
                 f"The environment's record names {name}, which you have not named yourself, so nothing was "
-                f"imported. To allow it: alcs trust {shlex.quote(name)}"
+                f"imported. To allow it: alcs trust {quoted(name)}"
             )
