@@ -1,6 +1,7 @@
 """Any Gymnasium environment with discrete actions."""
 
 import json
+import logging
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
@@ -13,7 +14,6 @@ import gymnasium
 import numpy as np
 from gymnasium.envs.toy_text import FrozenLakeEnv
 from gymnasium.wrappers import TimeLimit
-from numpy.typing import NDArray
 
 from alcs_db.environments.bins import Bins
 from alcs_db.environments.cutting import chosen_cuts, random_observations
@@ -21,14 +21,17 @@ from alcs_db.environments.documented import documented_names
 from alcs_db.environments.environment import Environment
 from alcs_db.environments.makers import Maker, maker_named
 from alcs_db.environments.masks import Masks
-from alcs_db.environments.model import MOVE, Model
+from alcs_db.environments.model import Model
 from alcs_db.environments.old_gym import modernised
+from alcs_db.environments.own_model import Table, declared_table, is_borne_out
 from alcs_db.environments.phenotype_actions import PhenotypeActions
 from alcs_db.environments.simulator import Env, GymnasiumSimulator, close
 from alcs_db.environments.spaces import Shape, Symbols
 from alcs_db.environments.to_gymnasium import ShippedEnv
 from alcs_db.errors import AlcsError, InputError, SimulatorError, naming, raised
 from alcs_db.rules.environment_spec import EnvironmentSpec
+
+logger = logging.getLogger(__name__)
 
 DEFAULT_MAX_STEPS = 1000  # for an environment with no limit of its own
 
@@ -113,35 +116,26 @@ def describe(given: Any, max_steps: int | None) -> tuple[Env, EnvironmentSpec]:
     return env, _pinned(env, EnvironmentSpec.checked(fields))
 
 
-def _moves(env: Env) -> tuple[NDArray[Any], NDArray[Any]] | None:
-    """The starts and moves in the `P` table of toy-text environments, unless a wrapper may have changed them."""
-    inner: Any = env.unwrapped
+def _moves(env: Env) -> Table | None:
+    """The table `P` of toy-text environments, unless a wrapper may have changed its moves."""
     if any(kind.__module__ != TimeLimit.__module__ or "Autoreset" in kind.__name__ for kind in map(type, _layers(env))):
         return None
-    start: Any = getattr(inner, "initial_state_distrib", None)
-    tabular = isinstance(getattr(inner, "P", None), dict) and start is not None
-    if not tabular or not isinstance(env.observation_space, gymnasium.spaces.Discrete):
-        return None
-    if getattr(inner, "fickle_passenger", False):  # Taxi's P leaves this out
-        return None
-    reached, moves = set(np.flatnonzero(start).tolist()), []
-    waiting = list(reached)
-    while waiting:
-        state = waiting.pop()
-        for action, outcomes in inner.P[state].items():
-            for chance, following, reward, ends in outcomes:
-                if chance > 0:
-                    moves.append((state, action, following, chance, reward, ends))
-                    if not ends and following not in reached:
-                        reached.add(following)
-                        waiting.append(following)
-    return np.asarray(start, float), np.array(sorted(moves), MOVE)
+    return declared_table(env.unwrapped) if isinstance(env.observation_space, gymnasium.spaces.Discrete) else None
 
 
-def _model(env: Env, symbols: Symbols) -> Model | None:
-    if (found := _moves(env)) is None:
+@cache
+def _say_not_believed(identifier: str) -> None:
+    """Once for each environment."""
+    logger.warning("The steps of %s do not bear out its table P, so only its steps are used.", identifier)
+
+
+def _model(env: Env, spec: EnvironmentSpec, symbols: Symbols) -> Model | None:
+    if (table := _moves(env)) is None:
         return None
-    (start, moves), space = found, cast(Any, env.observation_space)
+    if not is_borne_out(env.unwrapped, table):
+        _say_not_believed(spec.id)
+        return None
+    (start, moves), space = table, cast(Any, env.observation_space)
     shown = map(symbols.read, range(space.start, space.start + space.n))
     seen = [tuple(map(getitem, symbols.alphabets, observation)) for observation in shown]
     return Model(seen, start, moves, moves["state"] != moves["next"])
@@ -192,7 +186,7 @@ def adapt(env: Env, spec: EnvironmentSpec, bins: Bins | None, ours: bool = False
         alphabets=symbols.alphabets,
         actions=int(actions.n),
         max_steps=spec.max_steps or min(_limits(env), default=DEFAULT_MAX_STEPS),
-        model=_model(env, symbols),
+        model=_model(env, spec, symbols),
         simulator=GymnasiumSimulator(env, symbols.read, int(actions.start), ours, masks),
         attribute_names=shape.names or attribute_names,
         action_names=action_names or _action_names(env, int(actions.n)),

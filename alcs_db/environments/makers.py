@@ -2,7 +2,6 @@
 
 import inspect
 import logging
-import shlex
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cache
@@ -16,6 +15,7 @@ from alcs_db.errors import InputError, NotFoundError, described, unknown
 from alcs_db.plugins import loading, trust
 from alcs_db.plugins.digests import digest_of
 from alcs_db.rules.environment_spec import EnvironmentSpec
+from alcs_db.shell import quoted
 
 logger = logging.getLogger(__name__)
 
@@ -108,7 +108,7 @@ def maker_of(spec: EnvironmentSpec) -> Maker:
         if len(found := trust.locations_of(spec.id)) != 1:
             raise InputError(
                 f"The environment {spec.id} is in a file, and only you can say where that is. "
-                f"In its folder, run: alcs trust {shlex.quote(spec.id)}"
+                f"In its folder, run: alcs trust {quoted(spec.id)}"
             )
         maker = maker_named(found[0])
     if spec.digest and maker.digest != spec.digest:

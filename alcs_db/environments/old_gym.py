@@ -3,22 +3,22 @@
 Shimmy does not serve here. It refuses custom spaces, and most of this field's environments have one or misstate theirs.
 """
 
-import inspect
-import random
 import sys
 from collections.abc import Callable, Mapping
 from functools import partial
 from typing import Any
 
 import gymnasium
-import numpy as np
 from gymnasium import spaces
 from gymnasium.wrappers import TimeLimit
 
+from alcs_db.environments.old_seeding import is_environment as is_environment
+from alcs_db.environments.old_seeding import layers_of, names_a_seed, seed_layers
 from alcs_db.environments.spaces import fits
 from alcs_db.errors import InputError
 
 _GYMS_OWN_WRAPPERS = ("TimeLimit", "OrderEnforcing", "PassiveEnvChecker")  # of gym 0.26, they break on older code
+_PROBING_SEED = 20_250_101
 
 
 def _converted(space: Any) -> spaces.Space[Any]:
@@ -35,19 +35,31 @@ def _converted(space: Any) -> spaces.Space[Any]:
     return next((kinds[kind.__name__]() for kind in type(space).__mro__ if kind.__name__ in kinds), spaces.Space())
 
 
+def _accepts_a_seed(env: Any) -> bool:
+    """A signature cannot tell, since a wrapper passes its `**kwargs` on to code that may refuse them."""
+    try:
+        env.reset(seed=_PROBING_SEED)
+    except TypeError:
+        return False
+    return True
+
+
 class OldEnv(gymnasium.Env[Any, Any]):
     def __init__(self, inner: Any) -> None:
-        self.inner, self._takes_seed = inner, "seed" in inspect.signature(inner.reset).parameters
+        self.inner, self._takes_seed = inner, _accepts_a_seed(inner)
         self.action_space, space = _converted(inner.action_space), _converted(getattr(inner, "observation_space", None))
         self.observation_space = space if fits(space, self.reset()[0]) else spaces.Space()
+        self._layers = layers_of(inner)
+        # Under a wrapper that takes no seed, a layer that does is given it in a reset of its own.
+        hidden = (layer for layer in self._layers if not self._takes_seed and names_a_seed(layer))
+        self._hidden_taker = next(filter(_accepts_a_seed, hidden), None)
 
     def reset(self, *, seed: int | None = None, options: Any = None) -> tuple[Any, dict[str, Any]]:
         super().reset(seed=seed)
-        if seed is not None:  # such environments draw from the global generators as often as from their own
-            random.seed(short := seed % (2**32 - 5))
-            np.random.seed(short)
-            if not self._takes_seed and hasattr(self.inner, "seed"):
-                self.inner.seed(short)
+        if seed is not None:
+            seed_layers(self._layers, seed)
+            if self._hidden_taker is not None:
+                self._hidden_taker.reset(seed=seed)
         shown = self.inner.reset(seed=seed) if self._takes_seed else self.inner.reset()
         has_info = type(shown) is tuple and len(shown) == 2 and isinstance(shown[1], dict)
         return shown if has_info else (shown, {})
@@ -63,16 +75,20 @@ class OldEnv(gymnasium.Env[Any, Any]):
             self.inner.close()
 
 
-def is_environment(candidate: Any) -> bool:
-    return all(hasattr(candidate, name) for name in ("reset", "step", "action_space"))
-
-
 def _is_modern(env: Any) -> bool:
-    """Old code often has `import gymnasium as gym` and no other change."""
-    if not isinstance(env, gymnasium.Env):
+    """Old code often has `import gymnasium as gym` and no other change, or a new wrapper around it."""
+    if isinstance(env, OldEnv) or isinstance(getattr(env, "unwrapped", None), OldEnv):
+        return True
+    layers = layers_of(env)
+    if not all(isinstance(layer, gymnasium.Env) for layer in layers):
         return False
-    parameters = inspect.signature(env.unwrapped.reset).parameters.values()
-    return any(one.name == "seed" or one.kind == one.VAR_KEYWORD for one in parameters)
+    if all(map(names_a_seed, layers)):
+        return True
+    try:  # a `reset(self, **kwargs)` may pass the seed on, or drop it
+        env.reset(seed=_PROBING_SEED)
+        return all(names_a_seed(layer) or layer.unwrapped.np_random_seed == _PROBING_SEED for layer in layers)
+    except Exception:  # Gymnasium's wrappers refuse old code in many ways, and a real fault comes again in OldEnv
+        return False
 
 
 def modernised(env: Any, limit: int | None = None) -> gymnasium.Env[Any, Any]:
