@@ -2,9 +2,9 @@
 
 import json
 import os
-import resource
 import subprocess
 import sys
+import sysconfig
 import time
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
@@ -17,7 +17,7 @@ import gymnasium
 import psutil
 
 Figures = Iterator[dict[str, Any]]
-ALCS = str(Path(sys.executable).with_name("alcs"))
+ALCS = str(Path(sysconfig.get_path("scripts"), "alcs"))
 TAXI = max(name for name in gymnasium.registry if name.startswith("Taxi-"))
 
 
@@ -47,6 +47,8 @@ class Side:
 
     def command(self, *arguments: object) -> dict[str, float]:
         """Run `alcs`. Its CPU time and its peak of resident memory include its workers'."""
+        import resource  # which Windows lacks, and the tests import this file there too
+
         started, before, peak = time.perf_counter(), resource.getrusage(resource.RUSAGE_CHILDREN), 0
         quiet: dict[str, Any] = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
         process = psutil.Popen([ALCS, *map(str, arguments)], env=self.variables, **quiet)

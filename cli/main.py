@@ -21,6 +21,7 @@ from . import (
     serving,
     training,
     upkeep,
+    windows,
 )
 from .options import StoreOption, choose_store
 from .output import say
@@ -82,12 +83,25 @@ def _without_python_types(command: Any) -> Any:
     return command
 
 
+def _expand_files(command: Any) -> None:
+    """Typer would expand every argument on Windows, a pattern of runs such as 'sweep/*' too. Only files should be."""
+    for parameter in command.params:
+        if parameter.nargs < 0 and parameter.metavar == "FILE":
+            parameter.callback = lambda _context, _parameter, patterns: windows.matching_files(patterns)
+    for subcommand in getattr(command, "commands", {}).values():
+        _expand_files(subcommand)
+
+
 def main(arguments: list[str] | None = None) -> None:
+    windows.use_utf8()
     library = logging.getLogger("alcs_db")
     library.handlers, library.propagate = [_Messages()], False
     try:
         with ending_on_interrupt():
-            _without_python_types(typer.main.get_command(app))(arguments, prog_name="alcs")
+            command = _without_python_types(typer.main.get_command(app))
+            if windows.ON_WINDOWS:
+                _expand_files(command)
+            command(arguments, prog_name="alcs", windows_expand_args=False)
     except AlcsError as error:
         say(f"Error: {error}")
         sys.exit(1)

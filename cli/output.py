@@ -1,5 +1,7 @@
 """Data goes to standard output; messages and progress go to standard error."""
 
+import errno
+import os
 import sys
 import time
 from collections.abc import Callable, Iterator
@@ -8,6 +10,7 @@ from datetime import timedelta
 from pathlib import Path
 
 import alcs_db as alcs
+from alcs_db.errors import InputError
 
 from .options import Format
 
@@ -28,6 +31,17 @@ def headline(text: str, form: Format | None) -> None:
     print(_harmless(text), file=sys.stdout if form in (None, Format.TABLE) else sys.stderr)
 
 
+def _print_data(text: str) -> None:
+    try:
+        print(text, end="", flush=True)
+    except OSError as error:
+        # Python flushes once more as it ends, which must not fail again.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        if error.errno in (errno.EPIPE, errno.EINVAL):  # the reader has had enough. Windows reports that as EINVAL.
+            sys.exit(1)
+        raise InputError(f"Cannot write the output: {error.strerror}.") from None
+
+
 def show(rows: "alcs.Rows", form: Format | None, path: Path | None = None) -> None:
     from alcs_db.formats import row_files
 
@@ -35,7 +49,7 @@ def show(rows: "alcs.Rows", form: Format | None, path: Path | None = None) -> No
         row_files.write_rows(rows, path, form)
         say(f"Wrote {len(rows):,} row{'s' * (len(rows) != 1)} to {path}.")
     else:
-        sys.stdout.write(row_files.rows_text(rows, form or Format.TABLE))
+        _print_data(row_files.rows_text(rows, form or Format.TABLE))
 
 
 @contextmanager

@@ -2,6 +2,7 @@ import gc
 import json
 import os
 import shutil
+import sys
 from dataclasses import dataclass
 from importlib import import_module
 
@@ -15,8 +16,10 @@ from alcs_db.environments import catalogue
 from alcs_db.plugins import trust
 from benchmarks.service import serving
 
-QUICK = ("cracs", "docs", "engine", "mechanisms", "own_learners", "own_methods", "replay", "store_contract")
+QUICK = ("cracs", "docs", "engine", "mechanisms", "own_learners", "own_methods", "replay", "store_contract", "windows")
 
+# These fork, and set limits on a process, which Windows cannot.
+collect_ignore = ["test_faults.py", "test_fuzzing.py"] if sys.platform == "win32" else []
 
 gc.set_threshold(50_000)  # Numba, Matplotlib and the plain learners make many small objects
 
@@ -38,7 +41,9 @@ def pytest_collection_modifyitems(config, items):
 @pytest.fixture(autouse=True)
 def _own_folder(tmp_path, tmp_path_factory, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setenv("XDG_CONFIG_HOME", str(tmp_path_factory.mktemp("config")))
+    settings = tmp_path_factory.mktemp("config")  # for what is trusted, and the receipts of outputs
+    for name in ("XDG_CONFIG_HOME", "XDG_STATE_HOME", "WIN_PD_OVERRIDE_LOCAL_APPDATA"):
+        monkeypatch.setenv(name, str(settings))
     monkeypatch.setattr(trust, "_named_here", set())
     monkeypatch.setattr(catalogue, "_secret_args", {})
     for name in ("ALCS_STORE", "ALCS_TOKEN", "ALCS_WAIT"):

@@ -7,6 +7,7 @@ import shutil
 import signal
 import subprocess
 import sys
+import sysconfig
 import time
 from pathlib import Path
 
@@ -16,7 +17,7 @@ import alcs_db as alcs
 
 ROOT = Path(__file__).parent.parent
 DATA = ROOT / "tests" / "data"
-ALCS = str(Path(sys.executable).with_name("alcs"))
+ALCS = str(Path(sysconfig.get_path("scripts"), "alcs"))
 EXPECTED = json.loads((DATA / "populations" / "expected.json").read_text())
 MARKUP = "<img src=x onerror=alert(1)>&#?"
 SHAPES = ("plain", "sequences", "distributions", "lists")
@@ -24,6 +25,8 @@ SHAPES = ("plain", "sequences", "distributions", "lists")
 
 def unprivileged():
     """What to put before a command, since permissions do not bind root unless it gives up overriding them."""
+    if sys.platform == "win32":
+        pytest.skip("chmod does not protect a folder on Windows")
     prefix = ["setpriv", "--bounding-set=-dac_override,-dac_read_search"] * (os.geteuid() == 0)
     if prefix and not (shutil.which("setpriv") and subprocess.run([*prefix, "true"]).returncode == 0):
         pytest.skip("root ignores permissions, and setpriv cannot take that away here")
@@ -105,7 +108,7 @@ def random_rules(random, shape, count, attributes, symbols="012"):
 def interrupt_at(trial):
     def progress(done, _):
         if done >= trial and not sent:
-            sent.append(os.kill(os.getpid(), signal.SIGINT))
+            sent.append(signal.raise_signal(signal.SIGINT))
 
     sent = []
     return progress

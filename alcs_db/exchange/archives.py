@@ -2,7 +2,6 @@
 
 import logging
 import re
-import shlex
 import tempfile
 import uuid
 from collections import Counter, defaultdict
@@ -13,6 +12,7 @@ from typing import Any
 
 from alcs_db.errors import AlcsError, ConflictError, InputError, StoreError, abridged, naming
 from alcs_db.formats.outputs import ARCHIVE_SUFFIX, replacing
+from alcs_db.shell import quoted
 from alcs_db.store.base import Store, batches, free_name, listed, on_store
 from alcs_db.store.bundle import read_bundle, write_bundle
 from alcs_db.store.integrity import check_storable
@@ -141,5 +141,5 @@ def rescue(records: Sequence[RunRecord], cause: AlcsError) -> StoreError:
         except AlcsError:
             continue
         what = "The run is" if len(records) == 1 else f"{len(records)} runs are"
-        return StoreError(f"{cause}\n{what} safe in a file. To store it later: alcs import {shlex.quote(str(path))}")
+        return StoreError(f"{cause}\n{what} safe in a file. To store it later: alcs import {quoted(str(path))}")
     return StoreError(f"{cause}\nNo file could be written in this folder, your home or the temporary one either.")

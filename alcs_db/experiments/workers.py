@@ -4,6 +4,7 @@ import logging
 import multiprocessing
 import os
 import signal
+import sys
 import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
@@ -27,6 +28,7 @@ Task = TypeVar("Task")
 Result = TypeVar("Result")
 
 _QUEUED_PER_WORKER = 8  # enough to keep workers busy while results are written
+_MOST_ON_WINDOWS = 61  # which is as many as Python can wait for there
 
 
 def serve_parent_only() -> None:
@@ -62,6 +64,8 @@ class Workers:
             raise InputError("Give at least one worker, or a scheduler, but not both.")
         self._client = _dask_client(scheduler) if scheduler else None
         self._count = count or _cores()
+        if sys.platform == "win32":
+            self._count = min(self._count, _MOST_ON_WINDOWS)
         self._idle_cluster = False
         self._executor = self._start()
 

@@ -1,13 +1,14 @@
 """A store that is one DuckDB file."""
 
-import os
 import tempfile
 from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 
 from alcs_db.errors import DeletedError, InputError, NotFoundError, StoreError
+from alcs_db.formats.outputs import check_name_is_allowed
 from alcs_db.rows import Rows
+from alcs_db.scratch import is_writable
 from alcs_db.store import editing, queries, revisions, writing
 from alcs_db.store.base import Store, Values, listed
 from alcs_db.store.liveness import mark_living
@@ -60,7 +61,7 @@ class LocalStore(Store):
         from alcs_db.store.upgrading import upgrade, upgrade_copy
 
         try:
-            if writing or os.access(self.path.parent, os.W_OK):
+            if writing or is_writable(self.path.parent):
                 upgrade(self.path)
             else:
                 folder = tempfile.TemporaryDirectory(prefix="alcs-")
@@ -96,6 +97,7 @@ class LocalStore(Store):
         if not self.path.exists():
             if not create:
                 raise DeletedError(f"The store {self.path} has been deleted or moved.")
+            check_name_is_allowed(self.path)
             revisions.create(self.path)
         with self.transaction() as connection:
             return writing.Writer(connection).write([(records, create)])[0]

@@ -19,6 +19,7 @@ from typing import Any
 import duckdb
 
 from alcs_db.errors import InputError, StoreError, StoreUnavailableError
+from alcs_db.store.system_errors import DISK_FULL, NO_PERMISSION, may_be_busy
 
 logger = logging.getLogger(__name__)
 
@@ -78,7 +79,7 @@ def _patience() -> float:
 
 
 def _holder(error: duckdb.Error) -> str:
-    found = re.search(r"held in (.+?\(PID \d+\))", str(error))
+    found = re.search(r"(?:held|already open) in\s+(.+?\(PID \d+\))", str(error))
     return found[1] if found else "another program"
 
 
@@ -89,12 +90,12 @@ def damaged(path: Path) -> StoreError:
 def failure(path: Path, error: Exception) -> StoreError:
     """What DuckDB's or the system's complaint means to the user."""
     said = str(error).splitlines()[0]
-    if "No space left" in said or "quota" in said or "File too large" in said:
+    if DISK_FULL.is_behind(error):
         return StoreError(f"The disk that holds {path} is full. What the store held before is safe.")
-    if "Permission denied" in said or "Read-only file system" in said:
-        return StoreError(f"No permission to use {path}: the file or its folder is read-only or not yours.")
-    if "not a valid DuckDB" in said or "Is a directory" in said:
+    if "not a valid DuckDB" in said or os.path.isdir(path):  # noqa: PTH112
         return StoreError(f"{path} is not an alcs-db store. It was left untouched.")
+    if NO_PERMISSION.is_behind(error):
+        return StoreError(f"No permission to use {path}: the file or its folder is read-only or not yours.")
     if "Could not read enough bytes" in said or "Corrupt" in said or "checksum" in said:
         return damaged(path)
     return StoreError(f"Cannot use the store {path}: {said}")
@@ -116,7 +117,7 @@ def open_when_free(path: Path, writing: bool, config: dict[str, Any] = CONFIG) -
                 raise StoreUnavailableError(
                     f"This program has {path} open through another DuckDB connection. Close that connection first."
                 ) from None
-            if not isinstance(error, duckdb.IOException) or not re.search("set lock|already open", str(error)):
+            if not isinstance(error, duckdb.IOException) or not may_be_busy(error):
                 raise failure(path, error) from None
             holder, waited = _holder(error), time.monotonic() - started
         if waited >= _patience():

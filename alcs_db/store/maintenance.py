@@ -3,7 +3,8 @@
 from pathlib import Path
 
 from alcs_db.errors import InputError
-from alcs_db.formats.outputs import check_name_is_free, scratch_beside
+from alcs_db.formats.outputs import check_name_is_free
+from alcs_db.scratch import scratch_beside
 from alcs_db.store import revisions
 from alcs_db.store.base import Store, on_store
 from alcs_db.store.local import as_local

@@ -15,6 +15,7 @@ import duckdb
 from filelock import FileLock
 
 from alcs_db.errors import StoreUnavailableError
+from alcs_db.scratch import check_writable
 from alcs_db.store import revisions
 from alcs_db.store.locking import Connection, failure, holding, log_of
 
@@ -26,6 +27,7 @@ def scratch_file(path: Path) -> Iterator[Path]:
     """The one scratch file for this path. Its lock keeps two rebuilds from undoing each other."""
     scratch = path.with_name(f".{path.name}.tmp")
     try:
+        check_writable(path.parent)  # on Windows, a lock that cannot be made would be waited for without end
         with FileLock(path.with_name(f".{path.name}.lock")):
             revisions.discard(scratch)  # left by a kill
             try:
@@ -53,7 +55,12 @@ def replace_held(scratch: Path, path: Path, *handles: Connection | IO[bytes]) ->
             handle.close()
         if path.stat().st_mtime_ns != held.st_mtime_ns or log_of(path).exists():
             raise StoreUnavailableError(f"{path} was written to meanwhile, and is left as it is. Try again.") from None
-        scratch.replace(path)  # which Windows refuses again if another program has opened it since
+        try:
+            scratch.replace(path)
+        except PermissionError:
+            raise StoreUnavailableError(
+                f"{path} cannot be replaced, and is left as it is. Close any other program that has it open."
+            ) from None
 
 
 @contextmanager

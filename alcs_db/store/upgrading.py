@@ -1,5 +1,6 @@
 """Bringing an older store to the newest revision."""
 
+import filecmp
 import logging
 import shutil
 from itertools import count
@@ -22,19 +23,33 @@ def upgrade_copy(path: Path, target: Path) -> None:
         raise failure(target, error) from None
 
 
+def _backup_name(path: Path, revision: str, copy: Path) -> Path:
+    """A free name, or that of a backup which is the same as the `copy`, as after an upgrade that was killed."""
+    filecmp.clear_cache()
+    endings = (f"{revision}-backup-{number}" if number > 1 else f"{revision}-backup" for number in count(1))
+    names = (path.with_suffix(f".{ending}.duckdb") for ending in endings)
+    return next(name for name in names if not name.exists() or filecmp.cmp(name, copy, shallow=False))
+
+
 def upgrade(path: Path) -> None:
     """Bring an older store to the newest revision, and keep the old file beside it."""
     with turn(path), scratch_file(path) as scratch, without_log(path) as connection:
         if (revision := revisions.revision_of(connection, path)) == revisions.HEAD:
             return  # another process was first
-        endings = (f"{revision}-backup" + f"-{n}" * (n > 1) for n in count(1))
-        kept = next(name for ending in endings if not (name := path.with_suffix(f".{ending}.duckdb")).exists())
         # The file stays open until the end, because closing it drops this process's lock on it.
         with path.open("rb") as old:
             with scratch.open("wb") as copy:
                 shutil.copyfileobj(old, copy)
-            put_in_place(scratch, kept, path)
-            shutil.copyfile(kept, scratch)
-            revisions.migrate(scratch)
-            replace_held(scratch, path, old, connection)
-    logger.warning("Upgraded %s to schema %s. The old file is kept as %s.", path, revisions.HEAD, kept.name)
+            backup = _backup_name(path, revision, scratch)
+            if is_new_backup := not backup.exists():
+                put_in_place(scratch, backup, path)
+            try:
+                if is_new_backup:
+                    shutil.copyfile(backup, scratch)
+                revisions.migrate(scratch)
+                replace_held(scratch, path, old, connection)
+            except Exception:  # the store is as it was, so its backup would only take the room that a next try needs
+                if is_new_backup:
+                    backup.unlink()
+                raise
+    logger.warning("Upgraded %s to schema %s. The old file is kept as %s.", path, revisions.HEAD, backup.name)
