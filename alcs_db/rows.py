@@ -36,6 +36,11 @@ def cell_text(value: Any) -> str:
     return text if text.isprintable() else "".join(c if c.isprintable() else repr(c)[1:-1] for c in text)
 
 
+def with_error(mean: float | None, error: float | None) -> str:
+    """A mean, with its standard error where it has one that is not 0."""
+    return f"{cell_text(mean)} ± {cell_text(float(f'{error:.2g}'))}" if error else cell_text(mean)
+
+
 def _distant(value: pa.Scalar) -> Any:
     """A value with a date that Python cannot hold, such as DuckDB's infinity, with that date as text."""
     try:

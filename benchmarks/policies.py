@@ -10,6 +10,7 @@ import numpy as np
 from sklearn.tree import DecisionTreeClassifier
 
 import alcs_db as alcs
+from alcs_db.learners.budget import Budget
 from alcs_db.learners.evaluation import play_policy
 from alcs_db.policies.building import steps_of
 from alcs_db.policies.choosing import Candidate, Chooser, Options
@@ -54,7 +55,7 @@ class _Followed(DecisionList):
 
 
 def _played(place: alcs.Environment, way: Way) -> float:
-    return play_policy(_Followed(way), place, 0, 100, np.inf)[0]["frozen_reward"] or 0
+    return play_policy(_Followed(way), place, 0, Budget(100))[0]["frozen_reward"] or 0
 
 
 def _way(chosen: Candidate) -> Way:

@@ -8,6 +8,7 @@ import alcs_db as alcs
 from alcs_db.errors import InputError, SimulatorError, abridged
 
 from . import options as opt
+from .figures import show_play
 from .output import progress_bar, say, show
 from .policies import tell_of
 
@@ -15,20 +16,21 @@ app = typer.Typer()
 
 
 def _show_metrics(rows: "alcs.Rows", form: opt.Format | None) -> None:
-    from alcs_db.learners.metrics import LEGEND
+    from alcs_db.learners.metrics import LEGEND, earns_less_than_chance
 
-    if form in (None, opt.Format.TABLE) and "accuracy" in rows.arrow.column_names:  # a log has no play
-        rows = alcs.Rows(
-            rows.arrow.select(
-                [name for name in rows.arrow.column_names if any(value is not None for value in rows[name])]
-            )
+    if form not in (None, opt.Format.TABLE):
+        return show(rows, form)
+    if "accuracy" in rows.arrow.column_names:  # a log has no play
+        rows = rows.select(
+            *(name for name in rows.arrow.column_names if any(value is not None for value in rows[name]))
         )
-    show(rows, form)
-    if form in (None, opt.Format.TABLE) and any(row.get("steps") for row in rows):
+    show_play(rows)
+    if any(row.get("steps") for row in rows):
         say(f"{LEGEND} random_steps and random_reward are for random actions.")
-        rewards = [(row.get("frozen_reward"), row.get("random_reward")) for row in rows]
-        if any(own is not None and at_random is not None and own < at_random for own, at_random in rewards):
-            say("Frozen rules earn less than chance here. `alcs trace` shows why, and `alcs policy` may do better.")
+    for row in filter(earns_less_than_chance, rows):
+        remedy = "`alcs trace` shows why" + ("." if row["reliable"] is None else ", and `alcs policy` may do better.")
+        say(f"As stored, {row['population']} earns less than chance here. {remedy}")
+    return None
 
 
 def _say_stored(store: "alcs.Store", run: "alcs.Run") -> None:

@@ -53,6 +53,19 @@ SELECT
 FROM run
 LEFT JOIN (SELECT run_id, max(trial) AS stored_trials FROM population GROUP BY run_id) USING (run_id);
 
+-- An environment's record in a few words: its name, and whatever was set that changes what a trial earns.
+CREATE OR REPLACE MACRO task_of(environment) AS CASE
+    WHEN json_exists(environment, 'log') THEN 'the held-out steps of ' || (environment ->> 'id')
+    ELSE nullif(concat_ws(
+        ', ',
+        environment ->> 'id',
+        'slip ' || nullif((environment ->> 'slip')::DOUBLE, 0),
+        'arguments ' || (environment ->> 'args'),
+        'at most ' || (environment ->> 'max_steps') || ' steps',
+        CASE WHEN (environment ->> 'action_mask')::BOOLEAN THEN 'masked' END
+    ), '')
+END;
+
 -- The metrics are those that training, an experiment or `alcs evaluate --save` stored.
 CREATE OR REPLACE VIEW populations AS
 SELECT
@@ -60,7 +73,12 @@ SELECT
     m.reliable::BIGINT AS reliable, m.knowledge, m.specificity, m.ep_error, m.steps, m.reward,
     m.frozen_steps, m.frozen_reward, m.random_steps, m.random_reward,
     coalesce(source.label, teacher.label) AS source, p.method, p.settings, p.trial, p.time, p.attributes, p.action_count, p.theta_r, p.theta_exp,
-    p.content_hash, p.created_at, p.population_id, p.parts_id, m.accuracy, m.unmet
+    p.content_hash, p.created_at, p.population_id, p.parts_id, m.accuracy, m.unmet,
+    m.exploit_trials, m.frozen_trials, m.random_trials,
+    m.steps_error, m.reward_error, m.frozen_steps_error, m.frozen_reward_error,
+    m.random_steps_error, m.random_reward_error,
+    CASE WHEN m.run_id IS NOT NULL THEN task_of(run.environment) END AS measured_in,
+    CASE WHEN p.learner = 'policy' THEN p.parameters ->> '$.policy.lacks' END AS lacks
 FROM population AS p
 JOIN run USING (run_id)
 LEFT JOIN population AS source ON source.population_id = p.source_id
@@ -81,7 +99,16 @@ LEFT JOIN (
         max(value) FILTER (name = 'random_steps') AS random_steps,
         max(value) FILTER (name = 'random_reward') AS random_reward,
         max(value) FILTER (name = 'accuracy') AS accuracy,
-        max(value) FILTER (name = 'unmet') AS unmet
+        max(value) FILTER (name = 'unmet') AS unmet,
+        max(value) FILTER (name = 'exploit_trials')::BIGINT AS exploit_trials,
+        max(value) FILTER (name = 'frozen_trials')::BIGINT AS frozen_trials,
+        max(value) FILTER (name = 'random_trials')::BIGINT AS random_trials,
+        max(value) FILTER (name = 'steps_error') AS steps_error,
+        max(value) FILTER (name = 'reward_error') AS reward_error,
+        max(value) FILTER (name = 'frozen_steps_error') AS frozen_steps_error,
+        max(value) FILTER (name = 'frozen_reward_error') AS frozen_reward_error,
+        max(value) FILTER (name = 'random_steps_error') AS random_steps_error,
+        max(value) FILTER (name = 'random_reward_error') AS random_reward_error
     FROM metric
     WHERE label IS NOT NULL
     GROUP BY ALL
@@ -252,9 +279,14 @@ CREATE OR REPLACE MACRO interval_of(symbol) AS [
     try_cast(split_part(CASE WHEN starts_with(symbol, '>=') THEN 'inf' ELSE replace(symbol, '<', '') END, '..', -1) AS DOUBLE)
 ];
 
--- Whether a symbol passes one cell of a condition. A range of bins takes raw values too, and stops short of its end.
+-- Whether a symbol passes one cell of a condition.
+-- A bin, or a range of them, takes raw values too, and stops short of its end.
 CREATE OR REPLACE MACRO passes(cell, symbol) AS coalesce(CASE
-    WHEN NOT starts_with(cell, '{') THEN cell IN ('#', symbol) AND symbol IS NOT NULL
+    WHEN cell IN ('#', symbol) THEN symbol IS NOT NULL
+    WHEN cell = 'any' THEN NOT isnan(try_cast(symbol AS DOUBLE))
+    WHEN NOT starts_with(cell, '{') THEN CASE WHEN cell[1] IN ('<', '>') OR contains(cell, '..') THEN
+        interval_of(cell)[1] <= try_cast(symbol AS DOUBLE) AND try_cast(symbol AS DOUBLE) < interval_of(cell)[2]
+    END
     WHEN NOT regexp_full_match(cell, '\{[^",]+:[^",]+\}')
         THEN list_contains(regexp_extract_all(cell[2:-2], '"(?:[^"\\]|\\.)*"|[^,]+'), symbol)
     ELSE interval_of(symbol)[1] >= interval_of(split_part(cell[2:-2], ':', 1))[1] AND (

@@ -4,7 +4,6 @@ import os
 import shutil
 import sys
 from dataclasses import dataclass
-from importlib import import_module
 
 import pytest
 from alcs_db.cli.main import main
@@ -13,6 +12,7 @@ from samples import MARKUP, population
 
 import alcs_db as alcs
 from alcs_db.environments import catalogue
+from alcs_db.learners import budget
 from alcs_db.plugins import trust
 from benchmarks.service import serving
 
@@ -58,9 +58,8 @@ def store(tmp_path):
 
 @pytest.fixture
 def brief_play(monkeypatch):
-    """The figures that nobody asked for can take 20 seconds of play. This is for tests that do not need them all."""
-    for module in ("training.train", "analysis.evaluation", "analysis.list_explanation", "policies.frontier"):
-        monkeypatch.setattr(import_module(f"alcs_db.{module}"), "UNASKED_SECONDS", 0.2)
+    """The figures that nobody asked for can take seconds of play. This is for tests that do not need them all."""
+    monkeypatch.setattr(budget, "MOST_STEPS", 2000)
 
 
 def _built_once(tmp_path_factory, name, build):

@@ -126,9 +126,9 @@ def test_predict_multiplies_out_distributions():
     assert found.rules["rule_no"] == [0, 1]
     assert (found.choice.rule, found.choice.chances) == (0, {1: 1})
     chances = {(row["action"], row["next"]): row["probability"] for row in found.outcomes}
-    assert chances == pytest.approx(
-        {(0, "10"): 0.5, (0, None): 0.5, (1, "10"): 0.1, (1, "11"): 0.15, (1, "20"): 0.3, (1, "21"): 0.45}
-    )
+    product = {(1, "10"): 0.1, (1, "11"): 0.15, (1, "20"): 0.3, (1, "21"): 0.45}
+    by_quality = {outcome: 0.95 * chance for outcome, chance in product.items()}
+    assert chances == pytest.approx({(0, "10"): 0.5, (0, None): 0.5, (1, None): 0.05, **by_quality})
 
 
 def test_predicted_probabilities_approach_the_mazes_own(trained):

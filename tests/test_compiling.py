@@ -9,6 +9,7 @@ import pytest
 from samples import ALCS
 
 import alcs_db as alcs
+from alcs_db.learners.budget import Budget
 from alcs_db.learners.engine import code_cache
 from alcs_db.learners.evaluation import random_play
 
@@ -135,6 +136,6 @@ def test_the_installed_package_is_the_first_place_for_it(monkeypatch):
 @pytest.mark.parametrize("place", ["Woods101", "FrozenLake-v1"])
 def test_random_play_is_the_same_beside_any_learner(place):
     place = alcs.environment(place)
-    found = [random_play(name, place, 1, 20) for name in ("acs2", "bacs", "beacs", "paired")]
+    found = [random_play(name, place, 1, Budget(20)) for name in ("acs2", "bacs", "beacs", "paired")]
     assert found[0]["random_steps"] > 2
     assert found == found[:1] * 4

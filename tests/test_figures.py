@@ -1,11 +1,14 @@
 """A figure describes what it says it does."""
 
+import itertools
 import json
 import math
+import pickle
 import re
 from dataclasses import replace
 from pathlib import Path
 from random import Random
+from types import SimpleNamespace
 
 import gymnasium
 import numpy as np
@@ -18,9 +21,10 @@ from scipy import stats
 import alcs_db as alcs
 import alcs_db.gym
 from alcs_db.analysis.statistics import Sample, paired, stratified, welch
+from alcs_db.learners.metrics import FROZEN, RANDOM_PLAY, earns_less_than_chance
 from alcs_db.learners.playing import Limit
 from alcs_db.learners.reading import fitness_of
-from alcs_db.training import train as training
+from alcs_db.progress import reporting_to
 
 
 def confirms(results, row, prefix):
@@ -82,14 +86,81 @@ def test_evaluation_does_not_repeat_the_trials_of_training(store, monkeypatch):
     assert not set(seeds[:100]) & set(seeds[100:])
 
 
-def test_train_measures_a_slow_environment_over_fewer_trials_and_says_so(cli, monkeypatch):
-    monkeypatch.setattr(training, "UNASKED_SECONDS", 0.5)
-    result = cli(
-        "train", "acs2", "Walk-v0", "--env-arg", "pause=0.002", "--trials", 100, "--seed", 1, "--format", "json"
+def test_a_slow_environment_gets_the_figures_of_a_quick_one(store, monkeypatch):
+    def figures(name):
+        alcs.train(store, "acs2", "Walk-v0", name=name, trials=30, seed=1)
+        alcs.policy(store, name, play=5000)
+        return [
+            {name: row[name] for name in (*FROZEN, *RANDOM_PLAY, "content_hash")} for row in store.populations_of(name)
+        ]
+
+    quick, hours = figures("quick"), itertools.count(step=3600)
+    monkeypatch.setattr("alcs_db.learners.engine.entries.time.perf_counter", lambda: next(hours))
+    monkeypatch.setattr("alcs_db.progress.time", SimpleNamespace(monotonic=lambda: next(hours)))
+    reports = []
+    with reporting_to(lambda *report: reports.append(report)):
+        assert figures("slow") == quick
+    rules, policy = quick
+    assert rules["frozen_trials"] == rules["random_trials"] == policy["frozen_trials"] < 1500
+    assert (rules["frozen_trials"], rules["frozen_trials"], "Measuring the rules") in reports
+
+
+@pytest.mark.parametrize("name", ["Woods100", "Walk-v0"])
+def test_a_standard_error_is_that_of_the_trials_one_by_one(name):
+    together, apart = (alcs.Agent("acs2", name, seed=1) for _ in range(2))
+    trials = [apart.exploit(1) for _ in range(200)]
+    errors = stats.sem([trial.steps for trial in trials]), stats.sem([trial.reward for trial in trials])
+    assert together.exploit(200).standard_errors() == pytest.approx(errors)
+    assert trials[0].standard_errors() == (None, None)
+
+
+@pytest.mark.parametrize(("frozen", "said"), [(0.0, False), (-0.2, True)])
+def test_less_than_chance_is_said_only_of_a_clear_gap(frozen, said):
+    figures = {
+        "frozen_reward": frozen,
+        "frozen_reward_error": 0.02,
+        "random_reward": 0.029,
+        "random_reward_error": 0.02,
+    }
+    assert earns_less_than_chance(figures) == said
+
+
+def test_a_prediction_has_the_records_chances_and_a_trial_has_the_predictions(store):
+    alcs.train(store, "acs2", alcs.environment("MountainCar-v0", bins=6), name="car", trials=20, seed=1)
+    steps = store.sql("FROM transitions ORDER BY count DESC").to_dicts()
+    commonest, rules = steps[0], store.population("car")
+    tries = sum(
+        s["count"] for s in steps if (s["perception"], s["action"]) == (commonest["perception"], commonest["action"])
     )
-    assert (result.rows[0]["frozen_steps"], result.rows[0]["frozen_reward"]) == (3, 1)
-    assert result.rows[0]["random_steps"] > 3
-    assert int(re.search(r"frozen figures are over (\d+) trials", result.err)[1]) < 100
+    outcomes = [
+        row for row in alcs.predict(rules, commonest["perception"]).outcomes if row["action"] == commonest["action"]
+    ]
+    assert outcomes[0]["probability"] == pytest.approx(commonest["count"] / tries, abs=0.005)
+    assert outcomes[0]["probability"] < 0.97
+    assert sum(row["steps"] or 0 for row in outcomes) == tries
+    for step in alcs.trace(store, "car").steps.to_dicts()[:15]:
+        predicted = {
+            (row["action"], row["next"]): row["probability"] for row in alcs.predict(rules, step["perception"]).outcomes
+        }
+        assert step["probability"] == predicted.get((step["action"], step["happened"]), 0)
+    alone = alcs.predict(pickle.loads(pickle.dumps(rules)), commonest["perception"]).outcomes[0]
+    assert (alone["probability"], alone["steps"]) == (alone["quality"], None)
+
+
+def test_a_match_set_takes_raw_values_for_bins(store):
+    alcs.train(store, "acs2", alcs.environment("MountainCar-v0", bins=6), name="car", trials=5, seed=1)
+    for raw in ("-0.5 0.01", "-0.6 0", "-1.1 -0.069"):
+        matching = store.sql("SELECT rule_no FROM match_set('car', ?)", [raw])["rule_no"]
+        assert sorted(matching) == sorted(alcs.predict(store.population("car"), raw).rules["rule_no"]) != []
+
+
+def test_a_stored_figure_says_where_it_was_measured(store):
+    alcs.train(store, "acs2", alcs.environment("Walk-v0", args={"pause": 0}, max_steps=9), name="walk", trials=5)
+    alcs.train(store, "acs2", "Woods100", slip=0.25, name="woods", trials=5)
+    assert store.sql("SELECT measured_in FROM populations ORDER BY run")["measured_in"] == [
+        'Walk-v0, arguments {"pause":0}, at most 9 steps',
+        "Woods100, slip 0.25",
+    ]
 
 
 @pytest.mark.parametrize("name", ["Woods100", "Still-v0"])
@@ -97,7 +168,7 @@ def test_a_trial_that_never_ends_is_dropped(name):
     place = alcs.environment(name, max_steps=2**50)
     width = len(place.alphabets)
     stuck = population([{"condition": ["#"] * width, "actions": [0], "effects": [{"symbols": ["0"] * width}]}])
-    assert alcs.Agent("acs2", place, population=stuck).play_frozen(5, limit=Limit(seconds=0.05)).trials == 0
+    assert alcs.Agent("acs2", place, population=stuck).play_frozen(5, limit=Limit(1000)).trials == 0
 
 
 def test_the_views_have_the_frozen_figures_and_the_true_fitness(trained, cli):
@@ -151,7 +222,8 @@ def test_groups_are_paired_by_run_and_otherwise_compared_within_environments(sto
 
 
 def test_predict_shows_what_an_unreliable_rule_leaves_unexplained(store):
-    rules = store.population(alcs.train(store, "acs2", "FrozenLake-v1", seed=1).name)
+    stored = store.population(alcs.train(store, "acs2", "FrozenLake-v1", seed=1).name)
+    rules = alcs.from_document(alcs.to_document(stored))  # which has no record
     outcomes = alcs.predict(rules, "14").outcomes
     for action in range(4):
         named, rest = (row for row in outcomes if row["action"] == action)

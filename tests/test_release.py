@@ -10,6 +10,7 @@ from make_revision_store import contents
 from samples import ALCS, DATA, load_json, rules_of, unprivileged
 
 import alcs_db as alcs
+from alcs_db.learners.budget import Budget
 from alcs_db.learners.evaluation import assess
 from alcs_db.store.records import Snapshot, content_hash
 
@@ -41,7 +42,7 @@ def test_the_same_seed_gives_the_same_rules_and_steps_in_every_maze():
         agent = alcs.Agent(learner, place := alcs.environment(maze, slip=0.25), seed=7)
         agent.explore(300)
         assert content_hash(Snapshot(agent.population()))[:16] == digest, case
-        assert assess(agent.population(), place, 7, 20)["steps"] == steps, case
+        assert assess(agent.population(), place, 7, Budget(20))["steps"] == steps, case
 
 
 def test_its_store_and_its_archive_open_whole(old):

@@ -38,8 +38,8 @@ def test_surprises_are_worked_out_by_hand(store):
     Path("row.txt").write_text("######\n#...G#\n######\n")
     likeliest, rare = {"symbols": list("######1#"), "count": 3}, {"symbols": list("##9#####"), "count": 1}
     rules = [
-        rule("######1#", 2, "######0#", reward=1),
-        rule("##0###0#", 2, reward=1) | {"effects": [rare, likeliest]},
+        rule("######1#", 2, "######0#", reward=1, quality=0.5),
+        rule("##0###0#", 2, reward=1, quality=0.8) | {"effects": [rare, likeliest]},
         rule("##9#####", 2, "#9######", reward=1),
     ]
     alcs.save(store, "run", population(rules, learner="beacs"), environment="row.txt")
@@ -48,8 +48,8 @@ def test_surprises_are_worked_out_by_hand(store):
         tuple(row.values())
         for row in trace.steps.select("cell", "rule_no", "expected", "happened", "probability", "surprise", "reward")
     ] == [
-        ("1,1", 0, "11011101", "11011101", 1, None, 0),
-        ("1,2", 1, "11011111", "11911101", 0.25, "less likely", 0),
+        ("1,1", 0, "11011101", "11011101", 0.5, None, 0),
+        ("1,2", 1, "11011111", "11911101", 0.25 * 0.8, "less likely", 0),
         ("1,3", 2, "19911101", "11111101", 0, "unexpected", 1000),
     ]
     assert (
@@ -138,4 +138,4 @@ def test_an_agent_tells_the_rule_that_it_used(trained):
 def test_a_trial_that_goes_nowhere_says_so(store, cli):
     alcs.save(store, "run", population([rule("########", 0, "0#######")]), environment="MazeF4")
     assert "It was stuck: its second half went round 1 perception." in alcs.trace(store, "run").summary
-    assert "earn less than chance" in cli("evaluate", "run").err
+    assert "earns less than chance" in cli("evaluate", "run").err

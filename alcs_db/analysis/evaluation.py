@@ -1,7 +1,6 @@
 """The metrics of stored populations."""
 
 import logging
-import math
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
@@ -12,8 +11,9 @@ from alcs_db.environments.objects import object_of
 from alcs_db.environments.translation import translated
 from alcs_db.errors import InputError, naming
 from alcs_db.learners.belonging import point_out_other_bins, point_out_other_maze
-from alcs_db.learners.evaluation import EXPLOIT_TRIALS, UNASKED_SECONDS, assess, random_play
-from alcs_db.learners.metrics import NAMES, RANDOM, SELDOM
+from alcs_db.learners.budget import EXPLOIT_TRIALS, Budget, unasked_budget
+from alcs_db.learners.evaluation import assess, random_play
+from alcs_db.learners.metrics import NAMES, PRECISION, RANDOM, SELDOM, Metrics
 from alcs_db.rows import Rows
 from alcs_db.rules.parameters import check_seed
 from alcs_db.rules.population import Population
@@ -24,7 +24,8 @@ logger = logging.getLogger(__name__)
 
 
 def _metric_table(rows: Sequence[dict[str, Any]]) -> Rows:
-    names = [name for name in (*NAMES, *RANDOM) if name not in SELDOM or any(row[name] is not None for row in rows)]
+    every = (*NAMES, *RANDOM, *PRECISION)
+    names = [name for name in every if name not in SELDOM or any(row[name] is not None for row in rows)]
     return Rows.of([{name: row[name] for name in ("population", *names)} for row in rows], ("population", *names))
 
 
@@ -68,19 +69,18 @@ def evaluate(
         environment: To measure in. Default: each one's own.
         slip: For a maze, the chance of a random move in place of the chosen one.
         args: More arguments for the environment, such as its secrets.
-        trials: In a round of play. 0 skips play, and None plays for a bounded time.
+        trials: In a round of play. 0 skips play, and None plays as many as training does.
         seed: Default: the run's.
         save: Keep the figures in the store.
     """
     if trials is not None and trials < 0:
         raise InputError(f"The number of trials cannot be negative: {trials}.")
-    effort = (EXPLOIT_TRIALS, UNASKED_SECONDS) if trials is None else (trials, math.inf)
     sources = store.resolve(listed(populations))
     wanted: dict[tuple[str, str], dict[str, Any]] = {(source["run"], source["label"]): {} for source in sources}
     for records in store.stream([run for run, _ in wanted], sorted({label for _, label in wanted})):
         measured = []
         for record in records:
-            at_random = None
+            at_random: dict[Budget, Metrics] = {}
             for label in (label for label in record.populations if (record.run.name, label) in wanted):
                 reference, population = f"{record.run.name}:{label}", record.population(label)
                 if environment is None and population.environment is None:
@@ -100,8 +100,10 @@ def evaluate(
                     if save and place and (own is None or place.spec.difference_from(own)):
                         raise InputError("only metrics from a run's own environment can be saved with it.")
                     used_seed = (record.run.seed or 0) if seed is None else check_seed(seed)
-                    at_random = at_random or random_play(population.acting_learner(), place, used_seed, *effort)
-                    found = assess(population, place, used_seed, *effort, met) | at_random
+                    budget = unasked_budget(population, place, used_seed) if trials is None else Budget(trials)
+                    if budget not in at_random:
+                        at_random[budget] = random_play(population.acting_learner(), place, used_seed, budget)
+                    found = assess(population, place, used_seed, budget, met) | at_random[budget]
                 wanted[record.run.name, label] = {"population": reference, **found}
                 measured.append(RunRecord(record.run, metrics=metric_rows(found, label=label)))
         if save:

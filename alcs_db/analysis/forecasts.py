@@ -1,6 +1,7 @@
 """A population as a model: what it expects each action to lead to."""
 
 import math
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -13,24 +14,38 @@ from alcs_db.rules.transitions import Perception
 
 _MOST_COMBINATIONS = 256  # of a rule's distributions; the likeliest are kept
 
+Record = Mapping[tuple[Perception, int], Counter[Perception]]  # what followed each perception and action, how often
+
 
 @dataclass(frozen=True)
 class Forecast:
+    """One outcome of an action."""
+
     action: int
     perception: Perception
-    probability: float  # as the rule has it
+    probability: float  # as the rule has it, which is 0 for an outcome that only the record knows
     rule: int
     quality: float
     reliable: bool
-
-    @property
-    def unexplained(self) -> float:
-        """A reliable rule is believed. Any other is right about as often as its quality says."""
-        return 0.0 if self.reliable else 1 - self.quality
+    steps: int  # on record that had this outcome
+    tries: int  # on record of this action here
 
     @property
     def chance(self) -> float:
-        return self.probability * (1.0 if self.reliable else self.quality)
+        """The record's share, with the rule counted as one more step. A rule is right as often as its quality says."""
+        return (self.steps + self.probability * self.quality) / (self.tries + 1)
+
+    @property
+    def unexplained(self) -> float:
+        """The chance of an outcome that neither the rule nor the record knows."""
+        return (1 - self.quality) / (self.tries + 1)
+
+
+def record_of(population: Population, perceptions: Sequence[Perception] | None = None) -> Record:
+    record: dict[tuple[Perception, int], Counter[Perception]] = defaultdict(Counter)
+    for row in population.recorded_steps(perceptions):
+        record[tuple(row["perception"]), row["action"]][tuple(row["next_perception"])] += row["count"]
+    return dict(record)
 
 
 def _effects(rule: Mapping[str, Any], perception: Perception) -> Iterator[tuple[float, list[dict[str, float]]]]:
@@ -64,20 +79,35 @@ def outcomes_of(rule: Mapping[str, Any], perception: Perception) -> list[tuple[P
 
 
 class Forecaster:
-    """Each action's forecast comes from the rule that EP error reads."""
+    """Each action's forecast comes from the rule that EP error reads, and from the `record` where that has steps."""
 
-    def __init__(self, population: Population, first: Sequence[Perception]) -> None:
-        self.reading = Reading(population, first, population.action_span)
+    def __init__(self, population: Population, first: Sequence[Perception], record: Record | None = None) -> None:
+        self.reading, self._record = Reading(population, first, population.action_span), record or {}
         self._numbers = population.column("rule_no")
         self._documents: dict[int, dict[str, Any]] = {}
 
-    def at(self, perception: Perception) -> Iterator[Forecast]:
-        """At one of the first perceptions, or at any that the rules expect to follow from them."""
+    def _predictors(self, perception: Perception) -> dict[int, int]:
+        """For each action that has one, the position of the rule that predicts."""
         reading = self.reading.elsewhere([perception])
         predictors = {action: at for action, at in enumerate(reading.predictors()[0].tolist()) if at != NO_RULE}
         if new := sorted(set(predictors.values()) - self._documents.keys()):
             self._documents |= zip(new, rule_documents(reading.population.keep(self._numbers[new])), strict=True)
-        for action, at in predictors.items():
-            rule = self._documents[at]
-            for following, chance in outcomes_of(rule, perception):
-                yield Forecast(action, following, chance, rule["rule_no"], rule["quality"], bool(reading.reliable[at]))
+        return predictors
+
+    def _forecast(self, perception: Perception, action: int, at: int, following: Perception) -> Forecast:
+        rule, met = self._documents[at], self._record.get((perception, action), Counter())
+        by_rule = chance_of(rule, perception, following), rule["rule_no"], rule["quality"]
+        return Forecast(action, following, *by_rule, bool(self.reading.reliable[at]), met[following], met.total())
+
+    def at(self, perception: Perception) -> Iterator[Forecast]:
+        """Action by action, the likeliest first. The perception is one of the first, or one that the rules expect."""
+        for action, at in self._predictors(perception).items():
+            expected = [following for following, _ in outcomes_of(self._documents[at], perception)]
+            outcomes = dict.fromkeys([*expected, *sorted(self._record.get((perception, action), ()))])
+            forecasts = (self._forecast(perception, action, at, following) for following in outcomes)
+            yield from sorted(forecasts, key=lambda forecast: -forecast.chance)
+
+    def chance(self, perception: Perception, action: int, following: Perception) -> float | None:
+        """That of one outcome, as `at` gives it. It is None where no rule predicts the action."""
+        at = self._predictors(perception).get(action)
+        return None if at is None else self._forecast(perception, action, at, following).chance

@@ -8,8 +8,10 @@ from alcs_db.analysis.list_words import ListWords
 from alcs_db.analysis.perceptions import perception_text
 from alcs_db.environments.bins import UNCUT
 from alcs_db.errors import NotFoundError
-from alcs_db.learners.evaluation import EXPLOIT_TRIALS, UNASKED_SECONDS, play_policy
-from alcs_db.rows import Rows, cell_text
+from alcs_db.learners.budget import unasked_budget
+from alcs_db.learners.evaluation import play_policy
+from alcs_db.learners.metrics import FROZEN
+from alcs_db.rows import Rows, cell_text, with_error
 from alcs_db.rules.decision_list import DecisionList
 from alcs_db.rules.population import Population
 from alcs_db.rules.transitions import Perception
@@ -36,15 +38,14 @@ def explain_list_rule(store: Store, row: dict[str, Any], number: int) -> tuple[s
     rest, met, decisions = whole.without(number, policy.action_span), store.perceptions(run.name), Counter[Perception]()
     lost, is_last = [], rule is whole.rules[-1]
     if (place := environment_of_run(store, run, policy)) and place.playable:
-        (ours, decisions), (others, _) = (
-            play_policy(one, place, run.seed or 0, EXPLOIT_TRIALS, UNASKED_SECONDS) for one in (whole, rest)
-        )
+        budget = unasked_budget(policy, place, seed := run.seed or 0)
+        (ours, decisions), (others, _) = (play_policy(rules, place, seed, budget) for rules in (whole, rest))
         changes = [
-            f"{name} goes from {cell_text(ours[name])} to {cell_text(others[name])}"
-            for name in ("frozen_reward", "frozen_steps")
+            f"{name} goes from {with_error(ours[name], ours[error])} to {with_error(others[name], others[error])}"
+            for name, error in ((FROZEN.reward, FROZEN.reward_error), (FROZEN.steps, FROZEN.steps_error))
             if ours[name] != others[name]
         ]
-        lost.append(" and ".join(changes) or "play is the same")
+        lost.append(f"{' and '.join(changes) or 'play is the same'}, over {ours[FROZEN.trials] or 0:,} trials")
     if rule.loss is not None:
         lost.append(f"in the learned model the discounted return falls by {cell_text(rule.loss)}")
     rows = [

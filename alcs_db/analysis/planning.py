@@ -4,7 +4,7 @@ import heapq
 import math
 from collections.abc import Sequence
 
-from alcs_db.analysis.forecasts import Forecast, Forecaster
+from alcs_db.analysis.forecasts import Forecast, Forecaster, record_of
 from alcs_db.analysis.perceptions import Typed, perception_text, read_perceptions
 from alcs_db.analysis.words import Words
 from alcs_db.environments.catalogue import environment_of
@@ -18,6 +18,7 @@ from alcs_db.rules.transitions import Perception
 
 COLUMNS = ("step", "perception", "action", "name", "next", "probability", "so_far", "rule")
 _MOST_PERCEPTIONS = 20_000
+_NEARLY_SURE = 0.99  # Such a step counts as sure, or a detour would win by the last digits of its rules' quality.
 
 Way = tuple[Forecast, ...]
 
@@ -62,7 +63,7 @@ def plan(population: Population, start: Typed, goal: Typed) -> Rows | None:
     known = place.model.transitions if place and place.model else None
     real = known and set(known.perceptions)
     passable = known and {first, *(known.perceptions[at] for at in known.acting)}
-    forecaster, settled = Forecaster(population, [first]), set[Perception]()
+    forecaster, settled = Forecaster(population, [first], record_of(population)), set[Perception]()
     ways: list[Way] = [()]
     queue = [(0.0, 0, 0, first)]
     while queue:
@@ -76,7 +77,8 @@ def plan(population: Population, start: Typed, goal: Typed) -> Rows | None:
             raise InputError(f"No way was found among the {_MOST_PERCEPTIONS:,} likeliest perceptions.")
         for step in forecaster.at(here):
             new = step.perception not in settled or _fits(step.perception, goals)
-            if step.chance > 0 and new and (not real or step.perception in real):
+            if step.probability * step.chance > 0 and new and (not real or step.perception in real):
                 ways.append((*ways[number], step))
-                heapq.heappush(queue, (cost - math.log(step.chance), steps + 1, len(ways) - 1, step.perception))
+                doubt = 0.0 if step.chance >= _NEARLY_SURE else -math.log(step.chance)
+                heapq.heappush(queue, (cost + doubt, steps + 1, len(ways) - 1, step.perception))
     return None

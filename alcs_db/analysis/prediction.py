@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from itertools import groupby
 from typing import Any
 
-from alcs_db.analysis.forecasts import Forecaster
+from alcs_db.analysis.forecasts import Forecaster, record_of
 from alcs_db.analysis.listing import list_rules
 from alcs_db.analysis.perceptions import Typed, perception_text, read_perceptions
 from alcs_db.analysis.policy import Choice, greedy_choices
@@ -16,7 +16,8 @@ from alcs_db.rules.decision_list import DecisionList
 from alcs_db.rules.population import Population
 from alcs_db.rules.transitions import Perception
 
-_COLUMNS = ("action", "name", "greedy", "probability", "next", "rule", "quality", "change")
+_COLUMNS = ("action", "name", "greedy", "probability", "next", "rule", "quality", "change", "steps")
+_NEGLIGIBLE = 0.005  # A chance below this rounds to 0%, so it gets no row where nothing explains it.
 
 
 @dataclass(frozen=True, repr=False)
@@ -43,13 +44,17 @@ def _outcomes(population: Population, perception: Perception, choice: Choice) ->
         chances = [(action, words.action(action), chance, choice.rule) for action, chance in choice.chances.items()]
         return Rows.of_tuples(chances, ("action", "name", "probability", "rule"))
     rows: list[tuple[Any, ...]] = []
-    for action, forecasts in groupby(Forecaster(population, [perception]).at(perception), lambda one: one.action):
+    forecaster = Forecaster(population, [perception], record_of(population, [perception]))
+    for action, forecasts in groupby(forecaster.at(perception), lambda one: one.action):
         doing = (action, words.action(action), action in choice.chances)
         for one in forecasts:
-            outcome = (one.chance, perception_text(one.perception), one.rule, one.quality)
-            rows.append((*doing, *outcome, words.change(perception, one.perception)))
-        if one.unexplained:
-            rows.append((*doing, one.unexplained, None, one.rule, one.quality, "unexplained by this rule"))
+            change = words.change(perception, one.perception)
+            if not one.probability:
+                change += " (the rule does not expect this)"
+            steps = one.steps if one.tries else None
+            rows.append((*doing, one.chance, perception_text(one.perception), one.rule, one.quality, change, steps))
+        if one.unexplained >= _NEGLIGIBLE:
+            rows.append((*doing, one.unexplained, None, one.rule, one.quality, "unexplained by this rule", None))
     return Rows.of_tuples(sorted(rows, key=lambda row: row[0] not in choice.chances), _COLUMNS)
 
 
@@ -68,7 +73,7 @@ def predict(population: Population, perception: Typed) -> Prediction:
     """The greedy choice at a perception, each action's outcomes, and the matching rules.
 
     Args:
-        population: The rules.
+        population: The rules. If they come from `store.population`, the chances follow their run's record.
         perception: Its symbols, or values that the run's bins cut, in order or by name; or a maze's "ROW,COLUMN".
     """
     return prediction_at(population, read_perceptions(perception, population, environment_of(population))[0])

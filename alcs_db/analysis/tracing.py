@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
 from alcs_db.analysis.evaluation import environment_of_run
-from alcs_db.analysis.forecasts import chance_of, outcomes_of
+from alcs_db.analysis.forecasts import Forecaster, Record, chance_of, outcomes_of, record_of
 from alcs_db.analysis.perceptions import perception_text
 from alcs_db.analysis.words import Words
 from alcs_db.environments.catalogue import environment_of
@@ -32,8 +32,8 @@ _OUTCOME = ("expected", "happened", "probability", "surprise", "reward")
 class Verdict:
     """On a decision, at its last step."""
 
-    expected: Perception  # the likeliest outcome
-    probability: float  # that the rule gave to what happened
+    expected: Perception  # the likeliest outcome of the rule that fired
+    probability: float  # of what happened, as `predict` gives it. For a sequence, it is the rule's own.
     surprise: str | None
 
 
@@ -89,18 +89,23 @@ class Trace:
         return f"{self.summary}\n{self.steps!r}"
 
 
-def _verdicts(population: Population, played: list["Step"]) -> list[Verdict | None]:
+def _verdicts(population: Population, played: list["Step"], record: Record) -> list[Verdict | None]:
     fired = population.keep(sorted({step.rule_no for step in played if step.rule_no is not None}))
     rules = {rule["rule_no"]: rule for rule in rule_documents(fired) if "effects" in rule}
+    if not rules:
+        return [None] * len(played)
+    forecaster = Forecaster(population, [step.perception for step in played], record)
 
     def verdict(at: int, step: "Step") -> Verdict | None:
         if step.rule_no not in rules or step.position < len(rules[step.rule_no]["actions"]) - 1:
             return None
         rule, start = rules[step.rule_no], played[at - step.position].perception
         (likeliest, highest), chance = outcomes_of(rule, start)[0], chance_of(rule, start, step.next)
+        predicted = None if step.position else forecaster.chance(start, step.action, step.next)
+        probability = chance * rule["quality"] if predicted is None else predicted
         if math.isclose(chance, highest):
-            return Verdict(step.next, chance, None)
-        return Verdict(likeliest, chance, LESS_LIKELY if chance else UNEXPECTED)
+            return Verdict(step.next, probability, None)
+        return Verdict(likeliest, probability, LESS_LIKELY if chance else UNEXPECTED)
 
     return [verdict(at, step) for at, step in enumerate(played)]
 
@@ -141,6 +146,8 @@ def trace(
             raise InputError(f"{lack}. Name an environment with --env.")
         rules = translated(rules, place)
         played = watch(rules, place, check_seed(seed), start)
+    at_home = rules.environment and not place.spec.difference_from(rules.environment)
+    record = record_of(rules, list({step.perception for step in played})) if at_home else {}
     names = {name: getattr(place, name) or getattr(rules, name) for name in ("attribute_names", "action_names")}
     words = Words(replace(rules, environment=place.spec, attributes=len(place.alphabets), **names))
-    return Trace(reference, seed, played, _verdicts(rules, played), place, words)
+    return Trace(reference, seed, played, _verdicts(rules, played, record), place, words)

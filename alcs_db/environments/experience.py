@@ -1,7 +1,8 @@
 """The record of the steps that a learner met."""
 
 import math
-from collections.abc import Callable, Sequence
+from array import array
+from collections.abc import Callable, Iterable, Sequence
 from itertools import chain, starmap
 from operator import itemgetter
 from struct import Struct
@@ -31,6 +32,7 @@ class Experience:
     def __init__(self, alphabets: Sequence[Sequence[str]]) -> None:
         self._alphabets, self.most = alphabets, min(MAX_TRANSITIONS, MAX_CELLS // len(alphabets))
         self._figures: dict[Step, list[Any]] = {}
+        self._positions: dict[Step, array[int]] = {}  # of the steps of a log
         self._hashes: NDArray[np.int64] | None = None  # of the observations that a full record's steps start from
         self.unrecorded = 0  # steps
 
@@ -50,6 +52,13 @@ class Experience:
             self._figures[step] = [count, reward, terminated, starts, variance]
         else:
             self.unrecorded += count
+
+    def add_positions(self, step: Step, positions: Iterable[int]) -> None:
+        """Note where in a log a `step` that is on record stands."""
+        if step in self._positions:
+            self._positions[step].extend(positions)
+        elif step in self._figures:
+            self._positions[step] = array("q", positions)
 
     def add_whole_trials(
         self, before: NDArray[Any], actions: NDArray[Any], after: NDArray[Any], rewards: NDArray[Any]
@@ -73,10 +82,13 @@ class Experience:
             reward, terminated, starts, variance = others
             step = positions(row["perception"]), row["action"], positions(row["next_perception"])
             self.add(step, reward, terminated, starts, int(count), variance)
+            if row["positions"]:
+                self.add_positions(step, row["positions"])
 
     def take_over(self, earlier: "Experience") -> None:
         """Go on from the record of another learner in the same environment."""
         self._figures, self.unrecorded = earlier._figures, earlier.unrecorded
+        self._positions = earlier._positions
 
     def table(self) -> pa.Table:
         width, sizes = len(self._alphabets), list(map(len, self._alphabets))
@@ -92,4 +104,8 @@ class Experience:
         columns = {"perception": perceptions(0), "action": [step[1] for step in self._figures]}
         columns |= {"next_perception": perceptions(2)}
         columns |= {name: pa.array(values, from_pandas=True) for name, values in zip(_FIGURES, figures, strict=True)}
+        if self._positions:
+            lists = [self._positions.get(step, b"") for step in self._figures]
+            offsets = np.cumsum([0, *map(len, lists)], dtype=np.int32)
+            columns["positions"] = pa.ListArray.from_arrays(offsets, np.frombuffer(b"".join(lists), np.int64))
         return conforming(pa.table(columns), TRANSITIONS)

@@ -37,6 +37,10 @@ class Log:
     unordered: bool = False  # its actions are words, and nobody has said in which order
     passes: int | None = None  # which a run makes, in place of a number of trials
 
+    def first_position(self, number: int) -> int:
+        """That of a trial's first step in the record, where a gap of one stands between any two trials."""
+        return int(self.trials[number % len(self.trials), 0]) + number % len(self.trials)
+
     def trial(self, number: int) -> Iterator[LoggedStep]:
         """After the last comes the first again."""
         return self.steps.between(*self.trials[number % len(self.trials)])

@@ -9,6 +9,7 @@ import pyarrow as pa
 
 from alcs_db.errors import InputError, naming
 from alcs_db.experiments.places import Parcel
+from alcs_db.learners.budget import Budget
 from alcs_db.learners.evaluation import assess, random_play
 from alcs_db.learners.registry import Recipe
 from alcs_db.plugins.loading import blaming
@@ -61,9 +62,9 @@ def measure(trials: int, task: Task) -> RunRecord:
     """The metrics of some labels of a run, with so many trials of play."""
     record, places, labels = task
     place, seed = places[-1].opened(), record.run.seed or 0
-    at_random = random_play(record.run.learner, place, seed, trials)
+    at_random = random_play(record.run.learner, place, seed, budget := Budget(trials))
     rows = [
-        metric_rows(assess(record.population(name), place, seed, trials) | at_random, label=name) for name in labels
+        metric_rows(assess(record.population(name), place, seed, budget) | at_random, label=name) for name in labels
     ]
     return RunRecord(record.run, metrics=pa.concat_tables(rows))
 
@@ -72,6 +73,6 @@ def make_policies(trials: int, options: Mapping[str, Options], task: Task) -> Ru
     """Those of some labels, measured with so many trials of play. The record has the run's transitions."""
     record, places, labels = task
     place = places[-1].opened()
-    made = [policy_record(record, FINAL, label, place, options[label], trials=trials) for label in labels]
+    made = [policy_record(record, FINAL, label, place, options[label], Budget(trials)) for label in labels]
     populations = {label: entry for one in made for label, entry in one.populations.items()}
     return RunRecord(record.run, populations, pa.concat_tables(one.metrics for one in made))

@@ -315,7 +315,7 @@ class Agent(Learner, metaclass=_ByName):
         Args:
             trials: How many to play.
             epsilon: The chance of an exploring choice.
-            limit: Steps or seconds after which no further trial begins.
+            limit: The steps after which no further trial begins.
         """
         return self._play(trials, False, epsilon, limit or Limit())
 

@@ -52,7 +52,8 @@ def hiding_state(histories: Mapping[tuple[Any, Seen, int, Any], int]) -> Iterato
     """
     tables: dict[tuple[Seen, int], dict[Any, dict[Any, int]]] = defaultdict(dict)
     for (origin, perception, action, following), count in histories.items():
-        tables[perception, action].setdefault(origin, {})[following] = count
+        if count:
+            tables[perception, action].setdefault(origin, {})[following] = count
     for (perception, _), by_origin in tables.items():
         if len(by_origin) == 1:  # prediction never beats the best fit
             continue

@@ -190,11 +190,12 @@ class Learner(ABC):
         """Only the first pass goes on record, since the later ones are no new evidence."""
         steps, total = 0, 0.0
         for _ in range(trials):
-            for step in log.trial(self.trials):
+            for position, step in enumerate(log.trial(self.trials), log.first_position(self.trials)):
                 self._learn_logged(step)
                 before, action, reward, after, terminated, _, first = step
                 if self.trials < len(log.trials):
                     self._experience.add((before, action, after), reward, terminated, first)
+                    self._experience.add_positions((before, action, after), (position,))
                 steps, total = steps + 1, total + reward
             self.trials += 1
         return Trials(trials, steps, total)

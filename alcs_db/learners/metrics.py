@@ -1,5 +1,9 @@
 """The metrics that need no play: counts, specificity, knowledge and EP error."""
 
+import math
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
 import numpy as np
 import pyarrow as pa
 
@@ -10,7 +14,23 @@ from alcs_db.rules.bits import expand, unpack
 from alcs_db.rules.population import Population
 from alcs_db.rules.transitions import Perception, Transitions
 
+
+class PlayFigures(NamedTuple):
+    """The names of the metrics of one way to play: two means, the trials behind them, and their standard errors."""
+
+    steps: str
+    reward: str
+    trials: str
+    steps_error: str
+    reward_error: str
+
+
 Metrics = dict[str, float | None]
+PAPERS = PlayFigures("steps", "reward", "exploit_trials", "steps_error", "reward_error")
+FROZEN, RANDOM_PLAY = (PlayFigures(*(f"{way}_{name}" for name in PlayFigures._fields)) for way in ("frozen", "random"))
+WAYS_TO_PLAY = (PAPERS, FROZEN, RANDOM_PLAY)
+PRECISION = tuple(name for way in WAYS_TO_PLAY for name in (way.trials, way.steps_error, way.reward_error))
+ERROR_OF = {way.steps: way.steps_error for way in WAYS_TO_PLAY} | {way.reward: way.reward_error for way in WAYS_TO_PLAY}
 PLAYED = ("steps", "reward", "frozen_steps", "frozen_reward")
 NAMES = ("rules", "reliable", "knowledge", "specificity", "ep_error", *PLAYED, "accuracy", "unmet")
 SELDOM = ("accuracy", "unmet")  # only logs and policies have them
@@ -20,6 +40,15 @@ LEGEND = (
     "frozen_steps and frozen_reward are for the rules exactly as stored."
 )
 _STEPS_AT_ONCE = 5000  # bounds the memory of their match sets
+_CLEARLY = 3  # standard errors
+
+
+def earns_less_than_chance(figures: Mapping[str, Any]) -> bool:
+    """Whether frozen play is behind random play by more than their standard errors can explain."""
+    errors = [figures.get(way.reward_error) for way in (FROZEN, RANDOM_PLAY)]
+    if errors[0] is None or errors[1] is None:
+        return False
+    return bool(figures[RANDOM_PLAY.reward] - figures[FROZEN.reward] > _CLEARLY * math.hypot(errors[0], errors[1]))
 
 
 def specificity(population: Population) -> float | None:
@@ -76,7 +105,7 @@ def on_steps(population: Population, steps: pa.Table) -> Metrics:
 
 def measure(population: Population, environment: Environment | None) -> Metrics:
     """Every metric by name. Those that need a model or play are None where there is none."""
-    found: Metrics = dict.fromkeys(NAMES)
+    found: Metrics = dict.fromkeys((*NAMES, *PAPERS, *FROZEN))
     found |= {"rules": len(population), "specificity": specificity(population)}
     if environment:
         environment.check_fits(population)

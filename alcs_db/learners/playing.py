@@ -1,7 +1,7 @@
 """Whole trials: in a simulator that Python steps, or in a model that compiled code plays."""
 
 import math
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from functools import cache
 from typing import Any, NamedTuple
@@ -9,14 +9,17 @@ from typing import Any, NamedTuple
 from alcs_db.environments.environment import Ending, Environment, Observation, Simulator
 from alcs_db.environments.model import Model
 from alcs_db.errors import AlcsError, InputError, SimulatorError, raised
+from alcs_db.learners.defaults import suited_to
 from alcs_db.learners.engine import step as engine
-from alcs_db.learners.engine.entries import clock
 from alcs_db.learners.engine.memory import BEGIN, CONTINUE, END, FULL, NONE, TRUNCATED, Memory
+from alcs_db.progress import stop_request, trials_under_way
+
+FIRST_UNSEEN_TRIAL = 2**30  # A simulator is seeded by the trial's number, and evaluation must not repeat training.
 
 _PHASES: dict[int, int] = {Ending.NO: CONTINUE, Ending.TERMINATED: END, Ending.TRUNCATED: TRUNCATED}
 _GOLDEN = 1_327_217_885  # 2^31 over the golden ratio, which sets the trials of nearby seeds far apart
 _STEPS_BETWEEN_PAUSES = 200_000
-_GRACE = 4  # how many times its seconds a round may take, to finish a trial
+_ROUNDING = 1e-12  # of a sum of squares
 
 
 @dataclass(frozen=True)
@@ -26,9 +29,28 @@ class Trials:
     trials: int = 0
     steps: int = 0
     reward: float = 0.0
+    squared_steps: float = field(default=0.0, repr=False, compare=False)  # the sum of each trial's square
+    squared_reward: float = field(default=0.0, repr=False, compare=False)
 
     def __add__(self, other: "Trials") -> "Trials":
-        return Trials(self.trials + other.trials, self.steps + other.steps, self.reward + other.reward)
+        return Trials(
+            self.trials + other.trials,
+            self.steps + other.steps,
+            self.reward + other.reward,
+            self.squared_steps + other.squared_steps,
+            self.squared_reward + other.squared_reward,
+        )
+
+    def _standard_error(self, total: float, squares: float) -> float | None:
+        if self.trials < 2:
+            return None
+        spread = squares - total * total / self.trials
+        return math.sqrt(spread / (self.trials - 1) / self.trials) if spread > _ROUNDING * squares else 0.0
+
+    def standard_errors(self) -> tuple[float | None, float | None]:
+        """Those of the mean steps and of the mean reward. One trial has none."""
+        steps = self._standard_error(self.steps, self.squared_steps)
+        return steps, self._standard_error(self.reward, self.squared_reward)
 
 
 class Played(NamedTuple):
@@ -47,17 +69,15 @@ class Played(NamedTuple):
 
 @dataclass(frozen=True)
 class Limit:
-    """After these steps or seconds no trial begins. One that then runs on and on is dropped."""
+    """No trial begins after so many steps in all.
+
+    If a single trial takes as many, play is given up and nothing counts, since the trials that did end would flatter.
+    """
 
     steps: float = math.inf
-    seconds: float = math.inf
-    _since: float = field(default_factory=clock, init=False)
 
     def reached(self, steps: int) -> bool:
-        return steps >= self.steps or (self.seconds < math.inf and clock() - self._since > self.seconds)
-
-    def overrun(self) -> bool:
-        return self.seconds < math.inf and clock() - self._since > _GRACE * self.seconds
+        return steps >= self.steps
 
 
 def phase_of(terminated: bool, truncated: bool) -> int:
@@ -67,6 +87,12 @@ def phase_of(terminated: bool, truncated: bool) -> int:
 def trial_seed(seed: int, number: int, wide: bool) -> int:
     """A seed for each trial lets a checkpoint resume without holding the environment's own state."""
     return (seed << 32) + number if wide else (seed * _GOLDEN + number) % 2**31
+
+
+def unseen_seeds(environment: Environment, seed: int, trials: int) -> Iterator[int]:
+    """The seeds of the trials on which everything is measured, as an agent draws them there."""
+    wide = suited_to(environment, anticipates_chance=False).get("wide_seeds", True)
+    return (trial_seed(seed, FIRST_UNSEEN_TRIAL + number, wide) for number in range(trials))
 
 
 def asking(environment: Environment, method: Callable[[int], Any], argument: int) -> Any:
@@ -113,19 +139,23 @@ def simulate(
     limit: Limit,
 ) -> Trials:
     """A trial for each seed. `step` takes an observation, a reward and a phase, and gives the next action."""
-    played = Trials()
+    played, stop, work = Trials(), stop_request.get(), trials_under_way.get()
     for seed in seeds:
         action = step(asking(environment, simulator.reset, seed), 0.0, BEGIN)
         steps, total, phase = 0, 0.0, CONTINUE
         while phase == CONTINUE:
-            if limit.overrun():
-                return played
+            if steps >= limit.steps:
+                return Trials()
+            if stop and stop.overdue:
+                raise KeyboardInterrupt
             observation, reward, ending = asking(environment, simulator.step, action)
             steps += 1
             phase = _PHASES[ending or (Ending.TRUNCATED if steps >= environment.max_steps else Ending.NO)]
             action = step(observation, reward, phase)
             total += reward
-        played += Trials(1, steps, total)
+        played += Trials(1, steps, total, steps * steps, total * total)
+        if work:
+            work.advance()
         if limit.reached(played.steps):
             break
     return played
@@ -134,10 +164,12 @@ def simulate(
 def play_model(memory: Memory, trials: int, limit: Limit) -> Played:
     state, answer = memory.state, FULL
     state["trials"], state["action"], state["replays_left"], memory.totals[:] = trials, NONE, 0, 0
-    while answer != NONE and not limit.overrun():
+    while answer != NONE:
         state["pause_at"] = state["time"] + _STEPS_BETWEEN_PAUSES
         if (answer := engine.play(memory)) == FULL:
             memory.grow()
+        elif answer != NONE and state["steps"] >= limit.steps:
+            return Played()
         elif state["trials"] > 1 and limit.reached(int(memory.totals["steps"].sum())):
             state["trials"] = 1
     exploited, explored = memory.totals.tolist()

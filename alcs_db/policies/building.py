@@ -10,7 +10,8 @@ import pyarrow as pa
 from alcs_db.analysis.evaluation import environment_of_run
 from alcs_db.environments.environment import Environment
 from alcs_db.errors import ConflictError, InputError, naming
-from alcs_db.learners.evaluation import UNASKED_SECONDS, assess, random_play
+from alcs_db.learners.budget import Budget, unasked_budget
+from alcs_db.learners.evaluation import assess, random_play
 from alcs_db.policies.choosing import Chooser, Options
 from alcs_db.rows import Rows
 from alcs_db.rules.decision_list import POLICY, check_no_policy
@@ -57,20 +58,26 @@ def check_same(stored: Population, reference: str, source: str, options: Options
 
 
 def measured_policy(
-    run: Run, label: str, made: Population, place: Environment | None, steps: pa.Table, **effort: Any
+    run: Run, label: str, made: Population, place: Environment | None, steps: pa.Table, budget: Budget | None = None
 ) -> RunRecord:
     seed = run.seed or 0
-    figures = assess(made, place, seed, met=met_in(steps), **effort) | random_play(run.learner, place, seed, **effort)
+    budget = budget or unasked_budget(made, place, seed)
+    figures = assess(made, place, seed, budget, met_in(steps)) | random_play(run.learner, place, seed, budget)
     return RunRecord(run, {label: Snapshot(made)}, metric_rows(figures, label=label))
 
 
 def policy_record(
-    record: RunRecord, source: str, label: str, place: Environment | None, options: Options, **effort: Any
+    record: RunRecord,
+    source: str,
+    label: str,
+    place: Environment | None,
+    options: Options,
+    budget: Budget | None = None,
 ) -> RunRecord:
     """The policy of one population, with its figures. The record has the run's transitions."""
     chooser = Chooser(record.population(source), record.transitions, place, seeded(options, record.run))
     made = chooser.population(chooser.best(), source)
-    return measured_policy(record.run, label, made, place, record.transitions, **effort)
+    return measured_policy(record.run, label, made, place, record.transitions, budget)
 
 
 @on_store
@@ -117,7 +124,7 @@ def policy(
             whole = replace(record, transitions=steps_of(store, name))
             with naming(f"{name}:{source}"):
                 place = environment_of_run(store, record.run, record.population(source), environment, args)
-                record = policy_record(whole, source, target, place, options, seconds=UNASKED_SECONDS)
+                record = policy_record(whole, source, target, place, options)
             store.write([record], create=False)
         stored, how = store.one(reference), record.population(target).parameters[POLICY]
         rows.append({"population": reference, "source": source} | {key: stored[key] for key in _FIGURES})

@@ -1,6 +1,5 @@
 """Choosing a population's policy: by its learned model where play bears that out, and else by play."""
 
-import logging
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -26,12 +25,9 @@ from alcs_db.rules.parameters import Count
 from alcs_db.rules.population import Population
 from alcs_db.rules.transitions import Perception
 
-logger = logging.getLogger(__name__)
-
 _GAMMA = (0.99, 0.999)  # the rules' own is used if it lies between
 _PLAY_STEPS = 300_000
 _PLAY_CELLS = 8_000_000  # steps times attributes, since wide observations are slow
-_PLAY_SECONDS = 60  # in case the environment is slower than that
 _CHECKING_TRIALS = 300
 _CLEARLY = 3  # standard errors
 _AS_WELL = 0.5
@@ -65,8 +61,7 @@ class Chooser:
         self.source, self.place, self.options, self.seed = source, place, options, options.seed or 0
         gamma = float(np.clip(source.settings.gamma, *_GAMMA)) if options.gamma is None else options.gamma
         steps = min(_PLAY_STEPS, _PLAY_CELLS // max(1, source.attributes)) if options.play is None else options.play
-        seconds = _PLAY_SECONDS if options.play is None else np.inf
-        self.player = Player(place, gamma, self.seed, steps, seconds) if place and place.playable and steps else None
+        self.player = Player(place, gamma, self.seed, steps) if place and place.playable and steps else None
         whole = record.filter(record["reward"].is_valid())
         actions = (
             place.actions if place else max(source.action_span, int(record["action"].to_numpy().max(initial=0)) + 1)
@@ -190,10 +185,6 @@ class Chooser:
     def population(self, chosen: Candidate, source: str, **otherwise: float) -> Population:
         """With the record of how it was chosen from the population with that label, and what was done `otherwise`."""
         tables, player = self._with_figures(chosen).tables(), self.player
-        if player and player.out_of_time:
-            logger.warning(
-                "Play was cut short after %s s, so the seed may not repeat it. --play allows more.", _PLAY_SECONDS
-            )
         record = {"source": source, **self.options.model_dump(), **otherwise, "discount": self.model.gamma}
         record |= {"model": "steps" if self.recorded else "rules", "teacher": chosen.teacher}
         record |= {"chosen_by": "play" if self.misled else "model", "play_trials": player.trials if player else 0}

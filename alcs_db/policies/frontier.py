@@ -7,7 +7,9 @@ from alcs_db.analysis.evaluation import environment_of_run
 from alcs_db.compaction.method import Batch
 from alcs_db.compaction.request import Request
 from alcs_db.errors import InputError, naming
-from alcs_db.learners.evaluation import EXPLOIT_TRIALS, UNASKED_SECONDS, play_frozen, play_policy, random_play
+from alcs_db.learners.budget import unasked_budget
+from alcs_db.learners.evaluation import play_frozen, play_policy, random_play
+from alcs_db.learners.metrics import FROZEN
 from alcs_db.policies.building import seeded, steps_of
 from alcs_db.policies.choosing import Chooser, Options
 from alcs_db.rows import Rows
@@ -16,8 +18,7 @@ from alcs_db.rules.population import Population
 from alcs_db.store.base import Store, on_store
 
 _COMPACTIONS = ("cracs", "cover")
-_SECONDS = 60  # for the play of all the lists
-_COLUMNS = ("population", "rules", "frozen_steps", "frozen_reward")
+_COLUMNS = ("population", "rules", *FROZEN)
 
 
 def _compactions(store: Store, row: dict[str, Any], source: Population) -> Iterator[tuple[str, Population]]:
@@ -49,13 +50,12 @@ def frontier(store: Store, population: str, *, max_rules: int | None = None, env
         options, seed = seeded(Options.checked({"max_rules": max_rules}, "option"), run), run.seed or 0
         chooser = Chooser(source, steps_of(store, run.name), place, options)
         lists = [*chooser.shorter_than(best := chooser.best()), best]
+        budget = unasked_budget(source, place, seed)
         rows: list[dict[str, Any]] = [
-            {"population": POLICY, "rules": len(one)}
-            | play_policy(one.rules, place, seed, EXPLOIT_TRIALS, _SECONDS / len(lists))[0]
-            for one in lists
+            {"population": POLICY, "rules": len(one)} | play_policy(one.rules, place, seed, budget)[0] for one in lists
         ]
         for name, rules in [(row["label"], source), *_compactions(store, row, source)]:
-            rows.append({"population": name, "rules": len(rules)} | play_frozen(rules, place, seed, UNASKED_SECONDS))
-        at_random = random_play(run.learner, place, seed, seconds=UNASKED_SECONDS)
+            rows.append({"population": name, "rules": len(rules)} | play_frozen(rules, place, seed, budget))
+        at_random = random_play(run.learner, place, seed, budget)
     rows.append({"population": "random"} | {key.replace("random", "frozen"): value for key, value in at_random.items()})
     return Rows.of(rows, _COLUMNS)

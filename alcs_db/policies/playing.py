@@ -6,7 +6,6 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cache
 from random import Random
-from time import monotonic
 
 import numpy as np
 
@@ -41,16 +40,12 @@ class Trial:
 
 
 class Player:
-    def __init__(self, environment: Environment, gamma: float, seed: int, steps: int, seconds: float) -> None:
+    def __init__(self, environment: Environment, gamma: float, seed: int, steps: int) -> None:
         self.environment, self.gamma, self.seed, self.budget = environment, gamma, seed, steps
         self.trials = 0
         self.perception_of = cache(environment.symbols_of)
-        self._chance, self.seconds_left, self._next = Random(), seconds, _FIRST_TRIAL
+        self._chance, self._next = Random(), _FIRST_TRIAL
         self._simulator = simulator_of(environment, self._chance.random)
-
-    @property
-    def out_of_time(self) -> bool:
-        return self.seconds_left <= 0
 
     def fresh(self) -> int:
         """The number of a trial from which none has been played."""
@@ -87,11 +82,9 @@ class Player:
             trial.terminated = phase == END
             return action
 
-        actor, started = Actor(self.environment, noted, Random(first).random), monotonic()
-        limit = Limit(seconds=self.seconds_left)
-        played = simulate(self.environment, self._simulator, step, seeds(), limit)
+        actor = Actor(self.environment, noted, Random(first).random)
+        played = simulate(self.environment, self._simulator, step, seeds(), Limit())
         self.trials += played.trials
-        self.seconds_left -= monotonic() - started
         return trials[: played.trials]
 
     def starts(self) -> Counter[Perception]:

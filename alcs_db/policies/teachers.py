@@ -66,12 +66,12 @@ def own_choices(name: str, population: Population, perceptions: Sequence[Percept
 
 def settled(source: Population, player: Player, share: float) -> Iterator[Population]:
     """The rules as the CRACS paper plays them, which goes on learning their rewards."""
-    if source.paired or player.out_of_time:
+    if source.paired:
         return
     agent = player_of(source, player.environment, player.seed)
     agent.trials = player.fresh()
     for epsilon in (0.2, 0, 0):
-        limit = Limit(share * player.budget / 3, player.seconds_left / 12)
+        limit = Limit(share * player.budget / 3)
         player.trials += agent.exploit(_SETTLING_TRIALS, epsilon, limit=limit).trials
         if not epsilon:
             yield agent.population()

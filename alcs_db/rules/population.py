@@ -1,8 +1,8 @@
 """The one type in which rules cross every boundary."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 import pyarrow as pa
@@ -15,10 +15,13 @@ from alcs_db.rules.genotypes import Genotype
 from alcs_db.rules.parameters import LEARNERS, Parameters
 from alcs_db.rules.rule_tables import BEACS_ONLY, ESTIMATES, NEW_RULE, POLICY_ONLY, STATES, RuleTables
 from alcs_db.rules.text import rule_texts
+from alcs_db.rules.transitions import Perception
 
 if TYPE_CHECKING:
     import pandas
     import polars
+
+StepFinder = Callable[[Sequence[Perception] | None], Rows]
 
 
 @dataclass(frozen=True, repr=False)
@@ -32,6 +35,21 @@ class Population(RuleTables):
     action_names: Sequence[str] | None = None
     time: int | None = None  # the learner's step count
     action_count: int | None = None  # which paired-effector rules need, to turn votes into probabilities
+    # Rules that come straight from a store can look up their run's record. A changed or pickled copy cannot.
+    _look_up_steps: StepFinder | None = field(default=None, init=False, compare=False)
+
+    def with_record(self, look_up_steps: StepFinder) -> Self:
+        """The same rules, whose `recorded_steps` come from `look_up_steps`."""
+        linked = replace(self)
+        object.__setattr__(linked, "_look_up_steps", look_up_steps)
+        return linked
+
+    def recorded_steps(self, perceptions: Sequence[Perception] | None = None) -> Rows:
+        """The transitions that its run met from these `perceptions`, or from any. Only stored rules have them."""
+        return self._look_up_steps(perceptions) if self._look_up_steps else Rows.of([])
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"_look_up_steps": None}
 
     @property
     def settings(self) -> Parameters:

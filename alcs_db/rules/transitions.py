@@ -22,6 +22,8 @@ TRANSITIONS = pa.schema(  # as a run records them
         "starts": pa.int64(),  # how many began it
         "held_out": pa.bool_(),  # true for the steps of a log that were kept from the learner, and else null
         "reward_variance": pa.float64(),  # of those steps' rewards; null where `reward` is
+        # Where in a log those steps stand. The steps of a trial are numbered in a row, and a gap follows its last.
+        "positions": pa.list_(pa.int64()),
     }
 )
 

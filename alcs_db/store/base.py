@@ -162,7 +162,17 @@ class Store(ABC):
         [record] = self.read([name], [label])
         if label not in record.populations:
             self.resolve([reference])
-        return record.population(label)
+        return record.population(label).with_record(partial(self._steps_from, record.run.uuid))
+
+    def _steps_from(self, run_uuid: str, perceptions: Sequence[Perception] | None) -> Rows:
+        """A run goes by its uuid here, since its name may have passed to another by the time that this is asked."""
+        query = (
+            "SELECT perception, action, next_perception, count FROM transition JOIN run USING (run_id) "
+            "WHERE uuid = ? AND held_out IS NOT true"
+        )
+        if perceptions is None:
+            return self.sql(query, [run_uuid])
+        return self.sql(f"{query} AND perception IN ?::VARCHAR[][]", [run_uuid, list(map(list, perceptions))])
 
     def transitions(self, run: str) -> Transitions | None:
         """What a `run` saw in training, if it kept a record of that."""

@@ -92,6 +92,10 @@ def _transitions_problem(transitions: pa.Table) -> str | None:
     trials = pc.max_element_wise(transitions["terminated"], transitions["starts"])
     if pc.any(pc.greater(trials, transitions["count"])).as_py():
         return "a transition began or ended more trials than it has steps"
+    if pc.any(pc.greater(pc.list_value_length(transitions["positions"]), transitions["count"])).as_py():
+        return "a transition has more positions in its log than it has steps"
+    if pc.list_flatten(transitions["positions"]).null_count:
+        return "a transition's position in its log is null"
     return None
 
 

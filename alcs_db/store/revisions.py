@@ -16,7 +16,7 @@ from alcs_db.store.scripts import script
 if TYPE_CHECKING:
     from alembic.config import Config
 
-HEAD = "alcs0008"
+HEAD = "alcs0009"
 _PREFIX = "alcs"
 _FILE_HEADER = 3 * 4096
 _TABLES = (

@@ -143,6 +143,7 @@ transition = sa.Table(
     *_optional(BigInteger, "terminated", "starts"),
     *_optional(Boolean, "held_out"),
     *_optional(Double, "reward_variance"),
+    *_optional(ARRAY(BigInteger), "positions"),
 )
 
 ancestor = sa.Table(

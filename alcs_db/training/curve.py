@@ -3,7 +3,6 @@
 import math
 from collections import defaultdict
 from collections.abc import Mapping
-from dataclasses import astuple
 from typing import Any
 
 import pyarrow as pa
@@ -24,8 +23,8 @@ class Curve:
         self.total_steps = 0  # of exploring
 
     def checkpoint(self) -> dict[str, Any]:
-        explored, exploited = map(astuple, self._window)
-        return {"window": list(explored), "exploited": list(exploited), "total_steps": self.total_steps}
+        explored, exploited = ([played.trials, played.steps, played.reward] for played in self._window)
+        return {"window": explored, "exploited": exploited, "total_steps": self.total_steps}
 
     def restore(self, checkpoint: Mapping[str, Any], time: int) -> None:
         """Release 0.1.0 kept no count of steps but the learner's `time`."""

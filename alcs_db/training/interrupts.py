@@ -5,21 +5,28 @@ import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+from alcs_db.progress import StopRequest
+
+_SECONDS_TO_FINISH_A_TRIAL = 1.0  # A run resumes exactly only from the end of a trial, so that is worth a short wait.
+
 
 @contextmanager
-def deferring_interrupts() -> Iterator[threading.Event]:
-    """An event that Ctrl-C or a scheduler's SIGTERM sets. A second Ctrl-C acts at once."""
-    requested = threading.Event()
+def deferring_interrupts() -> Iterator[StopRequest]:
+    """Ctrl-C or a scheduler's SIGTERM makes the request that this gives. A second Ctrl-C acts at once."""
+    request = StopRequest()
+    deadline = threading.Timer(_SECONDS_TO_FINISH_A_TRIAL, setattr, (request, "overdue", True))
 
-    def request(*_: object) -> None:
-        if requested.is_set():
+    def make_request(*_: object) -> None:
+        if request.is_set():
             raise KeyboardInterrupt
-        requested.set()
+        request.set()
+        deadline.start()
 
     handled = (signal.SIGINT, signal.SIGTERM) if threading.current_thread() is threading.main_thread() else ()
-    before = {number: signal.signal(number, request) for number in handled}
+    before = {number: signal.signal(number, make_request) for number in handled}
     try:
-        yield requested
+        yield request
     finally:
+        deadline.cancel()
         for number, handler in before.items():
             signal.signal(number, handler)

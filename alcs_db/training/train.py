@@ -4,7 +4,6 @@ import logging
 import math
 import secrets
 import shlex
-import threading
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -22,9 +21,11 @@ from alcs_db.environments.translation import translated
 from alcs_db.errors import AlcsError, ConflictError, DeletedError, DivergedError, InputError, StoreUnavailableError
 from alcs_db.exchange.archives import rescue
 from alcs_db.learners.belonging import point_out_other_bins, point_out_other_maze
+from alcs_db.learners.budget import unasked_budget
 from alcs_db.learners.defaults import unheeded
-from alcs_db.learners.evaluation import UNASKED_SECONDS, assess, random_play
+from alcs_db.learners.evaluation import assess, random_play
 from alcs_db.learners.metrics import measure
+from alcs_db.progress import StopRequest, setting, stop_request
 from alcs_db.rules.history import without_history
 from alcs_db.rules.limits import MAX_NAME_LENGTH
 from alcs_db.rules.parameters import AUTO
@@ -111,11 +112,10 @@ def _reserve(store: Store, record: RunRecord, rename: bool) -> tuple[Run, bool]:
 
 
 def figures_of(population: Population, environment: Environment | None, seed: int) -> pa.Table:
-    """The metrics of a run's final rules, with a bounded time for play."""
-    found = assess(population, environment, seed, seconds=UNASKED_SECONDS)
-    return metric_rows(
-        found | random_play(population.acting_learner(), environment, seed, seconds=UNASKED_SECONDS), label=FINAL
-    )
+    """The metrics of a run's final rules, with play in proportion to their training."""
+    budget = unasked_budget(population, environment, seed)
+    found = assess(population, environment, seed, budget)
+    return metric_rows(found | random_play(population.acting_learner(), environment, seed, budget), label=FINAL)
 
 
 @dataclass
@@ -140,7 +140,7 @@ class Training:
             [row] = compact_as(self.store, f"{learning.run.name}:{learning.present_label}", request, False, None)
             learning.go_on_compacted(self.store.population(row["population"]))
 
-    def _explore(self, stop: threading.Event, progress: Progress | None) -> None:
+    def _explore(self, stop: StopRequest, progress: Progress | None) -> None:
         learning, every = self.learning, self.learning.run.checkpoint_every
         periods = [period for period in (every, learning.schedule.compact_every) if period]
         while not (learning.finished or stop.is_set()):
@@ -163,7 +163,7 @@ class Training:
         keep_object(learning.run.uuid, learning.agent.environment)
         with deferring_interrupts() as stop:
             try:
-                with heartbeat(self.store, learning.as_it_stands):
+                with heartbeat(self.store, learning.as_it_stands), setting(stop_request, stop):
                     self._explore(stop, progress)
             except BaseException as error:  # whatever it is, the rules are stored first
                 failure = error
@@ -200,7 +200,7 @@ class Training:
             advice = f"{stored}." if isinstance(failure, DivergedError) else advice
             if isinstance(failure, AlcsError):
                 raise type(failure)(f"{run.error}\nTraining stopped, and {advice}") from failure.__cause__
-            logger.warning("Stopped, and %s", advice)
+            logger.warning("Stopped%s, and %s", " in the middle of a trial" if failure else "", advice)
             raise failure or KeyboardInterrupt
         if failure:
             raise failure

@@ -121,7 +121,9 @@ STATE = np.dtype(
 )
 
 ROOM = np.dtype([(name, "i8") for name in ("slots", "outcomes", "remembered", "visits")])  # see `has_room`
-TOTALS = np.dtype([("trials", "i8"), ("steps", "i8"), ("reward", "f8")])
+TOTALS = np.dtype(
+    [("trials", "i8"), ("steps", "i8"), ("reward", "f8"), ("squared_steps", "f8"), ("squared_reward", "f8")]
+)
 DECISION = np.dtype([("actions", "i8"), ("length", "i8"), ("reward", "f8"), ("phase", "i8"), ("drawn_at", "i8")])
 VISIT = np.dtype([("slot", "i8"), ("outcome", "f8"), ("discount", "f8")])
 MOVE = np.dtype(

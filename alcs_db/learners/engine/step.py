@@ -244,6 +244,8 @@ def play(m: Memory) -> int:
             totals.trials += 1
             totals.steps += state.steps
             totals.reward += state.reward
+            totals.squared_steps += float(state.steps) ** 2
+            totals.squared_reward += state.reward**2
             if settings.alternating:
                 settings.exploring = not settings.exploring
                 settings.epsilon, settings.other_epsilon = settings.other_epsilon, settings.epsilon

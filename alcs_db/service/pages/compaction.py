@@ -11,6 +11,7 @@ from alcs_db.compaction.knowledge import knowledge_change, stored_compaction
 from alcs_db.compaction.method import shown_settings
 from alcs_db.compaction.registry import shipped_method
 from alcs_db.errors import InputError
+from alcs_db.learners.budget import unasked_budget
 from alcs_db.learners.evaluation import play_frozen
 from alcs_db.learners.metrics import knowledge, measure
 from alcs_db.learners.reading import Reading
@@ -23,7 +24,6 @@ from alcs_db.service.pages.subject import Subject
 from alcs_db.store.local import LocalStore
 from alcs_db.store.records import Compaction, RunRecord, metric_rows
 
-_PLAY_SECONDS = 2.0  # on each side
 _MEASURED = ("rules", "reliable", "knowledge", "specificity", "ep_error")
 _PLAYED = ("frozen_steps", "frozen_reward")
 
@@ -86,8 +86,8 @@ def effect(store: LocalStore, reference: str, preview: Options | None) -> Reply:
     if not preview and all(row["frozen_steps"] is not None for row in stored):
         sides = [own | {name: row[name] for name in _PLAYED} for own, row in zip(sides, stored, strict=True)]
     elif place and place.playable:
-        seed = store.run(source.run).seed or 0
-        sides = [own | play_frozen(rules, place, seed, _PLAY_SECONDS) for own, rules in zip(sides, pair, strict=True)]
+        budget = unasked_budget(source.rules, place, seed := store.run(source.run).seed or 0)
+        sides = [own | play_frozen(rules, place, seed, budget) for own, rules in zip(sides, pair, strict=True)]
     names = [name for name in (*_MEASURED, *_PLAYED) if name != "reliable" or not source.rules.paired]
     rows = [
         {"figure": name, "before": sides[0][name], "after": sides[1][name]}

@@ -8,7 +8,8 @@ from alcs_db.errors import ConflictError, InputError
 from alcs_db.formats.disk import as_text
 from alcs_db.formats.files import population_text
 from alcs_db.formats.json_reading import from_json
-from alcs_db.learners.evaluation import UNASKED_SECONDS, assess
+from alcs_db.learners.budget import unasked_budget
+from alcs_db.learners.evaluation import assess
 from alcs_db.policies.building import label_for, measured_policy, met_in, seeded, steps_of
 from alcs_db.policies.choosing import Chooser, Options
 from alcs_db.policies.exports.exporting import exported_text
@@ -26,7 +27,6 @@ from alcs_db.store.local import LocalStore
 from alcs_db.store.records import RunRecord, check_name
 
 _EFFORT = 0.25  # of the usual search for shorter lists, so that all of them fit in one request
-_PLAY_SECONDS = 3.0  # for all the lists
 
 
 def _shown(policy: Population, row: Mapping[str, Any]) -> Reply:
@@ -52,10 +52,10 @@ def policies(store: LocalStore, reference: str) -> Reply:
         for one in chooser.shorter_than(best, _EFFORT)
     ]
     made.append((options, longest))
-    lists, met = [], met_in(steps)
+    lists, met, budget = [], met_in(steps), unasked_budget(subject.rules, subject.place, run.seed or 0)
     best_play: Any = None  # of the shorter lists: the reward, and then the fewer steps
     for asked, policy in made:
-        found = assess(policy, subject.place, run.seed or 0, seconds=_PLAY_SECONDS / len(made), met=met)
+        found = assess(policy, subject.place, run.seed or 0, budget, met)
         play = found["frozen_reward"], -(found["frozen_steps"] or 0)
         if play[0] is None or best_play is None or play > best_play or asked is options:
             lists.append(_shown(policy, subject.row | found | {"label": label_for(source, asked)}))
@@ -87,4 +87,4 @@ def uploaded_policy(store: LocalStore, reference: str, label: str, content: byte
     policy, run = _given_policy(subject, as_text(content)), store.run(subject.run)
     if check_name(label, "label") in store.runs(run.name)[0]["populations"]:
         raise ConflictError(f"{run.name} has a population labelled {label} already. Choose another label.")
-    return measured_policy(run, label, policy, subject.place, steps_of(store, run.name), seconds=UNASKED_SECONDS)
+    return measured_policy(run, label, policy, subject.place, steps_of(store, run.name))
