@@ -302,6 +302,8 @@ def test_a_trial_is_played_step_by_step(either, stored):
     for row in rows:
         expect(fact(either, "Sees")).to_have_text(row["perception"])
         expect(fact(either, "Because of").get_by_role("link")).to_have_text(f"rule {row['rule_no']}")
+        if row["probability"] and 0.01 < row["probability"] < 0.99:
+            expect(fact(either, "Happens.*")).to_contain_text(f"a chance of {row['probability']:.0%}")
         either.keyboard.press("Enter")
     assert column(either, "Steps", "surprise") == [surprise or "" for surprise in rows["surprise"]]
     assert any(rows["surprise"])
@@ -317,7 +319,7 @@ def test_a_policy_is_built_sized_downloaded_and_stored(page, stored):
     [made] = alcs.policy(stored, "acs2-3", label="by-command")
     assert json.loads(downloaded(page, "JSON").read_text()) == alcs.to_document(stored.population(made["population"]))
     play = zip(*(column(page, "Play at each size", f"frozen {name}")[:-3] for name in ("reward", "steps")), strict=True)
-    shorter = [(float(reward), -float(steps)) for reward, steps in play]
+    shorter = [(float(reward.split()[0]), -float(steps.split()[0])) for reward, steps in play]
     assert shorter == sorted(shorter) != []
     page.get_by_role("slider", name="Size").focus()
     page.keyboard.press("ArrowLeft")
@@ -365,7 +367,8 @@ def test_what_is_stored_is_what_the_fields_say(either, stored):
     for name in ("knowledge", "specificity", "frozen_steps", "frozen_reward"):
         assert stored.one(f"bacs:{label}")[name] == figures[name]
     after = dict(zip(*(column(either, "Before and after", name) for name in ("figure", "after")), strict=True))
-    assert (after["rules"], after["frozen steps"]) == (str(figures["rules"]), f"{figures['frozen_steps']:.4g}")
+    assert (after["rules"], after["frozen trials"]) == (str(figures["rules"]), str(figures["frozen_trials"]))
+    assert after["frozen steps"] == f"{figures['frozen_steps']:.4g} ± {figures['frozen_steps_error']:.2g}"
 
 
 def test_a_preview_says_what_it_costs_and_what_cannot_be_done(page):
@@ -427,7 +430,9 @@ def test_a_run_shows_its_environment_and_parameters_as_they_are(page, stored):
     visit(page, "run?name=pole")
     expect(fact(page, "gamma")).to_have_text("0.99999")
     expect(fact(page, "angle")).to_have_text("-0.03, 0, 0.03")
-    expect(fact(page, "frozen reward")).to_have_text(f"{stored.one('pole')['frozen_reward']:.4g}")
+    row = stored.one("pole")
+    expect(fact(page, "frozen reward")).to_have_text(f"{row['frozen_reward']:.4g} ± {row['frozen_reward_error']:.2g}")
+    expect(fact(page, "trials played")).to_have_text(f"{row['frozen_trials']:,}")
     expect(page.get_by_role("img", name="Steps per exploring trial")).to_be_visible()
     visit(page, "run?name=lake")
     expect(fact(page, "is_slippery")).to_have_text("true")

@@ -9,7 +9,9 @@ from samples import population
 
 import alcs_db as alcs
 from alcs_db.analysis.words import Words
+from alcs_db.learners.budget import Budget
 from alcs_db.service import pages
+from alcs_db.service.compaction_options import Options
 from alcs_db.service.pages.paging import RuleQuery
 
 pytestmark = pytest.mark.xdist_group("page")  # they read the store of the page's tests
@@ -111,3 +113,35 @@ def test_a_comparison_says_how_the_environments_differ(stored, store, cli):
     assert "bins differ" in cli("compare", "a", "b", "--part", "policy").err
     assert "A is of Maze4, and B of Woods101" in alcs.compare(stored, "acs2-1", "bacs", play=False).not_compared
     assert alcs.compare(stored, "acs2-1", "acs2-2", play=False).not_compared is None
+
+
+def test_a_trial_gives_a_step_the_chance_that_the_prediction_does(stored):
+    steps = [step for seed in range(3) for step in pages.trial.trial(stored, "pole", seed, None)["steps"]]
+    for step in steps:
+        actions = pages.prediction.prediction(stored, "pole", step["perception"]["symbols"], 0)["actions"]
+        [likely] = [action["likely"] for action in actions if action["action"] == step["action"]]
+        chances = {outcome["next"]: outcome["probability"] for outcome in likely}
+        assert step["probability"] == chances[step["happened"]["symbols"]]
+    assert any(step["surprise"] == "unexpected" for step in steps)
+
+
+def figures_of(effect, side):
+    return {row["figure"]: (row[side], row.get(f"{side}_error")) for row in effect["rows"]}
+
+
+def test_a_preview_that_removes_nothing_plays_the_same_before_and_after(stored, store, brief_play):
+    alcs.save(store, "pole", stored.population("pole"))
+    alcs.compact(store, "pole")
+    assert pages.compaction.removals(store, "pole:cracs", RuleQuery(), Options(), None)["reasons"] == {}
+    effect = pages.compaction.effect(store, "pole:cracs", Options())
+    assert figures_of(effect, "before") == figures_of(effect, "after")
+    assert all(figures_of(effect, "after")["frozen_steps"])
+    assert pages.compaction.effect(store, "pole:cracs", Options()) == effect
+
+
+def test_a_preview_plays_as_many_trials_on_each_side_when_one_runs_out_of_steps(stored, monkeypatch):
+    monkeypatch.setattr(pages.compaction, "unasked_budget", lambda *_: Budget(trials=2000, steps=2000))
+    effect = pages.compaction.effect(stored, "acs2-1", Options(theta_r=1, drop_unreliable=True))
+    before, after = (figures_of(effect, side) for side in ("before", "after"))
+    assert after["frozen_steps"] > before["frozen_steps"]
+    assert before["frozen_trials"] == after["frozen_trials"] < (6000, None)

@@ -19,9 +19,9 @@ from alcs_db.environments.environment import Environment
 from alcs_db.environments.translation import translated
 from alcs_db.errors import InputError
 from alcs_db.exact import exact_text
-from alcs_db.learners.metrics import NAMES, measure
+from alcs_db.learners.metrics import ERROR_OF, NAMES, PRECISION, RANDOM_PLAY, measure
 from alcs_db.learners.reading import Reading
-from alcs_db.rows import Rows, cell_text
+from alcs_db.rows import Rows, cell_text, with_error
 from alcs_db.rules.decision_list import POLICY
 from alcs_db.rules.environment_spec import EnvironmentSpec
 from alcs_db.rules.parameters import completed_parameters
@@ -33,6 +33,7 @@ from alcs_db.store.records import Compaction, RunRecord
 logger = logging.getLogger(__name__)
 
 PARTS = ("overview", "parameters", "metrics", "rules", "transitions", "policy")
+_METRICS = (*NAMES, *(name for name in PRECISION if name not in RANDOM_PLAY))
 _TRANSITIONS = ("known_by", "perception", "action", "name", "next")
 _POLICY = ("perception", "choice_a", "choice_b", "rule_a", "rule_b", "value_a", "value_b")
 _NAME_ONE = "To compare them in one environment, give it to `alcs compare --env`."
@@ -56,13 +57,23 @@ class Comparison:
     models: bool = True  # false if either is a policy, which knows no transitions
     not_compared: str | None = None  # why transitions and policies were not, as a sentence
 
+    def _metrics_with_errors(self) -> list[tuple[str, str, str]]:
+        """A mean's standard error stands beside it, in place of a row of its own."""
+        values = {row["metric"]: (row["a"], row["b"]) for row in self.metrics}
+        rows = []
+        for name, (a, b) in values.items():
+            if name not in ERROR_OF.values():
+                error_a, error_b = values.get(ERROR_OF.get(name), (None, None))
+                rows.append((name, with_error(a, error_a), with_error(b, error_b)))
+        return rows
+
     @property
     def overview(self) -> Rows:
         """Every part in one table, with counts in place of the long ones."""
         rules, known = Counter(self.rules["relation"]), Counter(self.transitions["known_by"])
         rows = [
             *(("parameters", *row.values()) for row in self.parameters),
-            *(("metrics", *row.values()) for row in self.metrics),
+            *(("metrics", *row) for row in self._metrics_with_errors()),
             ("rules", "in both", rules["in both"], rules["in both"]),
             ("rules", "generalised by the other", rules["in A, generalised in B"], rules["in B, generalised in A"]),
             ("rules", "only in this one", rules["only in A"], rules["only in B"]),
@@ -214,7 +225,9 @@ def compare(
         else:
             found.append(measure(population, place or common))
     metrics = [
-        (name, *(own.get(name) for own in found)) for name in NAMES if any(own.get(name) is not None for own in found)
+        (name, *(own.get(name) for own in found))
+        for name in _METRICS
+        if any(own.get(name) is not None for own in found)
     ]
 
     transitions = None

@@ -12,6 +12,9 @@ class UnstoredPolicy(BaseModel):
     document: str = Field(description="The list in the JSON form.")
     frozen_reward: float | None = None
     frozen_steps: float | None = None
+    frozen_trials: int | None = None
+    frozen_reward_error: float | None = None
+    frozen_steps_error: float | None = None
 
 
 class Download(BaseModel):

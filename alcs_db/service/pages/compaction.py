@@ -1,6 +1,7 @@
 """What a compaction removed, or would remove, and what that does to knowledge and play."""
 
 import json
+from collections.abc import Sequence
 from typing import Any
 
 import pyarrow as pa
@@ -10,12 +11,14 @@ from alcs_db.analysis.evaluation import evaluate
 from alcs_db.compaction.knowledge import knowledge_change, stored_compaction
 from alcs_db.compaction.method import shown_settings
 from alcs_db.compaction.registry import shipped_method
+from alcs_db.environments.environment import Environment
 from alcs_db.errors import InputError
-from alcs_db.learners.budget import unasked_budget
+from alcs_db.learners.budget import ROUNDS, unasked_budget
 from alcs_db.learners.evaluation import play_frozen
-from alcs_db.learners.metrics import knowledge, measure
+from alcs_db.learners.metrics import ERROR_OF, FROZEN, Metrics, knowledge, measure
 from alcs_db.learners.reading import Reading
 from alcs_db.rows import Rows
+from alcs_db.rules.population import Population
 from alcs_db.service.compaction_options import Options
 from alcs_db.service.pages.paging import Reply, RuleQuery
 from alcs_db.service.pages.rule_search import page_of_rules
@@ -25,7 +28,7 @@ from alcs_db.store.local import LocalStore
 from alcs_db.store.records import Compaction, RunRecord, metric_rows
 
 _MEASURED = ("rules", "reliable", "knowledge", "specificity", "ep_error")
-_PLAYED = ("frozen_steps", "frozen_reward")
+_PLAYED = (FROZEN.steps, FROZEN.reward, FROZEN.trials)
 
 
 def _judged(store: LocalStore, reference: str, preview: Options | None) -> tuple[Subject, Compaction, str]:
@@ -72,8 +75,27 @@ def removals(store: LocalStore, reference: str, query: RuleQuery, preview: Optio
     }
 
 
+def _on_the_same_trials(pair: Sequence[Population], environment: Environment, seed: int) -> list[Metrics]:
+    """The frozen figures of each. If one runs out of steps, both are measured on the trials that it got through."""
+    budget = unasked_budget(pair[0], environment, seed)
+    sides = [play_frozen(rules, environment, seed, budget) for rules in pair]
+    fewer, more = sorted(int(side[FROZEN.trials] or 0) for side in sides)
+    if fewer == more:
+        return sides
+    if fewer < ROUNDS:
+        return [dict.fromkeys(FROZEN) for _ in pair]
+    return [play_frozen(rules, environment, seed, budget._replace(trials=fewer // ROUNDS)) for rules in pair]
+
+
+def _figure_row(name: str, before: Metrics, after: Metrics) -> Reply:
+    row = {"figure": name, "before": before[name], "after": after[name]}
+    if error := ERROR_OF.get(name):
+        row |= {"before_error": before[error], "after_error": after[error]}
+    return row
+
+
 def effect(store: LocalStore, reference: str, preview: Options | None) -> Reply:
-    """Play is as stored if both sides have it, and else both play the same trials now."""
+    """Both sides play the same trials. Those are played now, unless both have them stored."""
     source, made, _ = _judged(store, reference, preview)
     pair, place = (source.rules, made.apply(source.rules)), source.place
     sides: list[dict[str, Any]] = [measure(rules, place) for rules in pair]
@@ -83,17 +105,15 @@ def effect(store: LocalStore, reference: str, preview: Options | None) -> Reply:
             for own, rules in zip(sides, pair, strict=True)
         ]
     stored = [source.row, store.one(reference)]
-    if not preview and all(row["frozen_steps"] is not None for row in stored):
-        sides = [own | {name: row[name] for name in _PLAYED} for own, row in zip(sides, stored, strict=True)]
+    stored_trials = [row[FROZEN.trials] for row in stored]
+    played: list[Metrics] = [{}, {}]
+    if not preview and stored_trials[0] and stored_trials[0] == stored_trials[1]:
+        played = [{name: row[name] for name in FROZEN} for row in stored]
     elif place and place.playable:
-        budget = unasked_budget(source.rules, place, seed := store.run(source.run).seed or 0)
-        sides = [own | play_frozen(rules, place, seed, budget) for own, rules in zip(sides, pair, strict=True)]
+        played = _on_the_same_trials(pair, place, store.run(source.run).seed or 0)
+    sides = [side | play for side, play in zip(sides, played, strict=True)]
     names = [name for name in (*_MEASURED, *_PLAYED) if name != "reliable" or not source.rules.paired]
-    rows = [
-        {"figure": name, "before": sides[0][name], "after": sides[1][name]}
-        for name in names
-        if any(side[name] is not None for side in sides)
-    ]
+    rows = [_figure_row(name, *sides) for name in names if any(side[name] is not None for side in sides)]
     return {"columns": ["figure", "before", "after"], "rows": rows}
 
 

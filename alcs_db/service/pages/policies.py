@@ -10,6 +10,7 @@ from alcs_db.formats.files import population_text
 from alcs_db.formats.json_reading import from_json
 from alcs_db.learners.budget import unasked_budget
 from alcs_db.learners.evaluation import assess
+from alcs_db.learners.metrics import FROZEN, RANDOM_PLAY
 from alcs_db.policies.building import label_for, measured_policy, met_in, seeded, steps_of
 from alcs_db.policies.choosing import Chooser, Options
 from alcs_db.policies.exports.exporting import exported_text
@@ -33,7 +34,8 @@ def _shown(policy: Population, row: Mapping[str, Any]) -> Reply:
     """`row` is as `populations` has it, or would."""
     rules = Rows(figures(policy))
     page = page_of_rules(RuleQuery.model_construct(limit=len(rules)), rules, (Wording(policy), rules["rule_no"]))
-    return {name: row[name] for name in ("label", "frozen_steps", "frozen_reward", "unmet")} | {
+    return {name: row[name] for name in ("label", "unmet", *FROZEN, *RANDOM_PLAY)} | {
+        "lacks": policy.parameters.get(POLICY, {}).get("lacks"),
         "rules": {name: page[name] for name in ("columns", "rows")},
         "document": population_text(policy, ".json"),
     }

@@ -10,6 +10,7 @@ from alcs_db.analysis.perceptions import read_perceptions
 from alcs_db.analysis.prediction import matching_rules
 from alcs_db.environments.maze_text import SYMBOLS
 from alcs_db.formats.row_files import plain_records
+from alcs_db.learners.metrics import earns_less_than_chance
 from alcs_db.learners.reading import fitness_of
 from alcs_db.rows import Rows
 from alcs_db.rules.population import Population
@@ -32,6 +33,7 @@ def about(store: LocalStore, reference: str) -> Reply:
     query = "SELECT label FROM population JOIN run USING (run_id) WHERE name = ? ORDER BY population_id"
     return {
         "population": plain_records(Rows.of([subject.row]))[0],
+        "earns_less_than_chance": earns_less_than_chance(subject.row),
         "siblings": store.sql(query, [subject.run]).to_dicts(),
         **subject.names,
         "how_to_read": how_to_read(subject.rules),

@@ -63,6 +63,7 @@ def _likely_outcomes(outcomes: Sequence[Reply]) -> Reply:
         "likely": [{name: row[name] for name in ("probability", "next", "change")} for row in likely],
         "rest": rest if len(likely) < len(named) and rest > _ROUNDING else 0,
         "unexplained": unexplained,
+        "steps": sum(row["steps"] or 0 for row in outcomes),
     }
 
 

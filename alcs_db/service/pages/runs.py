@@ -6,7 +6,7 @@ from typing import Any
 from alcs_db.environments.bins import number_text
 from alcs_db.exact import exact_text
 from alcs_db.formats.row_files import plain_records
-from alcs_db.learners.metrics import LEGEND
+from alcs_db.learners.metrics import FROZEN, LEGEND, PAPERS, PRECISION, RANDOM_PLAY
 from alcs_db.rows import Rows
 from alcs_db.service.pages.paging import Paging, Reply, whole
 from alcs_db.store.local import LocalStore
@@ -22,8 +22,8 @@ _FACETS = """
     FROM runs
 """
 _POPULATIONS = ["label", "source", "method", "rules", "reliable", "knowledge", "accuracy", "specificity", "ep_error"]
-_POPULATIONS += ["steps", "frozen_steps", "reward", "frozen_reward", "unmet"]
-_FIGURES = ("frozen_steps", "frozen_reward", "random_steps", "random_reward")
+_POPULATIONS += [*FROZEN, *PAPERS, "unmet"]
+_PRECISION_OF_FINALS = f"SELECT run, {', '.join(PRECISION)} FROM populations WHERE label = ? AND run IN ?::VARCHAR[]"
 _SCHEMA = (
     "SELECT view_name AS name, list(column_name ORDER BY column_index) AS columns FROM duckdb_views() AS v "
     "JOIN duckdb_columns() ON table_oid = view_oid WHERE NOT v.internal GROUP BY view_name ORDER BY view_name"
@@ -40,8 +40,11 @@ def overview(store: LocalStore, limits: dict[str, Any]) -> Reply:
 
 
 def listing(store: LocalStore, paging: Paging, filters: dict[str, Any]) -> Reply:
-    found = Rows(store.runs(**filters).arrow[::-1])
-    return {"runs": paging.of(found), "facets": store.sql(_FACETS)[0], "legend": LEGEND}
+    page = paging.of(Rows(store.runs(**filters).arrow[::-1]))
+    finals = store.sql(_PRECISION_OF_FINALS, [FINAL, [row["run"] for row in page["rows"]]])
+    precision = {final["run"]: final for final in finals}
+    rows = [row | precision.get(row["run"], {}) for row in page["rows"]]
+    return {"runs": page | {"rows": rows}, "facets": store.sql(_FACETS)[0], "legend": LEGEND}
 
 
 def _environment(run: Run) -> Reply | None:
@@ -75,7 +78,7 @@ def run(store: LocalStore, name: str) -> Reply:
     return {
         "run": record.model_dump(mode="json", exclude={"process"})
         | figures
-        | {one: final.get(one) for one in _FIGURES},
+        | {one: final.get(one) for one in (*FROZEN, *RANDOM_PLAY)},
         "environment": _environment(record),
         "parameters": exactly(parameters),
         "schedule": record.schedule.summary() if record.schedule else {},

@@ -28,6 +28,7 @@ export function text(value) {
   return String(Number.isInteger(value) || Math.abs(value) >= 1e4 ? Math.round(value) : Number(value.toPrecision(4)));
 }
 
+export const withError = (mean, error) => text(mean) + (error ? ` ± ${text(Number(error.toPrecision(2)))}` : "");
 export const grouped = (number) => number.toLocaleString("en");
 export const count = (number, noun) => `${grouped(number)} ${noun}${number === 1 ? "" : "s"}`;
 

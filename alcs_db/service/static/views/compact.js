@@ -21,6 +21,7 @@ import {
   when,
 } from "../parts.js";
 import { announce } from "../news.js";
+import { ERROR_KEY, mean } from "../play.js";
 import { address, changed, go, query } from "../router.js";
 import {
   onward,
@@ -205,7 +206,16 @@ function effectCard(about, asked, outdated, { method, settings: used, source, be
 const measured = (answer) =>
   when(
     answer.pending ? {} : answer,
-    (figures) => table("Before and after", figures, { cells: { figure: (row) => titled(row.figure) } }),
+    (figures) => [
+      table("Before and after", figures, {
+        cells: {
+          figure: (row) => titled(row.figure),
+          before: (row) => mean(row, "before"),
+          after: (row) => mean(row, "after"),
+        },
+      }),
+      figures.rows.some((row) => row.figure === "frozen_trials") && muted("Both play the same trials. ", ERROR_KEY),
+    ],
     "Measuring…",
   );
 

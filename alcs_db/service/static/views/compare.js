@@ -1,5 +1,6 @@
 import { h } from "../dom.js";
-import { card, failed, fields, heading, link, notice, referenceField, select, when } from "../parts.js";
+import { card, failed, fields, heading, link, muted, notice, referenceField, select, when } from "../parts.js";
+import { ERROR_KEY } from "../play.js";
 import {
   onward,
   ruleFields,
@@ -65,6 +66,7 @@ function comparison(state, data) {
         hide: ["part"],
         styles: { item: "tight", a: "tight", b: "tight" },
       }),
+      overview.rows.some((row) => row.part === "metrics" && `${row.a}${row.b}`.includes("±")) && muted(ERROR_KEY),
     ),
     data.not_compared
       ? card("Policies and transitions are not compared", h("p", {}, withCode(data.not_compared)))

@@ -3,7 +3,7 @@ import { card, choice, facts, failed, fields, heading, link, muted, page, search
 import { set } from "../router.js";
 import { load } from "../server.js";
 import { paging, table } from "../table.js";
-import { text, titled } from "../text.js";
+import { titled, withError } from "../text.js";
 import { curves } from "./curves.js";
 
 export const experimentsView = () =>
@@ -28,8 +28,7 @@ const learner = (row) => [
 // Each mean with its standard deviation over the seeds.
 function cellsTable(cells) {
   const spread = cells.columns.filter((name) => cells.columns.includes(`${name}_sd`));
-  const both = (name) => (row) =>
-    text(row[name]) + (row[`${name}_sd`] ? ` ± ${text(Number(row[`${name}_sd`].toPrecision(2)))}` : "");
+  const both = (name) => (row) => withError(row[name], row[`${name}_sd`]);
   return table("Every learner and environment", cells, {
     sorts: true,
     hide: spread.map((name) => `${name}_sd`),
@@ -75,7 +74,7 @@ export function experimentView(state) {
         "Every learner and environment",
         fields(search(state, "Search")),
         cellsTable(cells),
-        muted("Means and standard deviations over the seeds."),
+        muted("Means over the seeds. Here ± gives the standard deviation between them."),
       ),
     ];
   });

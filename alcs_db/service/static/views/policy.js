@@ -19,6 +19,7 @@ import {
   slider,
   when,
 } from "../parts.js";
+import { ERROR_KEY, playCells, playFacts } from "../play.js";
 import { address, changed, go, query, set } from "../router.js";
 import { figuresKey, ruleTable, symbolKey, symbolsSwitch } from "../rules.js";
 import { load, posting, request, requestJson } from "../server.js";
@@ -36,8 +37,8 @@ const labelOf = (state, list) => state.label?.trim() || list.label;
 function downloads(state, memory, { reference, population }, list) {
   const stored = population.learner === "policy";
   const label = stored ? list.label : labelOf(state, list);
-  const { document, frozen_reward, frozen_steps } = list;
-  const unstored = stored ? null : { label, document, frozen_reward, frozen_steps };
+  const figures = Object.entries(list).filter(([name]) => name.startsWith("frozen_"));
+  const unstored = stored ? null : { label, document: list.document, ...Object.fromEntries(figures) };
   const stem = `${population.run}-${label}`.replace(/[^\p{L}\p{N}]+/gu, "_");
   const save = ([ending, name]) =>
     action(memory, name, async () => {
@@ -83,11 +84,17 @@ function storing(state, memory, about, list) {
 }
 
 function sizes(about, lists, chosen) {
-  const { rules, frozen_steps, frozen_reward, random_steps, random_reward, label } = about.population;
+  const source = about.population;
+  const atRandom = Object.fromEntries(
+    ["steps", "reward", "trials", "steps_error", "reward_error"].map((name) => [
+      `frozen_${name}`,
+      source[`random_${name}`],
+    ]),
+  );
   const rows = [
     ...lists.map((list) => ({ ...list, list, size: sizeOf(list) })),
-    { size: `all ${rules} of ${label}`, frozen_steps, frozen_reward },
-    { size: "random actions", frozen_steps: random_steps, frozen_reward: random_reward },
+    { ...source, size: `all ${source.rules} of ${source.label}` },
+    { ...atRandom, size: "random actions" },
   ].filter((row) => row.frozen_steps != null);
   return (
     chosen.frozen_steps != null &&
@@ -95,20 +102,21 @@ function sizes(about, lists, chosen) {
       "Play at each size",
       table(
         "Play at each size",
-        { columns: ["size", "frozen_reward", "frozen_steps"], rows },
+        { columns: ["size", "frozen_reward", "frozen_steps", "frozen_trials"], rows },
         {
-          titles: { size: "rules" },
-          styles: { size: "unbroken" },
+          titles: { size: "rules", frozen_trials: "trials" },
           rowStyle: (row) => row.list === chosen && "marked",
           cells: {
+            ...playCells,
             size: (row) =>
               row.list ? h("a", { href: changed({ size: row.size }), onclick: leadTo("policy") }, row.size) : row.size,
           },
         },
       ),
       muted(
-        "The longest is the usual policy. The others get a quarter of the usual search, and one that plays no better " +
-          "than a shorter one is left out. Each plays up to 1,500 trials, as far as a few seconds allow.",
+        "The longest is the usual policy. The others get a quarter of the usual search, and one whose mean is no " +
+          "better than a shorter one's is left out. ",
+        ERROR_KEY,
       ),
     )
   );
@@ -138,10 +146,10 @@ export const policyView = (state, memory) =>
                     set({ size: sizeOf(lists[at]) }),
                   ),
                 facts({
-                  "frozen reward": list.frozen_reward,
-                  "frozen steps": list.frozen_steps,
+                  ...playFacts(list),
                   "decisions at perceptions new to it (%)": list.unmet,
                 }),
+                list.lacks && notice("note", list.lacks),
                 !stored && unplayable && notice("note", `${unplayable}, so no play has checked this policy.`),
                 downloads(state, memory, about, list),
                 !stored && storing(state, memory, about, list),

@@ -2,7 +2,21 @@
 import { h } from "../dom.js";
 import { framed, kindOf } from "../frame.js";
 import { arrows, isWide, label, maze, nameOf } from "../maze.js";
-import { button, card, checkbox, choice, destination, facts, fold, leadTo, link, muted, when } from "../parts.js";
+import {
+  button,
+  card,
+  checkbox,
+  choice,
+  destination,
+  facts,
+  fold,
+  leadTo,
+  link,
+  muted,
+  notice,
+  when,
+} from "../parts.js";
+import { playFacts, playKey } from "../play.js";
 import { changed, set } from "../router.js";
 import {
   figuresKey,
@@ -81,7 +95,7 @@ function picker(state, about, seen) {
 
 function outcomes(reference, actions) {
   const line = (chance, words) => h("li", {}, h("b", {}, percent(chance)), h("span", {}, words));
-  return actions.map(({ action, name, greedy, likely, rest, unexplained, rule, quality }) =>
+  return actions.map(({ action, name, greedy, likely, rest, unexplained, rule, quality, steps }) =>
     h(
       "details",
       { key: action, open: greedy || actions.length <= 2 },
@@ -91,12 +105,12 @@ function outcomes(reference, actions) {
         { class: "outcomes" },
         likely.map((outcome) => line(outcome.probability, said({ words: outcome.change, symbols: outcome.next }))),
         rest > 0 && line(rest, "all less likely outcomes together"),
-        unexplained > 0 && line(unexplained, "something that the rule does not expect"),
+        unexplained > 0 && line(unexplained, "something else"),
       ),
       h(
         "p",
         { class: "muted source" },
-        "By ",
+        steps ? `From ${count(steps, "step")} in the whole run, and ` : "By ",
         ruleLink(reference, rule, `rule ${rule}`),
         `, of quality ${text(quality)}.`,
       ),
@@ -189,20 +203,9 @@ function rulesCard(state, about) {
 
 export const populationView = (state) =>
   framed(state, (about) => {
-    const {
-      learner,
-      environment,
-      rules,
-      reliable,
-      knowledge,
-      accuracy,
-      specificity,
-      ep_error,
-      frozen_steps,
-      frozen_reward,
-      random_steps,
-      random_reward,
-    } = about.population;
+    const { learner, environment, rules, reliable, knowledge, accuracy, specificity, ep_error, lacks } =
+      about.population;
+    const key = playKey(about.population);
     return [
       facts({
         learner,
@@ -213,15 +216,12 @@ export const populationView = (state) =>
         "accuracy (%)": accuracy,
         specificity,
         "EP error": ep_error,
-        "frozen steps": frozen_steps,
-        "random steps": random_steps,
-        "frozen reward": frozen_reward,
-        "random reward": random_reward,
+        ...playFacts(about.population),
       }),
-      frozen_steps != null &&
-        muted(
-          "Frozen figures are the means of a trial with the rules exactly as stored, and random ones with random actions.",
-        ),
+      key && muted(key),
+      lacks
+        ? notice("note", lacks)
+        : about.earns_less_than_chance && notice("note", "These rules clearly earn less than random actions do."),
       h(
         "div",
         { class: isWide(about.maze) ? "beside even" : "beside" },

@@ -1,5 +1,6 @@
 import { h } from "../dom.js";
 import { card, facts, heading, link, muted, notice, page } from "../parts.js";
+import { ERROR_KEY, playCells, playFacts } from "../play.js";
 import { load } from "../server.js";
 import { table } from "../table.js";
 import { titled } from "../text.js";
@@ -22,6 +23,7 @@ export function runView(state) {
   return page(load("run", { name: state.name }), ({ run, environment, parameters, schedule, populations, legend }) => {
     const reference = (label) => `${run.name}:${label}`;
     const cells = {
+      ...playCells,
       label: (row) => link("population", { reference: reference(row.label) }, row.label),
       source: (row) =>
         row.source && [
@@ -32,21 +34,7 @@ export function runView(state) {
           link("compare", { a: reference(row.source), b: reference(row.label) }, "compare"),
         ],
     };
-    const {
-      learner,
-      code,
-      seed,
-      status,
-      seconds,
-      experiment,
-      tags,
-      origin,
-      stopped_by,
-      frozen_steps,
-      frozen_reward,
-      random_steps,
-      random_reward,
-    } = run;
+    const { learner, code, seed, status, seconds, experiment, tags, origin, stopped_by } = run;
     const trials = run.trials === run.planned_trials ? run.trials : `${run.trials} of ${run.planned_trials}`;
     return [
       heading(
@@ -57,17 +45,14 @@ export function runView(state) {
         learner,
         code,
         environment: run.environment?.id,
-        "frozen reward": frozen_reward,
-        "random reward": random_reward,
-        "frozen steps": frozen_steps,
-        "random steps": random_steps,
         seed,
-        trials,
+        "training trials": trials,
         "stopped by": stopped_by,
         seconds,
         status,
         tags,
         origin,
+        ...playFacts(run),
       }),
       run.error && notice("error", run.error),
       run.note && notice("note", run.note),
@@ -75,12 +60,12 @@ export function runView(state) {
         "Populations",
         table("Populations", populations, {
           cells,
-          hide: ["method"],
+          columns: populations.columns.filter((name) => name !== "method" && !/(steps|reward)_error$/.test(name)),
           titles: { source: "made from" },
           styles: { label: "unbroken", source: "unbroken" },
           empty: `This run is ${status} and has stored no population yet.`,
         }),
-        muted(titled(legend)),
+        muted(titled(legend), " ", ERROR_KEY),
       ),
       card(
         ["Learning curves", link("curves", { runs: run.name }, "Overlay other runs")],

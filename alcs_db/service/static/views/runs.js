@@ -1,5 +1,6 @@
 import { h } from "../dom.js";
 import { card, failed, fields, fold, heading, link, muted, notice, page, search, select } from "../parts.js";
+import { ERROR_KEY, playCells } from "../play.js";
 import { changed, set } from "../router.js";
 import { load } from "../server.js";
 import { paging, table } from "../table.js";
@@ -17,7 +18,9 @@ const COLUMNS = [
   "knowledge",
   "frozen_steps",
   "frozen_reward",
+  "frozen_trials",
   "steps",
+  "exploit_trials",
   "trials",
   "seed",
   "status",
@@ -53,6 +56,7 @@ export function runsView(state) {
   const filters = Object.fromEntries(FILTERS.map((name) => [name, state[name]]));
   const chosen = runsOf(state);
   const cells = {
+    ...playCells,
     chosen: (row) =>
       h("input", {
         type: "checkbox",
@@ -68,7 +72,7 @@ export function runsView(state) {
     status: (row) => h("span", { class: `status ${row.status}` }, row.status),
   };
   const styles = { run: "name", populations: "chips", note: "prose", started_at: "unbroken" };
-  const titles = { chosen: h("span", { class: "unseen" }, "overlay") };
+  const titles = { chosen: h("span", { class: "unseen" }, "overlay"), trials: "training trials" };
   return page(load("runs", { ...paging(state), ...filters }), ({ runs, facets, legend }) =>
     !facets.runs
       ? [heading("Runs"), emptyStore()]
@@ -103,10 +107,10 @@ export function runsView(state) {
               sorts: true,
               pinned: "run",
               always: ["chosen"],
-              unsorted: ["chosen"],
+              unsorted: ["chosen", "frozen_trials", "exploit_trials"],
               empty: ["No run fits. ", link("runs", { runs: state.runs }, "Clear the search and filters")],
             }),
-            muted("Tick runs to lay their curves over each other. ", titled(legend)),
+            muted("Tick runs to lay their curves over each other. ", titled(legend), " ", ERROR_KEY),
           ),
         ],
   );

@@ -56,13 +56,17 @@ function stepCard(about, { steps, rules }, at) {
       h("b", {}, step.name),
       whole.length > 1 && ` (${step.position + 1} of ${whole.length} in one decision)`,
     ),
-    step.expected && line(["Expects", since], said(step.expected)),
+    step.expected && line(["The rule expects", since], said(step.expected)),
     line(
       ["Happens", since],
       said(step.happened),
       step.expected &&
-        step.probability < 1 &&
-        h("div", { class: "muted" }, surprise(step), ` The rule gave that a chance of ${percent(step.probability)}.`),
+        h(
+          "div",
+          { class: "muted" },
+          surprise(step),
+          ` ${step.position ? "The rule" : "The prediction here"} gives that a chance of ${percent(step.probability)}.`,
+        ),
     ),
     line(
       "Reward",
