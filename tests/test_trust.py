@@ -111,7 +111,9 @@ def test_code_named_once_goes_on_working_through_a_server_which_never_imports_it
         pid, out = command("evaluate", "grid/*:cover", "--trials", 5, "--format", "json", "--store", url)
         assert all(row["frozen_steps"] and row["knowledge"] is not None for row in json.loads(out))
         assert alcs.compact(alcs.open_store(url), "grid/*", theta_r=0.5)["knowledge"] == ["kept"] * 2
-    assert importers() == [*clients, pid]
+    assert len(importers()) == 3
+    if sys.platform != "win32":  # where the command is a launcher, and Python its child
+        assert importers() == [*clients, pid]
     assert cli("trust", "--format", "json").rows == [{"trusted": NAME}]
     assert cli("trust", NAME, "--remove", "--format", "json").rows == []
     assert "alcs trust" in cli("evaluate", "grid/*").err

@@ -1,5 +1,6 @@
 import gzip
 import sqlite3
+import sys
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -60,10 +61,10 @@ def test_vacuum_gives_back_space_and_keeps_everything_else(trained, cli):
         )
     trained.delete(["bacs", "pepacs"])
     trained.path.chmod(0o640)
-    before, size = contents(trained), trained.path.stat().st_size
+    before, size, mode = contents(trained), trained.path.stat().st_size, trained.path.stat().st_mode
     assert cli("db", "vacuum").code == 0
     assert trained.path.stat().st_size < size / 2
-    assert trained.path.stat().st_mode & 0o777 == 0o640
+    assert trained.path.stat().st_mode == mode
     assert contents(trained) == before
     assert trained.sql("FROM mine")["answer"] == [42]
     assert len(trained.sql("FROM match_set('beacs', '11001001')"))
@@ -152,6 +153,7 @@ def test_a_log_with_only_half_a_write_in_it_does_not_stall_an_upgrade(store):
     assert not log.exists()
 
 
+@pytest.mark.skipif(sys.platform == "win32", reason="Windows lets nobody else lengthen a file that DuckDB holds")
 def test_a_write_leaves_the_file_as_long_as_it_says_it_is(trained):
     """Or each process would have to look up every block, to tell it from one that was cut short."""
     for number in range(8):

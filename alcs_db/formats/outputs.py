@@ -46,8 +46,10 @@ def _hash_if_replaceable(path: Path, new: Path, new_hash: str, vouched_for: bool
     if not path.stat().st_size:
         return new_hash
     kind = kind_of(path, path)
-    if kind in (STORE, ARCHIVE) or kind != kind_of(new, path):
+    if kind in (STORE, ARCHIVE):
         raise _left_alone(path, f"is {kind}")
+    if kind != (new_kind := kind_of(new, path)):
+        raise _left_alone(path, f"is {kind}, not {new_kind}")
     old_hash, written_here = receipts.content_hash(path), receipts.written_to(path)
     # The first line of exported code tells its reader that it will be replaced, edited or not.
     if old_hash == new_hash or old_hash in written_here or kind in (MODULE, EXPRESSION):

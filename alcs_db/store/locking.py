@@ -96,7 +96,7 @@ def failure(path: Path, error: Exception) -> StoreError:
         return StoreError(f"{path} is not an alcs-db store. It was left untouched.")
     if NO_PERMISSION.is_behind(error):
         return StoreError(f"No permission to use {path}: the file or its folder is read-only or not yours.")
-    if "Could not read enough bytes" in said or "Corrupt" in said or "checksum" in said:
+    if re.search("Could not read (enough|all) bytes|Corrupt|checksum", said):
         return damaged(path)
     return StoreError(f"Cannot use the store {path}: {said}")
 
