@@ -19,7 +19,15 @@ from typing_extensions import TypedDict
 
 from alcs_db.checking import STRICT_KEYS, Checked, explain
 from alcs_db.errors import AlcsError, InputError
-from alcs_db.formats.json_policy import LIST_RULE, LIST_RULE_KEYS, list_documents, list_from
+from alcs_db.formats.json_policy import (
+    LIST_RULE,
+    LIST_RULE_KEYS,
+    list_documents,
+    list_from,
+    measured_digest,
+    numbered,
+    without_figures,
+)
 from alcs_db.formats.json_values import Action, Chance, Count, Number, RuleNumber, Symbol
 from alcs_db.rules import limits
 from alcs_db.rules.decision_list import POLICY
@@ -93,6 +101,7 @@ class _Document(Checked):
     action_names: list[str] | None = None
     time: Count | None = None
     action_count: Annotated[Count, Field(ge=1, le=limits.MAX_ACTIONS)] | None = None
+    measured_digest: str | None = None
     rules: list[Any]
 
 
@@ -182,7 +191,8 @@ def from_document(document: Any) -> Population:
         raise InputError(f'expected an object with "format": "{FORMAT}" and "rules".')
     header = _Document.checked(document)
     learner = recorded_learner(header.learner) if header.learner else None
-    rules = list(_checked_rules(header.rules, header.attributes, learner == POLICY))
+    given = numbered(header.rules) if learner == POLICY else header.rules
+    rules = list(_checked_rules(given, header.attributes, learner == POLICY))
     names = header.attribute_names
     attributes = len(rules[0]["condition"]) if rules else header.attributes or len(names or ())
     if names is not None and len(names) != attributes:
@@ -204,7 +214,8 @@ def from_document(document: Any) -> Population:
     )
     if problem := problem_of(population) if population.is_policy else genotype_problem(population):
         raise InputError(f"{problem}.")
-    return population
+    is_edited = population.is_policy and header.measured_digest not in (None, measured_digest(population))
+    return without_figures(population) if is_edited else population
 
 
 def _rows(part: pa.Table) -> Iterator[tuple[Any, ...]]:
@@ -261,6 +272,7 @@ def document_header(population: Population) -> dict[str, Any]:
         "action_names": population.action_names and list(population.action_names),
         "time": population.time,
         "action_count": population.action_count,
+        "measured_digest": measured_digest(population) if population.is_policy else None,
     }
     return {"format": FORMAT, **{key: value for key, value in optional.items() if value is not None}}
 

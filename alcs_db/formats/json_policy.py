@@ -1,18 +1,26 @@
 """A policy's rules in the JSON form."""
 
+import hashlib
+import json
+import logging
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from itertools import pairwise
 from typing import Annotated, Any, Required
 
 from pydantic import Discriminator, Field, Tag, TypeAdapter, with_config
 from typing_extensions import TypedDict
 
 from alcs_db.checking import STRICT_KEYS
+from alcs_db.errors import InputError
 from alcs_db.formats.json_values import Action, Chance, Number, RuleNumber, Symbol
 from alcs_db.rules import limits
-from alcs_db.rules.decision_list import Act, DecisionList, ListRule, Range, Test
+from alcs_db.rules.decision_list import POLICY, Act, DecisionList, ListRule, Range, Test
 from alcs_db.rules.population import Population
 from alcs_db.rules.rule_tables import POLICY_ONLY
 from alcs_db.rules.text import WILDCARD
+
+logger = logging.getLogger(__name__)
 
 _Ends = with_config(STRICT_KEYS)(TypedDict("_Ends", {"from": Symbol, "to": Symbol}))  # type: ignore[operator]
 _Cell = Annotated[
@@ -41,6 +49,24 @@ def _test(cell: Any) -> Test:
     return Range(cell["from"], cell["to"]) if isinstance(cell, dict) else (cell,) if isinstance(cell, str) else (*cell,)
 
 
+def numbered(rules: Sequence[Any]) -> Sequence[Any]:
+    """The rules as they are given, or numbered afresh from 1 where an edit has copied a number or added a rule.
+
+    The first rule that matches acts, so where the numbers and the file give two orders, neither can be assumed.
+    """
+    numbers = [rule.get("rule_no") if isinstance(rule, dict) else None for rule in rules]
+    given = [number for number in numbers if isinstance(number, int | float)]
+    for earlier, later in pairwise(given):
+        if later < earlier:
+            raise InputError(
+                f"rule_no {later:g} stands after rule_no {earlier:g}, so the order of this policy is in doubt. "
+                "Number its rules in the order of the file, or remove rule_no."
+            )
+    if not given or len(set(given)) == len(rules):
+        return rules
+    return [rule | {"rule_no": number} if isinstance(rule, dict) else rule for number, rule in enumerate(rules, 1)]
+
+
 def list_from(rules: Sequence[Mapping[str, Any]]) -> DecisionList:
     return DecisionList(
         [
@@ -58,6 +84,32 @@ def list_from(rules: Sequence[Mapping[str, Any]]) -> DecisionList:
 
 def _cell(test: Test) -> Any:
     return {"from": test.first, "to": test.last} if isinstance(test, Range) else list(test) if test[1:] else test[0]
+
+
+def measured_digest(policy: Population) -> str | None:
+    """Of what its usage and loss were measured for: its tests and actions, in order. None if it has no such figures."""
+    rules = DecisionList.of(policy).rules
+    if all(rule.usage is None and rule.loss is None for rule in rules):
+        return None
+    decisive = [
+        [
+            {at: _cell(test) for at, test in rule.tests.items()},
+            rule.act.actions,
+            [f"{p:.6g}" for p in rule.act.shares or ()],
+        ]
+        for rule in rules
+    ]
+    return hashlib.sha256(json.dumps(decisive).encode()).hexdigest()[:16]
+
+
+def without_figures(policy: Population) -> Population:
+    """For rules that may have changed since they were measured. The record of how they were chosen goes too."""
+    if measured_digest(policy) is None:
+        return policy
+    logger.warning("usage and loss are left out, since they are not known to be those of the policy as it stands.")
+    rules = DecisionList([replace(rule, usage=None, loss=None) for rule in DecisionList.of(policy).rules])
+    parameters = {name: value for name, value in policy.parameters.items() if name != POLICY}
+    return replace(policy, **rules.tables(), parameters=parameters)
 
 
 def list_documents(policy: Population) -> list[dict[str, Any]]:

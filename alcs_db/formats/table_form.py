@@ -16,6 +16,7 @@ import pyarrow as pa
 from alcs_db.errors import InputError, naming
 from alcs_db.formats.disk import parse_json
 from alcs_db.formats.json_form import FORMAT, document_header, from_document
+from alcs_db.formats.json_policy import without_figures
 from alcs_db.formats.row_files import FORMULA_START
 from alcs_db.rows import Rows
 from alcs_db.rules.decision_list import POLICY
@@ -73,7 +74,9 @@ def to_rows(population: Population) -> Rows:
     if not count:  # one row without a rule says the rest
         columns, count = {name: pa.nulls(1, column.type) for name, column in columns.items()}, 1
     columns |= {name: [value] * count for name, value in shared.items() if value is not None}
-    columns["about"] = pa.array([json.dumps(header), *[None] * (count - 1)], pa.string())
+    about = json.dumps(header)
+    # A policy is there to be edited, and any of its rows may be deleted.
+    columns["about"] = pa.array([about, *[about if population.is_policy else None] * (count - 1)], pa.string())
     return Rows(pa.table(columns))
 
 
@@ -237,9 +240,11 @@ def _population(placed: Sequence[tuple[str, Record]]) -> Population:
             rules.append(_rule(record, attributes, decimal_comma))
             if gaps := [name for name in filled if name not in record]:
                 raise InputError(f"has no {gaps[0]}, though other rows do. Fill it in, or remove the column.")
-    if all("rule_no" in rule for rule in rules):
+    is_policy = header.get("learner") == POLICY
+    if not is_policy and all("rule_no" in rule for rule in rules):
         rules.sort(key=lambda rule: rule["rule_no"])
-    return from_document(header | {"rules": rules})
+    population = from_document(header | {"rules": rules})
+    return without_figures(population) if is_policy and not any("about" in record for record in records) else population
 
 
 def _populations(placed: Iterator[tuple[str, Mapping[str, Any]]]) -> dict[str, Population]:
