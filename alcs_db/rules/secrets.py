@@ -1,4 +1,4 @@
-"""Telling which arguments and parameters are secrets, by their names and by the form of URLs."""
+"""Telling which arguments and parameters are secrets: by the user's mark, by their names, and by their form."""
 
 import re
 from collections.abc import Iterator, Mapping
@@ -7,6 +7,7 @@ from typing import Any
 from alcs_db.errors import InputError
 
 WITHHELD = "<withheld>"
+MARK = "secret:"  # before the name of any argument that the user wants withheld
 
 _ALWAYS = re.compile(
     r"secret|passw(or)?d|passphrase|credential|authori[sz]ation|(api|access|private|license|licence)_?key"
@@ -16,8 +17,25 @@ _ALWAYS = re.compile(
 _TOKEN = re.compile(r"tokens?$")
 _KEY = re.compile(r"(^|_)(key|pat|sig|signature)$")
 _PLAIN_WORDS = re.compile(r"[a-z_ ]+")  # as in obs_key=position
-_URL_PASSWORD = re.compile(r"(?<=://)[^/\s]+(?=@)")
-_ASSIGNMENT = re.compile(r"([\w-]+)=([^&;\s]+)")  # in a URL's query or a connection string
+# In the middle of a name, as in db_pass_prod, these are passwords unless they hold a small number or tune a filter.
+_LEAST_NUMERIC_PASSWORD = 1000
+_WITHIN = re.compile(r"(^|_)(?<!low_)(?<!high_)(?<!band_)(pass|pwd?|auth|jwt)_")
+
+# The forms of a secret within a text. Each pattern has it as the group `secret`, and some give it a `name` to go by.
+_QUOTED = rf"'[^']*'|\"[^\"]*\"|{WITHHELD}(?=[,}}])"  # In JSON, withholding has taken the quotes.
+_FORMS = {
+    "a URL's user and password": r"://(?P<secret>[^/\s]+)(?=@)",
+    "user:password@host": r"(?<![^\s=;,\"'])(?P<secret>[\w.%+-]+:(?!//)\S+)(?=@[\w(\[/])",
+    "a query or connection string": rf"(?<![\w-])(?P<name>[\w-]+) ?= ?(?P<secret>{_QUOTED}|\{{[^}}]*\}}|[^&;\s]+)",
+    "a header, or JSON": rf"(?<![\w/-])(?P<name>[\w-]+)[\"']?:[ \t]*(?!//)(?P<secret>{_QUOTED}|[^\s{{\[][^\r\n]*)",
+    "a command line": r"(?<!\S)--(?P<name>[\w-]+) +(?P<secret>\S+)",
+    "an HTTP credential": r"\b(?:[Bb]earer +|Basic +(?=\S*[0-9=]))(?P<secret>[^\s\"']+)",
+    "a well-known token": r"\b(?P<secret>(?:sk-|hf_|gh[pousr]_|github_pat_|glpat-|xox[abp]-|AKIA|AIza|eyJ)[\w.-]{16,})",
+    "a private key": r"(?P<secret>-----BEGIN [A-Z ]*PRIVATE KEY[\s\S]*)",
+}
+_NAME = re.compile(
+    r"--[\w-]+|[A-Z]\w*(-\w+)+|Authorization|Cookie"
+)  # of the next item in a list: an option or a header
 
 
 def _is_secret(name: str, value: Any) -> bool:
@@ -27,19 +45,51 @@ def _is_secret(name: str, value: Any) -> bool:
     text = value if isinstance(value, str) else ""
     plain_words = words != "key" and _PLAIN_WORDS.fullmatch(text) and not _ALWAYS.search(text)
     cryptic = (len(text) >= 8 and not plain_words) or (len(text) >= 4 and any(map(str.isdigit, text)))
-    return bool(_ALWAYS.search(words) or (_TOKEN.search(words) and len(text) >= 4) or (_KEY.search(words) and cryptic))
+    within = _WITHIN.search(words) and (text or (isinstance(value, int) and value >= _LEAST_NUMERIC_PASSWORD))
+    by_value = (_TOKEN.search(words) and len(text) >= 4) or (_KEY.search(words) and cryptic)
+    return bool(_ALWAYS.search(words) or within or by_value)
+
+
+def _secret_spans(text: str) -> list[tuple[int, int]]:
+    """Where the secrets lie in a text, in order and without overlaps."""
+    spans = []
+    for form in map(re.compile, _FORMS.values()):
+        start = 0
+        while found := form.search(text, start):
+            has_name = "name" in form.groupindex
+            is_secret = not has_name or _is_secret(found["name"], found["secret"].strip("'\""))
+            if is_secret:
+                spans.append(found.span("secret"))
+            start = found.end() if is_secret else found.start("secret")  # A harmless value may hold another name.
+    merged: list[tuple[int, int]] = []
+    for start, end in sorted(spans):
+        if merged and start <= merged[-1][1]:
+            merged[-1] = merged[-1][0], max(end, merged[-1][1])
+        else:
+            merged.append((start, end))
+    return merged
+
+
+def _named_items(items: list[Any], name: str) -> Iterator[tuple[str, Any]]:
+    """An item has the list's name, unless it follows one that names it, as in ["--password", "..."]."""
+    for previous, item in zip([None, *items], items, strict=False):
+        follows_name = isinstance(previous, str) and _NAME.fullmatch(previous) and _is_secret(previous, item)
+        yield str(previous) if follows_name else name, item
 
 
 def secrets_in(value: Any, name: str = "") -> Iterator[str]:
     if isinstance(value, dict | list):
         secret = _is_secret(name, value)
-        for key, part in value.items() if isinstance(value, dict) else ((name, part) for part in value):
+        for key, part in value.items() if isinstance(value, dict) else _named_items(value, name):
             yield from secrets_in(part, name if secret else key)
     elif _is_secret(name, value):
         yield str(value)
     elif isinstance(value, str):
-        yield from _URL_PASSWORD.findall(value)
-        yield from (text for key, text in _ASSIGNMENT.findall(value) if _is_secret(key, text))
+        for start, end in _secret_spans(value):
+            yield value[start:end]
+            # An error may repeat just the token of "Bearer token", or the password of "user:password".
+            if len(last := re.split(r"[ :]", value[start:end].strip("'\""))[-1]) >= 4:
+                yield last
 
 
 def withholding(value: Any, name: str = "") -> Any:
@@ -49,11 +99,25 @@ def withholding(value: Any, name: str = "") -> Any:
     if isinstance(value, dict):
         return {key: withholding(part, key) for key, part in value.items()}
     if isinstance(value, list):
-        return [withholding(part, name) for part in value]
-    if isinstance(value, str):
-        value = _URL_PASSWORD.sub(WITHHELD, value)
-        return _ASSIGNMENT.sub(lambda pair: f"{pair[1]}={withholding(pair[2], pair[1])}", value)
+        return [withholding(item, own_name) for own_name, item in _named_items(value, name)]
+    for start, end in reversed(_secret_spans(value)) if isinstance(value, str) else ():
+        value = value[:start] + WITHHELD + value[end:]
     return value
+
+
+def unmarked(args: Mapping[str, Any]) -> tuple[dict[str, Any], list[str]]:
+    """The arguments under their own names, and the names of those that the user has marked as secrets."""
+    marked = [name.removeprefix(MARK) for name in args if str(name).startswith(MARK)]
+    if twice := [name for name in marked if name in args]:
+        raise InputError(f"The argument {twice[0]} is given both with and without {MARK}")
+    return {name.removeprefix(MARK) if isinstance(name, str) else name: value for name, value in args.items()}, marked
+
+
+def has_free_text(value: Any) -> bool:
+    """Whether any text is left in a value from which the secrets have been withheld."""
+    if isinstance(value, dict | list):
+        return any(map(has_free_text, value.values() if isinstance(value, dict) else value))
+    return isinstance(value, str) and value not in ("", WITHHELD)
 
 
 def secret_parameters(parameters: Mapping[str, Any]) -> list[str]:
