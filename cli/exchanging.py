@@ -56,10 +56,11 @@ def export(
     output: Annotated[
         Path, typer.Option("--output", "-o", help="Ends in .json, .json.gz, .csv, .parquet, .py, .sql, .tex or .md.")
     ],
+    dialect: Annotated[str | None, typer.Option(help="For .sql: duckdb or sqlite. Default: duckdb.")] = None,
     store: opt.StoreOption = None,
 ) -> None:
     """Write a population to a file: without loss, or as code to run, or as a table for a paper."""
-    alcs.export(opt.store_at(store), population, output)
+    alcs.export(opt.store_at(store), population, output, dialect=dialect)
     say(f"Wrote {output}.")
 
 

@@ -43,7 +43,7 @@ EnvArgs = Annotated[
     typer.Option(
         "--env-arg",
         metavar="KEY=VALUE",
-        help="For its constructor; or a maze file's character, as X=wall.",
+        help="For its constructor, where secret:KEY=VALUE is not stored; or a maze file's character, as X=wall.",
         rich_help_panel=_ENVIRONMENT,
     ),
 ]

@@ -3,7 +3,9 @@
 import codecs
 import gzip
 import random
+import re
 from collections import Counter
+from dataclasses import replace
 from pathlib import Path
 
 import pandas
@@ -12,7 +14,10 @@ import pytest
 from samples import interrupt_at, rules_of
 
 import alcs_db as alcs
+from alcs_db.environments.from_log import from_log
+from alcs_db.environments.logs import sizes
 from alcs_db.errors import InputError
+from alcs_db.rules.environment_spec import EnvironmentSpec
 
 COLUMNS = ["episode", "x", "y", "action", "reward", "next_x", "next_y", "terminated", "truncated"]
 MOVES = {"east": (1, 0), "north": (0, 1), "south": (0, -1), "west": (-1, 0)}
@@ -68,7 +73,8 @@ def test_figures_are_those_of_the_episodes_held_out(store, cli, learner):
     frame = walked(200, slip=0.3)
     frame.to_csv("steps.csv")
     [row] = cli("train", learner, "steps.csv", "--name", "run", "--seed", 1, "--format", "json").rows
-    held, population = frame[is_held_out(frame)], store.population("run")
+    held = frame[is_held_out(frame)]
+    population = alcs.from_document(alcs.to_document(store.population("run")))  # the rules alone, without the record
     right = 0
     for (x, y, action, *after), count in Counter(
         zip(held.x, held.y, held.action, held.next_x, held.next_y, strict=True)
@@ -199,6 +205,7 @@ GOOD = "Title\nstate,action,reward,next_state,done\n0,1,0.5,1,no\n\n1,0,0.5,0,no
         (GOOD + " \n0,l,0.5,1,no\n", ["line 7", "action", "'l'"]),
         (GOOD + "0,0.5,0.5,1,no\n", ["line 6", "action", "whole"]),
         (GOOD.replace("0,1,0.5", "0,Up,0.5").replace("1,0,", "1,up,") + "0,up,0,1,no", ["line 3", "another case"]),
+        ("episode,state,action,reward,next_state,done\n1,0,0,0,0,0\nNA,0,0,0,0,1\n", ["line 3", "episode", "missing"]),
         (GOOD + "0,1,0.5\n", ["line 6", "3 cells"]),
         (GOOD + "0,1,0.5,1.5,no\n", ["line 6", "next_state", "--bins"]),
         (GOOD.replace(",", ";").replace("0.5", "1,000"), ["line 3", "decimal point"]),
@@ -289,3 +296,117 @@ def test_logs_in_a_grid_are_ranked_by_accuracy(store):
     alcs.write_report(store, "g", "report")
     ranked = pandas.read_csv("report/ranking_by_environment.csv")
     assert (set(ranked.metric), ranked["mean"].is_monotonic_decreasing) == ({"accuracy"}, True)
+
+
+def digest(source, **options):
+    return alcs.environment(source, **options).spec.log.digest
+
+
+def with_steps(frame):
+    return frame.assign(step=frame.groupby("episode").cumcount())
+
+
+ORDERS = {
+    "newest first": lambda frame: frame[::-1],
+    "newest first, with steps": lambda frame: with_steps(frame)[::-1],
+    "newest first, without episodes": lambda frame: frame.drop(columns="episode")[::-1],
+    "newest first, with named episodes": lambda frame: with_steps(frame).assign(
+        episode="e" + (-frame.episode).astype(str)
+    )[::-1],
+    "each episode backwards": lambda frame: with_steps(frame).sort_values(["episode", "step"], ascending=[True, False]),
+    "shuffled": lambda frame: with_steps(frame).sample(frac=1, random_state=1),
+    "sorted as text": lambda frame: with_steps(frame).astype({"step": str}).sort_values(["episode", "step"]),
+    "shuffled, with a clock": lambda frame: (
+        frame.drop(columns="episode").assign(t=frame.index).sample(frac=1, random_state=1)
+    ),
+}
+
+
+@pytest.mark.parametrize("order", ORDERS)
+def test_rows_are_read_in_the_order_in_which_they_follow_on(order):
+    assert digest(saved(ORDERS[order](walked()).to_csv())) == digest(walked())
+
+
+def test_a_row_that_does_not_follow_on_begins_an_episode_unless_the_episodes_are_in_disorder(cli):
+    frame = walked()
+    separate = frame.drop(columns="episode").sample(frac=1, random_state=1)
+    moved = frame.index[(frame.x != frame.next_x) & (with_steps(frame).step == 5)][0]
+    for log in (separate, frame.drop(moved)):
+        steps = alcs.environment(log).log.steps
+        goes_on = ~steps.first[1:]
+        assert (steps.after[:-1] == steps.before[1:])[goes_on].all()
+        assert (steps.terminated | steps.truncated)[:-1].tolist() == (~goes_on).tolist()
+    assert steps.first.sum() == frame.episode.nunique() + 1
+    assert f"has 1, as at line {moved + 2}: x is" in cli("train", "acs2", saved(frame.drop(moved).to_csv())).err
+    with pytest.raises(InputError, match=r"row \d+: . is '.', but row \d+ left it at .* column named step"):
+        alcs.environment(frame.sample(frac=1, random_state=1))
+    real = frame.assign(x=frame.x + 0.12345, next_x=frame.next_x + 0.123)
+    assert alcs.environment(real, bins=3).log.steps.first.sum() == frame.episode.nunique()
+
+
+def test_a_run_whose_record_took_the_rows_as_filed_still_resumes(store):
+    frame = walked().drop(columns="episode").sample(frac=1, random_state=1)
+    as_filed = from_log(frame, EnvironmentSpec(id="log"), None, None, None, None, as_filed=True)
+    recorded = as_filed.spec.model_copy(update={"log": as_filed.spec.log.model_copy(update={"fields": None})})
+    assert digest(frame) != recorded.log.digest
+    with pytest.raises(KeyboardInterrupt):
+        alcs.train(store, "acs2", replace(as_filed, spec=recorded), name="run", passes=3, progress=interrupt_at(30))
+    assert alcs.resume(store, "run", environment=frame).status == "finished"
+
+
+def with_door(frame, shown, following):
+    return frame.assign(door=[shown[x % 2] for x in frame.x], next_door=[following[x % 2] for x in frame.next_x])
+
+
+@pytest.mark.parametrize("following", [(0, 1), (0.0, 1.0), ("no", "YES"), ("FALSE", "true")], ids=str)
+def test_truth_values_are_the_same_however_they_are_spelled(following):
+    mixed, clean = (with_door(walked(20), (False, True), spelled) for spelled in (following, (False, True)))
+    assert digest(mixed) == digest(saved(mixed.to_csv())) == digest(clean)
+    assert list(alcs.environment(mixed).alphabets[0]) == ["false", "true"]
+
+
+@pytest.mark.parametrize("following", [("Shut", "open"), (0, 1)], ids=str)
+def test_two_columns_that_have_other_words_for_one_attribute_are_refused(following):
+    with pytest.raises(InputError, match=f"door is .*shut where the row before left it at {following[0]}"):
+        alcs.environment(with_door(walked(20), ("shut", "open"), following).drop(columns="episode"))
+
+
+@pytest.mark.parametrize("missing", ["NA", "NULL", "#N/A", "None", "\\N", "<NA>", "n/a", "?", "#DIV/0!"])
+def test_a_missing_value_among_numbers_or_truth_values_is_named(missing):
+    for first, second in (("1", "2"), ("True", "False"), ("0.5", "2"), ('"(1, 2)"', '"(3, 4)"')):
+        cell = f'"(1, {missing})"' if "(" in first else missing
+        text = f"state,action,reward,next_state,done\n{first},0,0,{second},1\n{second},0,0,{cell},1\n"
+        with pytest.raises(InputError, match=rf"line 3: next_state\S* is {re.escape(repr(missing))}, .*missing"):
+            alcs.environment(saved(text))
+
+
+def test_quotes_and_spaces_within_a_cell_are_kept():
+    cells = [("dark red", "on"), ("it's (a, b)", '5"')]
+    frame = pandas.DataFrame({"state": cells, "next_state": cells, "size": ['5"', "5"], "next_size": ['"5"', "5"]})
+    frame = frame.assign(action=0, reward=0, done=True)
+    for source in (frame, saved(frame.to_csv())):
+        found = list(map(set, alcs.environment(source).alphabets))
+        assert found == [{'5"', "5", '"5"'}, {"dark red", "it's (a, b)"}, {"on", '5"'}]
+    spaced = '"state", "action", "reward", "next_state", "done"\n5", 0, 0, "a ""b""", 1\n'
+    assert set(alcs.environment(saved(spaced)).alphabets[0]) == {'5"', 'a "b"'}
+
+
+def test_a_log_past_a_limit_is_refused(monkeypatch):
+    def log(count, **columns):
+        return dict.fromkeys(["x", "next_x", "y", "next_y", "action", "reward", "done"], [0] * count) | columns
+
+    numbers = list(range(9000))
+    with pytest.raises(InputError, match="18,000 values between them; the limit is 16,384"):
+        alcs.environment(log(9000, x=numbers, y=numbers))
+    with pytest.raises(InputError, match="9,000 different actions; the limit is 4,096"):
+        alcs.environment(log(9000, action=[f"a{number}" for number in numbers]))
+    frame = pandas.DataFrame(log(100))
+    frame.to_parquet("steps.parquet"), frame.to_csv("steps.csv.gz", index=False)
+    for name, most in (("ROWS", 100), ("CELLS", 700)):
+        for source in (frame, "steps.parquet", "steps.csv.gz"):
+            with monkeypatch.context() as patched:
+                patched.setattr(sizes, f"MAX_LOG_{name}", most)
+                assert alcs.environment(source).spec.log.steps == 100
+                patched.setattr(sizes, f"MAX_LOG_{name}", most - 1)
+                with pytest.raises(InputError, match=f"limit of {most - 1} {name.lower()}"):
+                    alcs.environment(source)

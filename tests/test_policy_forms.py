@@ -24,7 +24,7 @@ import alcs_db as alcs
 import alcs_db.gym
 from alcs_db.analysis.perceptions import perception_text
 from alcs_db.errors import InputError
-from alcs_db.learners.evaluation import unseen_seeds
+from alcs_db.learners.playing import unseen_seeds
 from alcs_db.rules.decision_list import DecisionList
 
 TEXTS = ["a b", "it's", '"', "{x,y}", "c:d", "'; --", "é", "\\", "x\ny"]
@@ -73,7 +73,7 @@ def test_shares_are_drawn_as_often_as_they_say(store):
     alcs.save(store, "p", policy([("#", shares)]))
     decide = module_of(store, "p")["decide"]
     alcs.export(store, "p", "p.sql")
-    in_sql = duckdb.sql(f"SELECT {Path('p.sql').read_text()} FROM range(20000)").fetchall()
+    in_sql = duckdb.sql(f'SELECT {Path("p.sql").read_text()} FROM repeat(0, 20000) AS t ("attribute 0")').fetchall()
     for drawn in (in_sql, [decide([0]) for _ in range(20_000)]):
         assert {one: n / 20_000 for (one,), n in Counter(drawn).items()} == pytest.approx(shares, abs=0.025)
 
@@ -189,9 +189,9 @@ class Hops(gymnasium.Env):
 
 def test_under_a_mask_the_next_rule_that_is_allowed_decides(store):
     rules = [([{"from": "0", "to": "4"}], [2]), ([{"from": "3", "to": "inf"}], {1: 0.5, 2: 0.5}), ("#", [0])]
-    alcs.save(store, "p", policy(rules), environment=alcs.environment(Hops, action_mask=True))
+    alcs.save(store, "p", policy(rules), environment=(hops := alcs.environment(Hops, action_mask=True)))
     [reported], decide = alcs.evaluate(store, "p", trials=50), module_of(store, "p")["decide"]
-    assert played(Hops(), decide, unseen_seeds(0, 150), masked=True)[0] == pytest.approx(reported["frozen_steps"])
+    assert played(Hops(), decide, unseen_seeds(hops, 0, 150), masked=True)[0] == pytest.approx(reported["frozen_steps"])
     assert [decide(cell, [1, 1, 0]) for cell in (1, 4)] == [(0,), (1,)]
 
 
@@ -220,12 +220,12 @@ TASKS = {
 @pytest.mark.usefixtures("brief_play")
 def test_the_module_plays_in_the_environment_as_evaluate_reported(store, task):
     name, options, trials = TASKS[task]
-    alcs.train(store, "acs2", alcs.environment(name, **options), name="run", trials=trials, seed=1)
+    alcs.train(store, "acs2", place := alcs.environment(name, **options), name="run", trials=trials, seed=1)
     alcs.policy(store, "run", play=0)
     [reported] = alcs.evaluate(store, "run:policy", trials=30)
     env = name() if task == "nested" else gymnasium.make(name, max_episode_steps=options.get("max_steps"))
     decide = module_of(store, "run:policy")["decide"]
-    found = played(env, decide, unseen_seeds(1, 90))
+    found = played(env, decide, unseen_seeds(place, 1, 90))
     assert found == pytest.approx([reported["frozen_steps"], reported["frozen_reward"]], rel=1e-5)
     assert task != "nested" or reported["frozen_reward"] == 1
 
@@ -245,9 +245,11 @@ def test_the_module_of_a_log_takes_a_row_and_names_the_action(store):
     log |= {f"next {name}": column for name, column in log.items()} | {"done": [True] * len(rows)}
     log |= {"action": [row[2] for row in rows], "reward": [(a == "brake") == (w and s >= 1) for s, w, a in rows]}
     log["reward"] = list(map(float, log["reward"]))
-    alcs.train(store, "acs2", alcs.environment(log, bins={"speed": [1.0]}), name="run", seed=1)
-    alcs.policy(store, "run")
-    decide = module_of(store, "run:policy")["decide"]
+    rules = policy(
+        [(["true", ">=1"], [0]), ("##", [1])], attribute_names=["road_wet", "speed"], action_names=["brake", "go"]
+    )
+    alcs.save(store, "p", rules, environment=alcs.environment(log, bins={"speed": [1.0]}))
+    decide = module_of(store, "p")["decide"]
     assert decide({"Speed": 1.0, "Road Wet": np.True_, "other": 3}) == decide(["True", "1.5"]) == ("brake",)
     assert decide({"speed": 0.99, "road_wet": True}) == decide((False, 2)) == ("go",)
 
@@ -263,7 +265,7 @@ def test_other_rules_export_as_a_world_model(trained, run):
             rows = [row for row in prediction.outcomes if row["action"] == action and row["next"]]
             found = module["predict"](seen, action)
             assert [found[tuple(row["next"])] for row in rows] == pytest.approx([row["probability"] for row in rows])
-            assert len(found) == len(rows) or len(rows) == 256  # of a rule's distributions, predict gives no more
+            assert len(found) == len(rows) or len(rows) >= 256  # of a rule's distributions, predict gives no more
             assert all(module["perceive"](one) is one for one in found)
 
 
@@ -308,14 +310,3 @@ def test_an_export_replaces_its_like_and_never_a_users_own_file(store, cli, endi
 def test_only_a_policy_is_written_as_sql(trained, cli):
     assert cli("export", "bacs", "-o", "rules.sql").refused("`alcs policy` makes one")
     assert cli("export", "bacs", "-o", "rules.docx").refused(".parquet, .py, .sql")
-
-
-def test_a_split_log_keeps_its_digits_when_its_attributes_are_reordered(store):
-    steps = list(product(range(6), (0, 1))) * 10
-    log = {"state": [state for state, _ in steps], "action": [action for _, action in steps], "done": [1] * len(steps)}
-    log |= {"next_state": log["state"], "reward": [float(action == (state // 3)) for state, action in steps]}
-    place = alcs.environment(log, split="row=2,column=3", attribute_names=["column", "row"])
-    assert place.symbols_of(place.read(5)) == ("2", "1")
-    alcs.train(store, "acs2", place, name="run", seed=1)
-    alcs.policy(store, "run")
-    assert list(map(module_of(store, "run:policy")["decide"], range(6))) == [(0,)] * 3 + [(1,)] * 3

@@ -2,8 +2,10 @@
 
 import inspect
 import logging
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
+from difflib import get_close_matches
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -13,12 +15,13 @@ from alcs_db.environments.logs.table import is_log
 from alcs_db.environments.multiplexer import REAL_ADDRESS_BITS, real_cuts
 from alcs_db.environments.shipped import GYMNASIUM_NAMESPACE, check_slip, identify, is_own, own_environment
 from alcs_db.environments.symbols import Split, split_of
-from alcs_db.errors import AlcsError, InputError, naming
+from alcs_db.errors import AlcsError, InputError, naming, unknown
 from alcs_db.plugins import trust
 from alcs_db.plugins.loading import blaming, code_of
 from alcs_db.rules.environment_spec import EnvironmentSpec
 from alcs_db.rules.population import Population
 from alcs_db.rules.presets import preset_named
+from alcs_db.rules.secrets import MARK, has_free_text, unmarked
 
 logger = logging.getLogger(__name__)
 
@@ -39,6 +42,26 @@ def _with_secrets(spec: EnvironmentSpec) -> EnvironmentSpec:
     return spec.model_copy(update={"args": given[0]})
 
 
+@cache
+def _say_once(message: str) -> None:
+    logger.warning("%s", message)
+
+
+def _point_out_free_text(spec: EnvironmentSpec, given: Collection[str]) -> None:
+    """No list of patterns knows every secret, so the user is told which of the `given` arguments are kept as text."""
+    if names := [name for name, value in spec.as_stored().args.items() if name in given and has_free_text(value)]:
+        _say_once(
+            f"Stores and exports of {spec.id} keep the text of {', '.join(names)}. "
+            f"To withhold an argument, give it as {MARK}{names[0]}=..."
+        )
+
+
+def _trust_args(spec: EnvironmentSpec, given: Collection[str]) -> None:
+    """The list of what the user has named is kept on disk, so a secret is trusted only while this process lasts."""
+    for record, keep in ((spec, trust.trust_for_now), (spec.as_stored(), trust.remember)):
+        keep(trust.code_in_args(spec.id, {name: record.args[name] for name in given}))
+
+
 def _from_gymnasium(spec: EnvironmentSpec, bins: Bins | None, named: bool) -> Environment:
     from alcs_db.environments import from_gymnasium, makers
 
@@ -53,7 +76,8 @@ def _from_gymnasium(spec: EnvironmentSpec, bins: Bins | None, named: bool) -> En
     made = from_gymnasium.from_record(maker, _with_secrets(spec.model_copy(update={"live": False})), bins, named)
     _with_secrets(made.spec)
     if named:
-        trust.remember([*trust.code_in(spec), *filter(None, [maker.location])])
+        _trust_args(spec, spec.args)
+        trust.remember([*trust.code_in(spec.as_stored()), *filter(None, [maker.location])])
     return made
 
 
@@ -89,7 +113,7 @@ def _made(spec: EnvironmentSpec, bins: Bins | None, given: Any = None, named: bo
 
         made = adapt(given, spec, bins)
         _with_secrets(made.spec)
-        trust.remember(trust.code_in_args(spec.id, spec.args))
+        _trust_args(spec, spec.args)
     check_slip(made)
     return made
 
@@ -108,6 +132,7 @@ def environment(
     split: Split | None = None,
     action_mask: bool | None = None,
     holdout: float | None = None,
+    secrets: Sequence[str] = (),
 ) -> Environment:
     """An environment to learn or measure in.
 
@@ -126,17 +151,27 @@ def environment(
         split: Read one number as several attributes, the last varying fastest: "row=5,column=5", or a dictionary.
         action_mask: Take only the actions that the environment's mask allows.
         holdout: The share of a log's episodes that is kept from the learner, to measure it on. Default: 0.2.
+        secrets: The names of arguments that are not to be stored. "secret:NAME" in `args` says the same.
     """
     options: dict[str, Any] = {"slip": slip, "max_steps": max_steps, "phenotypes": phenotypes, "resolution": resolution}
     options |= {"split": None if split is None else split_of(split), "action_mask": action_mask}
     changes = {key: value for key, value in options.items() if value is not None}
 
+    args, marked = unmarked(args or {})
+    marked += [secrets] if isinstance(secrets, str) else secrets
+
     def changed(record: Any, more: Mapping[str, Any] | None = args) -> EnvironmentSpec:
         fields = dict(record)
-        return EnvironmentSpec.checked(fields | changes | {"args": {**fields.get("args", {}), **(more or {})}})
+        merged = {**fields.get("args", {}), **(more or {})}
+        for name in set(marked) - merged.keys():  # A mark may be for an argument that is left out, but not mistyped.
+            if get_close_matches(name, merged.keys() - marked):
+                raise unknown("argument", name, merged)
+        all_marked = sorted(merged.keys() & {*marked, *(fields.get("secrets") or ())}) or None
+        return EnvironmentSpec.checked(fields | changes | {"args": merged, "secrets": all_marked})
 
-    if isinstance(source, Environment | EnvironmentSpec):
-        trust.remember(trust.code_in_args((source.spec if isinstance(source, Environment) else source).id, args or {}))
+    is_record = isinstance(source, Environment | EnvironmentSpec)
+    if is_record:
+        _trust_args(changed(source.spec if isinstance(source, Environment) else source), args)
     elif is_log(source):
         from alcs_db.environments.from_log import from_log, name_of
 
@@ -171,6 +206,7 @@ def environment(
             made = _made(changed(spec), bins, env)
     else:
         raise InputError(f"An environment is a name, a file, a Gymnasium object or a data frame, not {source!r}.")
+    _point_out_free_text(made.spec, args if is_record else made.spec.args)
     return replace(
         made, attribute_names=attribute_names or made.attribute_names, action_names=action_names or made.action_names
     )
@@ -188,6 +224,7 @@ def under_preset(place: Environment, name: str | None) -> Environment:
 
 def _laid_over(spec: EnvironmentSpec) -> dict[str, Any]:
     options = spec.model_dump(include={"bins", "max_steps", "phenotypes", "resolution", "split", "action_mask"})
+    options["secrets"] = spec.secrets or ()
     if log := spec.log:
         options |= {"bins": spec.bins and dict(zip(log.binned, spec.bins, strict=False)), "holdout": log.holdout}
     return options
@@ -205,16 +242,28 @@ def inherited_options(start: Population | None, source: Any) -> dict[str, Any]:
     return _laid_over(spec) | names if isinstance(source, str) and spec.id in (source, Path(source).name) else {}
 
 
+def _log_as_filed(source: Any, spec: EnvironmentSpec, options: Mapping[str, Any]) -> Environment | None:
+    """A record without fields took its log's rows in the file's order. This is the source, if it is that log."""
+    from alcs_db.environments.from_log import from_log, name_of
+
+    unread = EnvironmentSpec(id=name_of(source), split=spec.split)
+    reading = {name: options[name] for name in ("bins", "holdout", "attribute_names", "action_names")}
+    made = from_log(source, unread, **reading, as_filed=True)
+    return made if made.spec.log and spec.log and made.spec.log.digest == spec.log.digest else None
+
+
 def as_recorded(given: Any, spec: EnvironmentSpec, args: Mapping[str, Any] | None = None) -> Environment:
     """What the user gives in place of a recorded environment, with what was laid over that laid over it again."""
     if isinstance(given, Environment) or is_log(given) != bool(spec.log):
-        return environment(given, args=args)
+        return environment(given, args=args, secrets=spec.secrets or ())
     options = _laid_over(spec)
     if log := spec.log:
         options |= {
             "attribute_names": log.attributes,
             "action_names": log.action_names or list(map(str, range(log.actions))),
         }
+        if log.fields is None and (as_filed := _log_as_filed(given, spec, options)):
+            return as_filed
     return environment(given, args=args, **options)
 
 

@@ -2,9 +2,9 @@
 
 import hashlib
 import logging
-from bisect import bisect_right
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -16,11 +16,21 @@ from alcs_db.environments.bins import Bins, interval_symbols
 from alcs_db.environments.environment import Environment, Observation
 from alcs_db.environments.experience import Experience
 from alcs_db.environments.log import Log, Steps, are_words
-from alcs_db.environments.logs.attributes import Attribute, alphabet_of, cuts_of, order_of, pairs_of, split_up
+from alcs_db.environments.logs.attributes import (
+    alphabet_of,
+    attributes_of,
+    check_symbol_count,
+    cuts_of,
+    order_of,
+    split_up,
+)
 from alcs_db.environments.logs.cells import cells_of
-from alcs_db.environments.logs.episodes import LONGEST_TRIAL, actions_of, endings_of, episodes_of, trials_of
+from alcs_db.environments.logs.episodes import LONGEST_TRIAL, actions_of, endings_of, trials_of
+from alcs_db.environments.logs.order import Rows
 from alcs_db.environments.logs.table import plain_name, read_table
-from alcs_db.environments.symbols import Extent, OpenAlphabet, digits_of, symbol_of
+from alcs_db.environments.readers import ValueReader, log_readers, values_in_row
+from alcs_db.environments.symbols import Extent, OpenAlphabet
+from alcs_db.environments.values import read_named
 from alcs_db.errors import InputError, naming
 from alcs_db.rules.environment_spec import EnvironmentSpec, LogSpec
 from alcs_db.rules.limits import MAX_REWARD
@@ -44,20 +54,18 @@ def _held_out(steps: Steps, trials: NDArray[Any], alphabets: Sequence[Sequence[s
 def _environment(spec: EnvironmentSpec, alphabets: Sequence[Sequence[str]], log: Log | None) -> Environment:
     assert spec.log
     attributes = spec.log.attributes
-    cuts = list(map(dict(zip(spec.log.binned, spec.bins or (), strict=False)).get, attributes))
+
+    @lru_cache(maxsize=1)
+    def readers(sizes: tuple[int, ...]) -> list[ValueReader]:
+        """They are made again once an alphabet has grown."""
+        return log_readers(spec, alphabets)
 
     def read(observation: Any) -> Observation:
-        values = observation if isinstance(observation, list | tuple | np.ndarray) else [observation]
-        if spec.split and len(values) == 1:
-            digits = dict(zip(spec.split, digits_of(values[0], spec.split), strict=True))
-            values = [digits[name] for name in attributes]
         try:
-            found = zip(values, cuts, alphabets, strict=True)
-            return place.positions_of(
-                [symbol_of(v) if own is None else known[bisect_right(own, v)] for v, own, known in found]
-            )
-        except (ValueError, TypeError):
-            raise InputError(f"{observation!r} is not a state of {spec.id}.") from None
+            parts = zip(attributes, readers(tuple(map(len, alphabets))), values_in_row(spec, observation), strict=True)
+            return place.positions_of([read_named(name, reader.symbol, value) for name, reader, value in parts])
+        except ValueError as error:
+            raise InputError(f"That is not a state of {spec.id}: {error}") from None
 
     names: dict[str, Any] = {"attribute_names": spec.log.attributes, "action_names": spec.log.action_names}
     place = Environment(spec, alphabets, spec.log.actions, LONGEST_TRIAL, **names, coarse=bool(spec.bins), log=log)
@@ -93,29 +101,34 @@ def from_log(
     holdout: float | None,
     attribute_names: Sequence[str] | None,
     action_names: Sequence[str] | None,
+    as_filed: bool = False,
 ) -> Environment:
+    """With `as_filed`, the rows are taken in the file's order, whether or not they follow on from each other."""
     holdout = HOLDOUT if holdout is None else holdout
     if not 0 <= holdout < 1:
         raise InputError(f"The share to hold out is at least 0 and below 1, not {holdout}.")
     with naming(source if isinstance(source, str | Path) else "the data frame"):
-        table, attributes = read_table(source), dict[str, Attribute]()
-        for pair in pairs_of(table).items():
-            attributes |= {name: Attribute.of(cells) for name, cells in cells_of(table, *pair).attributes(pair[0])}
+        table = read_table(source)
+        attributes, fields = attributes_of(table)
         attributes = split_up(attributes, spec.split, table) if spec.split else attributes
         columns = list(attributes)
         cuts, names = cuts_of(attributes, bins), order_of(attributes, spec, attribute_names)
+        check_symbol_count(attributes, cuts)
         alphabets, positions = zip(
-            *(alphabet_of(attributes.pop(name), name, cuts.get(name)) for name in names), strict=True
+            *(alphabet_of(attributes[name], name, cuts.get(name)) for name in names), strict=True
         )
         actions, named = actions_of(cells_of(table, "action"), action_names)
         rewards = (cells := cells_of(table, "reward")).numbers()
         cells.refuse(np.abs(rewards) > MAX_REWARD, "which is too large")
         terminated, truncated = endings_of(table)
-        episodes = episodes_of(table, terminated | truncated)
+        rows = Rows.of(table, attributes, terminated | truncated)
+        order, first = rows.as_filed()[:2] if as_filed else rows.in_order()
+    del rows, attributes, cells
     pa.default_memory_pool().release_unused()
 
-    order, (before, after) = np.argsort(episodes, kind="stable"), np.split(np.column_stack(positions), 2)
-    first = np.append(True, np.diff(episodes[order]) != 0)
+    if attribute_names and not spec.split:  # The user's order stands in for the file's.
+        fields.sort(key=lambda field: names.index(field.name))
+    before, after = np.split(np.column_stack(positions), 2)
     cut_off = np.roll(first, -1) & ~terminated[order]
     steps = Steps(before[order], actions[order], rewards[order], after[order], terminated[order], cut_off, first)
     digest = hashlib.sha256(repr([list(alphabet) for alphabet in alphabets]).encode())
@@ -130,6 +143,7 @@ def from_log(
         actions=len(named or action_names or range(actions.max() + 1)),
         action_names=named,
         holdout=holdout,
+        fields=fields,
     )
     learned, held = trials_of(first, holdout)
     spec = spec.model_copy(update={"log": record, "bins": [cuts[name] for name in record.binned] or None})

@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from alcs_db.environments.bins import interval_symbols
+from alcs_db.environments.values import exact_text
 from alcs_db.errors import InputError
 from alcs_db.rules.text import WILDCARD
 
@@ -34,15 +35,9 @@ class Extent(NamedTuple):
 
 def symbol_of(value: Any) -> str:
     """A symbol is its own symbol. Raises ValueError for what cannot be one, such as a fraction."""
-    if isinstance(value, Real | np.bool_):
-        if value != (whole := int(value)):  # type: ignore[arg-type]
-            raise ValueError
-        return str(whole)
-    if isinstance(value, Enum):
-        return value.name
-    if not isinstance(value, str | bytes | None):
+    if not isinstance(value, Real | np.bool_ | Enum | str | bytes | None):
         raise ValueError
-    text = value.decode() if isinstance(value, bytes) else str(value)
+    text = exact_text(value)
     return _RESERVED.get(text, text)
 
 

@@ -1,8 +1,8 @@
 """The record from which an environment can be made again."""
 
 import json
-from collections.abc import Iterable
-from typing import Annotated, Any, Self
+from collections.abc import Iterable, Mapping
+from typing import Annotated, Any, Literal, Self
 from urllib.parse import quote_plus
 
 from pydantic import Field, JsonValue, SerializerFunctionWrapHandler, model_serializer, model_validator
@@ -11,7 +11,22 @@ from alcs_db.checking import Checked
 from alcs_db.rules.genotypes import MAX_GENES, Resolution
 from alcs_db.rules.limits import MAX_COUNT
 from alcs_db.rules.parameters import Share
-from alcs_db.rules.secrets import WITHHELD, secrets_in, withholding
+from alcs_db.rules.secrets import MARK, WITHHELD, secrets_in, withholding
+
+_OF_THE_FILE = ("columns", "fields")  # The same steps in another form are the same log.
+
+FieldKind = Literal["text", "truth", "number", "float32"]
+
+
+class LogField(Checked):
+    """Where a log's rows hold an attribute, and what its values are. Predictions and exports read rows by it."""
+
+    name: str
+    column: str  # as the file's header has it
+    path: list[Annotated[int, Field(ge=0)] | str] = Field(default_factory=list)  # keys and positions within a cell
+    kind: FieldKind
+    decimal_commas: bool = False
+    spellings: list[str] = Field(default_factory=list)  # its symbols that other texts mean too, such as yes or True
 
 
 class LogSpec(Checked):
@@ -25,6 +40,7 @@ class LogSpec(Checked):
     actions: Annotated[int, Field(ge=1)]
     action_names: list[str] | None = None  # where the log has names in place of numbers
     holdout: Annotated[float, Field(ge=0, lt=1)]
+    fields: Annotated[list[LogField], Field(min_length=1)] | None = None  # in order; or the one state that is split
 
     @model_validator(mode="after")
     def _columns_are_the_attributes(self) -> Self:
@@ -47,10 +63,30 @@ class EnvironmentSpec(Checked):
     action_mask: bool = False  # whether the environment's mask is honoured
     digest: str | None = None  # of the class, where that is a user's own
     log: LogSpec | None = None
+    secrets: list[str] | None = None  # the arguments that the user has marked, which are withheld whatever they hold
+
+    @model_validator(mode="after")
+    def _log_fits_its_record(self) -> Self:
+        if self.log and self.split and sorted(self.split) != sorted(self.log.attributes):
+            raise ValueError("a log's attributes must be those of its split")
+        fields = self.log and not self.split and self.log.fields
+        if self.log and fields and sorted(field.name for field in fields) != sorted(self.log.attributes):
+            raise ValueError("a log's fields must be its attributes, each once")
+        return self
 
     @model_serializer(mode="wrap")
     def _withholding(self, dump: SerializerFunctionWrapHandler) -> Any:
-        return {name: withholding(value) if name == "args" else value for name, value in dump(self).items()}
+        fields = dump(self)
+        if "args" in fields:
+            fields["args"] = withholding(fields["args"]) | dict.fromkeys(self._marked(fields["args"]), WITHHELD)
+        return fields
+
+    def _marked(self, args: Mapping[str, Any]) -> dict[str, Any]:
+        return {name: value for name, value in args.items() if name in (self.secrets or ())}
+
+    def as_stored(self) -> Self:
+        """Without its secrets, even in memory."""
+        return self.model_copy(update={"args": self.model_dump()["args"]})
 
     def __repr_args__(self) -> Iterable[tuple[str, Any]]:
         """A notebook keeps what it has shown."""
@@ -69,7 +105,7 @@ class EnvironmentSpec(Checked):
     def without_secrets(self, text: str) -> str:
         forms = {
             form
-            for one in secrets_in(self.args)
+            for one in (*secrets_in(self.args), *secrets_in(self._marked(self.args), MARK))
             for form in (one, repr(one)[1:-1], json.dumps(one)[1:-1], quote_plus(one))
         }
         for secret in sorted(forms, key=len, reverse=True):
@@ -81,11 +117,14 @@ class EnvironmentSpec(Checked):
 
     def difference_from(self, recorded: "EnvironmentSpec") -> str | None:
         """The first way in which this is another environment than the recorded one."""
-        ours, theirs = (spec.model_dump(exclude={"live", "digest"}) for spec in (self, recorded))
+        # What the record has marked is a secret here too, however it was given this time.
+        marked = self.model_copy(update={"secrets": [*(self.secrets or ()), *(recorded.secrets or ())]})
+        ours, theirs = (spec.model_dump(exclude={"live", "digest", "secrets"}) for spec in (marked, recorded))
         for dump in (ours, theirs):
             dump |= {f"the argument {name}": value for name, value in dump.pop("args").items() if name != "render_mode"}
             dump["split"] = dump["split"] and ",".join(f"{name}={size}" for name, size in dump["split"].items())
-            dump |= {f"the log's {name}": value for name, value in (dump.pop("log") or {}).items() if name != "columns"}
+            log = dump.pop("log") or {}
+            dump |= {f"the log's {name}": value for name, value in log.items() if name not in _OF_THE_FILE}
         name = next((name for name in ours | theirs if ours.get(name) != theirs.get(name)), None)
         unreadable = {"grid": "its maze is drawn otherwise", "the log's digest": "the log has other steps"}
         if name is None or name in unreadable:

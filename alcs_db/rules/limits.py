@@ -4,6 +4,9 @@ from alcs_db.errors import InputError
 
 MAX_FILE_BYTES = 256 * 2**20  # after decompression
 MAX_PACKING = 500  # times its own size that a large file may unpack to
+MAX_LOG_ROWS = 10_000_000
+MAX_LOG_CELLS = 200_000_000
+MAX_LOG_BYTES = 2**30  # after decompression
 MAX_NESTING = 64
 MAX_ATTRIBUTES = 256
 MAX_SYMBOLS = 16_384  # distinct (attribute, symbol) pairs

@@ -12,12 +12,14 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from alcs_db.environments.bins import USUAL_RANGE, Bins, by_name, cut_points, entries_of, interval_symbols
-from alcs_db.environments.logs.cells import Cells
+from alcs_db.environments.logs.cells import Cells, cells_of
 from alcs_db.environments.logs.table import LogTable, plain_name
+from alcs_db.environments.logs.words import words_of
 from alcs_db.environments.symbols import Extent, OpenAlphabet, digits_of, symbol_of, which_are_cut
+from alcs_db.environments.values import read_text
 from alcs_db.errors import InputError, abridged, unknown
-from alcs_db.rules.environment_spec import EnvironmentSpec
-from alcs_db.rules.limits import MAX_SYMBOLS
+from alcs_db.rules.environment_spec import EnvironmentSpec, FieldKind, LogField
+from alcs_db.rules.limits import MAX_ATTRIBUTES, MAX_SYMBOLS
 from alcs_db.rules.text import naturally
 
 logger = logging.getLogger(__name__)
@@ -32,6 +34,7 @@ _NEEDS = "A log has state, action, reward, next_state and done, or a pair such a
 class Attribute:
     """Its values before each step, and then after each: `numbers`, or else `symbols` and positions among them."""
 
+    kind: FieldKind
     numbers: NDArray[np.float64] | None
     fraction: str | None = None  # what to say of the first, if it has any and no bins
     symbols: Sequence[str] = ()
@@ -39,13 +42,16 @@ class Attribute:
 
     @classmethod
     def of(cls, cells: Cells) -> "Attribute":
-        if (numbers := cells.quantities()) is not None:
+        if (numbers := cells.quantities()) is None:
+            kind, symbols, positions = words_of(cells)
+        else:
+            kind = "float32" if cells.values.type == pa.float32() else "number"
             try:
                 cells.refuse(numbers % 1 != 0, "so it needs bins. Say how to cut real values, such as --bins 6")
             except InputError as error:
-                return cls(numbers, str(error))
-        symbols, positions = cells.symbols(numbers)
-        return cls(numbers, None, list(map(symbol_of, symbols)), positions.astype(np.int32))
+                return cls(kind, numbers, str(error))
+            symbols, positions = cells.whole_numbers(numbers)
+        return cls(kind, numbers, None, list(map(symbol_of, symbols)), positions.astype(np.int32))
 
 
 def pairs_of(table: LogTable) -> dict[str, str]:
@@ -71,6 +77,30 @@ def pairs_of(table: LogTable) -> dict[str, str]:
     if others := [name for name in others if not _COUNTING.match(name)]:
         logger.warning("Left out, since no next_ column goes with them: %s.", abridged(others, 8))
     return pairs
+
+
+def attributes_of(table: LogTable) -> tuple[dict[str, Attribute], list[LogField]]:
+    """By their names in the order of the file, and where the rows hold each."""
+    attributes, fields = dict[str, Attribute](), []
+    for column, following in pairs_of(table).items():
+        for name, cells in cells_of(table, column, following).attributes(column):
+            if name in attributes:
+                raise InputError(f"has two attributes named {name}.")
+            if len(attributes) == MAX_ATTRIBUTES:
+                raise InputError(f"has more than the limit of {MAX_ATTRIBUTES} attributes.")
+            attribute = attributes[name] = Attribute.of(cells)
+            is_number = attribute.numbers is not None
+            fields.append(
+                LogField(
+                    name=name,
+                    column=table.headers[column],
+                    path=list(cells.path),
+                    kind=attribute.kind,
+                    decimal_commas=is_number and cells.has_commas(),
+                    spellings=[] if is_number else [own for own in attribute.symbols if read_text(own) != own],
+                )
+            )
+    return attributes, fields
 
 
 def split_up(attributes: Mapping[str, Attribute], split: Mapping[str, int], table: LogTable) -> dict[str, Attribute]:
@@ -126,8 +156,15 @@ def alphabet_of(attribute: Attribute, name: str, cuts: Sequence[float] | None) -
         return interval_symbols(cuts), np.searchsorted(cuts, attribute.numbers, "right").astype(np.int16)
     if attribute.fraction or attribute.positions is None:
         raise InputError(attribute.fraction)
-    if len(attribute.symbols) > MAX_SYMBOLS:
-        raise InputError(
-            f"{name} has {len(attribute.symbols):,} values; the limit is {MAX_SYMBOLS:,}. Cut it with --bins."
-        )
     return OpenAlphabet(Extent(text=attribute.numbers is None), attribute.symbols), attribute.positions.astype(np.int16)
+
+
+def check_symbol_count(attributes: Mapping[str, Attribute], cuts: Mapping[str, Sequence[float]]) -> None:
+    counts = {name: len(cuts[name]) + 1 if name in cuts else len(attributes[name].symbols) for name in attributes}
+    if sum(counts.values()) > MAX_SYMBOLS:
+        largest = max(counts, key=counts.__getitem__)
+        advice = "Leave it out, or group its values." if attributes[largest].numbers is None else "Cut it with --bins."
+        raise InputError(
+            f"its attributes have {sum(counts.values()):,} values between them; the limit is {MAX_SYMBOLS:,}. "
+            f"{largest} has {counts[largest]:,}. {advice}"
+        )

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from alcs_db.environments.logs.cells import Cells, cells_of
 from alcs_db.environments.logs.table import LogTable
-from alcs_db.errors import abridged
+from alcs_db.errors import InputError, abridged
 from alcs_db.rules.limits import MAX_ACTIONS
 
 LONGEST_TRIAL = 1000  # steps. A longer episode counts as several trials, so that a run can be stopped and measured.
@@ -20,7 +20,7 @@ _GOLDEN = (math.sqrt(5) - 1) / 2
 def actions_of(cells: Cells, names: Sequence[str] | None) -> tuple[NDArray[Any], list[str] | None]:
     """Each step's, and their names where the log does not number them from 0."""
     numeric = cells.numeric()
-    if not numeric.all() and not (names and set(cells.texts().unique().to_pylist()) <= set(names)):
+    if not numeric.all() and not (names and set(cells.texts.unique().to_pylist()) <= set(names)):
         cells.refuse(numeric != (numeric.mean() > 0.5), "unlike the other actions")
     numbers = cells.numbers() if numeric.all() else None
     if numbers is not None:
@@ -30,7 +30,9 @@ def actions_of(cells: Cells, names: Sequence[str] | None) -> tuple[NDArray[Any],
             if names:
                 cells.refuse(numbers >= len(names), f"but only {len(names)} actions are named")
             return numbers.astype(np.int32), None
-    found, positions = cells.symbols(numbers)
+    found, positions = cells.names_and_positions() if numbers is None else cells.whole_numbers(numbers)
+    if len(found) > MAX_ACTIONS:
+        raise InputError(f"has {len(found):,} different actions; the limit is {MAX_ACTIONS:,}.")
     order = list(names or found)
     for folded, count in Counter(map(str.casefold, found)).items() if names is None else ():
         if count > 1:
@@ -52,16 +54,6 @@ def endings_of(table: LogTable) -> tuple[NDArray[np.bool_], NDArray[np.bool_]]:
     truncated = given.get("truncated", np.zeros(len(table.numbers), bool))
     terminated = given["terminated"] if "terminated" in given else given["done"] & ~truncated
     return terminated, (truncated | given.get("done", False)) & ~terminated
-
-
-def episodes_of(table: LogTable, ended: NDArray[np.bool_]) -> NDArray[Any]:
-    """For each row, the first of its episode. Episodes may be interleaved, and their names may be used again."""
-    names = cells_of(table, "episode").symbols(None)[1] if "episode" in table.columns else np.zeros(len(ended))
-    grouped = np.argsort(names, kind="stable")
-    begins = np.append(True, (np.diff(names[grouped]) != 0) | ended[grouped][:-1])
-    first_row = np.empty(len(ended), np.intp)
-    first_row[grouped] = grouped[begins][np.cumsum(begins) - 1]
-    return first_row
 
 
 def trials_of(first: NDArray[np.bool_], holdout: float) -> tuple[NDArray[Any], NDArray[Any]]:

@@ -14,8 +14,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
+from alcs_db.environments.logs.sizes import check_size, check_text_size
+from alcs_db.environments.values import BLANKS, folded_name
 from alcs_db.errors import InputError
 from alcs_db.formats.disk import NOT_UTF8
+from alcs_db.rules.limits import MAX_LOG_BYTES
 
 _SPELLINGS = {
     **dict.fromkeys(("actions", "act"), "action"),
@@ -32,6 +35,7 @@ _HEAD_BYTES = 200_000
 @dataclass(frozen=True)
 class LogTable:
     columns: dict[str, pa.ChunkedArray]  # by their plain names
+    headers: dict[str, str]  # as they are written, by their plain names
     numbers: NDArray[Any]  # what a person would call each row
     noun: str = "row"
     decimal_commas: bool = False  # whether the file could have them
@@ -43,7 +47,7 @@ class LogTable:
 
 def plain_name(header: str) -> str:
     """Next State, nextState and NEXT-STATE are all next_state."""
-    name = re.sub(r"[\s_-]+", "_", re.sub(r"(?<=^[Nn]ext)(?=[A-Z])", "_", header.strip())).lower()
+    name = folded_name(re.sub(r"(?<=^[Nn]ext)(?=[A-Z])", "_", header.strip()))
     return _SPELLINGS.get(name, name)
 
 
@@ -55,6 +59,14 @@ def _opened(path: Path) -> Any:
     return pa.input_stream(path, "gzip" if path.suffix.lower() == ".gz" else None)
 
 
+def _bare(cells: Any) -> Any:
+    """Without the blanks around them. A parser leaves the quotes on a cell that has a blank before them."""
+    if pc.any(still_quoted := pc.match_substring_regex(cells, r'^\s+".*"\s*$')).as_py():
+        inside = pc.utf8_slice_codeunits(pc.utf8_trim(cells, BLANKS), 1, -1)
+        cells = pc.if_else(still_quoted, pc.replace_substring(inside, '""', '"'), cells)
+    return pc.utf8_trim(cells, BLANKS)
+
+
 def _header(path: Path) -> tuple[int, str, list[str]] | None:
     """The lines above it, its separator and its cells."""
     with _opened(path) as file:
@@ -62,8 +74,9 @@ def _header(path: Path) -> tuple[int, str, list[str]] | None:
     for above, line in enumerate(head.splitlines()[:100]):
         for separator in ",;\t| ":
             cells = next(csv.reader([line.decode(errors="replace")[:100_000]], delimiter=separator), [])
-            if len(_TELLING & {plain_name(cell.strip(' "')) for cell in cells}) > (3 if separator == " " else 1):
-                return above, separator, [cell.strip(' "') for cell in cells]
+            header = _bare(pa.array(cells, pa.string())).to_pylist()
+            if len(_TELLING & set(map(plain_name, header))) > (3 if separator == " " else 1):
+                return above, separator, header
     return None
 
 
@@ -88,6 +101,8 @@ def _from_csv(path: Path) -> tuple[pa.Table, NDArray[Any], bool]:
         uneven.append(row)
         return "skip" if not row.text.strip(f' \t"{separator}') else "error"
 
+    with _opened(path) as file:
+        check_text_size(file, above + 1, len(header))
     try:
         with _opened(path) as file:
             table = arrow_csv.read_csv(
@@ -109,7 +124,7 @@ def _from_csv(path: Path) -> tuple[pa.Table, NDArray[Any], bool]:
     columns = table.columns
     del table  # so that each column's memory is freed as it is replaced
     for at in range(len(columns)):
-        columns[at] = pc.utf8_trim(columns[at], ' \t"\xa0')
+        columns[at] = _bare(columns[at])
     blank = reduce(pc.and_, (pc.equal(column, "") for column in columns))
     header_again = reduce(pc.and_, map(pc.equal, columns, header))
     kept = pc.invert(pc.or_(blank, header_again))
@@ -118,17 +133,25 @@ def _from_csv(path: Path) -> tuple[pa.Table, NDArray[Any], bool]:
     return pa.table(columns, header), lines[kept.to_numpy()], separator != ","
 
 
-def read_table(source: Any) -> LogTable:
+def _from_parquet(path: Path) -> pa.Table:
     from pyarrow import parquet
 
+    from alcs_db.formats.parquet import parquet_table
+
+    with path.open("rb") as file:
+        described = parquet.read_metadata(file)
+    check_size(described.num_rows, described.num_rows * described.num_columns, path.stat().st_size)
+    return parquet_table(path.read_bytes(), MAX_LOG_BYTES)
+
+
+def read_table(source: Any) -> LogTable:
     numbers, commas = None, False
     try:
         if not isinstance(source, str | Path):
             table = pa.table(source.to_arrow() if hasattr(source, "to_arrow") else source)
+            check_size(len(table), len(table) * table.num_columns)
         elif _is_parquet(path := Path(source).expanduser()):
-            with path.open("rb") as file:
-                table = parquet.read_table(file)
-            table.validate(full=True)
+            table = _from_parquet(path)
         else:
             table, numbers, commas = _from_csv(path)
     except (pa.ArrowException, ValueError, TypeError) as error:
@@ -141,6 +164,7 @@ def read_table(source: Any) -> LogTable:
     if not len(table):
         raise InputError("has no steps below its header.")
     columns = {name: column for name, column in zip(names, table.columns, strict=True) if name}
-    return (
-        LogTable(columns, np.arange(len(table)) + 1) if numbers is None else LogTable(columns, numbers, "line", commas)
-    )
+    headers = dict(zip(names, table.column_names, strict=True))
+    if numbers is None:
+        return LogTable(columns, headers, np.arange(len(table)) + 1)
+    return LogTable(columns, headers, numbers, "line", commas)

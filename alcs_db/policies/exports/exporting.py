@@ -52,38 +52,47 @@ def _about(row: Mapping[str, Any], population: Population) -> list[str]:
     return lines
 
 
-def _code(row: Mapping[str, Any], population: Population, ending: str, place: Environment | None) -> str:
-    from alcs_db.policies.exports import interface, python_list, python_model, sql_case
+def _code(
+    row: Mapping[str, Any], population: Population, ending: str, place: Environment | None, dialect: str | None
+) -> str:
+    from alcs_db.policies.exports import interface, python_list, python_model, sql_case, sql_dialects
 
     if ending == ".sql" and not population.is_policy:
         raise InputError("only a policy can be written as SQL. `alcs policy` makes one.")
     found, about = interface.interface_of(population, place), _about(row, population)
-    if population.is_policy:
-        return (python_list.list_module if ending == ".py" else sql_case.case_expression)(population, found, about)
-    return python_model.model_module(population, place, found, about)
+    if ending == ".sql":
+        return sql_case.case_expression(population, found, about, sql_dialects.dialect_named(dialect))
+    return (python_list.list_module if population.is_policy else python_model.model_module)(population, found, about)
 
 
-def exported_text(row: Mapping[str, Any], population: Population, ending: str, place: Environment | None) -> str:
+def exported_text(
+    row: Mapping[str, Any], population: Population, ending: str, place: Environment | None, dialect: str | None = None
+) -> str:
     """What a file with that `ending` holds. `row` is the population's in `populations`."""
     if ending in _CODE:
-        return _code(row, population, ending, place)
+        return _code(row, population, ending, place, dialect)
     if ending in _TABLES:
         return (_latex if ending == ".tex" else markdown)(_table(population))
     return population_text(population, ending)
 
 
 @on_store
-def export(store: Store, population: str, path: str | Path, *, environment: Any = None) -> None:
+def export(
+    store: Store, population: str, path: str | Path, *, environment: Any = None, dialect: str | None = None
+) -> None:
     """Write a population in the form that the path ends in.
 
     Args:
         store: Holds it.
         population: RUN or RUN:LABEL.
-        path: .json, .json.gz, .csv or .parquet can be imported again. .py is a module, .sql a policy's CASE
+        path: .json, .json.gz, .csv or .parquet can be imported again. .py is a module, .sql a policy's
             expression, and .tex or .md a table in words.
-        environment: For .py, the object that the run was trained in, where no record can make it again.
+        environment: For .py and .sql, the object that the run was trained in, where no record can make it again.
+        dialect: For .sql: duckdb, which is the default, or sqlite. No other database will run the file.
     """
     rules, path = store.population(population), store.output_path(path)
+    if dialect is not None and path.suffix.lower() != ".sql":
+        raise InputError(f"A dialect is for a .sql file, not for {path.name}.")
     if path.name.lower().endswith(POPULATION_ENDINGS):
         return write_population(rules, path)
     if (ending := path.suffix.lower()) not in (*_CODE, *_TABLES):
@@ -94,7 +103,7 @@ def export(store: Store, population: str, path: str | Path, *, environment: Any 
     with naming(population):
         row = store.one(population)
         place = environment_of_run(store, store.run(row["run"]), rules, environment) if ending in _CODE else None
-        text = exported_text(row, rules, ending, place)
+        text = exported_text(row, rules, ending, place, dialect)
     with replacing(path) as scratch:
         scratch.write_text(text, encoding="utf-8")
     return None

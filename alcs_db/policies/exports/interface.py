@@ -1,71 +1,111 @@
-"""How exported Python meets an environment: where it finds each attribute, and what it gives for each action."""
+"""How an export meets its environment: where it finds each attribute, how it reads it, and how it gives actions."""
 
 import logging
-import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from alcs_db.analysis.words import Words
 from alcs_db.environments.environment import Environment
+from alcs_db.environments.log import are_words
 from alcs_db.environments.lookups import lookups_in
 from alcs_db.environments.phenotype_actions import PhenotypeActions
+from alcs_db.environments.readers import ValueReader, fields_of, value_readers
 from alcs_db.environments.shipped import is_own
 from alcs_db.environments.simulator import GymnasiumSimulator
-from alcs_db.environments.symbols import OpenAlphabet
+from alcs_db.environments.values import read_whole
 from alcs_db.errors import InputError, abridged
+from alcs_db.rules.environment_spec import EnvironmentSpec
 from alcs_db.rules.population import Population
 
 logger = logging.getLogger(__name__)
 
+_OBSERVATION = "observation"  # the name of a number that is split, and of its column in SQL
+
+
+@dataclass(frozen=True)
+class Source:
+    """One raw value of an observation."""
+
+    name: str
+    reader: ValueReader
+    column: str
+    path: list[int | str] = field(default_factory=list)  # keys and positions within that column
+    lookup: str | None = None  # the Python that gives it from `observation`. Without it, observations are rows.
+    in_log: bool = False
+
+
+@dataclass(frozen=True)
+class Split:
+    sizes: list[int]
+    start: int  # the number whose digits are all 0
+
 
 @dataclass(frozen=True)
 class Interface:
-    values: list[str]  # for each attribute, the Python that gives its value from `observation`
-    texts: list[bool]  # whether that may be something other than a number
+    sources: list[Source]  # in the observation's order
+    split: Split | None  # of the only source
+    order: list[int]  # for each attribute, its position among the sources, or among the digits of the split
+    readers: list[ValueReader]  # for each attribute
     actions: list[Any]  # as the environment takes each; a dictionary has the chance of each that a vote can give
-    columns: list[str] | None  # where the layout of observations is unknown: their values in order, or by these names
-    of_log: bool
 
 
-def _digits(number: str, sizes: list[int]) -> list[str]:
-    units = [math.prod(sizes[at + 1 :]) for at in range(len(sizes))]
-    return [
-        number + f" // {unit}" * (unit > 1) + f" % {size}" * (at > 0)
-        for at, (unit, size) in enumerate(zip(units, sizes, strict=True))
-    ]
-
-
-def _actions(population: Population, place: Environment | None) -> list[Any]:
-    spec, simulator = population.environment, place and place.simulator
-    if isinstance(simulator, GymnasiumSimulator) and place:
+def _actions(population: Population, environment: Environment | None) -> list[Any]:
+    spec, simulator = population.environment, environment and environment.simulator
+    if isinstance(simulator, GymnasiumSimulator) and environment:
         if isinstance(simulator.env, PhenotypeActions):
             return simulator.env.meanings()
-        return [simulator.first_action + action for action in range(place.actions)]
+        return [simulator.first_action + action for action in range(environment.actions)]
     if spec and spec.phenotypes:
         raise InputError("its actions are phenotypes, which only its environment can resolve.")
-    named = spec and spec.log and spec.log.action_names
-    return list(named or range(place.actions if place else population.action_span))
+    if spec and spec.log and (names := spec.log.action_names):
+        return list(names) if are_words(names) else list(map(int, names))
+    return list(range(environment.actions if environment else population.action_span))
 
 
-def interface_of(population: Population, place: Environment | None) -> Interface:
-    spec, simulator = population.environment, place and place.simulator
-    values, columns, start = [f"observation[{at}]" for at in range(population.attributes)], None, 0
+def _of_log(spec: EnvironmentSpec, readers: list[ValueReader], actions: list[Any]) -> Interface:
+    assert spec.log
+    fields, attributes = fields_of(spec), spec.log.attributes
+    if spec.split:
+        state = fields[0]
+        source = Source(
+            state.name,
+            ValueReader(read_whole, decimal_commas=state.decimal_commas),
+            state.column,
+            state.path,
+            in_log=True,
+        )
+        order = list(map(list(spec.split).index, attributes))
+        return Interface([source], Split(list(spec.split.values()), 0), order, readers, actions)
+    sources = [
+        Source(own.name, readers[attributes.index(own.name)], own.column, own.path, in_log=True) for own in fields
+    ]
+    return Interface(sources, None, list(map([own.name for own in fields].index, attributes)), readers, actions)
+
+
+def interface_of(population: Population, environment: Environment | None) -> Interface:
+    spec, simulator = population.environment, environment and environment.simulator
+    readers, actions = value_readers(population, environment), _actions(population, environment)
+    if spec and spec.log:
+        if len(spec.log.attributes) != population.attributes:
+            raise InputError(f"the rules have {population.attributes} attributes, unlike their log.")
+        return _of_log(spec, readers, actions)
+
+    names, order, start = list(Words(population).attribute_names), list(range(population.attributes)), 0
+    lookups: list[Any] = [f"observation[{at}]" for at in order]
     if isinstance(simulator, GymnasiumSimulator) and spec:
-        values = lookups_in(simulator.env, spec)
+        lookups = lookups_in(simulator.env, spec)
         start = int(getattr(simulator.env.observation_space, "start", 0)) if spec.split else 0
     elif spec and spec.split:
-        values = ["observation"]
-    elif spec and spec.log:
-        columns = spec.log.columns or spec.log.attributes
-        values = [values[columns.index(name)] for name in spec.log.attributes]
+        lookups = ["observation"]
     elif not (spec and is_own(spec)):
-        columns = list(Words(population).attribute_names)
-        logger.warning("Without their environment, the rules take these values, in order: %s.", abridged(columns, 8))
+        lookups = [None] * len(names)
+        logger.warning("Without their environment, the rules take these values, in order: %s.", abridged(names, 8))
     if spec and spec.split:
-        values = _digits(f"(int({values[0]}) - {start})" if start else f"int({values[0]})", list(spec.split.values()))
-        if spec.log:  # whose attributes the user may have put in another order
-            values = [values[list(spec.split).index(name)] for name in spec.log.attributes]
-    texts = [not (spec and spec.split)] * population.attributes
-    if place and place.playable:
-        texts = [isinstance(one, OpenAlphabet) and one.extent.text for one in place.alphabets]
-    return Interface(values, texts, _actions(population, place), columns, bool(spec and spec.log))
+        source = Source(_OBSERVATION, ValueReader(read_whole), _OBSERVATION, lookup=lookups[0])
+        return Interface([source], Split(list(spec.split.values()), start), order, readers, actions)
+    if len(set(names)) < len(names):
+        raise InputError("two of its attributes have one name, so an export could not tell them apart.")
+    sources = [
+        Source(name, reader, name, lookup=lookup) for name, reader, lookup in zip(names, readers, lookups, strict=True)
+    ]
+    return Interface(sources, None, order, readers, actions)

@@ -3,11 +3,10 @@
 from collections.abc import Iterator, Sequence
 from typing import Any
 
+from alcs_db.analysis.forecasts import record_of
 from alcs_db.analysis.words import Words
-from alcs_db.environments.bins import interval_symbols
-from alcs_db.environments.environment import Environment
+from alcs_db.environments.readers import ValueReader
 from alcs_db.environments.symbols import value_text
-from alcs_db.errors import InputError
 from alcs_db.formats.json_form import rule_documents
 from alcs_db.learners.reading import Reading, greedy_scores
 from alcs_db.policies.exports.interface import Interface
@@ -16,18 +15,14 @@ from alcs_db.rules.population import Population
 from alcs_db.rules.text import WILDCARD
 
 
-def _symbols(population: Population, place: Environment | None, interface: Interface) -> Iterator[str]:
-    """For each attribute, the Python that gives its symbol."""
-    bins = population.environment and population.environment.bins
-    cuts_of = {tuple(interval_symbols(cuts)): cuts for cuts in bins or ()}
-    alphabets = place.alphabets if place else list(map(interval_symbols, bins or ())) or [[]] * population.attributes
-    if len(alphabets) != population.attributes:
-        raise InputError("only its environment can tell which attributes its bins are for.")
-    for value, text, alphabet in zip(interface.values, interface.texts, alphabets, strict=True):
-        if (cuts := cuts_of.get(tuple(alphabet))) is not None:
-            yield f"{list(alphabet)!r}[bisect.bisect_right({cuts!r}, float({value}))]"
-        else:
-            yield f"_text({value})" if text else f"str(int({value}))"
+def _symbol(value: str, reader: ValueReader) -> str:
+    """The Python that gives an attribute's symbol, from its value as `_values` has read it."""
+    if reader.edges is not None:
+        return f"{list(reader.symbols)!r}[bisect.bisect_right({list(reader.edges)!r}, {value})]"
+    plain = f"str({value}).lower()" if reader.takes_truths else f"str({value})"
+    spellings = {meaning: value_text(symbol) for meaning, symbol in reader.spellings.items()}
+    others = {meaning: text for meaning, text in spellings.items() if text != reader.plain_text(meaning)}
+    return f"{others!r}.get({value}, {plain})" if others else plain
 
 
 def _cells(cells: Sequence[Any]) -> dict[int, Any]:
@@ -54,19 +49,30 @@ def _rules(population: Population) -> Iterator[str]:
         fields += [words.chances(rule["genotype"]) if population.paired else tuple(rule["actions"])]
         fields += [fitness if choosable else None]
         if not population.paired:
-            fields += [(reliable, trust), 1.0 if reliable else rule["quality"], tuple(_outcomes(rule["effects"]))]
+            fields += [(reliable, trust), rule["quality"], tuple(_outcomes(rule["effects"]))]
         yield f"    Rule{tuple(fields)!r},\n"
 
 
-def model_module(population: Population, place: Environment | None, interface: Interface, about: Sequence[str]) -> str:
+def _record(population: Population) -> Iterator[str]:
+    for (perception, action), outcomes in sorted(record_of(population).items()):
+        counts = {tuple(map(value_text, following)): count for following, count in sorted(outcomes.items())}
+        yield f"    {(tuple(map(value_text, perception)), action)!r}: {counts!r},\n"
+
+
+def model_module(population: Population, interface: Interface, about: Sequence[str]) -> str:
     code = rendered(
         "model",
         names=list(Words(population).attribute_names),
         actions=interface.actions,
-        columns=interface.columns,
-        symbols=list(_symbols(population, place, interface)),
+        symbols=[
+            _symbol(f"values[{at}]", reader) for at, reader in zip(interface.order, interface.readers, strict=True)
+        ],
         paired=population.paired,
         voting=isinstance(interface.actions[0], dict),
         masked=population.masked,
     )
-    return module(about, interface, code, f"RULES = [\n{''.join(_rules(population))}]\n")
+    data = f"RULES = [\n{''.join(_rules(population))}]\n"
+    if not population.paired:
+        data += "\n# What followed each perception and action in training, and how often.\n"
+        data += f"RECORD = {{\n{''.join(_record(population))}}}\n"
+    return module(about, interface, code, data)

@@ -1,32 +1,73 @@
-"""What every exported module has: a header, imports from the standard library, and the helpers that its code calls."""
+"""What every exported module has: a header, the reading of an observation, and copies of the functions it calls."""
 
+import ast
+import inspect
 from collections.abc import Sequence
 from importlib.resources import files
 from typing import Any
 
 import jinja2
 
+from alcs_db.environments import values
 from alcs_db.formats.outputs import EXPORTED
-from alcs_db.policies.exports.interface import Interface
+from alcs_db.policies.exports.interface import Interface, Source
 from alcs_db.rows import cell_text
 
-_IMPORTS = {f"{name}.": f"import {name}" for name in ("bisect", "enum", "itertools", "math", "random")}
-_IMPORTS["NamedTuple"] = "from typing import NamedTuple"
+_MODULES = ("ast", "bisect", "enum", "itertools", "math", "random", "re", "unicodedata")
+_IMPORTS = {name: f"import {name}" for name in _MODULES}
+_IMPORTS |= {name: f"from typing import {name}" for name in ("Any", "Callable", "NamedTuple", "Sequence")}
 
 
-def rendered(template: str, **values: Any) -> str:
+def rendered(template: str, **fields: Any) -> str:
     source = files("alcs_db.policies.exports").joinpath(f"{template}.py.jinja").read_text(encoding="utf-8")
-    return str(jinja2.Template(source, trim_blocks=True, keep_trailing_newline=True).render(**values))
+    return str(jinja2.Template(source, trim_blocks=True, keep_trailing_newline=True).render(**fields))
 
 
 def comment(text: str) -> str:
     return f"# {cell_text(text)}"
 
 
+def _names_in(code: str) -> set[str]:
+    return {node.id for node in ast.walk(ast.parse(code)) if isinstance(node, ast.Name)}
+
+
+def _copies_for(code: str) -> str:
+    """The definitions of values.py that the code needs, directly or through each other, in their order there."""
+    source, definitions = inspect.getsource(values), {}
+    lines = source.splitlines()
+    for node in ast.parse(source).body:
+        if isinstance(node, ast.FunctionDef | ast.Assign):
+            name = node.name if isinstance(node, ast.FunctionDef) else ast.unparse(node.targets[0])
+            definitions[name] = "\n".join(lines[node.lineno - 1 : node.end_lineno]) + "\n"
+    needed, waiting = set(), _names_in(code)
+    while waiting:
+        if (name := waiting.pop()) in definitions and name not in needed:
+            needed.add(name)
+            waiting |= _names_in(definitions[name])
+    copies = [text for name, text in definitions.items() if name in needed]
+    return "".join(f"\n\n{text}" if text.startswith("def ") else text for text in copies)
+
+
+def _reading(source: Source, position: int) -> str:
+    value = source.lookup or f"cells[{position}]"
+    if source.reader.decimal_commas:
+        value = f"with_point({value})"
+    return f"read_named({source.name!r}, {source.reader.read.__name__}, {value})"
+
+
 def module(about: Sequence[str], interface: Interface, code: str, data: str = "") -> str:
     """Users' words start on the third line, since the first two can declare an encoding."""
-    columns = f"COLUMNS = {interface.columns!r}\n\n" if interface.columns else ""
-    code += rendered("helpers", code=code, **vars(interface))
-    imports = "".join(f"{line}\n" for use, line in _IMPORTS.items() if use in code)
-    parts = ["\n".join([comment(EXPORTED), "#", *map(comment, about)]), imports.rstrip(), columns.rstrip()]
-    return "\n\n".join(filter(None, parts)) + f"\n\n\n{code}" + f"\n\n{data}" * bool(data)
+    code += rendered(
+        "helpers",
+        used=_names_in(code),
+        fields=[(source.name, source.column, source.path) for source in interface.sources if not source.lookup],
+        readings=[_reading(source, position) for position, source in enumerate(interface.sources)],
+        split=interface.split,
+        action_count=len(interface.actions),
+    )
+    code += f"\n\n# The rest reads values just as alcs-db does.\n{_copies_for(code)}"
+    used = _names_in(code)
+    imports = "\n".join(line for name, line in _IMPORTS.items() if name in used)
+    header = "\n".join([comment(EXPORTED), "#", *map(comment, about)])
+    parts = [f"{header}\n\nfrom __future__ import annotations\n\n{imports}\n", code, data]
+    return "\n\n".join(filter(None, parts))
