@@ -136,7 +136,7 @@ export const policyView = (state, memory) =>
           const list = lists.findLast((one) => sizeOf(one) <= Number(state.size || Infinity)) ?? lists[0];
           return h(
             "div",
-            { class: !stored && "beside wide-first" },
+            { class: !stored && "beside wider-second" },
             destination(
               "policy",
               card(
