@@ -330,6 +330,7 @@ def test_a_policy_is_built_sized_downloaded_and_stored(page, stored):
     expect(page.get_by_text("This run has cracs already")).to_be_visible()
     expect(page.get_by_role("button", name="Store as")).to_be_disabled()
     assert "acs2-3:cracs" in downloaded(page, "Python", name="acs2_3_cracs.py").read_text()
+    assert "SQLite" in downloaded(page, "SQLite SQL", name="acs2_3_cracs_sqlite.sql").read_text()
     page.get_by_label("Label").fill("")
     expect(page.get_by_role("button", name=f"Store as policy-{size}")).to_be_enabled()
     with held_back(page, "**/api/policies*label*"):

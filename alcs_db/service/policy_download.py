@@ -20,4 +20,5 @@ class UnstoredPolicy(BaseModel):
 class Download(BaseModel):
     reference: str = Field(description="A stored policy, or the rules that the `unstored` one was made from.")
     ending: Literal[".py", ".sql", ".md", ".tex", ".json", ".csv"]
+    dialect: str | None = Field(default=None, description="For .sql: duckdb, which is the default, or sqlite.")
     unstored: UnstoredPolicy | None = None

@@ -80,7 +80,7 @@ def policy_file(store: LocalStore, asked: Download) -> Reply:
     if unstored := asked.unstored:
         policy = _given_policy(subject, unstored.document)
         row = row | unstored.model_dump(exclude={"document"}) | {"label": check_name(unstored.label, "label")}
-    return {"text": exported_text(row, policy, asked.ending, subject.place)}
+    return {"text": exported_text(row, policy, asked.ending, subject.place, asked.dialect)}
 
 
 def uploaded_policy(store: LocalStore, reference: str, label: str, content: bytes) -> RunRecord:

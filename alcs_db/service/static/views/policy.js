@@ -26,7 +26,15 @@ import { load, posting, request, requestJson } from "../server.js";
 import { table } from "../table.js";
 import { count } from "../text.js";
 
-const FORMS = { ".py": "Python", ".sql": "SQL", ".md": "Markdown", ".tex": "LaTeX", ".json": "JSON", ".csv": "CSV" };
+const FORMS = [
+  { name: "Python", ending: ".py" },
+  { name: "DuckDB SQL", ending: ".sql", dialect: "duckdb" },
+  { name: "SQLite SQL", ending: ".sql", dialect: "sqlite" },
+  { name: "Markdown", ending: ".md" },
+  { name: "LaTeX", ending: ".tex" },
+  { name: "JSON", ending: ".json" },
+  { name: "CSV", ending: ".csv" },
+];
 const BUILDING = "Searching for short lists, and playing each. That takes from one second to the server's limit.";
 
 const sizeOf = (list) => list.rules.rows.length;
@@ -40,16 +48,16 @@ function downloads(state, memory, { reference, population }, list) {
   const figures = Object.entries(list).filter(([name]) => name.startsWith("frozen_"));
   const unstored = stored ? null : { label, document: list.document, ...Object.fromEntries(figures) };
   const stem = `${population.run}-${label}`.replace(/[^\p{L}\p{N}]+/gu, "_");
-  const save = ([ending, name]) =>
+  const save = ({ name, ending, dialect }) =>
     action(memory, name, async () => {
-      const { text } = await requestJson("policy-file", posting({ reference, ending, unstored }));
-      download(stem + ending, new Blob([text]));
+      const { text } = await requestJson("policy-file", posting({ reference, ending, dialect, unstored }));
+      download((dialect ? `${stem}_${dialect}` : stem) + ending, new Blob([text]));
     });
   return h(
     "div",
     { class: "row", role: "group", "aria-label": "Download" },
     h("span", {}, "Download as"),
-    Object.entries(FORMS).map(save),
+    FORMS.map(save),
   );
 }
 
