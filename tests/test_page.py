@@ -318,6 +318,7 @@ def test_a_policy_is_built_sized_downloaded_and_stored(page, stored):
     visit(page, "policy?reference=acs2-3")
     [made] = alcs.policy(stored, "acs2-3", label="by-command")
     assert json.loads(downloaded(page, "JSON").read_text()) == alcs.to_document(stored.population(made["population"]))
+    expect(card(page, "A policy of")).to_contain_text(f"{made['play_trials']:,} trials of play")
     play = zip(*(column(page, "Play at each size", f"frozen {name}")[:-3] for name in ("reward", "steps")), strict=True)
     shorter = [(float(reward.split()[0]), -float(steps.split()[0])) for reward, steps in play]
     assert shorter == sorted(shorter) != []

@@ -145,3 +145,14 @@ def test_a_preview_plays_as_many_trials_on_each_side_when_one_runs_out_of_steps(
     before, after = (figures_of(effect, side) for side in ("before", "after"))
     assert after["frozen_steps"] > before["frozen_steps"]
     assert before["frozen_trials"] == after["frozen_trials"] < (6000, None)
+
+
+def test_a_policy_says_how_it_was_chosen_and_what_it_lacks(stored, store):
+    policy = stored.population("acs2-1:policy")
+    record = {"chosen_by": "imitation", "teacher": "the log", "ignored": [0], "lacks": "It never ends a trial."}
+    alcs.save(store, "told", replace(policy, parameters={"policy": record}))
+    alcs.save(store, "untold", replace(policy, parameters={}))
+    [told], [untold] = (pages.policies.policies(store, name)["lists"] for name in ("told", "untold"))
+    assert told["chosen"] == "It follows the log. It leaves out what nothing shows to matter: north."
+    assert told["lacks"] == record["lacks"]
+    assert (untold["chosen"], untold["lacks"]) == ("How it was chosen is not on record.", None)

@@ -19,6 +19,7 @@ from alcs_db.rules.decision_list import POLICY
 from alcs_db.rules.population import Population
 from alcs_db.service.pages.figures_key import how_to_read
 from alcs_db.service.pages.paging import Reply, RuleQuery
+from alcs_db.service.pages.policy_record import how_it_was_chosen, record_of
 from alcs_db.service.pages.population import figures
 from alcs_db.service.pages.rule_search import page_of_rules
 from alcs_db.service.pages.subject import Subject
@@ -35,7 +36,8 @@ def _shown(policy: Population, row: Mapping[str, Any]) -> Reply:
     rules = Rows(figures(policy))
     page = page_of_rules(RuleQuery.model_construct(limit=len(rules)), rules, (Wording(policy), rules["rule_no"]))
     return {name: row[name] for name in ("label", "unmet", *FROZEN, *RANDOM_PLAY)} | {
-        "lacks": policy.parameters.get(POLICY, {}).get("lacks"),
+        "lacks": record_of(policy).lacks,
+        "chosen": how_it_was_chosen(policy),
         "rules": {name: page[name] for name in ("columns", "rows")},
         "document": population_text(policy, ".json"),
     }
@@ -79,7 +81,8 @@ def policy_file(store: LocalStore, asked: Download) -> Reply:
     policy, row = subject.rules, subject.row
     if unstored := asked.unstored:
         policy = _given_policy(subject, unstored.document)
-        row = row | unstored.model_dump(exclude={"document"}) | {"label": check_name(unstored.label, "label")}
+        row = row | unstored.model_dump(exclude={"document"})
+        row |= {"label": check_name(unstored.label, "label"), "lacks": record_of(policy).lacks}
     return {"text": exported_text(row, policy, asked.ending, subject.place, asked.dialect)}
 
 

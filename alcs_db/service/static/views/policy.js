@@ -157,6 +157,7 @@ export const policyView = (state, memory) =>
                   ...playFacts(list),
                   "decisions at perceptions new to it (%)": list.unmet,
                 }),
+                h("p", {}, list.chosen),
                 list.lacks && notice("note", list.lacks),
                 !stored && unplayable && notice("note", `${unplayable}, so no play has checked this policy.`),
                 downloads(state, memory, about, list),
