@@ -156,3 +156,10 @@ def test_a_policy_says_how_it_was_chosen_and_what_it_lacks(stored, store):
     assert told["chosen"] == "It follows the log. It leaves out what nothing shows to matter: north."
     assert told["lacks"] == record["lacks"]
     assert (untold["chosen"], untold["lacks"]) == ("How it was chosen is not on record.", None)
+
+
+def test_listed_beacs_rules_have_the_reward_that_explains_their_fitness(stored):
+    rules = [rule for rule in alcs.list_rules(stored.population("beacs")) if len(rule["actions"]) == 1]
+    assert any(rule["fitness"] > rule["reward"] for rule in rules)
+    for rule in rules:
+        assert rule["fitness"] == pytest.approx(rule["quality"] * max(rule["reward"], rule["reward_b"]))
