@@ -8,7 +8,19 @@ import typer
 
 import alcs_db as alcs
 
-from . import commands, environments, learners, multiplexers, paired, policies, problems, pyalcs, service, size
+from . import (
+    commands,
+    environments,
+    learners,
+    multiplexers,
+    paired,
+    policies,
+    problems,
+    pyalcs,
+    random_logs,
+    service,
+    size,
+)
 from .tools import Bench, Figures
 
 BENCHMARKS: dict[str, Callable[[Bench], Figures]] = {
@@ -34,6 +46,7 @@ BENCHMARKS: dict[str, Callable[[Bench], Figures]] = {
     "live": problems.live_compaction,
     "policies": policies.tasks,
     "lakes": policies.lakes,
+    "random-logs": random_logs.measure,
     "maze-policies": policies.mazes,
     "policy-cost": policies.cost,
     "paired": paired.optima,

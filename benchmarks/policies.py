@@ -13,7 +13,8 @@ import alcs_db as alcs
 from alcs_db.learners.budget import Budget
 from alcs_db.learners.evaluation import play_policy
 from alcs_db.policies.building import steps_of
-from alcs_db.policies.choosing import Candidate, Chooser, Options
+from alcs_db.policies.candidates import Candidate
+from alcs_db.policies.choosing import Chooser, Options
 from alcs_db.rules.decision_list import Act, DecisionList, ListRule, at_random, interval_of
 from alcs_db.rules.transitions import Perception
 
@@ -89,6 +90,7 @@ def _tasks() -> Iterator[Task]:
 
 def _trees(chosen: Candidate) -> Iterator[tuple[int, Way]]:
     """With ever more leaves, fitted to the teacher's choices and weighed by how often it meets each perception."""
+    assert chosen.search
     model, attributes = chosen.search.model, chosen.search.conditions.attributes
 
     def features(perception: Perception) -> list[float]:

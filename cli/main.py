@@ -7,6 +7,7 @@ from typing import Annotated, Any
 import typer
 
 from alcs_db.errors import AlcsError
+from alcs_db.progress import reporting_to
 
 from . import (
     browsing,
@@ -24,7 +25,7 @@ from . import (
     windows,
 )
 from .options import StoreOption, choose_store
-from .output import say
+from .output import ProgressLines, say
 from .stopping import ending_on_interrupt
 
 app = typer.Typer(
@@ -97,7 +98,7 @@ def main(arguments: list[str] | None = None) -> None:
     library = logging.getLogger("alcs_db")
     library.handlers, library.propagate = [_Messages()], False
     try:
-        with ending_on_interrupt():
+        with ending_on_interrupt(), reporting_to(ProgressLines()):
             command = _without_python_types(typer.main.get_command(app))
             if windows.ON_WINDOWS:
                 _expand_files(command)

@@ -11,10 +11,11 @@ from pathlib import Path
 
 import alcs_db as alcs
 from alcs_db.errors import InputError
+from alcs_db.progress import reporting_to
 
 from .options import Format
 
-_SECONDS_BETWEEN_LINES = 30
+_SECONDS_BETWEEN_LINES = 10
 
 
 def _harmless(text: str) -> str:
@@ -52,31 +53,42 @@ def show(rows: "alcs.Rows", form: Format | None, path: Path | None = None) -> No
         _print_data(row_files.rows_text(rows, form or Format.TABLE))
 
 
+class ProgressLines:
+    """Progress as a line now and then, which suits a log, and needs no room kept for it on a terminal."""
+
+    def __init__(self) -> None:
+        self._first_reports: dict[str, tuple[int, float]] = {}
+        self._last_line = time.monotonic()
+
+    def __call__(self, done: int, total: int, what: str) -> None:
+        now = time.monotonic()
+        if what not in self._first_reports or done < self._first_reports[what][0]:  # the same work may come again
+            self._first_reports[what] = done, now
+        first_done, since = self._first_reports[what]
+        if now - self._last_line > _SECONDS_BETWEEN_LINES and done > first_done:
+            self._last_line = now
+            left = timedelta(seconds=round((now - since) * (total - done) / (done - first_done)))
+            say(f"{what}: {done:,} of {total:,}" + (f", about {left} left" if left else ""))
+
+
 @contextmanager
 def progress_bar(what: str) -> Iterator[Callable[..., None]]:
-    """A function of (done, total, what). A terminal gets a bar, and a log gets a line now and then."""
+    """A function of (done, total, what). A terminal gets a bar, and a log gets lines. The library's work shows too."""
     from rich import progress
     from rich.console import Console
 
-    console = Console(stderr=True)
+    console, lines = Console(stderr=True), ProgressLines()
     columns = (progress.BarColumn(), progress.MofNCompleteColumn(), progress.TimeRemainingColumn())
     bar = progress.Progress(
         progress.TextColumn("{task.description}", markup=False), *columns, console=console, transient=True
     )
     tasks: dict[str, progress.TaskID] = {}
-    began: dict[str, tuple[int, float]] = {}
-    last_line = time.monotonic()
 
     with ExitStack() as stack:
 
         def update(done: int, total: int, what: str = what) -> None:
-            nonlocal last_line
             if not console.is_terminal:
-                first_done, since = began.setdefault(what, (done, time.monotonic()))
-                if time.monotonic() - last_line > _SECONDS_BETWEEN_LINES and done > first_done:
-                    last_line = time.monotonic()
-                    left = (last_line - since) * (total - done) / (done - first_done)
-                    say(f"{what}: {done:,} of {total:,}, about {timedelta(seconds=round(left))} left")
+                lines(done, total, what)
                 return
             if not tasks:
                 stack.enter_context(bar)
@@ -84,4 +96,5 @@ def progress_bar(what: str) -> Iterator[Callable[..., None]]:
                 tasks[what] = bar.add_task(what, total=total, completed=done)
             bar.update(tasks[what], completed=done, total=total)
 
-        yield update
+        with reporting_to(update):
+            yield update

@@ -5,8 +5,10 @@ from typing import Annotated, Any
 import typer
 
 import alcs_db as alcs
+from alcs_db.errors import abridged
 
 from . import options as opt
+from .figures import show_play
 from .output import headline, progress_bar, say, show
 
 app = typer.Typer()
@@ -15,22 +17,34 @@ _MOST_SHOWN = 60
 _MODELS = {"steps": "the steps that training met", "rules": "the rules' predictions"}
 
 
+def _how_it_was_chosen(made: dict[str, Any]) -> str:
+    trials = f"{made['play_trials'] or 0:,} trials of play"
+    if made["chosen_by"] == "imitation":
+        return f"It follows {made['teacher']}."
+    if made["chosen_by"] == "play":
+        cause = "Play did not bear out the plan" if made["model"] == "steps" else "No rewards are on record"
+        return f"{cause}, so {trials} chose it."
+    how = f"It was planned over {_MODELS[made['model']]}"
+    return f"{how}, and checked in {trials}." if made["play_trials"] else f"{how}."
+
+
 def tell_of(store: "alcs.Store", made: dict[str, Any], form: opt.Format | None) -> None:
     """A new policy's rules, and how far to trust them. `made` is a row of `alcs.policy`."""
-    rules = alcs.list_rules(store.population(made["population"]), limit=_MOST_SHOWN)
+    from alcs_db.analysis.words import Words
+
+    policy = store.population(made["population"])
+    rules = alcs.list_rules(policy, limit=_MOST_SHOWN)
     headline("\n".join(rules.aligned()) + "\n", form)
     if rules.cut:
         say(f"{rules.cut} `alcs show` has all, and --max-rules gives a shorter list.")
-    trials = f"{made['play_trials'] or 0:,} trials of play"
-    if made["chosen_by"] == "play":
-        cause = "Perceptions hide too much to plan by" if made["model"] == "steps" else "No rewards are on record"
-        how = f"{cause}, so {trials} chose it."
-    else:
-        how = f"It was planned over {_MODELS[made['model']]}"
-        how += f", and checked in {trials}." if made["play_trials"] else ", and no play has checked that."
-    say(f"{made['status'].capitalize()} {made['population']}. {how}")
+    say(f"{made['status'].capitalize()} {made['population']}. {_how_it_was_chosen(made)}")
+    if ignored := policy.parameters["policy"].get("ignored"):
+        names = [Words(policy).attribute_names[attribute] for attribute in ignored]
+        say(f"Nothing shows that these matter, so it leaves them out: {abridged(names, 8)}.")
     if made["unmet"] is not None:
         say(f"{made['unmet']:.3g}% of its decisions are at perceptions that training never met.")
+    if made["lacks"]:
+        say(made["lacks"])
 
 
 @app.command()
@@ -49,6 +63,7 @@ def policy(
 ) -> None:
     """Plan over what a run learned, and store a short list of if-then rules that plays as well."""
     from alcs_db.analysis.evaluation import with_play
+    from alcs_db.learners.metrics import FROZEN
 
     target, args = opt.store_at(store), opt.assignments(env_arg)
     options: dict[str, Any] = {"max_rules": max_rules, "label": label, "gamma": gamma, "play": play, "seed": seed}
@@ -59,6 +74,7 @@ def policy(
         source = f"{made['population'].partition(':')[0]}:{made['source']}"
         pair = with_play(target, target.resolve([source, made["population"]]))
         named = [{"population": f"{row['run']}:{row['label']}"} | row for row in pair]
-        played = ("frozen_steps", "frozen_reward") if made["frozen_steps"] is not None else ()
-        rows = alcs.Rows.of([{key: row[key] for key in ("population", "rules", *played)} for row in named])
-    show(rows, form)
+        played = (*FROZEN, "random_reward", "random_reward_error") if made["frozen_steps"] is not None else ()
+        show_play(alcs.Rows.of([{key: row[key] for key in ("population", "rules", *played)} for row in named]))
+    else:
+        show(rows, form)

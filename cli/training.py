@@ -188,7 +188,8 @@ def train(
         except SimulatorError as error:
             say(f"The compaction is stored, but its play could not be measured: {error}")
     if policy:
-        made = alcs.policy(target, run.name, args=opt.assignments(env_arg) if resume else None)[0]
+        with progress_bar("Making the policy"):
+            made = alcs.policy(target, run.name, args=opt.assignments(env_arg) if resume else None)[0]
         references.append(made["population"])
         tell_of(target, made, form)
     _show_metrics(stored_metrics(target, references), form)

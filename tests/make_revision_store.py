@@ -27,13 +27,18 @@ def history(record):
     return {"history": kept, "ancestors": ancestors} if kept or ancestors else {}
 
 
+def document_of(population):
+    """Without a policy's digest, which is worked out for each export and is no part of a store."""
+    return {key: value for key, value in alcs.to_document(population).items() if key != "measured_digest"}
+
+
 def contents(store):
     """Everything that a store holds, as JSON can."""
     return {
         record.run.name: {
             # The default for versions is whatever is installed, so they are always given.
             "run": record.run.model_dump(mode="json", exclude_defaults=True) | {"versions": record.run.versions},
-            "populations": {label: alcs.to_document(record.population(label)) for label in record.populations},
+            "populations": {label: document_of(record.population(label)) for label in record.populations},
             "metrics": sorted(map(json.dumps, record.metrics.to_pylist())),
             "transitions": sorted(
                 json.dumps({name: value for name, value in row.items() if value is not None})

@@ -1,7 +1,9 @@
 """Stopping on a condition, compacting while learning, and grids with phases."""
 
+import signal
 from pathlib import Path
 
+import gymnasium
 import pandas
 import pytest
 from samples import interrupt_at, rules_of
@@ -215,3 +217,23 @@ def test_a_grid_sweeps_trials_and_its_report_ranks_the_settings(store):
         f"acs2 trials={n}": rank for n, rank in ranks.items()
     }
     assert (found.learner[0], found.best_in[0], found.clearly_behind_in[0]) == ("acs2 trials=2000", 2, 0)
+
+
+def test_ctrl_c_breaks_off_a_trial_that_will_not_end(store):
+    class Endless(gymnasium.Env):
+        action_space = observation_space = gymnasium.spaces.Discrete(2)
+        steps = 0
+
+        def reset(self, *, seed=None, options=None):
+            return 0, {}
+
+        def step(self, action):
+            self.steps += 1
+            if self.steps == 10:
+                signal.raise_signal(signal.SIGINT)
+            return 0, 0.0, False, False, {}
+
+    with pytest.raises(KeyboardInterrupt):
+        alcs.train(store, "acs2", alcs.environment(Endless(), max_steps=2**40), name="run")
+    assert store.runs("run")["status"] == ["interrupted"]
+    assert len(store.population("run:trial-0"))

@@ -81,6 +81,11 @@ def test_a_report_replaces_only_a_report(store, cli):
         assert cli("experiment", "report", "g", "-o", folder).refused(name)
         assert [(path.name, path.read_text()) for path in Path(folder).iterdir()] == [(name, "mine")]
     assert [cli("experiment", "report", "g", "-o", "report").code for _ in range(2)] == [0, 0]
+    Path("report").rename("moved")  # so that only its page says which files are ours
+    alcs.run_experiment(store, GRID | {"seeds": 3}, workers=1)
+    assert cli("experiment", "report", "g", "-o", "moved").code == 0
+    Path("moved/cells.csv").write_text("my,own\n1,2\n")
+    assert cli("experiment", "report", "g", "-o", "moved").refused("cells.csv", "no longer as")
 
 
 def test_what_a_kill_would_leave_ends_in_tmp():

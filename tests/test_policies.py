@@ -18,14 +18,16 @@ from alcs_db.plots.drawing import styled
 from alcs_db.plots.policy_map import policy_map
 from alcs_db.policies.building import steps_of
 from alcs_db.policies.conditions import Conditions
-from alcs_db.policies.learning import from_record
+from alcs_db.policies.learning import Openings, from_record
 from alcs_db.policies.model import LearnedModel, Outcomes
+from alcs_db.policies.record import Record
 from alcs_db.policies.scoring import Scorer
 from alcs_db.policies.search import Search
-from alcs_db.policies.wording import tidied
 from alcs_db.rules.decision_list import Act, DecisionList
 from benchmarks.exact import blackjack, expected
 from benchmarks.key_door import KeyDoor
+
+EVERY_MOVE = Openings(tuple(range(8)), lambda _: tuple(range(8)))
 
 
 def way_of(store, reference):
@@ -76,13 +78,13 @@ def test_planning_wins_where_the_rules_know_the_task_and_lose(store):
 
 def test_no_rule_follows_one_that_matches_everything(store):
     alcs.train(store, "acs2", "Maze4", name="run", trials=300, seed=1)
-    model = from_record(store.population("run"), steps_of(store, "run"), 8, 0.99)
+    model = from_record(store.population("run"), Record.of(steps_of(store, "run")), EVERY_MOVE, 0.99)
     search = Search(model, [False] * 8, 1)
     best = search.best(None)
     worst = max(
         range(8), key=lambda choice: search.scorer([*best.drafts[:-1], search.conditions.draft({}, choice)]).loss
     )
-    kept = tidied(search.scorer, search.scorer([*best.drafts, search.conditions.draft({}, worst)]))
+    kept = search.pruned(search.scorer([*best.drafts, search.conditions.draft({}, worst)]))
     assert [bool(draft.tests) for draft in kept.drafts] == [True] * (len(kept.drafts) - 1) + [False]
     assert kept.loss == pytest.approx(best.loss)
 
@@ -92,7 +94,7 @@ def test_without_play_the_environments_model_is_never_read(store, monkeypatch):
     source, steps = store.population("run"), steps_of(store, "run")
     for name in ("moves", "start", "seen"):
         monkeypatch.setattr(Model, name, property(lambda _: pytest.fail("it read the model")), raising=False)
-    model = from_record(source, steps, 8, 0.99)
+    model = from_record(source, Record.of(steps), EVERY_MOVE, 0.99)
     assert len(Search(model, [False] * 8, 1).best(None).drafts) <= 5
 
 
@@ -230,7 +232,7 @@ def test_why_gives_the_perceptions_of_a_rule_and_the_play_without_it(store):
         ("1", 1500, 3),
     ]
     assert "66.7% of the decisions" in explanation.summary
-    assert "frozen_reward goes from 1 to 0 and frozen_steps goes from 3 to 20" in explanation.summary
+    assert "frozen_reward goes from 1 to 0 and frozen_steps goes from 3 to 20, over 1,500 trials" in explanation.summary
     with pytest.raises(alcs.AlcsError, match="no rule 9"):
         alcs.why(store, "list", 9)
 

@@ -74,6 +74,7 @@ def predict(population: Population, perception: Typed) -> Prediction:
 
     Args:
         population: The rules. If they come from `store.population`, the chances follow their run's record.
-        perception: Its symbols, or values that the run's bins cut, in order or by name; or a maze's "ROW,COLUMN".
+        perception: Its symbols, or values that the run's bins cut, in order or by name; a raw observation, or a
+            log's row; or a maze's "ROW,COLUMN".
     """
     return prediction_at(population, read_perceptions(perception, population, environment_of(population))[0])

@@ -6,7 +6,6 @@ import json
 import logging
 import os
 import re
-import shlex
 import uuid
 import zipfile
 from collections.abc import Iterator, Mapping, Sequence
@@ -27,6 +26,7 @@ from alcs_db.rules.decision_list import POLICY
 from alcs_db.rules.limits import MAX_NAME_LENGTH
 from alcs_db.rules.parameters import LEARNERS, recorded_learner
 from alcs_db.rules.population import Population
+from alcs_db.shell import quoted
 from alcs_db.store.base import Store, listed, on_store
 from alcs_db.store.integrity import hashes_of
 from alcs_db.store.records import Placement, Run, RunRecord, Snapshot, content_hash, now
@@ -219,7 +219,7 @@ def import_files(
         logger.warning(
             "No environment is known for %s. To have knowledge, steps or cover: alcs set-env %s ENV",
             "these rules" if len(bare) == len(paths) else f"{len(bare)} of these files",
-            "RUN" if bare[1:] else shlex.quote(bare[0]),
+            "RUN" if bare[1:] else quoted(bare[0]),
         )
     for notice in sorted(notices):
         logger.warning(notice)

@@ -2,7 +2,6 @@
 
 import base64
 import re
-import tempfile
 from collections.abc import Iterator
 from dataclasses import dataclass
 from importlib.resources import files
@@ -22,6 +21,7 @@ from alcs_db.formats.row_files import write_rows
 from alcs_db.learners.metrics import LEGEND, PLAYED
 from alcs_db.plots.drawing import save_figure, styled
 from alcs_db.rows import Rows
+from alcs_db.scratch import scratch_folder_in
 from alcs_db.store.base import Store, on_store
 from alcs_db.store.records import FINAL
 
@@ -157,11 +157,11 @@ def _move_in(draft: Path, folder: Path) -> None:
     """All files or none. Each may replace only one that an earlier report in this folder links to."""
     page, names = folder / _PAGE, sorted(path.name for path in draft.iterdir() if path.name != _PAGE)
     check_replaceable(page, draft / _PAGE)
-    earlier = re.findall(r'<a href="([\w.]+)">', page.read_text(errors="replace")) if page.exists() else []
+    earlier = re.findall(r'<a href="([\w.]+)">', page.read_text("utf-8", "replace")) if page.exists() else []
     for name in names:
         if (folder / name).exists() and name not in earlier:
             raise ConflictError(f"{name} is no part of a report, so nothing was written. Choose another folder.")
-        check_replaceable(folder / name, draft / name)
+        check_replaceable(folder / name, draft / name, vouched_for=True)
     for name in (_PAGE, *names):
         (draft / name).replace(folder / name)
 
@@ -178,8 +178,7 @@ def write_report(store: Store, experiment: str, folder: str | Path) -> Path:
     results, folder = Results.of(store, experiment), Path(folder).expanduser()
     with naming(folder):
         folder.mkdir(parents=True, exist_ok=True)
-    with naming(folder), styled(), tempfile.TemporaryDirectory(".tmp", ".", folder) as scratch:
-        draft = Path(scratch)
+    with naming(folder), styled(), scratch_folder_in(folder) as draft:
         shown = [
             {"section": section} | (_written(section, draft) if section.content else {})
             for section in _sections(store, results)

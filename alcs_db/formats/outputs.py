@@ -11,8 +11,7 @@ from alcs_db.errors import ConflictError, InputError
 from alcs_db.formats import receipts
 from alcs_db.formats.file_kinds import ARCHIVE, EXPRESSION, MODULE, STORE, kind_of, says_it_is_ours
 from alcs_db.formats.file_kinds import EXPORTED as EXPORTED
-from alcs_db.scratch import is_scratch
-from alcs_db.scratch import scratch_beside as scratch_beside
+from alcs_db.scratch import is_scratch, scratch_beside
 
 ARCHIVE_SUFFIX = ".alcs"
 PICTURES = (".gif", ".png", ".svg", ".pdf")

@@ -67,10 +67,10 @@ def _at_a_loss(scorer: Scorer, current: Scored, drafts: list[Draft], random: Ran
         position, reached = random.randint(0, min(captor, len(drafts) - 1)), score.visited
         for draft in drafts[:position]:
             reached &= ~draft.matched
-        harm = score.visits * regrets[:, choice] - score.losses
+        harm = score.visits * regrets[:, choice] + scorer.breach_cost * scorer.model.is_barred[:, choice] - score.losses
         bad = reached & bits_of(harm > scorer.model.tie + score.losses[seed] * random.choice((0, 0, 0.3, 1, 3)))
         drafts.insert(position, conditions.around(seed, choice, reached & ~bad | 1 << seed, bad, random))
-        scorer.effort += conditions.growing_cost
+        scorer.spend(conditions.growing_cost)
 
 
 def anneal(scorer: Scorer, start: Scored, enough: float, effort: float, random: Random) -> Scored:
@@ -83,9 +83,8 @@ def anneal(scorer: Scorer, start: Scored, enough: float, effort: float, random: 
             _at_a_loss(scorer, current, drafts, random)
         else:
             _at_random(scorer.conditions, drafts, choices, random)
-        changed = scorer(drafts, current)
         warmth = _WARMTH * max(0, end - scorer.effort) / effort
-        if changed.loss <= current.loss * math.exp(warmth * random.expovariate(1)):
+        if changed := scorer.within(current.loss * math.exp(warmth * random.expovariate(1)), drafts, current):
             current = changed
             best = current if current.loss < best.loss else best
     return best

@@ -1,6 +1,5 @@
 """Making the policies of stored populations, and storing them in the same runs."""
 
-import shlex
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
@@ -18,16 +17,35 @@ from alcs_db.rules.decision_list import POLICY, check_no_policy
 from alcs_db.rules.population import Population
 from alcs_db.rules.rule_tables import conforming
 from alcs_db.rules.transitions import TRANSITIONS, Perception
+from alcs_db.shell import quoted
 from alcs_db.store.base import Store, listed, on_store
 from alcs_db.store.records import Run, RunRecord, Snapshot, check_name, derived_label, metric_rows
 
 _FIGURES = ("rules", "frozen_steps", "frozen_reward", "unmet")
+_PRECISION = ("frozen_trials", "frozen_steps_error", "frozen_reward_error", "lacks")
 _RECORDED = ("model", "teacher", "chosen_by", "play_trials")
 
 
 def steps_of(store: Store, run: str) -> pa.Table:
     """In one order whatever the store, so that a seed repeats a policy."""
-    return conforming(store.sql("FROM transitions WHERE run = ? ORDER BY ALL", [run]).arrow, TRANSITIONS)
+    query = """
+        SELECT transition.* EXCLUDE (run_id) FROM transition JOIN run USING (run_id)
+        WHERE name = ? AND held_out IS NOT true ORDER BY perception, action, next_perception
+    """
+    return conforming(store.sql(query, [run]).arrow, TRANSITIONS)
+
+
+def chooser_for(record: RunRecord, source: str, place: Environment | None, options: Options) -> Chooser:
+    """For the population with that label. The record has the run's transitions."""
+    entry = record.populations[source]
+    is_as_learned = isinstance(entry, Snapshot) and bool(entry.trial)
+    options = seeded(options, record.run)
+    return Chooser(record.population(source), record.transitions, place, options, is_edited=not is_as_learned)
+
+
+def stored_chooser(store: Store, run: str, source: str, place: Environment | None, options: Options) -> Chooser:
+    [record] = store.read([run], [source])
+    return chooser_for(replace(record, transitions=steps_of(store, run)), source, place, options)
 
 
 def met_in(steps: pa.Table) -> set[Perception]:
@@ -53,7 +71,19 @@ def check_same(stored: Population, reference: str, source: str, options: Options
         made_with = f"the default {name}" if record.get(name) is None else f"{name} = {record[name]}"
         raise ConflictError(
             f"{reference} exists and was made with {made_with}. "
-            f"Give this one another label with --label, or first: alcs delete {shlex.quote(reference)}"
+            f"Give this one another label with --label, or first: alcs delete {quoted(reference)}"
+        )
+
+
+def _check_same_task(run: Run, args: Mapping[str, Any] | None) -> None:
+    """The record holds the rewards and endings of the task that was trained on, and says nothing of another."""
+    if not (args and (trained := run.environment)):
+        return
+    asked = trained.model_copy(update={"args": trained.args | dict(args)})
+    if difference := asked.difference_from(trained):
+        raise InputError(
+            f"a policy is planned over what its run met, and these arguments may make another task: {difference}. "
+            "To plan for that one, train in it first. `alcs evaluate --env-arg` plays a stored policy there."
         )
 
 
@@ -75,7 +105,7 @@ def policy_record(
     budget: Budget | None = None,
 ) -> RunRecord:
     """The policy of one population, with its figures. The record has the run's transitions."""
-    chooser = Chooser(record.population(source), record.transitions, place, seeded(options, record.run))
+    chooser = chooser_for(record, source, place, options)
     made = chooser.population(chooser.best(), source)
     return measured_policy(record.run, label, made, place, record.transitions, budget)
 
@@ -105,7 +135,7 @@ def policy(
         play: About how many steps of play may go into choosing. With 0, the learned model alone decides.
         seed: Of the search. Default: the run's.
         environment: The object that the run was trained in, where no record can make it again.
-        args: More arguments for the environment, such as its secrets.
+        args: The environment's secrets, which are not stored. Any that would change its record is refused.
         progress: Called with the populations done, and their number.
     """
     options = Options.checked({"max_rules": max_rules, "gamma": gamma, "play": play, "seed": seed}, "option")
@@ -118,6 +148,8 @@ def policy(
     rows: list[dict[str, Any]] = []
     for source, (name, target) in zip((row["label"] for row in sources), targets, strict=True):
         [record], reference = store.read([name], [source, target]), f"{name}:{target}"
+        with naming(f"{name}:{source}"):
+            _check_same_task(record.run, args)
         if known := target in record.populations:
             check_same(record.population(target), reference, source, seeded(options, record.run))
         else:
@@ -129,6 +161,7 @@ def policy(
         stored, how = store.one(reference), record.population(target).parameters[POLICY]
         rows.append({"population": reference, "source": source} | {key: stored[key] for key in _FIGURES})
         rows[-1] |= {key: how.get(key) for key in _RECORDED} | {"status": "already stored" if known else "stored"}
+        rows[-1] |= {key: stored[key] for key in _PRECISION}
         if progress:
             progress(len(rows), len(sources))
     return Rows.of(rows)

@@ -10,8 +10,8 @@ from alcs_db.errors import InputError, naming
 from alcs_db.learners.budget import unasked_budget
 from alcs_db.learners.evaluation import play_frozen, play_policy, random_play
 from alcs_db.learners.metrics import FROZEN
-from alcs_db.policies.building import seeded, steps_of
-from alcs_db.policies.choosing import Chooser, Options
+from alcs_db.policies.building import stored_chooser
+from alcs_db.policies.choosing import Options
 from alcs_db.rows import Rows
 from alcs_db.rules.decision_list import POLICY
 from alcs_db.rules.population import Population
@@ -47,8 +47,8 @@ def frontier(store: Store, population: str, *, max_rules: int | None = None, env
     with naming(reference):
         if not ((place := environment_of_run(store, run, source, environment)) and place.playable):
             raise InputError("a frontier is measured in play, and these rules have no environment to play in.")
-        options, seed = seeded(Options.checked({"max_rules": max_rules}, "option"), run), run.seed or 0
-        chooser = Chooser(source, steps_of(store, run.name), place, options)
+        options, seed = Options.checked({"max_rules": max_rules}, "option"), run.seed or 0
+        chooser = stored_chooser(store, run.name, row["label"], place, options)
         lists = [*chooser.shorter_than(best := chooser.best()), best]
         budget = unasked_budget(source, place, seed)
         rows: list[dict[str, Any]] = [

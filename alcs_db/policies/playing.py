@@ -3,7 +3,7 @@
 import math
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cache
 from random import Random
 
@@ -13,16 +13,22 @@ from alcs_db.environments.environment import Environment, Observation
 from alcs_db.learners.engine.memory import BEGIN, END
 from alcs_db.learners.list_play import Actor, first_allowed
 from alcs_db.learners.playing import Limit, asking, simulate, simulator_of, trial_seed
-from alcs_db.policies.model import Floats
+from alcs_db.policies.record import Floats, View
+from alcs_db.progress import Work
 from alcs_db.rules.decision_list import Act
 from alcs_db.rules.transitions import Perception
 
 Way = Callable[[Perception], Sequence[Act]]  # of playing: the acts at a perception, of which the first allowed is taken
 Histories = Counter[tuple[Perception | None, Perception, int, Perception | None]]  # origin, perception, action, next
 
+CLEARLY = 2.5  # standard errors
+
+_BEYOND_DOUBT = 6
+_LEAST_TO_STOP = 8  # trials
 _FIRST_TRIAL = 3 * 2**29
 _STEPS_TO_BEGIN = 4  # that a trial is charged, which is about what its start costs
 _MOST_TRIALS = 2000  # of one candidate
+_LONGEST_TRIAL = 10_000  # steps, so that a trial without an end cannot outrun the budget
 
 
 @dataclass
@@ -40,10 +46,14 @@ class Trial:
 
 
 class Player:
-    def __init__(self, environment: Environment, gamma: float, seed: int, steps: int) -> None:
-        self.environment, self.gamma, self.seed, self.budget = environment, gamma, seed, steps
-        self.trials = 0
+    def __init__(self, environment: Environment, gamma: float, seed: int, steps: int, view: View) -> None:
+        """The budget is so many `steps`. What is counted by perception is counted through the `view`."""
+        self.environment = replace(environment, max_steps=min(environment.max_steps, _LONGEST_TRIAL))
+        self.gamma, self.seed, self.budget, self.view = gamma, seed, steps, view
+        self.trials, self._work = 0, Work("Playing", steps)
         self.perception_of = cache(environment.symbols_of)
+        self.seen = cache(lambda observation: view(self.perception_of(observation)))
+        self.met = set[Perception]()  # where any way that was followed has decided
         self._chance, self._next = Random(), _FIRST_TRIAL
         self._simulator = simulator_of(environment, self._chance.random)
 
@@ -64,6 +74,7 @@ class Player:
                 self._chance.seed(seed := trial_seed(self.seed, number, wide=False))
                 trials.append(Trial())
                 yield seed
+                self._work.advance(len(trials[-1].actions))
                 if (spent := spent + _STEPS_TO_BEGIN + len(trials[-1].actions)) >= share * self.budget:
                     return
 
@@ -95,7 +106,11 @@ class Player:
         return Counter(self.perception_of(asking(self.environment, self._simulator.reset, seed)) for seed in seeds)
 
     def follow(self, way: Way, first: int, share: float, most: int = _MOST_TRIALS) -> list[Trial]:
-        acts = cache(lambda observation: way(self.perception_of(observation)))
+        @cache
+        def acts(observation: Observation) -> Sequence[Act]:
+            self.met.add(perception := self.perception_of(observation))
+            return way(perception)
+
         return self.play(lambda observation, allowed: first_allowed(acts(observation), allowed), first, share, most)
 
     def scores(self, trials: Sequence[Trial]) -> Floats:
@@ -103,22 +118,17 @@ class Player:
         return np.array([sum(trial.rewards) + trial.returns(self.gamma)[0] for trial in trials])
 
     def decisions(self, trials: Sequence[Trial]) -> Counter[Perception]:
-        return Counter(self.perception_of(trial.observations[at]) for trial in trials for at, _ in trial.decisions)
+        return Counter(self.seen(trial.observations[at]) for trial in trials for at, _ in trial.decisions)
 
     def histories(self, trials: Sequence[Trial]) -> Histories:
-        counted: Counter[tuple[Observation | None, Observation, int, Observation | None]] = Counter()
+        counted: Histories = Counter()
         for trial in trials:
-            origin, arrivals = None, [*trial.observations[1:-1], None if trial.terminated else trial.observations[-1]]
-            for here, action, following in zip(trial.observations, trial.actions, arrivals, strict=False):
+            seen, origin = list(map(self.seen, trial.observations)), None
+            arrivals = [*seen[1:-1], None if trial.terminated else seen[-1]]
+            for here, action, following in zip(seen, trial.actions, arrivals, strict=False):
                 counted[origin, here, action, following] += 1
                 origin = origin if following == here else here
-        seen = self.perception_of
-        return Counter(
-            {
-                (seen(origin) if origin else None, seen(here), action, seen(following) if following else None): count
-                for (origin, here, action, following), count in counted.items()
-            }
-        )
+        return counted
 
 
 def lag(own: Floats, other: Floats) -> float:
@@ -128,6 +138,25 @@ def lag(own: Floats, other: Floats) -> float:
     gaps = other[:size] - own[:size]
     error = gaps.std(ddof=1) / math.sqrt(size)
     return float(gaps.mean() / max(error, 1e-9 * np.abs(other).max(), 1e-300))
+
+
+def behind(player: Player, own: Way, other: Way, share: float, rounds: int = 3) -> float:
+    """How many standard errors `own` is behind on the same fresh trials, in total reward or in the score of a race.
+
+    Play stops early once the difference is beyond doubt.
+    """
+    ours, theirs, first, found = list[Trial](), list[Trial](), player.fresh(), 0.0
+    for number in range(rounds):
+        each, most = share * 2**number / (2**rounds - 1) / 2, _MOST_TRIALS // 2 ** (rounds - number)
+        more = player.follow(own, first + len(ours), each, most)
+        theirs += (others := player.follow(other, first + len(ours), each, len(more)))
+        ours += more[: len(others)]
+        totals = (np.array([sum(trial.rewards) for trial in trials]) for trials in (ours, theirs))
+        by_total, by_score = lag(*totals), lag(player.scores(ours), player.scores(theirs))
+        found = by_total if by_total > max(by_score, CLEARLY) else by_score
+        if abs(found) > _BEYOND_DOUBT and len(ours) >= _LEAST_TO_STOP:
+            break
+    return found
 
 
 def race(player: Player, ways: Sequence[Way], share: float, rounds: int = 4) -> list[float]:
@@ -144,7 +173,7 @@ def race(player: Player, ways: Sequence[Way], share: float, rounds: int = 4) -> 
             best = at if lag(scores[best], scores[at]) > 0 else best
         for at in running:
             lags[at] = max(0.0, lag(scores[at], scores[best]))
-        for at in (behind := [at for at in running if lags[at] > 2.5]):
+        for at in (dropped := [at for at in running if lags[at] > CLEARLY]):
             lags[at] += 100 * (rounds - 1 - number)
-        running = [at for at in running if at not in behind]
+        running = [at for at in running if at not in dropped]
     return lags

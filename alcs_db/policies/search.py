@@ -1,5 +1,6 @@
 """The best list of each length that can be found for a model."""
 
+import math
 from collections.abc import Sequence
 from functools import cached_property
 from random import Random
@@ -9,22 +10,34 @@ import numpy as np
 from alcs_db.policies.annealing import anneal
 from alcs_db.policies.conditions import Conditions, Draft, bits_of
 from alcs_db.policies.covering import cover
-from alcs_db.policies.model import Choices, Floats, LearnedModel
-from alcs_db.policies.scoring import Scored, Scorer
+from alcs_db.policies.model import Choices, Flags, LearnedModel
+from alcs_db.policies.pruning import pruned
+from alcs_db.policies.record import Floats
+from alcs_db.policies.scoring import UNVISITED, Scored, Scorer
 
 _EFFORT_PER_PERCEPTION = 8_000  # for each stage of a search, as the model counts effort
 _EFFORT = (100_000, 3_000_000)  # the least and the most
 _TRIES = 12  # at each rule of a cover
 _FRESH_STARTS = 12  # under a budget, where the best list may be nothing like a longer one
 _MOST_LENGTHS = 40
+_USUAL_STAGES = 5  # for the progress that is shown
+_PRUNING_STAGES = 2
+_MOST_SOLVED_TO_SHORTEN = (
+    40  # rules. From a longer list they are dropped by an estimate, since solving for each is slow.
+)
+TOLERANCES_LOST = 2  # A list loses up to one tolerance by being short, and one more by being pruned.
 
 
 class Search:
-    def __init__(self, model: LearnedModel, ordered: Sequence[bool], seed: int, effort: float = 1) -> None:
+    def __init__(
+        self, model: LearnedModel, ordered: Sequence[bool], seed: int, effort: float = 1, tolerance: float | None = None
+    ) -> None:
+        """`effort` is a share of the usual. A list that loses no more than `tolerance` counts as playing as well."""
         self.model, self.conditions = model, Conditions(model.perceptions, ordered)
-        self.scorer, self.tolerance = Scorer(model, self.conditions), model.tolerance(np.random.default_rng(seed))
-        self._random, self._noise = Random(seed), np.random.default_rng(seed)
         self._effort = effort * float(np.clip(_EFFORT_PER_PERCEPTION * len(model.perceptions), *_EFFORT))
+        self.scorer = Scorer(model, self.conditions, _USUAL_STAGES * self._effort)
+        self.tolerance = model.tolerance(seed) if tolerance is None else tolerance + model.tie
+        self._random, self._noise = Random(seed), np.random.default_rng(seed)
         self._best: dict[int, Scored] = {}
         for choice in range(len(model.acts)):
             self._offer(self.scorer([self.conditions.draft({}, choice)]))
@@ -34,15 +47,17 @@ class Search:
             self._best[len(found.drafts)] = found
         return found
 
-    def _covered(self, acceptable: np.ndarray, wanted: np.ndarray, first: Sequence[Draft], tries: int) -> Scored:
-        columns = [bits_of(column) for column in acceptable.T]
-        drafts = cover(self.conditions, columns, bits_of(wanted), first, tries, self._random)
-        self.scorer.effort += tries * max(1, len(drafts) - len(first)) * self.conditions.growing_cost
+    def _covered(self, acceptable: Flags, wanted: Flags, first: Sequence[Draft], tries: int) -> Scored:
+        """A list with an acceptable choice at each wanted perception, and with no barred choice at any."""
+        barred = self.model.is_barred
+        columns = [bits_of(column) for column in ((acceptable | ~wanted[:, None]) & ~barred).T]
+        drafts = cover(self.conditions, columns, bits_of(wanted | barred.any(axis=1)), first, tries, self._random)
+        self.scorer.spend(tries * max(1, len(drafts) - len(first)) * self.conditions.growing_cost)
         return self._offer(self.scorer(drafts))
 
     def _losing_nothing(self, visits: Floats, first: Sequence[Draft], tries: int) -> Scored:
         """Any best choice will do, as long as it keeps to the perceptions that these visits cover."""
-        wanted = visits > 1e-12
+        wanted = visits > UNVISITED
         strays = (self.model.onward @ ~wanted).reshape(self.model.shape)
         strays = np.where(self.model.regrets == 0, strays, np.inf)
         return self._covered(strays == strays.min(axis=1, keepdims=True), wanted, first, tries)
@@ -72,8 +87,23 @@ class Search:
             exact = found if len(found.drafts) <= len(exact.drafts) else exact
         return exact
 
+    def _costs_of_dropping(self, found: Scored) -> Floats:
+        """For each rule but the last, what its perceptions would lose at the next one, if visits stayed as they are."""
+        model, drafts = self.model, found.drafts
+        matches = np.array([self.conditions.flags(draft.matched) for draft in drafts], bool)
+        at, first = np.arange(matches.shape[1]), matches.argmax(axis=0)
+        matches[first, at], matches[-1] = False, True
+        choices = np.array([draft.choice for draft in drafts])
+        costs = found.score.visits[:, None] * model.regrets + self.scorer.breach_cost * model.is_barred
+        self.scorer.spend(matches.size / 200)
+        rises = costs[at, choices[matches.argmax(axis=0)]] - costs[at, choices[first]]
+        return np.bincount(first, rises, len(drafts))[:-1].astype(float)
+
     def _shortened(self, longer: Scored, length: int) -> Scored:
         """Without the rules whose perceptions lose least by falling through to the next."""
+        while (count := len(longer.drafts)) > max(length, _MOST_SOLVED_TO_SHORTEN):
+            dropped = np.argsort(self._costs_of_dropping(longer), kind="stable")[: math.ceil((count - length) / 4)]
+            longer = self._offer(self.scorer([draft for at, draft in enumerate(longer.drafts) if at not in dropped]))
         while (count := len(longer.drafts)) > length:
             shorter = [[*longer.drafts[:at], *longer.drafts[at + 1 :]] for at in range(count - 1)]
             shorter.append([*longer.drafts[:-2], self.conditions.draft({}, longer.drafts[-2].choice)])
@@ -116,6 +146,9 @@ class Search:
         for start in () if quickly else (most, most + 1, most - 1, most + 2, most):
             self._improve(most, self._within(max(1, start)), self._effort / 2, self.model.tie)
         return self._within(most)
+
+    def pruned(self, found: Scored) -> Scored:
+        return pruned(self.scorer, found, TOLERANCES_LOST * self.tolerance, _PRUNING_STAGES * self._effort)
 
     def _lengths(self, longest: int) -> list[int]:
         some = np.geomspace(1, longest, _MOST_LENGTHS).round() if longest > _MOST_LENGTHS else range(1, longest + 1)

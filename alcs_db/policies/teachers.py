@@ -1,23 +1,24 @@
 """What to do at each perception where values over perceptions mislead: as the rules do, or better, as play shows."""
 
 from bisect import bisect_right
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Container, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from random import Random
 
 import numpy as np
 
-from alcs_db.analysis.words import Words
 from alcs_db.environments.environment import Observation
 from alcs_db.learners.evaluation import player_of
 from alcs_db.learners.evidence import hiding_state
 from alcs_db.learners.list_play import first_allowed
 from alcs_db.learners.playing import Limit
-from alcs_db.learners.reading import NO_RULE, Reading, greedy_scores
-from alcs_db.policies.model import Floats, LearnedModel, Outcomes
+from alcs_db.policies.candidates import CHANCE, PLAN, PLAY, RULES
+from alcs_db.policies.model import LearnedModel
 from alcs_db.policies.playing import Player, Trial
-from alcs_db.rules.decision_list import Act, at_random
+from alcs_db.policies.record import Floats, View
+from alcs_db.policies.source_rules import SourceRules, evenly, in_shares
+from alcs_db.rules.decision_list import Act
 from alcs_db.rules.population import Population
 from alcs_db.rules.transitions import Perception
 
@@ -31,37 +32,38 @@ _CURIOSITY = 0.08  # the share of decisions that try any option
 @dataclass(frozen=True)
 class Teacher:
     name: str
-    acts: Mapping[Perception, Sequence[Act]]  # each as good as the first
+    acts: Mapping[Perception, Sequence[Act]]  # by the model's perceptions; each act is as good as the first
     otherwise: Act
+    view: View
 
     def __call__(self, perception: Perception) -> Sequence[Act]:
-        return self.acts.get(perception) or [self.otherwise]
+        return self.acts.get(self.view(perception)) or [self.otherwise]
 
 
-def in_shares(chances: Mapping[int, float], parts: int) -> Act:
-    """Rounded to so many parts, by the largest remainder."""
-    actions, exact = sorted(chances), np.array([chances[one] for one in sorted(chances)])
-    exact *= parts / exact.sum()
-    whole = np.floor(exact)
-    whole[np.argsort(whole - exact, kind="stable")[: parts - int(whole.sum())]] += 1
-    kept = {action: count / parts for action, count in zip(actions, whole.tolist(), strict=True) if count}
-    return Act(tuple(kept), tuple(kept.values()) if len(kept) > 1 else None)
+def _anything(model: LearnedModel) -> Act:
+    return evenly([act.actions[0] for act in model.acts])
 
 
-def planned(name: str, model: LearnedModel) -> Teacher:
+def planned(model: LearnedModel, view: View) -> Teacher:
     best = [[model.acts[choice] for choice in np.flatnonzero(row == 0).tolist()] for row in model.regrets]
-    return Teacher(name, dict(zip(model.perceptions, best, strict=True)), at_random(len(model.acts)))
+    return Teacher(PLAN, dict(zip(model.perceptions, best, strict=True)), _anything(model), view)
 
 
-def own_choices(name: str, population: Population, perceptions: Sequence[Perception], actions: int) -> Teacher:
-    best, words = Reading(population, perceptions, actions).greedy().tolist(), Words(population)
-    acts = {
-        at: in_shares(words.chances(rule["genotype"]), 100) if population.paired else Act(tuple(rule["actions"]))
-        for at in set(best) - {NO_RULE}
-        for rule in population.rules.slice(at, 1).to_pylist()
-    }
-    chosen = {perception: [acts[at]] for perception, at in zip(perceptions, best, strict=True) if at in acts}
-    return Teacher(name, chosen, at_random(actions))
+def by_chance(model: LearnedModel, view: View) -> Teacher:
+    """Any of the actions that are open."""
+    actions = np.array([act.actions[0] for act in model.acts])
+    acts = ([evenly(actions[~barred].tolist())] for barred in model.is_barred)
+    return Teacher(CHANCE, dict(zip(model.perceptions, acts, strict=True)), _anything(model), view)
+
+
+def own_choices(rules: SourceRules, met: Mapping[Perception, float], view: View) -> Teacher:
+    """What the rules do most at the perceptions that look the same through the view, by how often each was `met`."""
+    votes = defaultdict[Perception, dict[Act, float]](lambda: defaultdict(float))
+    for perception, steps in met.items():
+        if (acts := rules(perception))[1:]:  # the last is what chance does where no rule can be chosen
+            votes[view(perception)][acts[0]] += steps
+    chosen = {seen: [max(own, key=own.__getitem__)] for seen, own in votes.items()}
+    return Teacher(RULES, chosen, evenly(rules.actions), view)
 
 
 def settled(source: Population, player: Player, share: float) -> Iterator[Population]:
@@ -75,17 +77,6 @@ def settled(source: Population, player: Player, share: float) -> Iterator[Popula
         player.trials += agent.exploit(_SETTLING_TRIALS, epsilon, limit=limit).trials
         if not epsilon:
             yield agent.population()
-
-
-def _sequences(population: Population, perceptions: Sequence[Perception], actions: int) -> dict[Perception, list[Act]]:
-    """The fittest few at each perception."""
-    reading, found = Reading(population, perceptions, actions), dict[Perception, list[Act]]()
-    at, rule = (side[(reading.length > 1)[reading.matches[1]]] for side in reading.matches)
-    order, runs = np.argsort(-greedy_scores(population)[rule], kind="stable"), population.rules["actions"].to_pylist()
-    for where, which in zip(at[order].tolist(), rule[order].tolist(), strict=True):
-        own = found.setdefault(perceptions[where], [])
-        own += [act for act in [Act(tuple(runs[which]))] if act not in own and len(own) < _SEQUENCES]
-    return found
 
 
 class _Options:
@@ -118,19 +109,20 @@ class _Options:
         return [in_shares(chances, 10)] if mixing and len(chances) > 1 and not ranked[0].actions[1:] else ranked
 
 
-def _first_weights(
-    model: LearnedModel, teachers: Sequence[Teacher], sequences: Mapping[Perception, Sequence[Act]]
-) -> Iterator[dict[Act, float]]:
+def _first_weights(model: LearnedModel, teachers: Sequence[Teacher], rules: SourceRules) -> Iterator[dict[Act, float]]:
     """Most goes to the best teacher, and least to the actions that the plan thinks poor or has never tried."""
-    for perception, regrets, counts in zip(model.perceptions, model.regrets, model.counts, strict=True):
+    for perception, regrets, counts, barred in zip(
+        model.perceptions, model.regrets, model.counts, model.is_barred, strict=True
+    ):
         ranks = regrets.argsort(kind="stable").argsort()
         weights = Counter(
             {
                 act: 0.1 / (1 + rank) ** 2 / (1 if count else 20)
-                for act, rank, count in zip(model.acts, ranks, counts, strict=True)
+                for act, rank, count, is_barred in zip(model.acts, ranks, counts, barred, strict=True)
+                if not is_barred
             }
         )
-        weights.update(dict.fromkeys(sequences.get(perception, ()), 0.05))
+        weights.update(dict.fromkeys(rules.sequences(perception)[:_SEQUENCES], 0.05))
         for place, teacher in enumerate(teachers, 1):
             for act in teacher.acts.get(perception, ())[:1]:
                 parts = {Act((one,)): share for one, share in act.chances.items()} if act.shares else {act: 1}
@@ -139,17 +131,16 @@ def _first_weights(
 
 
 def improved(
-    model: LearnedModel, source: Population, teachers: Sequence[Teacher], player: Player, share: float
+    model: LearnedModel, rules: SourceRules, teachers: Sequence[Teacher], player: Player, share: float
 ) -> Iterator[Teacher]:
     """Begin with a mixture of the teachers, best first, and lean towards whatever returns more in play."""
-    weights = _first_weights(model, teachers, _sequences(source, model.perceptions, len(model.acts)))
-    options = dict(zip(model.perceptions, map(_Options, weights), strict=True))
-    draw, anything, seen = Random(player.seed).random, at_random(len(model.acts)), player.perception_of
+    options = dict(zip(model.perceptions, map(_Options, _first_weights(model, teachers, rules)), strict=True))
+    draw, anything, seen = Random(player.seed).random, _anything(model), player.seen
 
     def decide(observation: Observation, allowed: list[int] | None) -> Act:
         own = options.get(seen(observation))
         act = own.acts[bisect_right(own.until, draw())] if own else anything
-        return act if allowed is None else first_allowed([act], allowed)
+        return act if allowed is None else first_allowed([act, anything], allowed)
 
     played: list[Trial] = []
     for _ in range(_ROUNDS):
@@ -163,24 +154,20 @@ def improved(
             own.learn()
     aliased: Container[Perception] = set(hiding_state(player.histories(played[len(played) // 2 :])))
     for mixed in ((), aliased, options):
-        yield Teacher("play", {one: own.rounded(one in mixed) for one, own in options.items()}, anything)
+        yield Teacher(PLAY, {one: own.rounded(one in mixed) for one, own in options.items()}, anything, player.view)
 
 
-def imitation(model: LearnedModel, teacher: Teacher, decisions: Counter[Perception]) -> LearnedModel:
+def imitation(model: LearnedModel, teacher: Teacher, decisions: Mapping[Perception, float]) -> LearnedModel:
     """A task of one step: to choose as the teacher does, where it does, and else at least as the plan would."""
-    met = [at for at, perception in enumerate(model.perceptions) if perception in teacher.acts or decisions[perception]]
-    met = [at for at in met if decisions[model.perceptions[at]]] or met
-    perceptions = [model.perceptions[at] for at in met]
+    weights = np.array([decisions.get(perception, 0) for perception in model.perceptions], float)
+    weights = weights if weights.any() else np.ones(len(weights))
+    kept = np.flatnonzero((weights > 0) | model.is_barred.any(axis=1))
+    perceptions = [model.perceptions[at] for at in kept.tolist()]
     acts = list(dict.fromkeys([*model.acts, *(act for perception in perceptions for act in teacher(perception))]))
-    firsts = np.array([[act.chances.get(action, 0) for act in acts] for action in range(len(model.acts))])
-    regrets: Floats = model.regrets[met] @ firsts
-    costs = (
-        1
-        + 3 * regrets / (regrets.max(axis=1, keepdims=True) + model.tie)
-        + np.array([len(act.actions) > 1 for act in acts])
-    )
+    firsts = np.array([[act.chances.get(own.actions[0], 0) for act in acts] for own in model.acts])
+    regrets: Floats = np.where(model.is_barred, 0, model.regrets)[kept] @ firsts
+    costs = 1 + 3 * regrets / (regrets.max(axis=1, keepdims=True) + model.tie)
+    costs += [len(act.actions) > 1 for act in acts]
     for row, perception in zip(costs, perceptions, strict=True):
         row[list(map(acts.index, teacher(perception)))] = 0
-    weights, size = np.array([decisions[perception] or 1 for perception in perceptions], float), costs.size
-    outcomes = Outcomes(np.arange(size), np.full(size, -1), np.ones(size), -costs.ravel(), np.zeros(size))
-    return LearnedModel(perceptions, acts, weights / weights.sum(), outcomes, model.gamma, 0)
+    return LearnedModel.of_one_step(perceptions, acts, weights[kept], costs, model.is_barred[kept] @ firsts > 0)

@@ -1,13 +1,13 @@
-"""From the list that a search found to rules with as little text as its value allows."""
+"""From the list that a search found to rules over the environment's own symbols."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 
 from alcs_db.environments.environment import Environment
 from alcs_db.environments.symbols import OpenAlphabet
-from alcs_db.policies.conditions import Attribute, Draft, Tests, ends, members, span
+from alcs_db.policies.conditions import Attribute, members
 from alcs_db.policies.model import LearnedModel
 from alcs_db.policies.scoring import Scored, Scorer
 from alcs_db.rules.decision_list import HIGHEST, LOWEST, DecisionList, ListRule, Range, Test, is_bin
@@ -34,44 +34,6 @@ def ordered_attributes(model: LearnedModel, place: Environment | None, binned: b
         many = len(symbols) > _MOST_NAMED and len(model.perceptions[0]) > 1
         found.append(many or bool(counts[steps == 1].sum() > _COORDINATE * counts[steps > 0].sum()))
     return found
-
-
-def _simpler(attribute: Attribute, symbols: int) -> Iterator[int]:
-    first, last = ends(symbols)
-    yield attribute.every
-    if attribute.ordered and first < last and symbols & 1 == 0 and last < len(attribute.symbols) - 1:
-        yield from (span(0, last), span(first, len(attribute.symbols) - 1))
-    if not attribute.ordered and first < last:
-        yield from (1 << symbol for symbol in members(symbols))
-
-
-def tidied(scorer: Scorer, found: Scored) -> Scored:
-    """Without every rule, test and symbol that can go at no loss."""
-    conditions, most = scorer.conditions, found.loss + scorer.model.tie
-
-    def tried(position: int, tests: Tests | None) -> bool:
-        nonlocal found
-        drafts: list[Draft] = list(found.drafts)
-        drafts[position : position + 1] = [] if tests is None else [conditions.draft(tests, drafts[position].choice)]
-        if (changed := scorer(drafts, found)).loss <= most:
-            found = changed
-        return found is changed
-
-    while True:
-        before = found
-        for position in reversed(range(len(found.drafts) - 1)):
-            for at, symbols in () if tried(position, None) else found.drafts[position].tests.items():
-                attribute = conditions.attributes[at]
-                if any(
-                    tried(position, found.drafts[position].tests | {at: one}) for one in _simpler(attribute, symbols)
-                ):
-                    continue
-                for symbol in () if attribute.ordered else members(symbols):
-                    if fewer := (tests := found.drafts[position].tests)[at] & ~(1 << symbol):
-                        tried(position, tests | {at: fewer})
-        if found is before:
-            last = next(position for position, draft in enumerate(found.drafts) if not draft.tests)
-            return Scored(found.drafts[: last + 1], found.score)
 
 
 def _test(attribute: Attribute, symbols: int, alphabet: Sequence[str]) -> Test:

@@ -2,7 +2,6 @@
 
 import json
 import logging
-import shlex
 from abc import ABC, abstractmethod
 from collections import defaultdict
 from collections.abc import Callable, Container, Iterator, Mapping, Sequence
@@ -19,6 +18,7 @@ from alcs_db.rules.decision_list import POLICY
 from alcs_db.rules.limits import MAX_NAME_LENGTH
 from alcs_db.rules.population import Population
 from alcs_db.rules.transitions import Perception, Transitions
+from alcs_db.shell import quoted
 from alcs_db.store.records import FINAL, Placement, Run, RunRecord, split_reference
 from alcs_db.store.scripts import populations_of_runs, script
 from alcs_db.store.selectors import FILTER, FILTERABLE, GROUP, PATTERN, SHADOWING, filters_in, fitting_labels
@@ -219,7 +219,7 @@ class Store(ABC):
             if not (labels := fitting_labels(label, labels_of[name])):
                 status = self.run(name).status
                 if labels_of[name] and label == POLICY:
-                    raise NotFoundError(f"{name} has no policy yet. Make it with: alcs policy {shlex.quote(name)}")
+                    raise NotFoundError(f"{name} has no policy yet. Make it with: alcs policy {quoted(name)}")
                 if labels_of[name]:
                     raise unknown("population", f"{name}:{label}", [f"{name}:{known}" for known in labels_of[name]])
                 raise NotFoundError(f"The run {name} is {status} and has no population yet.")

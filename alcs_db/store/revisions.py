@@ -1,6 +1,7 @@
 """Creating a store, and telling whether a file is one and of which revision."""
 
 import os
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -9,7 +10,7 @@ from typing import TYPE_CHECKING
 import duckdb
 
 from alcs_db.errors import StoreError
-from alcs_db.formats.outputs import scratch_beside
+from alcs_db.scratch import scratch_beside
 from alcs_db.store.locking import CONFIG, Connection, damaged, failure, log_of
 from alcs_db.store.scripts import script
 
@@ -118,7 +119,8 @@ def create(path: Path) -> None:
             connection.execute(f"BEGIN; {script('tables')} {script('views')} COMMIT")
             connection.execute("CHECKPOINT")
         try:
-            os.link(scratch, path)
+            # Windows's rename never replaces a file, and there a link cannot be removed once the store is opened.
+            (os.rename if sys.platform == "win32" else os.link)(scratch, path)
         except OSError:  # the store is there now, or the file system has no links
             if not path.exists():
                 scratch.rename(path)

@@ -1,7 +1,6 @@
 """Finishing a run from its last checkpoint."""
 
 import logging
-import shlex
 from collections.abc import Callable, Mapping
 from dataclasses import replace
 from pathlib import Path
@@ -17,6 +16,7 @@ from alcs_db.errors import ConflictError, InputError
 from alcs_db.plugins import trust
 from alcs_db.rules.environment_spec import EnvironmentSpec
 from alcs_db.rules.parameters import LEARNERS
+from alcs_db.shell import quoted
 from alcs_db.store.base import Store, on_store
 from alcs_db.store.records import FINAL, Run, RunRecord
 from alcs_db.training.stopping import Callback
@@ -35,7 +35,7 @@ def _location_of(run: Run) -> str:
     if len(found := trust.locations_of(run.code)) != 1:
         raise InputError(
             f"{run.name} is learned by {run.code}. Say where that is: "
-            f"alcs train {shlex.quote(run.code)} --resume {shlex.quote(run.name)}"
+            f"alcs train {quoted(run.code)} --resume {quoted(run.name)}"
         )
     return found[0]
 
@@ -64,7 +64,7 @@ def _as_recorded(run: Run, spec: EnvironmentSpec, given: Any, args: Mapping[str,
     if spec.log and given is None:
         raise InputError(
             f"The steps of {spec.id} are not stored. "
-            f"Name the log: alcs train {run.learner} LOG --resume {shlex.quote(run.name)}"
+            f"Name the log: alcs train {run.learner} LOG --resume {quoted(run.name)}"
         )
     if difference := place.spec.difference_from(spec):
         raise InputError(
@@ -114,7 +114,7 @@ def resume(
     run = record.run
     if FINAL in record.populations or run.trials is None or run.environment is None:
         reason = "is finished" if run.trials is not None else "was not trained here"
-        raise InputError(f"{name} {reason}. To train its rules further in a new run, use --from {shlex.quote(name)}.")
+        raise InputError(f"{name} {reason}. To train its rules further in a new run, use --from {quoted(name)}.")
     if run.status == "running":
         raise ConflictError(f"{name} is still being trained by another process.")
 

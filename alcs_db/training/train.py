@@ -3,7 +3,6 @@
 import logging
 import math
 import secrets
-import shlex
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -32,6 +31,7 @@ from alcs_db.rules.parameters import AUTO
 from alcs_db.rules.population import Population
 from alcs_db.rules.rule_tables import conforming
 from alcs_db.rules.transitions import TRANSITIONS
+from alcs_db.shell import quoted
 from alcs_db.store.base import Store, free_name, listed, on_store
 from alcs_db.store.records import (
     FINAL,
@@ -194,8 +194,8 @@ class Training:
             logger.warning(said, run.parameters.get("buffer_min"), f"{learning.curve.total_steps:,}")
         if not final:
             stored = f"stored {run.name}:{next(iter(last))}" if last else "could store no rules"
-            again = f"{shlex.quote(run.code or str(run.learner))} LOG " * bool(place.log)
-            advice = f"{stored}. To finish: alcs train {again}--resume {shlex.quote(run.name)}"
+            again = f"{quoted(run.code or str(run.learner))} LOG " * bool(place.log)
+            advice = f"{stored}. To finish: alcs train {again}--resume {quoted(run.name)}"
             advice += "".join(f" --env-arg {name}=..." for name in place.spec.secret_args)
             advice = f"{stored}." if isinstance(failure, DivergedError) else advice
             if isinstance(failure, AlcsError):

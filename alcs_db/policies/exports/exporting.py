@@ -12,8 +12,8 @@ from alcs_db.errors import InputError, naming
 from alcs_db.formats.files import POPULATION_ENDINGS, population_text, write_population
 from alcs_db.formats.markup import latex, markdown
 from alcs_db.formats.outputs import replacing
-from alcs_db.rows import Rows, cell_text
-from alcs_db.rules.decision_list import DecisionList
+from alcs_db.rows import Rows, with_error
+from alcs_db.rules.decision_list import POLICY, DecisionList
 from alcs_db.rules.population import Population
 from alcs_db.store.base import Store, on_store
 
@@ -47,8 +47,11 @@ def _about(row: Mapping[str, Any], population: Population) -> list[str]:
     kind = "a list in which the first rule that matches acts" if population.is_policy else f"{len(population):,} rules"
     lines = [f"{row['run']}:{row['label']}{f', for {place}' if (place := row['environment']) else ''}: {kind}."]
     if row["frozen_reward"] is not None:
-        reward, steps = cell_text(row["frozen_reward"]), cell_text(row["frozen_steps"])
-        lines.append(f"It earned {reward} in {steps} steps, on average over the trials of its evaluation.")
+        reward, steps = (with_error(row[name], row[f"{name}_error"]) for name in ("frozen_reward", "frozen_steps"))
+        trials = f"{row['frozen_trials']:,} trials" if row["frozen_trials"] else "the trials of its evaluation"
+        lines.append(f"It earned {reward} in {steps} steps, on average over {trials}.".replace("±", "+/-"))
+    if population.is_policy and (lacks := population.parameters.get(POLICY, {}).get("lacks")):
+        lines.append(str(lacks))
     return lines
 
 

@@ -11,8 +11,8 @@ from alcs_db.formats.json_reading import from_json
 from alcs_db.learners.budget import unasked_budget
 from alcs_db.learners.evaluation import assess
 from alcs_db.learners.metrics import FROZEN, RANDOM_PLAY
-from alcs_db.policies.building import label_for, measured_policy, met_in, seeded, steps_of
-from alcs_db.policies.choosing import Chooser, Options
+from alcs_db.policies.building import label_for, measured_policy, met_in, seeded, steps_of, stored_chooser
+from alcs_db.policies.choosing import Options
 from alcs_db.policies.exports.exporting import exported_text
 from alcs_db.rows import Rows
 from alcs_db.rules.decision_list import POLICY
@@ -49,7 +49,7 @@ def policies(store: LocalStore, reference: str) -> Reply:
     if subject.rules.is_policy:
         return {"lists": [_shown(subject.rules, subject.row)], "how_to_read": how_to_read(subject.rules)}
     run, steps, source = store.run(subject.run), steps_of(store, subject.run), subject.row["label"]
-    chooser = Chooser(subject.rules, steps, subject.place, options := seeded(Options(), run))
+    chooser = stored_chooser(store, run.name, source, subject.place, options := seeded(Options(), run))
     longest = chooser.population(best := chooser.best(), source)
     made = [
         (Options(max_rules=len(one)), chooser.population(one, source, max_rules=len(one), effort=_EFFORT))

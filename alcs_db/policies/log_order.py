@@ -1,0 +1,84 @@
+"""What the order of a log's steps shows, which its counts alone do not."""
+
+from collections import Counter
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from alcs_db.learners.evidence import hiding_state
+from alcs_db.policies.record import Floats, Numbers, Record, numbered, one_of_each
+
+_NOWHERE = -1
+_LEAST_CUT_TRIALS = 3
+_LEAST_TIME_LIMIT = 10  # steps
+
+
+def _is_first(record: Record) -> Any:
+    return np.roll(record.is_last, 1)
+
+
+def _ending_chances(record: Record) -> Floats:
+    """For each step, the chance that it terminated its trial. A transition does not say which of its steps did."""
+    last_steps = np.bincount(record.steps, record.is_last, len(record.count))
+    return np.asarray(record.is_last * np.minimum(1, record.terminated / np.maximum(last_steps, 1))[record.steps])
+
+
+def without_time_limit(record: Record) -> Record:
+    """A log with one column `done` also sets it where time ran out, and a plan would take that for a way out.
+
+    That shows as several trials of the very longest length, whose last perceptions the log elsewhere goes on from.
+    """
+    if not len(record.steps):
+        return record
+    lasts = np.flatnonzero(record.is_last)
+    lengths = np.diff(lasts, prepend=-1)
+    longest = lasts[lengths == lengths.max()]
+    if len(longest) < _LEAST_CUT_TRIALS or lengths.max() < _LEAST_TIME_LIMIT:
+        return record
+    if np.median(record.visits[record.following[record.steps[longest]]]) == 0:
+        return record
+    cut = np.bincount(record.steps[longest], minlength=len(record.count))
+    return replace(record, terminated=np.maximum(record.terminated - cut, 0))
+
+
+def _any_dependence(origin: Numbers, here: Numbers, given: Numbers, outcome: Numbers) -> bool:
+    kinds = numbered(origin + 1, here, given, outcome + 1)
+    examples = (column[one_of_each(kinds)].tolist() for column in (origin, here, given, outcome))
+    histories = Counter(dict(zip(zip(*examples, strict=True), np.bincount(kinds).tolist(), strict=True)))
+    return next(hiding_state(histories), None) is not None
+
+
+def outcomes_depend_on_the_way(record: Record) -> bool:
+    """Whether what follows an action depends on the perception before this one, as where places look alike."""
+    if not len(record.steps):
+        return False
+    here, action, following = (column[record.steps] for column in (record.here, record.action, record.following))
+    first, steps = _is_first(record), np.arange(len(record.steps))
+    arrived_at = np.maximum.accumulate(steps * (first | (here != np.roll(here, 1))))
+    origin = np.where(first[arrived_at], _NOWHERE, here[arrived_at - 1])
+    outcome = np.where(_ending_chances(record) > 0.5, _NOWHERE, following)
+    # Where the perception has stayed the same, the way there is the last action.
+    last_action = np.where(first, _NOWHERE, np.roll(action, 1))
+    return any(_any_dependence(way, here, action, outcome) for way in (origin, last_action))
+
+
+def actions_depend_on_the_way(record: Record) -> bool:
+    """Whether the log's actions follow from more than the perception, so that their shares are not a throw of dice."""
+    if not len(record.steps):
+        return False
+    here, action = record.here[record.steps], record.action[record.steps]
+    last_step = np.where(_is_first(record), _NOWHERE, np.roll(numbered(here, action), 1))
+    return _any_dependence(last_step, here, np.zeros_like(here), action)
+
+
+def returns(record: Record, gamma: float) -> Floats:
+    """The discounted return from each step on. A trial that was cut is taken to go on as the log does on average."""
+    steps = record.count.sum()
+    usual = record.count @ record.reward / steps / (1 - gamma * (1 - record.terminated.sum() / steps))
+    columns = record.reward[record.steps], record.is_last, usual * (1 - _ending_chances(record))
+    found, ahead = [], 0.0
+    for reward, is_last, rest in zip(*(column[::-1].tolist() for column in columns), strict=True):
+        ahead = reward + gamma * (rest if is_last else ahead)
+        found.append(ahead)
+    return np.array(found[::-1])

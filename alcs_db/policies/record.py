@@ -1,0 +1,112 @@
+"""A run's record of steps as arrays, from which its policies are planned."""
+
+from collections.abc import Collection
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from alcs_db.rules.transitions import Perception
+
+Floats = NDArray[np.float64]
+Numbers = NDArray[np.intp]
+
+IGNORED = ""  # It stands for the symbol of an attribute that is left out. No real symbol is empty.
+
+
+def numbered(*columns: NDArray[Any]) -> Numbers:
+    """For each row of these columns of whole numbers from 0, its place among the distinct rows, in their order."""
+    keys = np.zeros(len(columns[0]), np.intp)
+    for column in columns:
+        if keys.max(initial=0) >= 2**31:  # so that the keys cannot overflow
+            keys = np.unique(keys, return_inverse=True)[1]
+        keys = keys * (int(column.max(initial=0)) + 1) + column
+    return np.unique(keys, return_inverse=True)[1]
+
+
+def one_of_each(numbers: Numbers) -> Numbers:
+    """For each number that `numbered` gave, a row that has it."""
+    rows = np.zeros(numbers.max(initial=-1) + 1, np.intp)
+    rows[numbers] = np.arange(len(numbers))
+    return rows
+
+
+@dataclass(frozen=True)
+class View:
+    """Gives a perception without the attributes that do not matter."""
+
+    ignored: Collection[int] = frozenset()
+
+    def __call__(self, perception: Perception) -> Perception:
+        if not self.ignored:
+            return perception
+        return tuple(IGNORED if attribute in self.ignored else symbol for attribute, symbol in enumerate(perception))
+
+
+@dataclass(frozen=True)
+class Record:
+    perceptions: list[Perception]  # sorted
+    codes: Numbers  # [perception, attribute]: a number for each symbol
+
+    # For each transition, as in the `transitions` view. A perception goes by its place in the list.
+    here: Numbers
+    action: Numbers
+    following: Numbers
+    count: Floats
+    terminated: Floats
+    starts: Floats
+    reward: Floats
+    reward_variance: Floats
+
+    # For each step of a log in turn. Other records, and the logs of release 0.2.0, have none.
+    steps: Numbers  # its transition
+    is_last: NDArray[np.bool_]  # of its trial
+
+    @classmethod
+    def of(cls, transitions: pa.Table) -> Self:
+        """From TRANSITIONS, of which there is at least one, and all have rewards."""
+        flat = pa.chunked_array(
+            [pc.list_flatten(transitions[side].combine_chunks()) for side in ("perception", "next_perception")]
+        )
+        symbols = pa.array(sorted(flat.unique().to_pylist()))
+        shown = pc.index_in(flat, symbols).to_numpy().reshape(2 * len(transitions), -1)
+        numbers = numbered(*shown.T)
+        codes = shown[one_of_each(numbers)].astype(np.intp)
+        perceptions = list(map(tuple, symbols.to_numpy(zero_copy_only=False)[codes].tolist()))
+        figures = {
+            name: transitions[name].fill_null(0).to_numpy().astype(float)
+            for name in ("count", "terminated", "starts", "reward", "reward_variance")
+        }
+        positions = transitions["positions"].combine_chunks()
+        order = np.argsort(places := pc.list_flatten(positions).to_numpy())
+        steps = pc.list_parent_indices(positions).to_numpy()[order]
+        is_last = np.diff(places[order], append=-1) != 1
+        here, following = np.split(numbers, 2)
+        action = transitions["action"].to_numpy().astype(np.intp)
+        return cls(perceptions, codes, here, action, following, **figures, steps=steps, is_last=is_last)
+
+    def seen_through(self, view: View) -> Self:
+        """The same steps, with the perceptions that the view cannot tell apart taken for one."""
+        if not view.ignored:
+            return self
+        codes = self.codes.copy()
+        codes[:, list(view.ignored)] = 0
+        numbers = numbered(*codes.T)
+        examples = one_of_each(numbers)
+        perceptions = [view(self.perceptions[example]) for example in examples.tolist()]
+        moved = {"here": numbers[self.here], "following": numbers[self.following]}
+        return replace(self, perceptions=perceptions, codes=codes[examples], **moved)  # type: ignore[arg-type]
+
+    @cached_property
+    def visits(self) -> Floats:
+        """The steps that were taken from each perception."""
+        return np.bincount(self.here, self.count, len(self.perceptions)).astype(float)
+
+    @property
+    def has_single_steps(self) -> bool:
+        """Whether every trial ended at its first step."""
+        return bool((self.terminated == self.count).all())

@@ -1,0 +1,148 @@
+"""A log's policy keeps to what the log supports, and departs from it only on evidence."""
+
+import gymnasium
+import numpy as np
+import pyarrow as pa
+import pytest
+from gymnasium.wrappers import TimeLimit
+from samples import interrupt_at
+from users_problems import Machine, Queue
+
+import alcs_db as alcs
+import alcs_db.gym
+from alcs_db.policies.building import steps_of
+from alcs_db.policies.record import Record
+from alcs_db.policies.relevance import irrelevant_attributes
+from alcs_db.rules.decision_list import DecisionList
+from benchmarks import random_logs
+from benchmarks.exact import expected
+
+TAXI = "row=5,column=5,passenger=5,destination=4"
+
+
+def logged(env, choose, episodes):
+    """With one column `done`, as many logs have."""
+    rows = []
+    for episode in range(episodes):
+        seen, over = env.reset(seed=episode)[0], False
+        while not over:
+            following, reward, terminated, truncated, _ = env.step(action := choose(seen))
+            state, after = (one.tolist() if isinstance(one, np.ndarray) else one for one in (seen, following))
+            over, seen = terminated or truncated, following
+            rows.append({"state": state, "action": action, "reward": float(reward), "next_state": after, "done": over})
+    return pa.Table.from_pylist(rows)
+
+
+def at_random(actions, seed=0):
+    random = np.random.default_rng(seed)
+    return lambda _: int(random.integers(actions))
+
+
+def policy_from(store, log, **options):
+    alcs.train(store, "acs2", alcs.environment(log, **options), name="run", seed=1)
+    [made] = alcs.policy(store, "run")
+    return made, DecisionList.of(store.population("run:policy"))
+
+
+def played(store, env, trials=30, **options):
+    return alcs.evaluate(store, "run:policy", environment=alcs.environment(env, **options), trials=trials)["reward"][0]
+
+
+def test_perfect_play_stays_perfect_although_it_never_shows_a_mistake(store):
+    env = gymnasium.make("Taxi-v4")
+    table, values = env.unwrapped.P, np.zeros(500)
+    for _ in range(25):
+        ahead = [[r + (not ends) * values[to] for [(_, to, r, ends)] in table[at].values()] for at in range(500)]
+        values = np.max(ahead, axis=1)
+    _, rules = policy_from(store, logged(env, lambda at: int(np.argmax(ahead[at])), 2500), split=TAXI)
+    taxi = alcs.environment("Taxi-v4", split=TAXI)
+    assert expected(taxi, lambda seen: rules.matching(seen)[0].act) == pytest.approx(7.93, abs=0.05)
+    for row in store.sql("SELECT perception, list(action) AS actions FROM transitions GROUP BY 1"):
+        assert set(rules.matching(tuple(row["perception"]))[0].act.actions) <= set(row["actions"])
+
+
+def test_over_coarse_bins_it_holds_to_the_log(store):
+    noise, bins = np.random.default_rng(0), "1,1,-0.03/0/0.03,-0.3/0/0.3"
+    log = logged(gymnasium.make("CartPole-v1"), lambda x: int(x[2] + 0.3 * x[3] + noise.normal(0, 0.04) > 0), 10)
+    made, _ = policy_from(store, log, bins=bins)
+    assert (made["chosen_by"], made["teacher"], "imitates the log" in made["lacks"]) == ("imitation", "the log", True)
+    assert played(store, "CartPole-v1", 10, bins=bins) > 0.7 * len(log) / 10  # A plan over these bins lasts 9 steps.
+
+
+def test_where_places_look_alike_it_keeps_the_shares_that_get_out(store):
+    """Either action alone never ends. Even shares take 12 steps, and the best take 11.66."""
+    made, rules = policy_from(store, logged(gymnasium.make("alcs/ShortCorridor-v0"), at_random(2), 600))
+    assert made["chosen_by"] == "imitation"
+    assert 0.4 <= min(rules.rules[-1].act.shares) <= 0.5
+
+
+def test_a_short_random_log_is_improved_on(store):
+    policy_from(store, logged(TimeLimit(Queue(), 100), at_random(2), 8))
+    assert played(store, Queue, max_steps=100) > 150  # Random play earns 10, and the best 221.
+
+
+def test_no_rule_tests_a_coin(store):
+    _, rules = policy_from(store, logged(TimeLimit(Machine(noise=8), 100), at_random(3), 15))
+    assert {attribute for rule in rules.rules for attribute in rule.tests} == {8}
+    assert played(store, Machine, max_steps=100, args={"noise": 8}) > 550  # Random play earns -145, and the best 662.
+
+
+def one_step_log(rows):
+    """From (state, action, reward)."""
+    states, actions, rewards = map(list, zip(*rows, strict=True))
+    return {"state": states, "action": actions, "reward": rewards, "next_state": states, "done": [True] * len(rows)}
+
+
+@pytest.mark.parametrize(("tries", "action"), [(2, 0), (200, 1)])
+def test_it_departs_from_the_usual_action_only_on_evidence(store, tries, action):
+    usual = [(0, 0, float(step % 10 < 7)) for step in range(1000)]
+    _, rules = policy_from(store, one_step_log(usual + [(0, 1, 1.0)] * tries), holdout=0)
+    assert rules.rules[0].act.actions == (action,)
+
+
+def test_attributes_that_matter_only_together_are_kept(store):
+    random = np.random.default_rng(0)
+    bits, actions = random.integers(2, size=(2000, 3)), random.integers(2, size=2000)
+    rewards = (bits[:, 0] ^ bits[:, 1] == actions) + random.normal(0, 0.5, 2000)
+    log = one_step_log(list(zip(bits.tolist(), actions.tolist(), rewards.tolist(), strict=True)))
+    _, rules = policy_from(store, log)
+    assert not {0, 1} & irrelevant_attributes(Record.of(steps_of(store, "run")), with_action=True)
+    assert all(rules.matching(tuple(map(str, row)))[0].act.actions == (row[0] ^ row[1],) for row in bits[:50])
+    assert not any(2 in rule.tests for rule in rules.rules)
+
+
+def test_a_time_limit_that_is_logged_as_done_is_no_way_out(store):
+    """Each step costs 1. Action 0 leads on to the end, and 1 stays. Action 2 stays too, and comes only as time ends."""
+    solving = [(state, 0, state + 1, state == 4) for state in range(5)]
+    dawdling = [(0, 1, 0, False)] * 19 + [(0, 2, 0, True)]
+    state, action, following, done = map(list, zip(*(solving * 20 + dawdling * 20), strict=True))
+    log = {"state": state, "action": action, "reward": [-1] * len(done), "next_state": following, "done": done}
+    _, rules = policy_from(store, log)
+    assert rules.matching(("0",))[0].act.actions == (0,)
+
+
+def test_it_takes_no_occupied_cell_even_on_a_board_that_the_log_lacks(store):
+    random, rows = np.random.default_rng(0), []
+    for board in random.integers(2, size=(4000, 5)).tolist():
+        if 0 in board and board[:3] != [1, 1, 1]:
+            cell = int(random.choice(np.flatnonzero(np.equal(board, 0))))
+            rows.append((board, cell, float(5 - cell + (cell == 2) * 3 * board[0] * board[1])))
+    _, rules = policy_from(store, one_step_log(rows))
+    for board in ("11101", "11110", "11100"):
+        assert board[rules.matching(tuple(board))[0].act.actions[0]] == "0"
+
+
+def test_the_record_has_the_order_of_the_log_after_a_resumed_run_too(store):
+    log = alcs.environment(logged(TimeLimit(Queue(), 20), at_random(2), 12), holdout=0)
+    with pytest.raises(KeyboardInterrupt):
+        alcs.train(store, "acs2", log, name="run", seed=1, passes=2, progress=interrupt_at(5))
+    alcs.resume(store, "run", environment=log)
+    record = Record.of(steps_of(store, "run"))
+    assert record.action[record.steps].tolist() == log.log.steps.action.tolist()
+    assert np.flatnonzero(record.is_last).tolist() == list(range(19, 240, 20))
+
+
+def test_on_random_problems_it_is_safer_than_a_plain_plan():
+    ours, plain, _ = zip(*(random_logs.gains(seed, skill=0.9, episodes=50) for seed in range(8)), strict=True)
+    assert np.mean(ours) > max(np.mean(plain), 0)
+    assert min(ours) > max(min(plain), -0.02)

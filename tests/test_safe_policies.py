@@ -1,0 +1,160 @@
+"""Where trials can be played, a policy is for its own task and rules, and never clearly worse than what it replaces."""
+
+from collections import Counter
+from itertools import product
+from pathlib import Path
+from random import Random
+
+import numpy as np
+import pytest
+from samples import SHAPES, population, random_rules
+from scipy import sparse
+from users_problems import Hanoi, Machine, Queue, Ring, Ward
+
+import alcs_db as alcs
+from alcs_db.analysis.policy import greedy_choices
+from alcs_db.learners.evidence import hiding_state
+from alcs_db.policies import solving
+from alcs_db.policies.source_rules import SourceRules
+from alcs_db.progress import reporting_to
+from alcs_db.rules.decision_list import DecisionList
+
+
+def trained_in(store, kind, trials, seed=1, **args):
+    place = alcs.environment(kind, max_steps=100, args=args)
+    return alcs.train(store, "acs2", place, name="run", trials=trials, seed=seed)
+
+
+def rules_in(store, reference):
+    return DecisionList.of(store.population(reference)).rules
+
+
+def is_clearly_behind(policy, reward, error):
+    return reward - policy["frozen_reward"] > 3 * np.hypot(error, policy["frozen_reward_error"])
+
+
+def test_a_thin_record_gives_no_worse_than_the_rules_or_chance(store):
+    trained_in(store, Ring, 8, size=8)
+    alcs.policy(store, "run", play=40_000)
+    rules, policy = store.populations_of("run")
+    assert rules["frozen_trials"] == policy["frozen_trials"]
+    assert not is_clearly_behind(policy, rules["frozen_reward"], rules["frozen_reward_error"])
+    assert not is_clearly_behind(policy, rules["random_reward"], rules["random_reward_error"])
+
+
+def test_one_rule_is_chance_where_any_one_action_is_worse(store):
+    trained_in(store, Ring, 15, size=6)
+    [made] = alcs.policy(store, "run", max_rules=1, play=15_000)
+    [rule] = rules_in(store, made["population"])
+    assert len(rule.act.chances) > 3
+    assert made["lacks"]
+
+
+def test_a_list_that_is_held_too_short_says_what_it_lacks(trained, cli):
+    result = cli("policy", "acs2-1", "--max-rules", 2, "--play", 50_000)
+    assert "plays worse than the rules that it was made from" in result.err
+    assert "--max-rules 2" in trained.one("acs2-1:policy-2")["lacks"]
+    alcs.export(trained, "acs2-1:policy-2", "short.py")
+    assert "plays worse" in Path("short.py").read_text()
+
+
+def test_attributes_of_noise_are_left_out(store, cli):
+    trained_in(store, Machine, 60, noise=6)
+    result = cli("policy", "run")
+    assert "leaves them out: n00, n01, n02, n03, n04, n05." in result.err
+    wear = store.run("run").attribute_names.index("wear")
+    assert {attribute for rule in rules_in(store, "run:policy") for attribute in rule.tests} == {wear}
+    assert store.one("run:policy")["frozen_reward"] > 630  # The best is 662.
+
+
+def test_where_nothing_is_known_no_test_is_made_up(store):
+    trained_in(store, Ward, 300)
+    [made] = alcs.policy(store, "run", play=30_000)
+    assert made["rules"] == 1
+    assert "not play clearly better than random" in made["lacks"]
+
+
+def test_a_policy_that_gets_nowhere_says_that_it_fails(store, cli):
+    split = "row=5,column=5,passenger=5,destination=4"
+    result = cli("train", "acs2", "Taxi-v4", "--split", split, "--trials", 10, "--seed", 1, "--name", "t", "--policy")
+    assert (result.code, store.one("t:policy")["frozen_reward"]) == (0, -200)
+    assert "It fails" in result.err
+
+
+def test_outcomes_that_were_never_counted_are_no_evidence():
+    histories = Counter({("a", "x", 0, "y"): 0, ("b", "x", 0, "z"): 5})
+    assert not list(hiding_state(histories))
+
+
+def test_imported_reliable_rules_solve_their_task_or_say_that_they_do_not(store):
+    trained_in(store, Hanoi, 300)
+    whole = store.population("run")
+    alcs.save(store, "reliable", whole.keep(whole.column("rule_no")[whole.column("quality") > 0.9]))
+    [made] = alcs.policy(store, "reliable", play=60_000)
+    assert (made["frozen_reward"] == 1) != ("It fails" in (made["lacks"] or ""))
+
+
+def test_another_task_is_refused_whether_by_arguments_or_by_a_changed_object(store, cli):
+    trained_in(store, Queue, 50)
+    assert cli("policy", "run", "--env-arg", "hold=3").refused("another task", "hold is 3")
+    alcs.train(store, "acs2", alcs.environment(queue := Queue(), max_steps=100), name="live", trials=50, seed=1)
+    queue.hold = 3
+    with pytest.raises(alcs.AlcsError, match="no longer pays what it paid"):
+        alcs.policy(store, "live")
+    assert store.sql("SELECT label FROM populations")["label"] == ["final", "final"]
+
+
+@pytest.mark.parametrize("play", [0, 30_000])
+def test_an_action_that_was_taken_out_of_the_rules_stays_out(store, play):
+    trained_in(store, Machine, 60)
+    Path("never_replace.sql").write_text("SELECT rule_no, 'replaces' AS reason FROM source WHERE actions = '2'")
+    alcs.compact(store, "run", method="never_replace.sql", label="edited")
+    whole, edited = (alcs.policy(store, name, play=play)[0]["population"] for name in ("run", "run:edited"))
+    assert 2 in {action for rule in rules_in(store, whole) for action in rule.act.actions}
+    assert 2 not in {action for rule in rules_in(store, edited) for action in rule.act.actions}
+
+
+def test_an_action_that_was_taken_out_in_one_place_stays_out_there(trained):
+    seen = alcs.predict(trained.population("acs2-1"), "1,5")
+    [best], text = seen.choice.chances, "".join(seen.perception)
+    Path("not_here.sql").write_text(
+        f"SELECT rule_no, 'here' AS reason FROM source WHERE actions = '{best}' AND matches(condition, '{text}')"
+    )
+    alcs.compact(trained, "acs2-1", method="not_here.sql", label="edited")
+    [made] = alcs.policy(trained, "acs2-1:edited", play=20_000)
+    assert best not in alcs.predict(trained.population(made["population"]), "1,5").choice.chances
+    assert made["frozen_reward"] == 1000
+
+
+@pytest.mark.parametrize("shape", SHAPES)
+def test_the_rules_as_a_list_make_the_greedy_choice(shape):
+    rules, perceptions = population(random_rules(Random(2), shape, 40, 3)), list(product("012", repeat=3))
+    as_list = SourceRules(rules, rules.action_span, is_edited=False).as_list(perceptions)
+    for perception, choice in zip(perceptions, greedy_choices(rules, perceptions), strict=True):
+        deciding = as_list.matching(perception)[0]
+        assert (
+            deciding.act.chances == pytest.approx(choice.chances) if choice.chances else deciding is as_list.rules[-1]
+        )
+
+
+@pytest.mark.parametrize("reach", [2, 150])
+def test_the_sparse_solvers_give_what_the_dense_one_does(reach):
+    random, size = np.random.default_rng(reach), 300
+    moves = np.zeros((size, size))
+    for here in range(size):
+        np.add.at(moves[here], (here + random.integers(-reach, reach + 1, 6)) % size, 0.99 / 6)
+    equations, start = np.eye(size) - moves, np.eye(size)[0]
+    for solver in (solving.by_factors, solving.by_steps):
+        assert solver(sparse.csr_array(equations), start)[0] == pytest.approx(
+            solving.densely(equations, start)[0], abs=1e-7
+        )
+    cheapest = solving.cheapest_solver(sparse.csr_array(equations), start)
+    assert cheapest == (solving.by_factors if reach == 2 else solving.by_steps)
+
+
+def test_choosing_reports_its_progress(trained, monkeypatch):
+    monkeypatch.setattr("alcs_db.progress._SECONDS_BETWEEN_REPORTS", -1)
+    stages = set()
+    with reporting_to(lambda done, total, what: stages.add((what, 0 <= done <= total))):
+        alcs.policy(trained, "acs2-1", play=5000)
+    assert {("Searching for a short list", True), ("Playing", True), ("Measuring the policy", True)} <= stages
