@@ -163,3 +163,10 @@ def test_listed_beacs_rules_have_the_reward_that_explains_their_fitness(stored):
     assert any(rule["fitness"] > rule["reward"] for rule in rules)
     for rule in rules:
         assert rule["fitness"] == pytest.approx(rule["quality"] * max(rule["reward"], rule["reward_b"]))
+
+
+def test_a_short_list_is_called_worse_than_chance_only_where_the_gap_is_clear(stored):
+    shortest, *_, longest = pages.policies.policies(stored, "beacs")["lists"]
+    assert shortest["frozen_reward"] + 100 < shortest["random_reward"] < longest["frozen_reward"]
+    assert "less than random" in shortest["lacks"]
+    assert longest["lacks"] is None

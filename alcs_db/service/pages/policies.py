@@ -10,7 +10,7 @@ from alcs_db.formats.files import population_text
 from alcs_db.formats.json_reading import from_json
 from alcs_db.learners.budget import unasked_budget
 from alcs_db.learners.evaluation import assess
-from alcs_db.learners.metrics import FROZEN, RANDOM_PLAY
+from alcs_db.learners.metrics import FROZEN, RANDOM_PLAY, earns_less_than_chance
 from alcs_db.policies.building import label_for, measured_policy, met_in, seeded, steps_of, stored_chooser
 from alcs_db.policies.choosing import Options
 from alcs_db.policies.exports.exporting import exported_text
@@ -31,12 +31,19 @@ from alcs_db.store.records import RunRecord, check_name
 _EFFORT = 0.25  # of the usual search for shorter lists, so that all of them fit in one request
 
 
+def _lacks(policy: Population, row: Mapping[str, Any]) -> str | None:
+    """What its record says. The shorter lists on the slider may have nothing there, however badly they play."""
+    if lacks := record_of(policy).lacks:
+        return lacks
+    return "It clearly earns less than random actions do." if earns_less_than_chance(row) else None
+
+
 def _shown(policy: Population, row: Mapping[str, Any]) -> Reply:
     """`row` is as `populations` has it, or would."""
     rules = Rows(figures(policy))
     page = page_of_rules(RuleQuery.model_construct(limit=len(rules)), rules, (Wording(policy), rules["rule_no"]))
     return {name: row[name] for name in ("label", "unmet", *FROZEN, *RANDOM_PLAY)} | {
-        "lacks": record_of(policy).lacks,
+        "lacks": _lacks(policy, row),
         "chosen": how_it_was_chosen(policy),
         "rules": {name: page[name] for name in ("columns", "rows")},
         "document": population_text(policy, ".json"),

@@ -159,7 +159,13 @@ export const policyView = (state, memory) =>
                 }),
                 h("p", {}, list.chosen),
                 list.lacks && notice("note", list.lacks),
-                !stored && unplayable && notice("note", `${unplayable}, so no play has checked this policy.`),
+                !stored &&
+                  unplayable &&
+                  notice(
+                    "note",
+                    `${unplayable}, so no play has checked this policy.`,
+                    list !== lists.at(-1) && " It is shorter than the usual one, and may earn far less.",
+                  ),
                 downloads(state, memory, about, list),
                 !stored && storing(state, memory, about, list),
                 problemOf(memory),
