@@ -62,7 +62,7 @@ def policy(
     store: opt.StoreOption = None,
 ) -> None:
     """Plan over what a run learned, and store a short list of if-then rules that plays as well."""
-    from alcs_db.analysis.evaluation import with_play
+    from alcs_db.analysis.evaluation import on_same_trials, with_play
     from alcs_db.learners.metrics import FROZEN
 
     target, args = opt.store_at(store), opt.assignments(env_arg)
@@ -72,7 +72,8 @@ def policy(
     if len(rows) == 1 and form in (None, opt.Format.TABLE):
         tell_of(target, made := rows[0], form)
         source = f"{made['population'].partition(':')[0]}:{made['source']}"
-        pair = with_play(target, target.resolve([source, made["population"]]))
+        pair = with_play(target, target.resolve(references := [source, made["population"]]))
+        pair = on_same_trials(target, references, pair)
         named = [{"population": f"{row['run']}:{row['label']}"} | row for row in pair]
         played = (*FROZEN, "random_reward", "random_reward_error") if made["frozen_steps"] is not None else ()
         show_play(alcs.Rows.of([{key: row[key] for key in ("population", "rules", *played)} for row in named]))

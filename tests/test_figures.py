@@ -277,3 +277,13 @@ def test_a_large_maze_has_an_arrow_in_each_cell_and_no_writing(store):
     tips = {tuple(arrow.vertices[3].round(1)) for arrow in axes.collections[1].get_paths()}
     assert tips == {(x + 0.4, y) for x in range(1, 39) for y in range(1, 29) if (x, y) != (38, 28)}
     assert (len(axes.texts), axes.lines[0].get_xydata().tolist()) == (0, [[38, 28]])
+
+
+def test_two_runs_are_compared_on_the_same_trials(store):
+    for name, trials, seed in (("a", 30, 1), ("b", 100, 2)):
+        alcs.train(store, "acs2", "FrozenLake-v1", name=name, trials=trials, seed=seed)
+    fewer = store.one("a")["frozen_trials"]
+    assert fewer < store.one("b")["frozen_trials"]
+    rows = {row["metric"]: row for row in alcs.compare(store, "a", "b").metrics}
+    assert rows["frozen_trials"]["a"] == rows["frozen_trials"]["b"] == fewer
+    assert rows["frozen_steps"]["b"] == alcs.evaluate(store, "b", trials=fewer // 3, seed=1)[0]["frozen_steps"]

@@ -146,3 +146,12 @@ def test_on_random_problems_it_is_safer_than_a_plain_plan():
     ours, plain, _ = zip(*(random_logs.gains(seed, skill=0.9, episodes=50) for seed in range(8)), strict=True)
     assert np.mean(ours) > max(np.mean(plain), 0)
     assert min(ours) > max(min(plain), -0.02)
+
+
+def test_a_record_that_filled_up_is_used_as_far_as_it_is_whole(store, monkeypatch):
+    monkeypatch.setattr("alcs_db.environments.experience.MAX_TRANSITIONS", 40)
+    log = alcs.environment(logged(TimeLimit(Queue(), 20), at_random(2), 30), holdout=0)
+    alcs.train(store, "acs2", log, name="run", seed=1)
+    record = Record.of(steps := steps_of(store, "run"))
+    assert len(record.steps) == record.count.sum() < sum(steps["count"].to_pylist())
+    assert record.action[record.steps].tolist() == log.log.steps.action[: len(record.steps)].tolist()

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from alcs_db.analysis.evaluation import evaluate, is_measured, with_play
+from alcs_db.analysis.evaluation import evaluate, is_measured, on_same_trials, with_play
 from alcs_db.analysis.perceptions import perception_text
 from alcs_db.analysis.policy import greedy_choices
 from alcs_db.analysis.rule_comparison import compared_rules
@@ -224,6 +224,9 @@ def compare(
             found.append(evaluate(store, f"{row['run']}:{row['label']}", environment=place or common, trials=None)[0])
         else:
             found.append(measure(population, place or common))
+    if play and common:
+        references = [f"{row['run']}:{row['label']}" for row in rows]
+        found = on_same_trials(store, references, found, None if as_stored else common)
     metrics = [
         (name, *(own.get(name) for own in found))
         for name in _METRICS

@@ -11,14 +11,14 @@ from alcs_db.environments.objects import object_of
 from alcs_db.environments.translation import translated
 from alcs_db.errors import InputError, naming
 from alcs_db.learners.belonging import point_out_other_bins, point_out_other_maze
-from alcs_db.learners.budget import EXPLOIT_TRIALS, Budget, unasked_budget
+from alcs_db.learners.budget import EXPLOIT_TRIALS, ROUNDS, Budget, unasked_budget
 from alcs_db.learners.evaluation import assess, random_play
-from alcs_db.learners.metrics import NAMES, PRECISION, RANDOM, SELDOM, Metrics
+from alcs_db.learners.metrics import FROZEN, NAMES, PRECISION, RANDOM, SELDOM, Metrics
 from alcs_db.rows import Rows
 from alcs_db.rules.parameters import check_seed
 from alcs_db.rules.population import Population
 from alcs_db.store.base import Store, listed, on_store
-from alcs_db.store.records import Run, RunRecord, metric_rows
+from alcs_db.store.records import Run, RunRecord, metric_rows, split_reference
 
 logger = logging.getLogger(__name__)
 
@@ -132,6 +132,27 @@ def with_play(store: Store, rows: Sequence[dict[str, Any]]) -> list[dict[str, An
             if row.get(name) is None
         }
         for row in rows
+    ]
+
+
+def on_same_trials(
+    store: Store, references: Sequence[str], figures: Sequence[dict[str, Any]], environment: Environment | None = None
+) -> list[dict[str, Any]]:
+    """The `figures` of populations in their own `environment` or a given one, measured again if their trials differ.
+
+    Trials follow from a run's seed. The first population's are played, as many as the fewest.
+    """
+    seeds = [store.run(split_reference(reference)[0]).seed or 0 for reference in references]
+    counts = [own.get(FROZEN.trials) for own in figures]
+    is_alike = len(set(counts)) == len(set(seeds)) == 1
+    if is_alike or any(own.get(FROZEN.steps) is None for own in figures):
+        return list(figures)
+    rounds = max(1, min(filter(None, counts), default=ROUNDS * EXPLOIT_TRIALS) // ROUNDS)
+    return [
+        own
+        if (seed, count) == (seeds[0], ROUNDS * rounds)
+        else own | evaluate(store, reference, trials=rounds, seed=seeds[0], environment=environment)[0]
+        for reference, own, seed, count in zip(references, figures, seeds, counts, strict=True)
     ]
 
 

@@ -22,6 +22,11 @@ Step = tuple[tuple[int, ...], int, tuple[int, ...]]  # an observation, an action
 _FIGURES = ("count", "reward", "terminated", "starts", "reward_variance")
 
 
+def capacity(attributes: int) -> int:
+    """How many transitions a record holds."""
+    return min(MAX_TRANSITIONS, MAX_CELLS // attributes)
+
+
 def _hashed(observations: NDArray[Any]) -> NDArray[np.int64]:
     return np.asarray(observations @ np.random.default_rng(0).integers(2**62, size=observations.shape[1]))
 
@@ -30,7 +35,7 @@ class Experience:
     """Once it is full, the transitions that it has are counted on, and new ones are not taken."""
 
     def __init__(self, alphabets: Sequence[Sequence[str]]) -> None:
-        self._alphabets, self.most = alphabets, min(MAX_TRANSITIONS, MAX_CELLS // len(alphabets))
+        self._alphabets, self.most = alphabets, capacity(len(alphabets))
         self._figures: dict[Step, list[Any]] = {}
         self._positions: dict[Step, array[int]] = {}  # of the steps of a log
         self._hashes: NDArray[np.int64] | None = None  # of the observations that a full record's steps start from

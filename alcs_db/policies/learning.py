@@ -83,7 +83,7 @@ def start_chances(perceptions: Sequence[Perception], counted: Counter[Perception
 
 def recorded_starts(record: Record, perceptions: Sequence[Perception]) -> Floats:
     counts = np.bincount(record.here, record.starts if record.starts.any() else record.count)
-    counted = Counter({record.perceptions[at]: int(counts[at]) for at in np.flatnonzero(counts).tolist()})
+    counted = Counter({record.perceptions[at]: max(1, round(counts[at])) for at in np.flatnonzero(counts).tolist()})
     return start_chances(perceptions, counted, {record.perceptions[at] for at in np.unique(record.here).tolist()})
 
 

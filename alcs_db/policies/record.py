@@ -10,6 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
+from alcs_db.environments.experience import capacity
 from alcs_db.rules.transitions import Perception
 
 Floats = NDArray[np.float64]
@@ -87,7 +88,17 @@ class Record:
         is_last = np.diff(places[order], append=-1) != 1
         here, following = np.split(numbers, 2)
         action = transitions["action"].to_numpy().astype(np.intp)
-        return cls(perceptions, codes, here, action, following, **figures, steps=steps, is_last=is_last)
+        record = cls(perceptions, codes, here, action, following, **figures, steps=steps, is_last=is_last)
+        is_full = len(np.unique(steps)) == len(transitions) >= capacity(codes.shape[1])
+        return record._until_full() if is_full else record
+
+    def _until_full(self) -> Self:
+        """A full record counts only the transitions that it has, which favours the common ones. Those steps go."""
+        end = int(np.unique(self.steps, return_index=True)[1].max()) + 1
+        count = np.bincount(self.steps[:end], minlength=len(self.count)).astype(float)
+        is_last = np.append(self.is_last[: end - 1], True)
+        of_trials = {name: getattr(self, name) / self.count * count for name in ("terminated", "starts")}
+        return replace(self, count=count, **of_trials, steps=self.steps[:end], is_last=is_last)
 
     def seen_through(self, view: View) -> Self:
         """The same steps, with the perceptions that the view cannot tell apart taken for one."""
