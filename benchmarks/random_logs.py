@@ -97,7 +97,7 @@ def _plain_plan(problem: Problem, log: pa.Table) -> Array:
     counts = np.zeros(problem.moves.shape)
     np.add.at(counts, tuple(log[name].to_numpy() for name in ("state", "action", "next_state")), 1)
     values = _action_values(counts / np.maximum(counts.sum(axis=2, keepdims=True), 1), problem.goal)
-    return np.eye(_ACTIONS)[values.argmax(axis=1)]
+    return np.asarray(np.eye(_ACTIONS)[values.argmax(axis=1)])
 
 
 def gains(seed: int, skill: float, episodes: int) -> tuple[float, float, int]:

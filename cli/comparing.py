@@ -42,7 +42,7 @@ def compare(
         return
     result = alcs.compare(source, a, b, environment=env, slip=slip)
     if part in ("transitions", "policy") and result.perceptions is None:
-        raise InputError(f"The {part} of two populations are compared in one environment. Give it with --env.")
+        raise InputError(f"There is no {part} part. {result.not_compared}")
     show(getattr(result, part), form, output)
     if part == "overview" and form is None:
         say("For the details, add --part rules, --part transitions or --part policy.")

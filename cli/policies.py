@@ -5,7 +5,6 @@ from typing import Annotated, Any
 import typer
 
 import alcs_db as alcs
-from alcs_db.errors import abridged
 
 from . import options as opt
 from .figures import show_play
@@ -14,33 +13,18 @@ from .output import headline, progress_bar, say, show
 app = typer.Typer()
 
 _MOST_SHOWN = 60
-_MODELS = {"steps": "the steps that training met", "rules": "the rules' predictions"}
-
-
-def _how_it_was_chosen(made: dict[str, Any]) -> str:
-    trials = f"{made['play_trials'] or 0:,} trials of play"
-    if made["chosen_by"] == "imitation":
-        return f"It follows {made['teacher']}."
-    if made["chosen_by"] == "play":
-        cause = "Play did not bear out the plan" if made["model"] == "steps" else "No rewards are on record"
-        return f"{cause}, so {trials} chose it."
-    how = f"It was planned over {_MODELS[made['model']]}"
-    return f"{how}, and checked in {trials}." if made["play_trials"] else f"{how}."
 
 
 def tell_of(store: "alcs.Store", made: dict[str, Any], form: opt.Format | None) -> None:
     """A new policy's rules, and how far to trust them. `made` is a row of `alcs.policy`."""
-    from alcs_db.analysis.words import Words
+    from alcs_db.analysis.policy_record import how_it_was_chosen
 
     policy = store.population(made["population"])
     rules = alcs.list_rules(policy, limit=_MOST_SHOWN)
     headline("\n".join(rules.aligned()) + "\n", form)
     if rules.cut:
         say(f"{rules.cut} `alcs show` has all, and --max-rules gives a shorter list.")
-    say(f"{made['status'].capitalize()} {made['population']}. {_how_it_was_chosen(made)}")
-    if ignored := policy.parameters["policy"].get("ignored"):
-        names = [Words(policy).attribute_names[attribute] for attribute in ignored]
-        say(f"Nothing shows that these matter, so it leaves them out: {abridged(names, 8)}.")
+    say(f"{made['status'].capitalize()} {made['population']}. {how_it_was_chosen(policy)}")
     if made["unmet"] is not None:
         say(f"{made['unmet']:.3g}% of its decisions are at perceptions that training never met.")
     if made["lacks"]:

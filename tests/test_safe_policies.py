@@ -61,7 +61,7 @@ def test_a_list_that_is_held_too_short_says_what_it_lacks(trained, cli):
 def test_attributes_of_noise_are_left_out(store, cli):
     trained_in(store, Machine, 60, noise=6)
     result = cli("policy", "run")
-    assert "leaves them out: n00, n01, n02, n03, n04, n05." in result.err
+    assert "nothing shows to matter: n00, n01, n02, n03, n04" in result.err
     wear = store.run("run").attribute_names.index("wear")
     assert {attribute for rule in rules_in(store, "run:policy") for attribute in rule.tests} == {wear}
     assert store.one("run:policy")["frozen_reward"] > 630  # The best is 662.

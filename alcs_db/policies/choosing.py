@@ -105,9 +105,12 @@ class Chooser:
     def shorter_than(self, best: Candidate, effort: float = 1) -> list[Candidate]:
         """Lists of rising length, found with this share of the usual `effort`."""
         if self._by_play and self._by_play.misled:
-            return self._by_play.shorter_than(best, effort)
-        by_length = {len(found): found for found in reversed(self._lists.shorter_than(len(best), effort))}
-        return [by_length[length] for length in sorted(by_length)]
+            shorter = self._by_play.shorter_than(best, effort)
+        else:
+            by_length = {len(found): found for found in reversed(self._lists.shorter_than(len(best), effort))}
+            shorter = [by_length[length] for length in sorted(by_length)]
+        lacks = f"It is cut down from a list of {len(best)} rules, and may do worse than what it came from, or chance."
+        return [replace(found, lacks=lacks) for found in shorter]
 
     @property
     def _chosen_by(self) -> str:

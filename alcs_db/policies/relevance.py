@@ -141,7 +141,7 @@ def actions_ignore_perceptions(record: Record) -> bool:
     columns = (record.here, *record.codes[record.here].T)
     if any(_log_bayes_factor(target, nothing, column) >= _SUSPICIOUS for column in columns):
         return False
-    return _evidence_of_skill(record, nothing, record.here) <= _WELL_REFUTED
+    return bool(_evidence_of_skill(record, nothing, record.here) <= _WELL_REFUTED)
 
 
 def shows_chance(record: Record) -> bool:

@@ -7,13 +7,14 @@ from typing import Any
 from alcs_db.analysis.evaluation import environment_of_run
 from alcs_db.analysis.list_words import ListWords
 from alcs_db.analysis.listing import list_rules
+from alcs_db.analysis.policy_record import record_of
 from alcs_db.environments.environment import Environment
 from alcs_db.errors import InputError, naming
 from alcs_db.formats.files import POPULATION_ENDINGS, population_text, write_population
 from alcs_db.formats.markup import latex, markdown
 from alcs_db.formats.outputs import replacing
 from alcs_db.rows import Rows, with_error
-from alcs_db.rules.decision_list import POLICY, DecisionList
+from alcs_db.rules.decision_list import DecisionList
 from alcs_db.rules.population import Population
 from alcs_db.store.base import Store, on_store
 
@@ -50,8 +51,8 @@ def _about(row: Mapping[str, Any], population: Population) -> list[str]:
         reward, steps = (with_error(row[name], row[f"{name}_error"]) for name in ("frozen_reward", "frozen_steps"))
         trials = f"{row['frozen_trials']:,} trials" if row["frozen_trials"] else "the trials of its evaluation"
         lines.append(f"It earned {reward} in {steps} steps, on average over {trials}.".replace("±", "+/-"))
-    if population.is_policy and (lacks := population.parameters.get(POLICY, {}).get("lacks")):
-        lines.append(str(lacks))
+    if population.is_policy and (lacks := record_of(population).lacks):
+        lines.append(lacks)
     return lines
 
 

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
+from alcs_db.analysis.policy_record import how_it_was_chosen, record_of
 from alcs_db.errors import ConflictError, InputError
 from alcs_db.formats.disk import as_text
 from alcs_db.formats.files import population_text
@@ -19,7 +20,6 @@ from alcs_db.rules.decision_list import POLICY
 from alcs_db.rules.population import Population
 from alcs_db.service.pages.figures_key import how_to_read
 from alcs_db.service.pages.paging import Reply, RuleQuery
-from alcs_db.service.pages.policy_record import how_it_was_chosen, record_of
 from alcs_db.service.pages.population import figures
 from alcs_db.service.pages.rule_search import page_of_rules
 from alcs_db.service.pages.subject import Subject
