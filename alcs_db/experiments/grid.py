@@ -173,6 +173,11 @@ class Grid(Checked):
         )
         return Plan(run, places)
 
+    def named_parameters(self) -> list[str]:
+        """Those that it sets anywhere: for all runs, for a phase, or for an environment."""
+        parts: list[PlannedPhase | GridPlace] = [*self.phases, *self.environments]
+        return [*self.parameters, *(name for part in parts for name in part.parameters)]
+
     def _check(self, learners: Sequence[Recipe]) -> None:
         factors: tuple[Sequence[Any], ...] = (
             learners,
@@ -184,8 +189,7 @@ class Grid(Checked):
         )
         if prod(map(len, factors)) > MAX_RUNS:
             raise InputError(f"the grid has more than the limit of {MAX_RUNS:,} runs.")
-        parts: list[PlannedPhase | GridPlace] = [*self.phases, *self.environments]
-        for name in (*self.parameters, *(name for part in parts for name in part.parameters)):
+        for name in self.named_parameters():
             if not any(name in learner.kind.Parameters.model_fields for learner in learners):
                 check_known(learners[-1].name, learners[-1].kind.Parameters, name)
         if self.phases and self.until:

@@ -23,7 +23,7 @@ from alcs_db.learners.defaults import SUITED
 from alcs_db.learners.registry import DIGEST, Recipe
 from alcs_db.policies.building import check_same, seeded, steps_of
 from alcs_db.policies.choosing import Options
-from alcs_db.rules.parameters import completed_parameters
+from alcs_db.rules.parameters import NOISE_BOUNDS, completed_parameters
 from alcs_db.store.base import Store, on_store
 from alcs_db.store.records import FINAL, Run, RunRecord, Schedule
 from alcs_db.training.interrupts import deferring_interrupts
@@ -53,6 +53,20 @@ def _under_first_defaults(plan: Run, stored: Run, grid: Grid) -> Run:
     )
 
 
+def _without_noise_bounds(plan: Run, grid: Grid) -> Run:
+    """An experiment that was begun before noise had bounds goes on without them, in each of its phases."""
+    left_out = NOISE_BOUNDS.difference(grid.named_parameters())
+
+    def kept(parameters: Mapping[str, Any]) -> dict[str, Any]:
+        return {name: value for name, value in parameters.items() if name not in left_out}
+
+    schedule = plan.schedule
+    if schedule:
+        phases = [phase.model_copy(update={"parameters": kept(phase.parameters)}) for phase in schedule.phases]
+        schedule = schedule.model_copy(update={"phases": phases})
+    return plan.but(parameters=kept(plan.parameters), schedule=schedule)
+
+
 def _dumped(schedule: Schedule | None) -> Any:
     """Without secrets, and without the digests of code, which may be mended while runs are unfinished."""
     return schedule and schedule.model_dump(exclude={"phases": {"__all__": {"environment": {"digest"}}}})
@@ -69,17 +83,21 @@ def _missing(store: Store, planned: Sequence[Run], grid: Grid) -> list[Run]:
     stored = {record.run.name: record.run for record in store.read(names, labels=[])} if names else {}
     # Runs of release 0.1.0 are known by a parameter that it did not have.
     first = {name.rpartition("/")[0]: run for name, run in stored.items() if "wide_seeds" not in run.parameters}
+    unbounded = {name.rpartition("/")[0] for name, run in stored.items() if NOISE_BOUNDS.isdisjoint(run.parameters)}
     missing, changed = [], set[str]()
     for plan in planned:
         sibling, old = first.get(plan.name.rpartition("/")[0]), stored.get(plan.name)
         run = _under_first_defaults(plan, sibling, grid) if sibling and sibling.learner == plan.learner else plan
+        if plan.name.rpartition("/")[0] in unbounded:
+            run = _without_noise_bounds(run, grid)
         if old:
             same = {
                 "experiment": old.experiment == run.experiment,
                 "environment": run.environment
                 and old.environment
                 and not run.environment.difference_from(old.environment),
-                "parameters": completed_parameters(old.learner, old.parameters) == run.parameters,
+                "parameters": completed_parameters(old.learner, old.parameters)
+                == completed_parameters(run.learner, run.parameters),
                 "trials": old.trials == run.trials,
                 "phases or conditions": _dumped(old.schedule) == _dumped(run.schedule),
                 "environment's code": old.status != "finished" or _digest(old) == _digest(run),

@@ -19,6 +19,9 @@ Declared = type[LearnerParameters]
 SUITED = {"bootstrap_truncated", "consider_all", "max_sequence", "inherit_reward", "wide_seeds", "gamma", "epsilon"}
 SUITED |= {"do_ga", "guide_exploring"}
 
+_LONG_LIST = 12  # outcomes. Shorter lists, such as those of a card drawn in Blackjack, gain by staying general.
+_CROWDED_ACTION_SET = 100  # rules: five times what the GA cuts an action set to
+
 
 def extended(inherited: Declared, own: type) -> Declared:
     """A learner's inner class `Parameters` adds to those of its base, whether or not it says so."""
@@ -55,7 +58,7 @@ def suited_to(environment: Environment, anticipates_chance: bool) -> dict[str, A
     """Where the CRACS paper's settings, made for mazes, would mislead. `docs/algorithms.md` gives the reasons."""
     if environment.grid:
         return {}
-    found: dict[str, Any] = {"bootstrap_truncated": True}
+    found: dict[str, Any] = {"bootstrap_truncated": True, "theta_outcomes": _LONG_LIST}
     if is_own(environment.spec) or _is_compiled(environment):
         return found
     found |= {
@@ -64,6 +67,7 @@ def suited_to(environment: Environment, anticipates_chance: bool) -> dict[str, A
         "inherit_reward": True,
         "guide_exploring": environment.log is None,
         "wide_seeds": False,
+        "max_action_set": _CROWDED_ACTION_SET,
     }
     if environment.pictorial:
         found |= {"do_ga": False, "epsilon": 0.5}

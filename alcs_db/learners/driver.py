@@ -32,7 +32,7 @@ from alcs_db.learners.evidence import Evidence, Findings
 from alcs_db.learners.guide import Guide, GuideState
 from alcs_db.learners.quizzing import write_quiz
 from alcs_db.rules.bits import Layout
-from alcs_db.rules.limits import MAX_REWARD, MAX_SYMBOLS
+from alcs_db.rules.limits import MAX_COUNT, MAX_REWARD, MAX_SYMBOLS
 from alcs_db.rules.parameters import AUTO, Count, Parameters, Reward
 from alcs_db.rules.population import Population
 
@@ -94,6 +94,8 @@ def _write_settings(memory: Memory, parameters: Mapping[str, Any], environment: 
         "bias": BIASES[parameters["bias"]],
         "random_rules": parameters["random_choice"] == "rules",
         "u_max": parameters["u_max"] or len(environment.alphabets),
+        "theta_outcomes": parameters["theta_outcomes"] or MAX_COUNT,
+        "max_action_set": parameters["max_action_set"] or MAX_COUNT,
         "generalise_parent": parameters["u_max_variant"] == "pyalcs",
         "gamma": 1 if memory.uses["average_reward"] else parameters["gamma"],
         "actions": environment.actions,

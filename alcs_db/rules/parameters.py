@@ -9,7 +9,7 @@ from alcs_db.checking import Checked
 from alcs_db.errors import InputError
 from alcs_db.rules.decision_list import POLICY
 from alcs_db.rules.genotypes import MAX_GENES
-from alcs_db.rules.limits import MAX_BUFFER, MAX_COUNT, MAX_REWARD, MAX_SEQUENCE, check_text
+from alcs_db.rules.limits import MAX_BUFFER, MAX_COUNT, MAX_OUTCOMES, MAX_REWARD, MAX_SEQUENCE, check_text
 
 AUTO = "auto"  # for a run. The populations that it stores have the value that this had come to.
 
@@ -61,6 +61,7 @@ class ACS2Parameters(_SharedParameters):
     ga_subsumption: bool = True
     u_max: Annotated[Count, Field(ge=1)] | None = None
     u_max_variant: Literal["butz", "pyalcs"] = "butz"
+    max_action_set: Annotated[Count, Field(ge=2)] | None = None
 
     @model_validator(mode="after")
     def _thresholds_in_order(self) -> Self:
@@ -115,6 +116,7 @@ class _BEACSSwitches(Checked):
 
 class BEACSParameters(_BEACSSwitches, _ReplayParameters, BACSParameters):
     theta_bseq: Count = 1000
+    theta_outcomes: Annotated[int, Field(ge=2, le=MAX_OUTCOMES)] | None = None
 
 
 class PairedParameters(_SharedParameters):
@@ -135,6 +137,7 @@ class Parameters(BEACSParameters, PEPACSParameters, _AverageRewardParameters, Pa
 
 
 BEACS_SWITCHES = tuple(_BEACSSwitches.model_fields)
+NOISE_BOUNDS = frozenset({"max_action_set", "theta_outcomes"})  # a run whose record lacks them had neither
 _MODELS: dict[str, type[LearnerParameters]] = {
     "acs2": ACS2Parameters,
     "acs2er": ACS2ERParameters,
@@ -163,4 +166,8 @@ def recorded_learner(name: str) -> str:
 
 def completed_parameters(learner: str | None, recorded: Mapping[str, Any]) -> dict[str, Any]:
     """A run's parameters, with those that its release did not have yet at the values that it ran with."""
-    return LEARNERS.get(learner or "", {}) | dict(recorded)
+    if learner in LEARNERS:
+        return LEARNERS[learner] | dict(recorded)
+    # A user's learner that extends a shipped one is known by having the rest of that one's parameters.
+    bases = [defaults for defaults in LEARNERS.values() if defaults.keys() - NOISE_BOUNDS <= recorded.keys()]
+    return {name: base[name] for base in bases for name in sorted(base.keys() & NOISE_BOUNDS)} | dict(recorded)

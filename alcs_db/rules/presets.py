@@ -27,6 +27,7 @@ PYALCS = Preset(
         "initial_experience": 0,
         "strict_subsumption": True,
         "u_max_variant": "pyalcs",
+        "max_action_set": None,
         **dict.fromkeys(("consider_all", "bootstrap_truncated", "inherit_reward", "guide_exploring"), False),
     },
     maze_steps=50,

@@ -74,7 +74,7 @@ SETTINGS = np.dtype(
         *((name, "f8") for name in ("mu", "chi", "beta_pep", "bias_chance", "initial_quality", "zeta")),
         *((name, "i8") for name in ("theta_exp", "theta_ga", "theta_as", "max_sequence", "theta_bseq")),
         *((name, "i8") for name in ("u_max", "bias", "initial_experience", "replays", "buffer_min", "rho_version")),
-        *((name, "i8") for name in ("actions", "max_steps", "match_lists")),
+        *((name, "i8") for name in ("actions", "max_steps", "match_lists", "theta_outcomes", "max_action_set")),
         *((name, "?") for name in ("weigh_numerosity", "random_ties", "divide_negative", "random_rules")),
         *((name, "?") for name in ("generalise_parent", "strict_subsumption", "ga_subsumption", "ga_before_alp")),
         # Trials of a model can take turns to explore, and can start at its states in order.

@@ -37,7 +37,9 @@ def has_room(m: Memory, row: int) -> bool:
         sweep(m)
     # Each rule of A can yield a child, a merger and a sequence; a paired-effector niche, a rule for each action.
     slots = _SPARE_SLOTS + (m.settings.actions if m.uses.paired else 3 * m.match_sizes[row])
-    outcomes = state.most_outcomes * (2 if m.uses.epe else 1)  # a merger has those of two rules
+    outcomes = state.most_outcomes
+    if m.uses.epe:  # a merger has those of two rules, neither of which is a long list
+        outcomes += min(outcomes, m.settings.theta_outcomes)
     remembered, visits = state.remembered + 1, state.visits + 1
     rules_fit = slots <= min(state.free, len(m.by_age) - state.by_age) and outcomes <= m.counts.shape[1]
     if rules_fit and remembered <= len(m.remembered) and visits <= len(m.visits):

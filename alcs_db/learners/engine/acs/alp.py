@@ -1,7 +1,8 @@
 """The anticipatory learning process (ALP): each rule of A is checked against p0 -> p1, and improved on."""
 
-from alcs_db.learners.engine.acs import behavioural_sequences, epe, pai, pep
+from alcs_db.learners.engine.acs import behavioural_sequences, epe, long_lists, pai, pep
 from alcs_db.learners.engine.acs.covering import cover_triple
+from alcs_db.learners.engine.acs.crowding import thin_action_set
 from alcs_db.learners.engine.acs.effects import anticipated, has_distribution, specialise
 from alcs_db.learners.engine.acs.subsumption import add_alp_classifier, decrease_quality, increase_quality
 from alcs_db.learners.engine.acs.u_max import limit_specificity
@@ -66,6 +67,9 @@ def expected_case(m: Memory, slot: int, outcome: int) -> int:
 def unexpected_case(m: Memory, slot: int) -> int:
     """Learn from a wrong anticipation, and give the child if there is one."""
     rule = m.rules[slot]
+    if m.uses.epe and long_lists.is_long(m, slot) and epe.belongs_here(m, slot):
+        long_lists.lengthen(m, slot)
+        return NONE
     decrease_quality(m, slot)
     if not within(m.p0, m.mark[slot]):
         add(m.mark[slot], m.p0)
@@ -112,7 +116,11 @@ def apply_alp(m: Memory) -> None:
             position += 1
         if child != NONE:
             m.rules[child].quality = max(m.rules[child].quality, 0.5)
-            add_alp_classifier(m, child, members(m) if within(m.condition[child], m.p0) else kin_of(m, child))
+            rivals = members(m) if within(m.condition[child], m.p0) else kin_of(m, child)
+            if m.uses.epe and m.rules[child].outcomes > 1:
+                long_lists.add_list(m, child, rivals)
+            else:
+                add_alp_classifier(m, child, rivals)
 
     if m.uses.pep:
         pep.merge(m)
@@ -125,3 +133,4 @@ def apply_alp(m: Memory) -> None:
         behavioural_sequences.add_beacs_sequences(m)
     for child in m.newborn[: state.newborn]:
         insert_acting(m, child)
+    thin_action_set(m)

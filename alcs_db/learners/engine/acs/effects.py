@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from alcs_db.learners.engine.bitset import ONE, empty, field_of, meet, same, size, take, within
+from alcs_db.learners.engine.bitset import ONE, assign, empty, field_of, meet, same, size, take, within
 from alcs_db.learners.engine.memory import NONE, Memory, Vector
 from alcs_db.learners.engine.native import inlined, kernel
 from alcs_db.learners.engine.random import scramble
@@ -14,6 +14,17 @@ def find_outcome(m: Memory, slot: int, outcome: Vector) -> int:
         if same(m.outcomes[slot, k], outcome):
             return k
     return NONE
+
+
+@inlined
+def add_outcome(m: Memory, slot: int, outcome: Vector, count: int) -> None:
+    k = find_outcome(m, slot, outcome)
+    if k == NONE:
+        k = m.rules[slot].outcomes
+        m.rules[slot].outcomes += 1
+        assign(m.outcomes[slot, k], outcome)
+        m.counts[slot, k] = 0
+    m.counts[slot, k] += count
 
 
 @inlined

@@ -1,10 +1,10 @@
 """BEACS's enhanced predictions through experience (EPE): effects that list whole outcomes with their counts."""
 
-from alcs_db.learners.engine.acs.effects import find_outcome, has_outcomes_of, most_counted
-from alcs_db.learners.engine.acs.subsumption import add_alp_classifier
+from alcs_db.learners.engine.acs.effects import add_outcome, has_outcomes_of, most_counted
+from alcs_db.learners.engine.acs.long_lists import add_list, has_long_list, is_long
 from alcs_db.learners.engine.bitset import assign, empty, overlay, same, take_where
 from alcs_db.learners.engine.descent import MERGER, UNEXPECTED_CASE, add_second_parent
-from alcs_db.learners.engine.memory import NONE, Memory, Vector
+from alcs_db.learners.engine.memory import Memory
 from alcs_db.learners.engine.native import inlined, kernel
 from alcs_db.learners.engine.population import copy_rule, members
 
@@ -25,23 +25,12 @@ def note_success(m: Memory, slot: int, outcome: int, aliased: bool) -> None:
             rule.expects_change = not empty(m.outcomes[slot, most_counted(m, slot)])
 
 
-@inlined
-def _add_outcome(m: Memory, slot: int, outcome: Vector, count: int) -> None:
-    k = find_outcome(m, slot, outcome)
-    if k == NONE:
-        k = m.rules[slot].outcomes
-        m.rules[slot].outcomes += 1
-        assign(m.outcomes[slot, k], outcome)
-        m.counts[slot, k] = 0
-    m.counts[slot, k] += count
-
-
 @kernel
 def corrected_child(m: Memory, slot: int) -> int:
     """The child of an enhanced rule that was wrong: it learns the outcome, or keeps to its own place."""
     child = copy_rule(m, slot, UNEXPECTED_CASE)
     if belongs_here(m, slot):
-        _add_outcome(m, child, m.change, 1)
+        add_outcome(m, child, m.change, 1)
         take_where(m, m.condition[child], m.p0, m.p0, m.p1)
     else:
         take_where(m, m.condition[child], m.aliased_state[slot], m.aliased_state[slot], m.p0)
@@ -57,17 +46,19 @@ def _add_merger(m: Memory, first: int, second: int) -> None:
     merger.reward, merger.reward_b = ((merger.reward + other.reward) / 2, (merger.reward_b + other.reward_b) / 2)
     overlay(m, m.condition[slot], m.condition[second])
     for k in range(other.outcomes):
-        _add_outcome(m, slot, m.outcomes[second, k], m.counts[second, k])
+        add_outcome(m, slot, m.outcomes[second, k], m.counts[second, k])
     assign(m.aliased_state[slot], m.p0)
-    add_alp_classifier(m, slot, members(m))
+    add_list(m, slot, members(m))
 
 
 @kernel
 def merge(m: Memory) -> None:
     """Each enhanceable rule of A merges with the next that has the same mark and other outcomes."""
+    if has_long_list(m, members(m), m.p0, m.state.actions):  # every merger would be dropped
+        return
     found = 0
     for slot in members(m):
-        if m.rules[slot].enhanceable and belongs_here(m, slot):
+        if m.rules[slot].enhanceable and belongs_here(m, slot) and not is_long(m, slot):
             m.picked[found] = slot
             found += 1
     for position in range(found):
