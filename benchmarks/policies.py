@@ -22,7 +22,8 @@ from .exact import Way, blackjack, expected
 from .key_door import KeyDoor
 from .tools import TAXI, Bench, Figures, seconds
 
-_SEEDS = range(1, 11)
+_SEEDS = range(1, 6)
+_MAZE_SEEDS = 3
 _TAXI_SPLIT = "row=5,column=5,passenger=5,destination=4"
 _LARGE_LAKE = (  # of Vos and Verwer's OMDT
     "SFFFFFFFFFFF/FFFFFFFFFFFF/FFFHFFFFFFFH/FFFFFHFFFFFF/FFFHFFFFFFFF/FHHFFFHFFHFF/"
@@ -162,7 +163,7 @@ def _paper_runs(bench: Bench, name: str, seeds: int, **more: Any) -> alcs.Store:
 
 def mazes(bench: Bench) -> Figures:
     """Means over the paper's mazes of the medians over the seeds."""
-    rows = _paper_runs(bench, "policies", len(_SEEDS), policies=True).sql(
+    rows = _paper_runs(bench, "policies", _MAZE_SEEDS, policies=True).sql(
         "SELECT final.learner, final.environment, median(final.steps) AS steps, median(final.frozen_steps) AS frozen, "
         "median(policy.frozen_steps) AS policy_steps, median(cracs.rules) AS cracs_rules, "
         "median(policy.rules) AS rules "

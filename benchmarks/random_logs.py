@@ -110,13 +110,13 @@ def gains(seed: int, skill: float, episodes: int) -> tuple[float, float, int]:
     return ours, plain, len(policy.rules)
 
 
-def measure(_: Bench, problems: int = _PROBLEMS) -> Figures:
+def measure(_: Bench) -> Figures:
+    """Gains are in percent of the best value."""
     for skill in (0, 0.5, 0.9):
         for episodes in (10, 100, 1000):
-            ours, plain, rules = zip(*(gains(seed, skill, episodes) for seed in range(problems)), strict=True)
-            worst = max(1, problems // 20)
+            ours, plain, rules = zip(*(gains(seed, skill, episodes) for seed in range(_PROBLEMS)), strict=True)
             yield {"skill": skill, "episodes": episodes, "rules": median(rules)} | {
                 f"{name}_{figure}": round(100 * mean(sorted(found)[:count]), 1)
                 for name, found in (("ours", ours), ("plain", plain))
-                for figure, count in (("mean", problems), ("worst_5%", worst))
+                for figure, count in (("mean", _PROBLEMS), ("worst_5%", _PROBLEMS // 20))
             }

@@ -18,6 +18,8 @@ _MARKERS = (("s", 11), ("D", 7), ("^", 7))  # shrinking, since their points can 
 def plot_frontier(store: Store, population: str, *, max_rules: int | None = None, environment: Any = None) -> Figure:
     """Frozen play against the number of rules: a line of policies, and points for the rules and their compactions.
 
+    A bar spans one standard error each way.
+
     Args:
         store: Holds it. Nothing is stored.
         population: The rules; or a policy, for those that it was made from.
@@ -33,6 +35,9 @@ def plot_frontier(store: Store, population: str, *, max_rules: int | None = None
         for axes, metric in zip(panels, metrics or ["frozen_reward"], strict=True):
             sizes, values = ([row[key] for row in lists] for key in ("rules", metric))
             axes.plot(sizes, values, "o-", color=colour(0), markersize=3.5, linewidth=1.3, label="policy")
+            errors = [row[f"{metric}_error"] or 0 for row in rows]
+            every_size, every_value = [max(1, row["rules"]) for row in rows], [row[metric] for row in rows]
+            axes.errorbar(every_size, every_value, errors, fmt="none", ecolor="#444444", linewidth=0.8, zorder=3)
             last = f"{sizes[-1]} rule{'s' * (sizes[-1] > 1)}: {values[-1]:.4g}"
             axes.annotate(last, (sizes[-1], values[-1]), (6, 4), textcoords="offset points", color=colour(0))
             for number, (row, (marker, size)) in enumerate(zip(others, _MARKERS, strict=False), 1):

@@ -43,7 +43,9 @@ def _behaviour(model: LearnedModel) -> Floats:
 def _with_dead_ends(model: LearnedModel) -> LearnedModel:
     """The worst return imaginable there would swamp the differences that the log does show."""
     visits = model.counts.sum(axis=1)
-    for _ in range(0 if visits.all() or not visits.any() else _DEAD_END_ROUNDS):
+    if not visits.any():
+        return model
+    for _ in range(1 if visits.all() else _DEAD_END_ROUNDS):
         values = model.values_under(_behaviour(model))
         model = replace(model, floor=float(np.quantile(values, _DEAD_END, weights=visits, method="inverted_cdf")))
     return model
