@@ -164,7 +164,8 @@ def _part_at(cell: Any, path: Sequence[int | str]) -> Any:
                 part = (parts_in_text(part) if isinstance(part, str) else _flattened(part))[step]
     except LookupError:
         raise ValueError(f"{cell!r} lacks a value that the log's cells had.") from None
-    return part
+    alone = _flattened(part)  # A Box of one value gives it in an array.
+    return alone[0] if len(alone) == 1 else part
 
 
 def cells_in(observation: Any, fields: Sequence[tuple[str, str, Sequence[int | str]]]) -> list[Any]:

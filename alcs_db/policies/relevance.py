@@ -24,6 +24,7 @@ _SKILLED = 4  # the concentration at which perceptions differ in their actions a
 _CONCENTRATIONS = (0.5, 4, 32, 256)  # How many steps it takes for a part of a cell to show that it differs.
 _SHARES_AFFECTED = (0.03, 0.5)  # An attribute may matter in a few cells, or in most.
 _ENOUGH_REPEATS = 20  # steps that repeat an earlier one's perception and action, to show that nothing is left to chance
+_ENOUGH_TO_POOL = 10  # steps for each perception and action, once attributes are left out
 _FEW_MORE = 1.1  # times as many perceptions
 _MOST_WORK = 100_000_000  # transitions times tests, after which every attribute is kept
 _ROUNDING = 1e-12
@@ -226,4 +227,7 @@ def irrelevant_attributes(record: Record, with_action: bool) -> frozenset[int]:
     if with_action:
         selection.keep_what_actions_may_depend_on()
     selection.keep_what_costs_little()
+    steps_per_pair = record.count.sum() / (numbered(selection.groups[record.here], record.action).max() + 1)
+    if (not selection.kept or steps_per_pair < _ENOUGH_TO_POOL) and not shows_chance(record):
+        return frozenset()  # A few steps that never disagree may be an exact table, in which every attribute counts.
     return frozenset(selection.undecided())
