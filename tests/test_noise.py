@@ -5,6 +5,7 @@ from pathlib import Path
 import gymnasium
 import numpy as np
 import pytest
+import users_problems
 from samples import rule, rules_of
 from test_mechanisms import after, counted, marked, shapes
 
@@ -141,3 +142,10 @@ def test_an_experiment_without_bounds_takes_more_seeds_without_them(store, monke
     first, second = (record.run for record in store.read(sorted(store.names()), labels=[]))
     assert (second.parameters, second.schedule) == (first.parameters, first.schedule)
     assert store.population(second.name).parameters.items() >= UNBOUNDED.items()
+
+
+def test_noise_is_not_taken_for_hidden_state_once_the_table_of_histories_is_full(monkeypatch):
+    monkeypatch.setattr("alcs_db.learners.evidence._MOST_HISTORIES", 1500)
+    agent = alcs.Agent("bacs", alcs.environment(users_problems.Machine, args={"noise": 3}, max_steps=100), seed=1)
+    agent.explore(600)
+    assert agent.population().parameters["max_sequence"] == 1

@@ -117,9 +117,9 @@ class Evidence:
         if terminated:
             found["terminates"], found["ends_unseen"] = True, found["ends_unseen"] or stayed
         if self._open_question():
-            history = (self._origin, before, action, after)
-            if len(self._histories) < _MOST_HISTORIES or history in self._histories:
-                self._histories[history] += 1
+            # A full table stops altogether. Counting on in its own rows would make outcomes seem tied to origins.
+            if len(self._histories) < _MOST_HISTORIES:
+                self._histories[self._origin, before, action, after] += 1
             if not stayed:
                 self._origin = before
             found["steps"] += 1
