@@ -189,9 +189,8 @@ class ByPlay:
                 lags, self.misled = self._lags(chosen := winner), True
         lacks = _what_it_lacks(chosen, lags, most_rules)
         if self._gets_nowhere(chosen):
-            lacks = (
-                f"It fails: in play it came to no end, and earned nothing. {lacks or 'The rules may not know the way.'}"
-            )
+            cause = "The rules may not know the way." if most_rules is None else "It may need more rules."
+            lacks = f"It fails: in play it came to no end, and earned nothing. {lacks or cause}"
         return replace(chosen, lacks=lacks)
 
     def _gets_nowhere(self, chosen: Candidate) -> bool:
