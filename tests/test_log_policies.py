@@ -155,3 +155,9 @@ def test_a_record_that_filled_up_is_used_as_far_as_it_is_whole(store, monkeypatc
     record = Record.of(steps := steps_of(store, "run"))
     assert len(record.steps) == record.count.sum() < sum(steps["count"].to_pylist())
     assert record.action[record.steps].tolist() == log.log.steps.action[: len(record.steps)].tolist()
+
+
+def test_a_few_episodes_do_not_lose_the_state_for_want_of_evidence():
+    ours, _, rules = zip(*(random_logs.gains(seed, skill=0.5, episodes=10) for seed in range(8)), strict=True)
+    assert min(rules) > 1
+    assert np.mean(ours) > 0.05

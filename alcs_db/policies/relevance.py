@@ -227,6 +227,8 @@ def irrelevant_attributes(record: Record, with_action: bool) -> frozenset[int]:
     if with_action:
         selection.keep_what_actions_may_depend_on()
     selection.keep_what_costs_little()
+    if with_action and not selection.kept and not record.has_single_steps:
+        return frozenset()  # One action throughout can go round in circles, and a log has no play to show that.
     steps_per_pair = record.count.sum() / (numbered(selection.groups[record.here], record.action).max() + 1)
     if (not selection.kept or steps_per_pair < _ENOUGH_TO_POOL) and not shows_chance(record):
         return frozenset()  # A few steps that never disagree may be an exact table, in which every attribute counts.
