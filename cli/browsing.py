@@ -8,6 +8,7 @@ import typer
 from alcs_db.errors import InputError, abridged
 
 from . import options as opt
+from .figures import with_errors
 from .output import say, show
 
 app = typer.Typer()
@@ -33,7 +34,7 @@ def runs(
         tags=tag or (),
         parameters=opt.assignments(param),
     )
-    show(rows, form)
+    show(with_errors(rows) if form in (None, opt.Format.TABLE) else rows, form)
 
 
 @app.command()

@@ -5,16 +5,20 @@ import alcs_db as alcs
 from .output import say, show
 
 
-def show_play(rows: "alcs.Rows") -> None:
-    from alcs_db.learners.metrics import ERROR_OF, FROZEN, PRECISION
+def with_errors(rows: "alcs.Rows") -> "alcs.Rows":
+    """Each standard error joins its mean in one cell, and the counts of trials are left out."""
     from alcs_db.rows import with_error
 
-    shown = [{name: value for name, value in row.items() if name not in PRECISION} for row in rows]
-    for name, error in ERROR_OF.items():
-        if any(row.get(error) for row in rows):
-            for cells, row in zip(shown, rows, strict=True):
-                cells[name] = with_error(row[name], row[error])
-    show(alcs.Rows.of(shown, [name for name in rows.arrow.column_names if name not in PRECISION]), None)
-    if counts := sorted({trials for row in rows if (trials := row.get(FROZEN.trials))}):
+    names, table = rows.arrow.column_names, rows.arrow
+    for at, name in enumerate(names):
+        if f"{name}_error" in names and any(errors := rows[f"{name}_error"]):
+            table = table.set_column(at, name, [list(map(with_error, rows[name], errors))])
+    precision = [name for name in names if name.endswith(("steps_error", "reward_error", "_trials"))]
+    return alcs.Rows(table.drop_columns(precision))
+
+
+def show_play(rows: "alcs.Rows") -> None:
+    show(with_errors(rows), None)
+    if counts := sorted({trials for row in rows if (trials := row.get("frozen_trials"))}):
         trials = " or ".join(f"{count:,}" for count in counts)
         say(f"Frozen play is a mean over {trials} trials, and ± gives a mean's standard error.")

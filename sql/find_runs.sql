@@ -27,10 +27,14 @@ WITH
     ),
     final AS (
         PIVOT (SELECT run_id, name, value FROM metric SEMI JOIN chosen USING (run_id) WHERE label = 'final')
-        ON name IN ('knowledge', 'steps', 'frozen_steps', 'reward', 'frozen_reward') USING max(value)
+        ON name IN (
+            'knowledge', 'steps', 'frozen_steps', 'reward', 'frozen_reward',
+            'frozen_trials', 'steps_error', 'frozen_steps_error', 'reward_error', 'frozen_reward_error'
+        ) USING max(value)
     )
 SELECT
     run, learner, environment, slip, seed, trials, status, rules, knowledge, steps, frozen_steps, reward, frozen_reward,
-    coalesce(labels, []) AS populations, tags, experiment, note, started_at
+    coalesce(labels, []) AS populations, tags, experiment, note, started_at,
+    frozen_trials::BIGINT AS frozen_trials, steps_error, frozen_steps_error, reward_error, frozen_reward_error
 FROM chosen LEFT JOIN held USING (run_id) LEFT JOIN final USING (run_id)
 ORDER BY run_id

@@ -77,7 +77,9 @@ SELECT
     m.exploit_trials, m.frozen_trials, m.random_trials,
     m.steps_error, m.reward_error, m.frozen_steps_error, m.frozen_reward_error,
     m.random_steps_error, m.random_reward_error,
-    CASE WHEN m.run_id IS NOT NULL THEN task_of(run.environment) END AS measured_in,
+    CASE WHEN m.run_id IS NOT NULL THEN
+        task_of(run.environment) || CASE WHEN m.changed_code THEN ', after its code had changed' ELSE '' END
+    END AS measured_in,
     CASE WHEN p.learner = 'policy' THEN p.parameters ->> '$.policy.lacks' END AS lacks
 FROM population AS p
 JOIN run USING (run_id)
@@ -100,6 +102,7 @@ LEFT JOIN (
         max(value) FILTER (name = 'random_reward') AS random_reward,
         max(value) FILTER (name = 'accuracy') AS accuracy,
         max(value) FILTER (name = 'unmet') AS unmet,
+        bool_or(name = 'changed_code') AS changed_code,
         max(value) FILTER (name = 'exploit_trials')::BIGINT AS exploit_trials,
         max(value) FILTER (name = 'frozen_trials')::BIGINT AS frozen_trials,
         max(value) FILTER (name = 'random_trials')::BIGINT AS random_trials,

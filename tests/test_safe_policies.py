@@ -1,5 +1,6 @@
 """Where trials can be played, a policy is for its own task and rules, and never clearly worse than what it replaces."""
 
+import subprocess
 from collections import Counter
 from itertools import product
 from pathlib import Path
@@ -7,7 +8,7 @@ from random import Random
 
 import numpy as np
 import pytest
-from samples import SHAPES, population, random_rules
+from samples import ALCS, SHAPES, population, random_rules
 from scipy import sparse
 from users_problems import Hanoi, Machine, Queue, Ring, Ward
 
@@ -158,3 +159,29 @@ def test_choosing_reports_its_progress(trained, monkeypatch):
     with reporting_to(lambda done, total, what: stages.add((what, 0 <= done <= total))):
         alcs.policy(trained, "acs2-1", play=5000)
     assert {("Searching for a short list", True), ("Playing", True), ("Measuring the policy", True)} <= stages
+
+
+COINS = """
+import gymnasium
+
+class Coins(gymnasium.Env):
+    action_space = observation_space = gymnasium.spaces.Discrete(2)
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        return 0, {{}}
+
+    def step(self, action):
+        return 1, self.np_random.normal({prize} * action), True, False, {{}}{remark}
+"""
+
+
+@pytest.mark.parametrize("prize", [1, -1])
+def test_after_an_edit_of_the_environment_a_policy_is_refused_or_its_figures_say_so(store, prize):
+    Path("coins.py").write_text(COINS.format(prize=1, remark=""))
+    alcs.train(store, "acs2", "coins.py:Coins", name="run", trials=300, seed=1)
+    Path("coins.py").write_text(COINS.format(prize=prize, remark=" or None"))
+    result = subprocess.run([ALCS, "policy", "run"], capture_output=True, text=True)
+    assert ("another task" in result.stderr, result.returncode) == ((False, 0) if prize == 1 else (True, 1))
+    places = ["coins.py:Coins", "coins.py:Coins, after its code had changed"]
+    assert store.populations_of("run")["measured_in"] == places[: 2 if prize == 1 else 1]

@@ -138,19 +138,21 @@ def with_play(store: Store, rows: Sequence[dict[str, Any]]) -> list[dict[str, An
 def on_same_trials(
     store: Store, references: Sequence[str], figures: Sequence[dict[str, Any]], environment: Environment | None = None
 ) -> list[dict[str, Any]]:
-    """The `figures` of populations in their own `environment` or a given one, measured again if their trials differ.
+    """The `figures` of populations in their own `environment` or a given one, measured again if their trials differ,
+    or if they were measured in different versions of it.
 
     Trials follow from a run's seed. The first population's are played, as many as the fewest.
     """
     seeds = [store.run(split_reference(reference)[0]).seed or 0 for reference in references]
     counts = [own.get(FROZEN.trials) for own in figures]
     is_alike = len(set(counts)) == len(set(seeds)) == 1
-    if is_alike or any(own.get(FROZEN.steps) is None for own in figures):
+    is_one_task = len({own["measured_in"] for own in figures if own.get("measured_in")}) <= 1
+    if (is_alike and is_one_task) or any(own.get(FROZEN.steps) is None for own in figures):
         return list(figures)
     rounds = max(1, min(filter(None, counts), default=ROUNDS * EXPLOIT_TRIALS) // ROUNDS)
     return [
         own
-        if (seed, count) == (seeds[0], ROUNDS * rounds)
+        if is_one_task and (seed, count) == (seeds[0], ROUNDS * rounds)
         else own | evaluate(store, reference, trials=rounds, seed=seeds[0], environment=environment)[0]
         for reference, own, seed, count in zip(references, figures, seeds, counts, strict=True)
     ]

@@ -73,6 +73,7 @@ def _from_gymnasium(spec: EnvironmentSpec, bins: Bins | None, named: bool) -> En
             raise InputError(f"The environment {spec.id} cannot be made from its record. Name it, or pass the object.")
         trust.check_named(spec)
         maker, spec = makers.maker_of(spec), from_gymnasium.unrendered(spec)
+        spec = spec.model_copy(update={"digest": maker.digest})  # of the code that will be played
     made = from_gymnasium.from_record(maker, _with_secrets(spec.model_copy(update={"live": False})), bins, named)
     _with_secrets(made.spec)
     if named:

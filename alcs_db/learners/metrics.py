@@ -35,6 +35,7 @@ PLAYED = ("steps", "reward", "frozen_steps", "frozen_reward")
 NAMES = ("rules", "reliable", "knowledge", "specificity", "ep_error", *PLAYED, "accuracy", "unmet")
 SELDOM = ("accuracy", "unmet")  # only logs and policies have them
 RANDOM = ("random_steps", "random_reward")  # of the environment, to set beside the rules' own
+CHANGED_CODE = "changed_code"  # It marks figures from an environment whose class was edited after training.
 LEGEND = (
     "steps and reward are the CRACS paper's, whose evaluation goes on learning rewards. "
     "frozen_steps and frozen_reward are for the rules exactly as stored."
@@ -109,6 +110,8 @@ def measure(population: Population, environment: Environment | None) -> Metrics:
     found |= {"rules": len(population), "specificity": specificity(population)}
     if environment:
         environment.check_fits(population)
+        if environment.spec.has_other_code_than(population.environment):
+            found[CHANGED_CODE] = 1
     if population.is_policy:
         return found
     found["reliable"] = int((population.column("quality") > population.settings.theta_r).sum())

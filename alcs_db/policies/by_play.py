@@ -9,12 +9,12 @@ from typing import Any
 
 import numpy as np
 
-from alcs_db.errors import InputError
 from alcs_db.learners.evidence import hiding_state
 from alcs_db.policies import teachers
 from alcs_db.policies.candidates import CHANCE, RULES, Candidate, Lists
 from alcs_db.policies.playing import CLEARLY, Player, Trial, Way, behind, race
 from alcs_db.policies.record import Record
+from alcs_db.policies.same_task import check_same_task
 from alcs_db.policies.search import Search
 from alcs_db.policies.source_rules import SourceRules
 from alcs_db.rules.decision_list import DecisionList, ListRule
@@ -41,11 +41,11 @@ class _Share:
 _CHECKING_TRIALS = 300
 _AS_WELL = 0.5  # standard errors
 _SUSPECT = 2  # standard errors behind the rules or chance, at which a list is no longer taken on trust
+_LEARNED_BY_HEART = 40  # rules
 _TEACHERS_IMITATED = 2
 _IMITATION_EFFORT = 0.25
 _NEARLY_WHOLE = 3  # How many of a teacher's longest lists go straight to the last race.
 _SHORTEST = slice(1, 5)  # Its shortest have a race of their own, in which a single rule has no part.
-_SURE_REWARD_STEPS = 10  # on record with the same reward
 _STEPS_OF_A_FORECAST = 100  # that a rule's outcomes count for, against those of play
 
 
@@ -63,26 +63,6 @@ class ByPlay:
         self._plan, self._rules, self._record, self._met = plan, rules, record, met
         self._model, self.player, self._ordered = plan.search.model, player, ordered
         self._chance = teachers.by_chance(self._model, player.view)
-
-    def _check_same_rewards(self, record: Record, trials: Sequence[Trial]) -> None:
-        """An environment's code, or an object, can have been changed since the run."""
-        sure = np.flatnonzero((record.count >= _SURE_REWARD_STEPS) & (record.reward_variance == 0))
-        steps = zip(*(column[sure].tolist() for column in (record.here, record.action, record.following)), strict=True)
-        paid = {
-            (record.perceptions[here], action, record.perceptions[following]): reward
-            for (here, action, following), reward in zip(steps, record.reward[sure].tolist(), strict=True)
-        }
-        agrees = Counter[bool]()
-        for trial in trials:
-            seen = list(map(self.player.seen, trial.observations))
-            for here, action, following, reward in zip(seen, trial.actions, seen[1:], trial.rewards, strict=False):
-                if (recorded := paid.get((here, action, following))) is not None and (recorded or reward):
-                    agrees[abs(recorded - reward) <= 1e-6 * abs(recorded)] += 1
-        if agrees[False] > max(agrees[True], _SURE_REWARD_STEPS) and not record.reward_variance.any():
-            raise InputError(
-                f"{self.player.environment.spec.id} no longer pays what it paid in training, so this is another task. "
-                "To plan for it, train in it first."
-            )
 
     def _belies_the_model(self, trials: Sequence[Trial]) -> bool:
         """Whether play met other outcomes than the model has, or ones that depend on the way there."""
@@ -109,7 +89,7 @@ class ByPlay:
         trials = [
             one for way in ways for one in self.player.follow(way, first, _Share.CHECKING_THE_MODEL, _CHECKING_TRIALS)
         ]
-        self._check_same_rewards(self._record, trials)
+        check_same_task(self._record, self.player, trials, self._rules.population)
         return self._belies_the_model(trials)
 
     def _best_first(self, ways: Sequence[teachers.Teacher], share: float) -> tuple[list[teachers.Teacher], list[float]]:
@@ -128,7 +108,9 @@ class ByPlay:
             teachers.planned(model, player.view),
             *(teachers.own_choices(one, self._met, player.view) for one in own),
         ]
-        found, _ = self._best_first([*found, self._chance], _Share.FIRST_RACE_OF_TEACHERS)
+        found, _ = self._best_first(
+            [*found, *teachers.generalised(model, player.view), self._chance], _Share.FIRST_RACE_OF_TEACHERS
+        )
         better = teachers.improved(model, rules, found, player, _Share.IMPROVING)
         found, lags = self._best_first([*found[:_TEACHERS_IMITATED], *better], _Share.SECOND_RACE_OF_TEACHERS)
         imitations = []
@@ -156,9 +138,9 @@ class ByPlay:
         shortest: list[Candidate] = []  # which can do better than their teacher, by leaving out its noise
         for lists in self._imitations:
             longest = lists.best(most_rules)
-            shorter = lists.shorter_than(len(longest))
-            candidates += [longest, *shorter[-_NEARLY_WHOLE:]]
-            shortest += shorter[:-_NEARLY_WHOLE][_SHORTEST]
+            shorter = lists.drafts_shorter_than(len(longest))
+            candidates += [longest, *map(lists.listed, shorter[-_NEARLY_WHOLE:])]
+            shortest += map(lists.listed, shorter[:-_NEARLY_WHOLE][_SHORTEST])
         if shortest:
             candidates.append(self._raced(shortest, _Share.RACE_OF_THE_SHORTEST))
         return self._raced(candidates, _Share.RACE_OF_LISTS)
@@ -176,6 +158,9 @@ class ByPlay:
 
     def best(self, most_rules: int | None) -> Candidate:
         """Each stage is reached only if the list of the last may be worse than the rules or than chance."""
+        if not self.misled and self._model.is_thin:
+            # A long plan over a thin record has learned by heart which actions happened to be tried.
+            self.misled = len(self._plan.best(None, quickly=True)) > _LEARNED_BY_HEART
         if not self.misled:
             lags = self._lags(chosen := self._plan.best(most_rules))
             # A list that is held to a few rules is expected to fall behind them, which says nothing of the model.

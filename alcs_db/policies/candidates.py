@@ -13,6 +13,7 @@ from alcs_db.rules.transitions import Perception
 
 # Whom a list follows, as its record says.
 PLAN, RULES, LOG, PLAY, CHANCE = "the plan", "the rules", "the log", "play", "chance"
+SUMS = "values summed over attributes"
 
 
 @dataclass(frozen=True)
@@ -50,4 +51,8 @@ class Lists:
 
     def shorter_than(self, length: int, effort: float = 1) -> list[Candidate]:
         """Lists of rising length, each better than those before it."""
-        return [self.listed(found) for found in self.search.sweep(length, effort) if len(found.drafts) < length]
+        return list(map(self.listed, self.drafts_shorter_than(length, effort)))
+
+    def drafts_shorter_than(self, length: int, effort: float = 1) -> list[Scored]:
+        """The same before they are pruned, which takes a while for each."""
+        return [found for found in self.search.sweep(length, effort) if len(found.drafts) < length]

@@ -83,6 +83,11 @@ class Conditions:
         packed = np.frombuffer(perceptions.to_bytes(-(-self.size // 8), "little"), np.uint8)
         return np.unpackbits(packed, count=self.size, bitorder="little")
 
+    def flags_of(self, sets: Sequence[int]) -> NDArray[np.uint8]:
+        """A row of `flags` for each of the sets."""
+        packed = np.frombuffer(b"".join([own.to_bytes(-(-self.size // 8), "little") for own in sets]), np.uint8)
+        return np.unpackbits(packed.reshape(len(sets), -1), axis=1, count=self.size, bitorder="little")
+
     def any_of(self, perceptions: int, random: Random) -> int:
         """Those after a long gap are likelier, which a search can bear."""
         skipped = random.randrange(perceptions.bit_length())

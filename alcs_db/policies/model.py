@@ -22,6 +22,7 @@ FORESEEN = 0.5  # the count that the outcomes of an untried action share, where 
 _PRECISION = 1e-12
 _TIE = 1e-9  # of the largest value
 _REDRAWS = 64
+_THIN = 0.25  # the share of choices that are untried
 
 
 @dataclass(frozen=True)
@@ -72,6 +73,12 @@ class LearnedModel:
     @cached_property
     def counts(self) -> Floats:
         return self._per_pair(self.outcomes.count)
+
+    @property
+    def is_thin(self) -> bool:
+        """Whether chance plays a part, and yet many of the open choices were never tried."""
+        untried = (self.counts < 1)[~self.is_barred]
+        return bool(untried.mean() >= _THIN and self.errors.any())
 
     @cached_property
     def _chance(self) -> Floats:

@@ -63,11 +63,8 @@ class Scorer:
         return sum(own & barred for own, barred in zip(decided, self.barred, strict=True))
 
     def _choices(self, decided: Sequence[int]) -> Choices:
-        choices = np.zeros(self.conditions.size, np.intp)
-        for choice, perceptions in enumerate(decided):
-            if choice and perceptions:
-                choices[self.conditions.flags(perceptions).view(bool)] = choice
-        return choices
+        used = [choice for choice, perceptions in enumerate(decided) if perceptions]
+        return np.asarray(np.array(used)[self.conditions.flags_of([decided[choice] for choice in used]).argmax(axis=0)])
 
     def _decided(self, drafts: Sequence[Draft]) -> tuple[int, ...]:
         decided, left = [0] * len(self.model.acts), self.conditions.everything

@@ -90,7 +90,7 @@ class Search:
     def _costs_of_dropping(self, found: Scored) -> Floats:
         """For each rule but the last, what its perceptions would lose at the next one, if visits stayed as they are."""
         model, drafts = self.model, found.drafts
-        matches = np.array([self.conditions.flags(draft.matched) for draft in drafts], bool)
+        matches = self.conditions.flags_of([draft.matched for draft in drafts]).view(bool)
         at, first = np.arange(matches.shape[1]), matches.argmax(axis=0)
         matches[first, at], matches[-1] = False, True
         choices = np.array([draft.choice for draft in drafts])

@@ -13,7 +13,8 @@ from alcs_db.learners.evaluation import player_of
 from alcs_db.learners.evidence import hiding_state
 from alcs_db.learners.list_play import first_allowed
 from alcs_db.learners.playing import Limit
-from alcs_db.policies.candidates import CHANCE, PLAN, PLAY, RULES
+from alcs_db.policies.additive import additive_advantages
+from alcs_db.policies.candidates import CHANCE, PLAN, PLAY, RULES, SUMS
 from alcs_db.policies.model import LearnedModel
 from alcs_db.policies.playing import Player, Trial
 from alcs_db.policies.record import Floats, View
@@ -47,6 +48,14 @@ def _anything(model: LearnedModel) -> Act:
 def planned(model: LearnedModel, view: View) -> Teacher:
     best = [[model.acts[choice] for choice in np.flatnonzero(row == 0).tolist()] for row in model.regrets]
     return Teacher(PLAN, dict(zip(model.perceptions, best, strict=True)), _anything(model), view)
+
+
+def generalised(model: LearnedModel, view: View) -> Iterator[Teacher]:
+    """Where the record is thin, one that takes the action with the best sum over attributes."""
+    if model.is_thin and (advantages := additive_advantages(model)) is not None:
+        best = np.where(model.is_barred, -np.inf, advantages).argmax(axis=1).tolist()
+        acts = {perception: [model.acts[choice]] for perception, choice in zip(model.perceptions, best, strict=True)}
+        yield Teacher(SUMS, acts, _anything(model), view)
 
 
 def by_chance(model: LearnedModel, view: View) -> Teacher:

@@ -115,6 +115,10 @@ class EnvironmentSpec(Checked):
     def document(self) -> dict[str, Any]:
         return {"id": self.id, "slip": self.slip, **self.model_dump(exclude_defaults=True)}
 
+    def has_other_code_than(self, recorded: "EnvironmentSpec | None") -> bool:
+        """Whether a user's class has been edited since it was recorded, which may or may not have changed the task."""
+        return bool(self.digest and recorded and recorded.digest and self.digest != recorded.digest)
+
     def difference_from(self, recorded: "EnvironmentSpec") -> str | None:
         """The first way in which this is another environment than the recorded one."""
         # What the record has marked is a secret here too, however it was given this time.

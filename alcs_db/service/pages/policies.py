@@ -32,10 +32,9 @@ _EFFORT = 0.25  # of the usual search for shorter lists, so that all of them fit
 
 
 def _lacks(policy: Population, row: Mapping[str, Any]) -> str | None:
-    """What its record says. The shorter lists on the slider may have nothing there, however badly they play."""
-    if lacks := record_of(policy).lacks:
-        return lacks
-    return "It clearly earns less than random actions do." if earns_less_than_chance(row) else None
+    """What its record says, and what its figures show. Only the longest list was held to chance as it was chosen."""
+    measured = "It clearly earns less than random actions do." if earns_less_than_chance(row) else None
+    return " ".join(filter(None, [record_of(policy).lacks, measured])) or None
 
 
 def _shown(policy: Population, row: Mapping[str, Any]) -> Reply:

@@ -44,6 +44,7 @@ function reveal(marker) {
 }
 
 // `draw` gives a cell's `fill`, `style`, `content`, `href` and the words that `says` it, as far as it has them.
+// Its `notes` are short marks for what those words spell out, so they lie over the link and are not read aloud.
 export function maze({ grid, names, cells }, title, draw, over) {
   const square = (props) =>
     h("rect", { x: 1 - SIZE / 2, y: 1 - SIZE / 2, width: SIZE - 2, height: SIZE - 2, rx: 3, ...props });
@@ -52,7 +53,7 @@ export function maze({ grid, names, cells }, title, draw, over) {
   const drawn = cells.map((cell) => ({ cell, ...(cell.choice ? draw(cell) : {}) }));
   const entry = drawn.find((one) => one.href && one.style === "chosen") ?? drawn.find((one) => one.href);
   const open = drawn.map((one) => {
-    const { cell, fill = "#fff", style, content, href, says } = one;
+    const { cell, fill = "#fff", style, content, notes, href, says } = one;
     const { row, column } = cell;
     if (!cell.choice)
       return placed(row, column, square({ class: "exit" }), label(0, 4, names[grid[row][column]], null));
@@ -64,9 +65,9 @@ export function maze({ grid, names, cells }, title, draw, over) {
       style === "chosen" && h("g", { draw: reveal }),
     );
     const name = `Cell ${nameOf(cell)}${says ? `: ${says}` : ""}`;
-    return href
-      ? h("a", { href, "data-cell": nameOf(cell), tabindex: one === entry ? 0 : -1, "aria-label": name }, shape)
-      : shape;
+    const link = { href, "data-cell": nameOf(cell), tabindex: one === entry ? 0 : -1, "aria-label": name };
+    const marks = notes && h("g", { class: "notes", "aria-hidden": "true" }, placed(row, column, notes));
+    return [href ? h("a", link, shape) : shape, marks];
   });
   const otherWalls = grid.flatMap((line, row) =>
     [...line].map(

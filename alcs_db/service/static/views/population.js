@@ -59,9 +59,9 @@ function policyMaze(marked, { maze: layout }) {
       fill: `hsl(205 70% ${value == null ? 100 : 97 - (24 * (value - low)) / (high - low || 1)}%)`,
       style: (marked.includes(nameOf(cell)) && "chosen") || null,
       href: changed({ at: nameOf(cell), example: null }),
-      says,
-      content: [
-        arrows(chances),
+      says: cell.alias ? `${says}; look-alike ${cell.alias}` : says,
+      content: arrows(chances),
+      notes: [
         rule === null && label(0, 4, "?", null),
         further > 0 && label(15, -13, `+${further}`),
         cell.alias && label(-16, -13, cell.alias, "small alias"),
