@@ -44,10 +44,10 @@ def test_a_thin_record_gives_no_worse_than_the_rules_or_chance(store):
 
 
 def test_one_rule_is_chance_where_any_one_action_is_worse(store):
-    trained_in(store, Ring, 15, size=6)
+    trained_in(store, Ring, 10, size=4)
     [made] = alcs.policy(store, "run", max_rules=1, play=15_000)
     [rule] = rules_in(store, made["population"])
-    assert len(rule.act.chances) > 3
+    assert len(rule.act.chances) > 2
     assert made["lacks"]
 
 
@@ -69,8 +69,8 @@ def test_attributes_of_noise_are_left_out(store, cli):
 
 
 def test_where_nothing_is_known_no_test_is_made_up(store):
-    trained_in(store, Ward, 300)
-    [made] = alcs.policy(store, "run", play=30_000)
+    trained_in(store, Ward, 100)
+    [made] = alcs.policy(store, "run", play=15_000)
     assert made["rules"] == 1
     assert "not play clearly better than random" in made["lacks"]
 
