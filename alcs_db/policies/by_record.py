@@ -16,6 +16,7 @@ from alcs_db.rules.decision_list import is_bin
 from alcs_db.rules.population import Population
 
 _LEAD_FOR_BREVITY = 0.25  # the share of the plan's lead over the log that may be given up for a shorter list
+_DOUBT = 4  # That lead counts only beyond so many times what a plan gains from luck.
 _THIN = 0.05  # the share of decisions at perceptions that the record lacks, from which that is pointed out
 
 
@@ -42,7 +43,8 @@ def lists_without_play(
     (model, lead), has_bins = log_plan(record, openings, gamma), bool(spec and spec.bins)
     ordered = ordered_attributes(model, place, has_bins)
     if not ((has_bins and _moves_between_bins(record)) or outcomes_depend_on_the_way(record)):
-        tolerance = min(model.tolerance(seed), _LEAD_FOR_BREVITY * lead / TOLERANCES_LOST)
+        luck = model.tolerance(seed)
+        tolerance = min(luck, _LEAD_FOR_BREVITY * max(0, lead - _DOUBT * luck) / TOLERANCES_LOST)
         search = Search(model, ordered, seed, tolerance=tolerance)
         return Lists(PLAN, search, place, guards_of(model, search.conditions))
     if not (spec and spec.log):
