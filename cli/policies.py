@@ -36,7 +36,7 @@ def policy(
     populations: opt.References,
     max_rules: Annotated[int | None, typer.Option(min=1, metavar="N", help="The best list of at most N rules.")] = None,
     label: Annotated[str | None, typer.Option(help="Default: policy, or policy-N with --max-rules.")] = None,
-    gamma: Annotated[float | None, typer.Option(help="The discount to plan with. Default: 0.99 to 0.999.")] = None,
+    gamma: Annotated[float | None, typer.Option(help="The discount to plan with. Default: to suit the task.")] = None,
     play: Annotated[
         int | None, typer.Option(min=0, metavar="STEPS", help="Of play that may go into choosing. Default: 300,000.")
     ] = None,

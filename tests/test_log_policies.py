@@ -1,5 +1,7 @@
 """A log's policy keeps to what the log supports, and departs from it only on evidence."""
 
+from pathlib import Path
+
 import gymnasium
 import numpy as np
 import pyarrow as pa
@@ -161,3 +163,55 @@ def test_a_few_episodes_do_not_lose_the_state_for_want_of_evidence():
     ours, _, rules = zip(*(random_logs.gains(seed, skill=0.5, episodes=10) for seed in range(8)), strict=True)
     assert min(rules) > 1
     assert np.mean(ours) > 0.05
+
+
+def cut_at(limit, episodes, step):
+    """`step` gives the action, the reward and whether the task ends, for a draw from 0 to 1. There is one state."""
+    random, rows = np.random.default_rng(0), []
+    for episode in range(episodes):
+        for number in range(1, limit + 1):
+            action, reward, ends = step(random.random())
+            rows.append((episode, 0, action, reward, 0, ends, number == limit and not ends))
+            if ends:
+                break
+    names = ["episode", "state", "action", "reward", "next_state", "terminated", "truncated"]
+    return pa.table(list(zip(*rows, strict=True)), names)
+
+
+@pytest.mark.parametrize(("limit", "each_step", "leaving"), [(20, -1, -60), (400, 1, 120)])
+def test_it_plans_for_trials_as_long_as_the_logs(store, limit, each_step, leaving):
+    """Going on earns -20 and 400 in a trial. A discount of 0.99 would put it at -100 and 100, and leave."""
+    log = cut_at(limit, 40, lambda draw: (1, leaving, True) if draw < 0.3 / limit else (0, each_step, False))
+    assert policy_from(store, log)[1].rules[0].act.actions == (0,)
+
+
+def test_a_loss_in_the_held_out_episodes_is_not_overlooked(store):
+    log = cut_at(20, 30, lambda draw: (1, 1.5, False) if draw < 0.1 else (0, 1.0, False)).to_pandas()
+    made, rules = policy_from(store, log)
+    assert (rules.rules[0].act.actions, "on the evidence of" in made["lacks"]) == ((1,), True)
+    store.delete("run")
+    for held_out in (4, 9):
+        log.loc[log.index[log.episode == held_out][-1], ["action", "reward"]] = 1, -200
+    made, rules = policy_from(store, log)
+    assert rules.rules[0].act.chances.get(0, 0) >= 0.9
+    assert "held-out episodes show a loss" in made["lacks"]
+
+
+def test_a_number_that_never_recurs_is_not_tested(store):
+    random = np.random.default_rng(0)
+    kinds, tickets = random.integers(3, size=150), random.integers(300, size=150)
+    actions = np.where(random.random(150) < 0.3, random.integers(3, size=150), kinds)
+    rewards = random.random(150) < np.where(actions == kinds, 0.8, 0.3)
+    states = np.column_stack([kinds, tickets]).tolist()
+    _, rules = policy_from(store, one_step_log(list(zip(states, actions.tolist(), 1.0 * rewards, strict=True))))
+    assert {attribute for rule in rules.rules for attribute in rule.tests} == {0}
+
+
+def test_it_says_so_where_a_removal_leaves_only_actions_that_were_never_logged(store):
+    alcs.train(store, "acs2", one_step_log([(0, 0, 1.0), (1, 1, 1.0)] * 50), name="run", seed=1)
+    for label, condition in (("some", "actions = '1'"), ("all", "true")):
+        Path(f"{label}.sql").write_text(f"SELECT rule_no, 'banned' AS reason FROM source WHERE {condition}")
+        alcs.compact(store, "run", method=f"{label}.sql")
+    assert "an action that the log never took there" in alcs.policy(store, "run:some")[0]["lacks"]
+    with pytest.raises(alcs.AlcsError, match="no action is left"):
+        alcs.policy(store, "run:all")

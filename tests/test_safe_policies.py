@@ -79,7 +79,7 @@ def test_a_policy_that_gets_nowhere_says_that_it_fails(store, cli):
     split = "row=5,column=5,passenger=5,destination=4"
     result = cli("train", "acs2", "Taxi-v4", "--split", split, "--trials", 10, "--seed", 1, "--name", "t", "--policy")
     assert (result.code, store.one("t:policy")["frozen_reward"]) == (0, -200)
-    assert "It fails" in result.err
+    assert "If the task has a goal, it fails." in result.err
 
 
 def test_outcomes_that_were_never_counted_are_no_evidence():
@@ -185,3 +185,20 @@ def test_after_an_edit_of_the_environment_a_policy_is_refused_or_its_figures_say
     assert ("another task" in result.stderr, result.returncode) == ((False, 0) if prize == 1 else (True, 1))
     places = ["coins.py:Coins", "coins.py:Coins, after its code had changed"]
     assert store.populations_of("run")["measured_in"] == places[: 2 if prize == 1 else 1]
+
+
+def test_imported_rules_are_rid_of_their_noise_by_play(store):
+    trained_in(store, Machine, 30, noise=3)
+    alcs.save(store, "bare", store.population("run"))
+    [made] = alcs.policy(store, "bare", play=40_000)
+    assert {attribute for rule in rules_in(store, "bare:policy") for attribute in rule.tests} == {3}
+    assert (made["model"], made["frozen_reward"] > 600) == ("play", True)
+
+
+def test_an_export_that_was_edited_is_left_alone(trained, cli):
+    alcs.policy(trained, "acs2-1", play=0)
+    for name in ("list.py", "list.sql"):
+        assert [cli("export", "acs2-1:policy", "-o", name).code for _ in range(2)] == [0, 0]
+        Path(name).write_text(edited := Path(name).read_text() + "\n")
+        assert cli("export", "acs2-1:policy", "-o", name).refused("no longer as alcs-db wrote it")
+        assert Path(name).read_text() == edited

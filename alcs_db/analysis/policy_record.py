@@ -6,6 +6,8 @@ from alcs_db.analysis.words import Words, listing
 from alcs_db.rules.decision_list import POLICY
 from alcs_db.rules.population import Population
 
+_BASES = {"steps": "the steps that training met", "play": "steps that were played for it"}
+
 
 class PolicyRecord(BaseModel):
     model: str | None = None
@@ -29,10 +31,10 @@ def _method(record: PolicyRecord) -> str:
     if record.chosen_by == "imitation":
         return f"It follows {record.teacher}."
     if record.chosen_by == "play":
-        cause = "Play did not bear out the plan" if record.model == "steps" else "No rewards are on record"
+        cause = "Play did not bear out the plan" if record.model != "rules" else "No rewards are on record"
         return f"{cause}, so {trials} chose it."
     if record.chosen_by == "model":
-        basis = "the steps that training met" if record.model == "steps" else "the rules' predictions"
+        basis = _BASES.get(str(record.model), "the rules' predictions")
         return f"It was planned over {basis}" + (f", and checked in {trials}." if record.play_trials else ".")
     return "How it was chosen is not on record."
 

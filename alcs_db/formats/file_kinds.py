@@ -7,7 +7,8 @@ import zlib
 from contextlib import suppress
 from pathlib import Path
 
-EXPORTED = "Written by `alcs export`, which replaces this file for as long as this line starts it."
+_BY_EXPORT = "Written by `alcs export`"
+EXPORTED = f"{_BY_EXPORT}, which knows its own files by this line."
 SIGNATURE = "Written by alcs-db, a rule store"  # for the metadata of figures
 
 STORE, ARCHIVE = "a store", "an archive"
@@ -29,8 +30,8 @@ _STARTS = {
     _SVG: rb"(?s)(?><\?xml[^>]*>|<!--.*?-->|<!DOCTYPE svg[^>]*>|\s)*<svg",
     "a LaTeX table": rb"\\begin\{tabular\}",
     "a Markdown table": rb"\|.*\|\r?\n\| ?-",
-    MODULE: re.escape(f"# {EXPORTED}".encode()),
-    EXPRESSION: re.escape(f"-- {EXPORTED}".encode()),
+    MODULE: re.escape(f"# {_BY_EXPORT}".encode()),
+    EXPRESSION: re.escape(f"-- {_BY_EXPORT}".encode()),
     _JSON_POPULATION: rb'(?s)\s*\{.*"alcs-population/',
     _CSV_POPULATION: rb'[^\n]*\babout\b[^\n]*\n(?s:.*)"\{""format"": ""alcs-population/',
     "rows in JSON": rb"\s*\[\s*[{\]]",

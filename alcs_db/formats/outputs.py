@@ -9,7 +9,7 @@ from pathlib import Path
 
 from alcs_db.errors import ConflictError, InputError
 from alcs_db.formats import receipts
-from alcs_db.formats.file_kinds import ARCHIVE, EXPRESSION, MODULE, STORE, kind_of, says_it_is_ours
+from alcs_db.formats.file_kinds import ARCHIVE, STORE, kind_of, says_it_is_ours
 from alcs_db.formats.file_kinds import EXPORTED as EXPORTED
 from alcs_db.scratch import is_scratch, scratch_beside
 
@@ -50,8 +50,7 @@ def _hash_if_replaceable(path: Path, new: Path, new_hash: str, vouched_for: bool
     if kind != (new_kind := kind_of(new, path)):
         raise _left_alone(path, f"is {kind}, not {new_kind}")
     old_hash, written_here = receipts.content_hash(path), receipts.written_to(path)
-    # The first line of exported code tells its reader that it will be replaced, edited or not.
-    if old_hash == new_hash or old_hash in written_here or kind in (MODULE, EXPRESSION):
+    if old_hash == new_hash or old_hash in written_here:
         return old_hash
     if written_here:
         raise _left_alone(path, "is no longer as alcs-db wrote it")

@@ -4,6 +4,8 @@ A table of counts knows nothing of a perception that it has not met. A sum does,
 "restart whichever computer is down". Values need not add up, of course, so only play can say whether it is any good.
 """
 
+from typing import Any
+
 import numpy as np
 from scipy import sparse
 
@@ -34,7 +36,7 @@ def additive_advantages(model: LearnedModel) -> Floats | None:
     change = here - min(model.gamma, _FORESIGHT) * features[rows.following]
 
     def fitted(inputs: sparse.csr_array, targets: Floats, counts: Floats) -> Floats:
-        weighted = here.T * counts
+        weighted: Any = here.T * counts
         equations = (weighted @ inputs).toarray() + _SHRINKAGE * np.eye(size)
         return np.asarray(np.linalg.solve(equations, weighted @ targets))
 

@@ -131,7 +131,8 @@ def policy(
         populations: Each RUN, RUN:LABEL or group.
         max_rules: Give the best list that is found within so many rules.
         label: Of the results. Default: policy, or policy-N with a `max_rules` of N.
-        gamma: The discount to plan with. Default: the rules' own, brought within 0.99 to 0.999.
+        gamma: The discount to plan with. Default: the rules' own, brought within 0.99 to 0.999, unless
+            one that suits the step limit earns clearly more in a trial.
         play: About how many steps of play may go into choosing. With 0, the learned model alone decides.
         seed: Of the search. Default: the run's.
         environment: The object that the run was trained in, where no record can make it again.

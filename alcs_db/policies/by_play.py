@@ -173,19 +173,24 @@ class ByPlay:
             if (winner := self._raced([chosen, *fitting], _Share.RACE_WITH_WHAT_THE_USER_HAD)) is not chosen:
                 lags, self.misled = self._lags(chosen := winner), True
         lacks = _what_it_lacks(chosen, lags, most_rules)
-        if self._gets_nowhere(chosen):
+        if stuck := self._why_it_seems_stuck(chosen):
             cause = "The rules may not know the way." if most_rules is None else "It may need more rules."
-            lacks = f"It fails: in play it came to no end, and earned nothing. {lacks or cause}"
+            lacks = f"{stuck} {lacks or cause}"
         return replace(chosen, lacks=lacks)
 
-    def _gets_nowhere(self, chosen: Candidate) -> bool:
-        """Whether all its trials ran into their limit at one cost a step. That can still beat random actions."""
+    def _why_it_seems_stuck(self, chosen: Candidate) -> str | None:
+        """Its trials may all run into their limit at one reward a step, and still beat random actions."""
         trials = self.player.follow(chosen, self.player.fresh(), _Share.USAGE, _CHECKING_TRIALS)
-        rewards = {reward for trial in trials for reward in trial.rewards}
-        if any(trial.terminated for trial in trials) or len(rewards) > 1 or max(rewards) > 0:
-            return False
-        # In a task of avoiding costs, 0 at every step is the best there is.
-        return bool(max(rewards) < 0 or self._model.rewards[self._model.counts > 0].min(initial=0) >= 0)
+        reward, *others = {reward for trial in trials for reward in trial.rewards}
+        if others or reward > 0 or any(trial.terminated for trial in trials):
+            return None
+        outcomes = self._model.outcomes
+        known = outcomes.only(outcomes.count >= 1)
+        if known.reward.max(initial=0) > 0 or (reward == 0 and not known.reward.any()):
+            return "It fails: in play it came to no end, and earned nothing."
+        if reward == 0 or known.following.min(initial=0) < 0:
+            return None  # It avoids every cost, or the only ends that are known cost more.
+        return f"No trial came to an end, and each of its steps paid {reward:g}. If the task has a goal, it fails."
 
     def shorter_than(self, best: Candidate, effort: float) -> list[Candidate]:
         by_length: dict[int, list[Candidate]] = {}

@@ -1,23 +1,28 @@
 """Choosing a list where no trial can be played. What the record shows to have worked is then all that is safe."""
 
+from functools import cache, partial
+
 import numpy as np
+import pyarrow as pa
 
 from alcs_db.environments.environment import Environment
-from alcs_db.policies.candidates import LOG, PLAN, Candidate, Lists
+from alcs_db.policies.candidates import LOG, PLAN, Lists
 from alcs_db.policies.guards import guards_of
+from alcs_db.policies.horizon import suited_to_limit
 from alcs_db.policies.learning import Openings
 from alcs_db.policies.log_imitation import log_imitation
-from alcs_db.policies.log_order import outcomes_depend_on_the_way, without_time_limit
+from alcs_db.policies.log_order import outcomes_depend_on_the_way, time_limit, without_time_limit
 from alcs_db.policies.log_plan import log_plan
 from alcs_db.policies.record import Record
 from alcs_db.policies.search import TOLERANCES_LOST, Search
 from alcs_db.policies.wording import ordered_attributes
 from alcs_db.rules.decision_list import is_bin
 from alcs_db.rules.population import Population
+from alcs_db.rules.rule_tables import conforming
+from alcs_db.rules.transitions import TRANSITIONS
 
 _LEAD_FOR_BREVITY = 0.25  # the share of the plan's lead over the log that may be given up for a shorter list
 _DOUBT = 4  # That lead counts only beyond so many times what a plan gains from luck.
-_THIN = 0.05  # the share of decisions at perceptions that the record lacks, from which that is pointed out
 
 
 def _moves_between_bins(record: Record) -> bool:
@@ -32,18 +37,41 @@ def _logged_only(openings: Openings, record: Record) -> Openings:
     return Openings(logged, lambda seen: tuple(action for action in openings.at(seen) if action in logged) or logged)
 
 
+def with_warnings_from(steps: pa.Table, held_out: pa.Table | None) -> pa.Table:
+    """The steps to plan over. A loss unlike any among them is too much to overlook, so the held-out ones then join."""
+    if not (held_out and len(steps)):
+        return steps
+
+    def bounds(table: pa.Table) -> tuple[float, float]:
+        means, variances = (table[name].fill_null(0).to_numpy() for name in ("reward", "reward_variance"))
+        return float((means - 2 * np.sqrt(variances)).min()), float((means + 2 * np.sqrt(variances)).max())
+
+    (low, high), lowest_held_out = bounds(steps), bounds(held_out)[0]
+    is_alarming = lowest_held_out < low - (high - low)
+    return pa.concat_tables([steps, conforming(held_out, TRANSITIONS)]) if is_alarming else steps
+
+
 def lists_without_play(
-    record: Record, source: Population, openings: Openings, place: Environment | None, gamma: float, seed: int
+    record: Record,
+    source: Population,
+    openings: Openings,
+    place: Environment | None,
+    gamma: float,
+    suits_limit: bool,
+    seed: int,
 ) -> Lists | None:
-    """Planned where the record's values hold, and else imitating the log.
+    """Planned where the record's values hold, and else imitating the log. With `suits_limit`, `gamma` may give way.
 
     A run's own exploring is not worth imitating, so for that there is then nothing.
     """
     spec, record, openings = source.environment, without_time_limit(record), _logged_only(openings, record)
-    (model, lead), has_bins = log_plan(record, openings, gamma), bool(spec and spec.bins)
+    plan_with, has_bins = cache(partial(log_plan, record, openings)), bool(spec and spec.bins)
+    model, limit = plan_with(gamma).model, time_limit(record) or (spec and spec.max_steps)
     ordered = ordered_attributes(model, place, has_bins)
     if not ((has_bins and _moves_between_bins(record)) or outcomes_depend_on_the_way(record)):
-        luck = model.tolerance(seed)
+        if limit and suits_limit:
+            model = suited_to_limit(model, limit, lambda discount: plan_with(discount).model)
+        luck, lead = model.tolerance(seed), plan_with(model.gamma).lead
         tolerance = min(luck, _LEAD_FOR_BREVITY * max(0, lead - _DOUBT * luck) / TOLERANCES_LOST)
         search = Search(model, ordered, seed, tolerance=tolerance)
         return Lists(PLAN, search, place, guards_of(model, search.conditions))
@@ -51,20 +79,3 @@ def lists_without_play(
         return None
     imitation, tolerance = log_imitation(record, openings, gamma, has_bins)
     return Lists(LOG, Search(imitation, ordered, seed, tolerance=tolerance), place)
-
-
-def what_the_record_lacks(chosen: Candidate, record: Record | None, source: Population) -> str | None:
-    is_log, lacks = bool(source.environment and source.environment.log), []
-    if not is_log:
-        lacks.append("No play has checked it.")
-    if chosen.teacher == LOG:
-        lacks.append(
-            "Outcomes in the log depend on more than a perception shows, so it imitates the log. "
-            "It cannot see all that the log's player saw, and only play can tell how near it comes."
-        )
-    # As many steps as were at a perception met only once will be at one that was never met (Good, 1953).
-    if record and (unknown := np.count_nonzero(record.visits == 1) / record.visits.sum()) > _THIN:
-        lacks.append(
-            f"The record is thin: about {unknown:.0%} of steps come to new perceptions, where it can only guess."
-        )
-    return " ".join(lacks) or None

@@ -2,7 +2,8 @@
 
 from collections import Counter
 from dataclasses import replace
-from typing import Annotated
+from functools import partial
+from typing import Annotated, NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -13,14 +14,17 @@ from alcs_db.environments.environment import Environment
 from alcs_db.errors import InputError
 from alcs_db.policies import teachers
 from alcs_db.policies.by_play import ByPlay
-from alcs_db.policies.by_record import lists_without_play, what_the_record_lacks
+from alcs_db.policies.by_record import lists_without_play, with_warnings_from
 from alcs_db.policies.candidates import PLAN, RULES, Candidate, Lists
+from alcs_db.policies.caveats import caveats
+from alcs_db.policies.horizon import suited_to_limit
 from alcs_db.policies.learning import Openings, from_record, from_rules
+from alcs_db.policies.model import LearnedModel
 from alcs_db.policies.playing import Player
 from alcs_db.policies.record import Record, View
 from alcs_db.policies.relevance import irrelevant_attributes, shows_chance
 from alcs_db.policies.search import Search
-from alcs_db.policies.source_rules import SourceRules
+from alcs_db.policies.source_rules import SourceRules, evenly
 from alcs_db.policies.wording import ordered_attributes
 from alcs_db.rules.decision_list import POLICY, DecisionList
 from alcs_db.rules.parameters import Count
@@ -29,6 +33,7 @@ from alcs_db.rules.transitions import Perception
 
 _GAMMA = (0.99, 0.999)  # the rules' own is used if it lies between
 _PLAY_STEPS = 300_000
+_EXPLORING = 0.15  # the share of play that stands in for a record, where rules have none
 _PLAY_CELLS = 8_000_000  # steps times attributes, since wide observations are slow
 
 
@@ -46,9 +51,33 @@ def _view_of(record: Record, rules: SourceRules, can_play: bool) -> tuple[View, 
         return whole  # Questions that never recur may still have exact answers, which a list can find and play confirm.
     view, opened = View(irrelevant_attributes(record, with_action=not can_play)), dict[Perception, tuple[int, ...]]()
     for perception in record.perceptions if view.ignored else ():
-        if opened.setdefault(view(perception), actions := rules.open_at(perception)) != actions:
-            return whole  # What was taken out of the rules depends on an attribute that would be left out.
+        # An action stays open only if it is so whatever the attributes that are left out may show.
+        seen, actions = view(perception), rules.open_at(perception)
+        opened[seen] = tuple(action for action in opened.get(seen, actions) if action in actions)
+        if not opened[seen]:
+            return whole
     return (view, Openings(rules.actions, opened.__getitem__)) if view.ignored else whole
+
+
+class _Evidence(NamedTuple):
+    """The steps that a policy is planned over."""
+
+    origin: str  # as a policy's record names it: "steps" of training, of "play" since, or none but the "rules"
+    whole: Record | None
+    view: View
+    openings: Openings
+
+
+def _evidence(steps: pa.Table, rules: SourceRules, player: Player | None, can_play: bool) -> _Evidence:
+    """Rules without a record are planned over as they are, unless play shows that they tell noise apart."""
+    if len(steps):
+        trained = Record.of(steps)
+        return _Evidence("steps", trained, *_view_of(trained, rules, can_play))
+    if player:
+        played = Record.of(player.explore([rules, lambda seen: [evenly(rules.open_at(seen))]], _EXPLORING))
+        if (found := _Evidence("play", played, *_view_of(played, rules, can_play))).view.ignored:
+            return found
+    return _Evidence("rules", None, View(), Openings(rules.actions, rules.open_at))
 
 
 class Chooser:
@@ -56,45 +85,70 @@ class Chooser:
         self, source: Population, steps: pa.Table, place: Environment | None, options: Options, is_edited: bool = False
     ) -> None:
         """`steps` are the run's TRANSITIONS, without those held out. `is_edited` is as `SourceRules` takes it."""
-        self.source, self.options, seed = source, options, options.seed or 0
-        self.gamma = gamma = float(np.clip(source.settings.gamma, *_GAMMA)) if options.gamma is None else options.gamma
+        if is_edited and not len(source):
+            raise InputError("it has no rules, so no action is left for a policy to take.")
+        self.source, self.options, self._place, self._seed = source, options, place, options.seed or 0
+        self.gamma = float(np.clip(source.settings.gamma, *_GAMMA)) if options.gamma is None else options.gamma
         on_record = int(steps["action"].to_numpy().max(initial=0)) + 1
         self._actions = place.actions if place else max(source.action_span, on_record)
-        rules, playable = SourceRules(source, self._actions, is_edited), bool(place and place.playable)
+        self._rules, self._playable = SourceRules(source, self._actions, is_edited), bool(place and place.playable)
+        budget = min(_PLAY_STEPS, _PLAY_CELLS // max(1, source.attributes)) if options.play is None else options.play
+        player = Player(place, self.gamma, self._seed, budget) if place and self._playable and budget else None
 
         rewarded = steps.filter(steps["reward"].is_valid())
-        whole = Record.of(rewarded) if len(rewarded) else None
-        view, openings = _view_of(whole, rules, playable) if whole else (View(), Openings(rules.actions, rules.open_at))
-        self._record = record = whole and whole.seen_through(view)
-        self._ignored = sorted(view.ignored)
+        planned_over = with_warnings_from(rewarded, place.held_out if place else None)
+        self._uses_held_out = len(planned_over) > len(rewarded)
+        self._evidence = evidence = _evidence(planned_over, self._rules, player, self._playable)
+        self._record = evidence.whole and evidence.whole.seen_through(evidence.view)
 
-        budget = min(_PLAY_STEPS, _PLAY_CELLS // max(1, source.attributes)) if options.play is None else options.play
-        player = Player(place, gamma, seed, budget, view) if place and playable and budget else None
         self._by_play: ByPlay | None = None
-        if record and not playable and (lists := lists_without_play(record, source, openings, place, gamma, seed)):
-            self._lists = lists
-            return
-        if record:
-            # Rules cannot speak for a perception with attributes left out, or for an action that a mask may forbid.
-            model = from_record(None if source.masked or view.ignored else source, record, openings, gamma)
+        if self._record and not self._playable:
+            self._lists = self._lists_from(self._record)
         else:
-            model = from_rules(source, _starts(steps, player, playable), openings, gamma)
-        ordered = ordered_attributes(model, place, bool(source.environment and source.environment.bins))
+            model = self._model(steps, player)
+            self._lists = Lists(PLAN, Search(model, ordered := self._ordered(model), self._seed), place)
+            if player:
+                player.gamma = model.gamma
+                player.look_through(evidence.view)
+                self._by_play = ByPlay(self._lists, self._rules, self._record, self._met(model), player, ordered)
+        self.gamma = self._lists.search.model.gamma or self.gamma
+
+    def _model(self, steps: pa.Table, player: Player | None) -> LearnedModel:
+        (_, _, view, openings), source, record = self._evidence, self.source, self._record
+        if not record:
+            return from_rules(source, _starts(steps, player, self._playable), openings, self.gamma)
+        # Rules cannot speak for a perception with attributes left out, or for an action that a mask may forbid.
+        with_discount = partial(from_record, None if source.masked or view.ignored else source, record, openings)
+        if self._place and self.options.gamma is None and not record.has_single_steps:
+            return suited_to_limit(with_discount(self.gamma), self._place.max_steps, with_discount)
+        return with_discount(self.gamma)
+
+    def _ordered(self, model: LearnedModel) -> list[bool]:
+        return ordered_attributes(model, self._place, bool(self.source.environment and self.source.environment.bins))
+
+    def _met(self, model: LearnedModel) -> dict[Perception, float]:
+        """The steps at each whole perception that is known."""
+        whole, view = self._evidence.whole, self._evidence.view
         met = dict(zip(whole.perceptions, whole.visits.tolist(), strict=True)) if whole else {}
-        met = met if view.ignored else dict.fromkeys(model.perceptions, 1.0) | met
-        if record and not playable:  # Its values mislead and nothing can check them, so the rules' choices stand.
-            visits = dict(zip(record.perceptions, record.visits.tolist(), strict=True))
-            imitation = teachers.imitation(model, teachers.own_choices(rules, met, view), visits)
-            self._lists = Lists(RULES, Search(imitation, ordered, seed), place)
-            return
-        self._lists = Lists(PLAN, Search(model, ordered, seed), place)
-        if player:
-            self._by_play = ByPlay(self._lists, rules, record, met, player, ordered)
+        return met if view.ignored else dict.fromkeys(model.perceptions, 1.0) | met
+
+    def _lists_from(self, record: Record) -> Lists:
+        """Where no trial can be played."""
+        (_, _, view, openings), place, suits_limit = self._evidence, self._place, self.options.gamma is None
+        if lists := lists_without_play(record, self.source, openings, place, self.gamma, suits_limit, self._seed):
+            return lists
+        # The record's values mislead and nothing can check them, so the rules' own choices stand.
+        model = from_record(None, record, openings, self.gamma)
+        teacher = teachers.own_choices(self._rules, self._met(model), view)
+        visits = dict(zip(record.perceptions, record.visits.tolist(), strict=True))
+        return Lists(RULES, Search(teachers.imitation(model, teacher, visits), self._ordered(model), self._seed), place)
 
     def best(self) -> Candidate:
         most_rules = self.options.max_rules
         chosen = self._by_play.best(most_rules) if self._by_play else self._lists.best(most_rules)
-        lacks = [chosen.lacks if self._by_play else what_the_record_lacks(chosen, self._record, self.source)]
+        lacks = [chosen.lacks] if self._by_play else [*caveats(chosen, self._record, self.source)]
+        if self._uses_held_out:
+            lacks.append("The held-out episodes show a loss that the others do not, so it was planned over them too.")
         if chosen.found and (breaches := chosen.found.score.breaches.bit_count()):
             lacks.append(
                 f"At {breaches:,} known perceptions it takes an action that the rules or the log do not have there. "
@@ -135,9 +189,9 @@ class Chooser:
         """With the record of how it was chosen from the population with that label, and what was done `otherwise`."""
         tables = self._with_figures(chosen).tables()
         record = {"source": source, **self.options.model_dump(), **otherwise, "discount": self.gamma}
-        record |= {"model": "steps" if self._record else "rules", "teacher": chosen.teacher}
+        record |= {"model": self._evidence.origin, "teacher": chosen.teacher}
         record |= {"chosen_by": self._chosen_by, "play_trials": self._by_play.player.trials if self._by_play else 0}
-        record |= {"ignored": self._ignored, "lacks": chosen.lacks}
+        record |= {"ignored": sorted(self._evidence.view.ignored), "lacks": chosen.lacks}
         return replace(self.source, **tables, learner=POLICY, parameters={POLICY: record}, action_count=self._actions)
 
 

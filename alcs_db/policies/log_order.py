@@ -12,6 +12,7 @@ from alcs_db.policies.record import Floats, Numbers, Record, numbered, one_of_ea
 _NOWHERE = -1
 _LEAST_CUT_TRIALS = 3
 _LEAST_TIME_LIMIT = 10  # steps
+_LEAST_FLAGGED_LIMIT = 3  # Shorter runs of steps come from a shuffled log.
 
 
 def _is_first(record: Record) -> Any:
@@ -40,6 +41,18 @@ def without_time_limit(record: Record) -> Record:
         return record
     cut = np.bincount(record.steps[longest], minlength=len(record.count))
     return replace(record, terminated=np.maximum(record.terminated - cut, 0))
+
+
+def time_limit(record: Record) -> int | None:
+    """The length at which most of the trials that did not terminate were cut, if they have one in common."""
+    if not len(record.steps):
+        return None
+    lasts = np.flatnonzero(record.is_last)
+    lengths = np.diff(lasts, prepend=-1)
+    cut = lengths[_ending_chances(record)[lasts] < 0.5]
+    at_the_limit = np.count_nonzero(cut == lengths.max())
+    is_common = at_the_limit >= max(_LEAST_CUT_TRIALS, len(cut) / 2)
+    return int(lengths.max()) if is_common and lengths.max() >= _LEAST_FLAGGED_LIMIT else None
 
 
 def _any_dependence(origin: Numbers, here: Numbers, given: Numbers, outcome: Numbers) -> bool:

@@ -8,8 +8,10 @@ from functools import cache
 from random import Random
 
 import numpy as np
+import pyarrow as pa
 
 from alcs_db.environments.environment import Environment, Observation
+from alcs_db.environments.experience import Experience
 from alcs_db.learners.engine.memory import BEGIN, END
 from alcs_db.learners.list_play import Actor, first_allowed
 from alcs_db.learners.playing import Limit, asking, simulate, simulator_of, trial_seed
@@ -46,16 +48,33 @@ class Trial:
 
 
 class Player:
-    def __init__(self, environment: Environment, gamma: float, seed: int, steps: int, view: View) -> None:
-        """The budget is so many `steps`. What is counted by perception is counted through the `view`."""
+    def __init__(self, environment: Environment, gamma: float, seed: int, steps: int) -> None:
+        """The budget is so many `steps`."""
         self.environment = replace(environment, max_steps=min(environment.max_steps, _LONGEST_TRIAL))
-        self.gamma, self.seed, self.budget, self.view = gamma, seed, steps, view
+        self.gamma, self.seed, self.budget = gamma, seed, steps
         self.trials, self._work = 0, Work("Playing", steps)
         self.perception_of = cache(environment.symbols_of)
-        self.seen = cache(lambda observation: view(self.perception_of(observation)))
         self.met = set[Perception]()  # where any way that was followed has decided
         self._chance, self._next = Random(), _FIRST_TRIAL
         self._simulator = simulator_of(environment, self._chance.random)
+        self.look_through(View())
+
+    def look_through(self, view: View) -> None:
+        """From now on, what is counted by perception is counted through this `view`."""
+        self.view, self.seen = view, cache(lambda observation: view(self.perception_of(observation)))
+
+    def explore(self, ways: Sequence[Way], share: float) -> pa.Table:
+        """The TRANSITIONS of trials in which each decision follows one of the `ways`, drawn at random."""
+        pick, experience = Random(self.seed).choice, Experience(self.environment.alphabets)
+
+        def decide(observation: Observation, allowed: list[int] | None) -> Act:
+            return first_allowed(pick(ways)(self.perception_of(observation)), allowed)
+
+        for trial in self.play(decide, self.fresh(), share):
+            steps = zip(trial.observations, trial.actions, trial.observations[1:], strict=False)
+            for number, (step, reward) in enumerate(zip(steps, trial.rewards, strict=True), 1):
+                experience.add(step, reward, trial.terminated and number == len(trial.rewards), number == 1)
+        return experience.table()
 
     def fresh(self) -> int:
         """The number of a trial from which none has been played."""

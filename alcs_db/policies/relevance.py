@@ -12,19 +12,19 @@ from typing import Protocol
 import numpy as np
 from scipy.special import gammaln
 
-from alcs_db.policies.record import Floats, Numbers, Record, numbered, one_of_each
+from alcs_db.policies.record import Floats, Numbers, Record, View, numbered, one_of_each
 from alcs_db.progress import Work
 
 # Evidence is the log of a Bayes factor.
 _CONVINCING_ODDS = 30  # for each attribute that is tried
 _SUSPICIOUS = np.log(20)
-_REFUTED = -np.log(10)
 _WELL_REFUTED = -np.log(100)
 _SKILLED = 4  # the concentration at which perceptions differ in their actions as they do under a modest skill
 _CONCENTRATIONS = (0.5, 4, 32, 256)  # How many steps it takes for a part of a cell to show that it differs.
 _SHARES_AFFECTED = (0.03, 0.5)  # An attribute may matter in a few cells, or in most.
 _ENOUGH_REPEATS = 20  # steps that repeat an earlier one's perception and action, to show that nothing is left to chance
-_ENOUGH_TO_POOL = 10  # steps for each perception and action, once attributes are left out
+_ENOUGH_TO_POOL = 10  # steps for each perception and action
+_SELDOM = 0.3  # the share of steps whose symbol comes only once
 _FEW_MORE = 1.1  # times as many perceptions
 _MOST_WORK = 100_000_000  # transitions times tests, after which every attribute is kept
 _ROUNDING = 1e-12
@@ -148,7 +148,8 @@ def actions_ignore_perceptions(record: Record) -> bool:
 def shows_chance(record: Record) -> bool:
     """Whether the same action at the same perception has ever had different outcomes."""
     pairs = numbered(record.here, record.action)
-    return bool(pairs.max() + 1 < len(pairs) or any(one.varies_within(pairs) for one in _targets(record, (), False)))
+    arrivals = Category.of(record.action, np.arange(len(pairs)), record.following, record.count)
+    return any(target.varies_within(pairs) for target in (arrivals, *_targets(record, (), False)))
 
 
 class _Selection:
@@ -204,14 +205,21 @@ class _Selection:
             if numbered(groups, symbols).max() + 1 <= _FEW_MORE * len(np.unique(groups)):
                 self.keep([attribute])
 
+    def identifiers(self) -> frozenset[int]:
+        """The undecided attributes whose symbols seldom recur, as a ticket's number. One that stands alone is none."""
+        record = self.record
+        met_once = [np.sum(np.bincount(column, record.visits) == 1) for column in record.codes.T]
+        seldom = frozenset(np.flatnonzero(np.array(met_once) > _SELDOM * record.visits.sum()).tolist())
+        return frozenset() if len(seldom) == len(met_once) else seldom.intersection(self.undecided())
+
     def keep_what_actions_may_depend_on(self) -> None:
-        """A list that could not see what a log's player saw might fall far behind, so here doubt is enough."""
-        here, codes = self.record.here, self.record.codes
+        """A list that could not see what a log's player saw might fall far behind, so here any lean is enough."""
+        here, codes, identifiers = self.record.here, self.record.codes, self.identifiers()
         if self._is_left_open(_action_target(self.record)):
-            skill = {
-                one: _evidence_of_skill(self.record, self.groups[here], codes[here, one]) for one in self.undecided()
-            }
-            self.keep([attribute for attribute, evidence in skill.items() if evidence > _REFUTED])
+            doubtful = [attribute for attribute in self.undecided() if attribute not in identifiers]
+            self.keep(
+                [one for one in doubtful if _evidence_of_skill(self.record, self.groups[here], codes[here, one]) > 0]
+            )
 
 
 def irrelevant_attributes(record: Record, with_action: bool) -> frozenset[int]:
@@ -227,9 +235,12 @@ def irrelevant_attributes(record: Record, with_action: bool) -> frozenset[int]:
     if with_action:
         selection.keep_what_actions_may_depend_on()
     selection.keep_what_costs_little()
-    if with_action and not selection.kept and not record.has_single_steps:
-        return frozenset()  # One action throughout can go round in circles, and a log has no play to show that.
+    identifiers = selection.identifiers()
+    is_short = record.count.sum() < _ENOUGH_TO_POOL * (numbered(record.here, record.action).max() + 1)
+    if with_action and is_short and not selection.kept and not record.has_single_steps:
+        return identifiers  # One action throughout can go round in circles, and a log has no play to show that.
     steps_per_pair = record.count.sum() / (numbered(selection.groups[record.here], record.action).max() + 1)
-    if (not selection.kept or steps_per_pair < _ENOUGH_TO_POOL) and not shows_chance(record):
-        return frozenset()  # A few steps that never disagree may be an exact table, in which every attribute counts.
+    is_thin = not selection.kept or steps_per_pair < _ENOUGH_TO_POOL
+    if is_thin and not shows_chance(record.seen_through(View(identifiers))):
+        return identifiers  # A few steps that never disagree may be an exact table, in which every attribute counts.
     return frozenset(selection.undecided())
