@@ -35,6 +35,7 @@ _DTPAYNT = {
     8: {2: 0.74, 4: 0.93, 9: 0.95, 31: 1},
     12: {4: 0.34, 8: 0.38, 15: 0.81, 26: 0.87},
 }
+_LAKE_GAMMA = 0.99
 _LAKE_TRIALS = {4: 20_000, 8: 50_000, 12: 20_000}
 
 
@@ -46,6 +47,7 @@ class Task:
     worth: Callable[[Way], float]
     as_well: float  # how far below the list's worth a tree may stay
     best: float | None = None
+    gamma: float | None = None  # to plan with, where `worth` is a discounted return
 
 
 class _Followed(DecisionList):
@@ -68,12 +70,12 @@ def _lake(side: int) -> Task:
     made = {"desc": _LARGE_LAKE.split("/")} if side == 12 else {"map_name": f"{side}x{side}"}
     limit, split = {4: 100, 8: 200, 12: 500}[side], {"row": side, "column": side}
     place = alcs.environment("FrozenLake-v1", args=made, split=split, max_steps=limit)
-    best, chance = expected(place, None, 0.99), expected(place, lambda _: at_random(4), 0.99)
+    best, chance = (expected(place, way, _LAKE_GAMMA) for way in (None, lambda _: at_random(4)))
 
     def share(way: Way) -> float:
-        return (expected(place, way, 0.99) - chance) / (best - chance)
+        return (expected(place, way, _LAKE_GAMMA) - chance) / (best - chance)
 
-    return Task(f"FrozenLake {side}x{side}", place, _LAKE_TRIALS[side], share, 0.005, 1)
+    return Task(f"FrozenLake {side}x{side}", place, _LAKE_TRIALS[side], share, 0.005, 1, _LAKE_GAMMA)
 
 
 def _tasks() -> Iterator[Task]:
@@ -115,7 +117,8 @@ def _choosers(bench: Bench, task: Task) -> Iterator[Callable[[int | None], Candi
     for seed in _SEEDS:
         run = alcs.train(store, "acs2", task.place, trials=task.trials, seed=seed)
         chooser = partial(Chooser, store.population(run.name), steps_of(store, run.name), task.place)
-        yield partial(lambda chooser, seed, most: chooser(Options(seed=seed, max_rules=most)).best(), chooser, seed)
+        options = partial(Options, seed=seed, gamma=task.gamma)
+        yield partial(lambda chooser, options, most: chooser(options(max_rules=most)).best(), chooser, options)
 
 
 def _figures(task: Task, chosen: Candidate) -> dict[str, float]:
