@@ -58,6 +58,7 @@ def test_no_learner_explodes(learner, bits):
 
 
 @pytest.mark.parametrize("parameters", [{}, {"max_action_set": None, "theta_outcomes": 4}])
+@pytest.mark.engine
 def test_beacs_learns_every_outcome_and_the_best_action(parameters):
     agent = explored_within(alcs.Agent("beacs", lamp(4), seed=1, parameters=parameters), 1000, 5000)
     rules = rules_of(agent.population())
@@ -91,6 +92,7 @@ def test_a_list_that_becomes_long_keeps_to_its_perception_and_is_the_only_one_th
     assert [shape for shape in shapes(rules) if len(shape[2].split()) == 3] == [("00", [0], "1# 2# 3#", 0.5)]
 
 
+@pytest.mark.engine
 def test_a_full_list_only_loses_quality():
     wide = alcs.outline("wide", {"a": [str(symbol) for symbol in range(2 * LONGEST_LIST)]}, ["x"])
     agent = alcs.Agent("beacs", wide, parameters={"theta_outcomes": 2, "do_ga": False})
@@ -101,6 +103,7 @@ def test_a_full_list_only_loses_quality():
     assert longest["quality"] == pytest.approx(0.5 * 0.95**9)
 
 
+@pytest.mark.engine
 def test_a_crowded_action_set_loses_its_worst_marked_rules():
     wrong = [
         rule("0#", 0, effect, quality=quality, mark=marked("00")) for effect, quality in (("2#", 0.4), ("3#", 0.8))
