@@ -16,7 +16,7 @@ _WORTH_IT = 0.02  # the share of a trial's value that another discount must gain
 _HORIZONS = (1, 0.3, 3)  # to try, as multiples of the limit
 
 
-def total_within(model: LearnedModel, limit: int, shares: Floats | None = None) -> float:
+def _total_within(model: LearnedModel, limit: int, shares: Floats | None = None) -> float:
     """What a trial earns in so many steps: with a share of each choice, or else at best, knowing the time left."""
     values, rewards = np.zeros(model.shape[0]), model.rewards
     for _ in range(min(limit, _LONGEST)):
@@ -29,15 +29,15 @@ def total_within(model: LearnedModel, limit: int, shares: Floats | None = None) 
 
 
 def _planned_total(model: LearnedModel, limit: int) -> float:
-    return total_within(model, limit, np.eye(model.shape[1])[model.regrets.argmin(axis=1)])
+    return _total_within(model, limit, np.eye(model.shape[1])[model.regrets.argmin(axis=1)])
 
 
 def suited_to_limit(model: LearnedModel, limit: int, with_discount: Callable[[float], LearnedModel]) -> LearnedModel:
     """The `model` itself, unless the plan of another discount earns clearly more in a trial."""
     best, total = model, _planned_total(model, limit)
-    most = total_within(model, limit)
+    most = _total_within(model, limit)
     margin = _WORTH_IT * max(abs(most), abs(total)) + model.tie
-    for horizon in (min(multiple * limit, _LONGEST) for multiple in _HORIZONS):
+    for horizon in dict.fromkeys(min(multiple * limit, _LONGEST) for multiple in _HORIZONS):
         if most - total > margin and horizon > 1:
             other = with_discount(1 - 1 / horizon)
             if (other_total := _planned_total(other, limit)) - total > margin:

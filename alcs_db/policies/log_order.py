@@ -19,6 +19,12 @@ def _is_first(record: Record) -> Any:
     return np.roll(record.is_last, 1)
 
 
+def _last_steps_and_lengths(record: Record) -> tuple[Numbers, Numbers]:
+    """For each trial, the position of its last step in the log, and its number of steps."""
+    lasts = np.flatnonzero(record.is_last)
+    return lasts, np.diff(lasts, prepend=-1)
+
+
 def _ending_chances(record: Record) -> Floats:
     """For each step, the chance that it terminated its trial. A transition does not say which of its steps did."""
     last_steps = np.bincount(record.steps, record.is_last, len(record.count))
@@ -32,8 +38,7 @@ def without_time_limit(record: Record) -> Record:
     """
     if not len(record.steps):
         return record
-    lasts = np.flatnonzero(record.is_last)
-    lengths = np.diff(lasts, prepend=-1)
+    lasts, lengths = _last_steps_and_lengths(record)
     longest = lasts[lengths == lengths.max()]
     if len(longest) < _LEAST_CUT_TRIALS or lengths.max() < _LEAST_TIME_LIMIT:
         return record
@@ -47,8 +52,7 @@ def time_limit(record: Record) -> int | None:
     """The length at which most of the trials that did not terminate were cut, if they have one in common."""
     if not len(record.steps):
         return None
-    lasts = np.flatnonzero(record.is_last)
-    lengths = np.diff(lasts, prepend=-1)
+    lasts, lengths = _last_steps_and_lengths(record)
     cut = lengths[_ending_chances(record)[lasts] < 0.5]
     at_the_limit = np.count_nonzero(cut == lengths.max())
     is_common = at_the_limit >= max(_LEAST_CUT_TRIALS, len(cut) / 2)

@@ -160,7 +160,8 @@ class _Selection:
         self.groups = np.zeros(len(record.perceptions), np.intp)  # of the perceptions that are alike so far
         self.work = Work("Finding the attributes that matter", _MOST_WORK)
         self._convincing = np.log(_CONVINCING_ODDS * record.codes.shape[1])
-        self.repeats = record.count.sum() - (numbered(record.here, record.action).max() + 1)
+        self.tried_pairs = numbered(record.here, record.action).max() + 1  # of a perception and an action
+        self.repeats = record.count.sum() - self.tried_pairs
 
     def undecided(self) -> list[int]:
         """The attributes that tell more perceptions apart than the kept ones do."""
@@ -236,7 +237,7 @@ def irrelevant_attributes(record: Record, with_action: bool) -> frozenset[int]:
         selection.keep_what_actions_may_depend_on()
     selection.keep_what_costs_little()
     identifiers = selection.identifiers()
-    is_short = record.count.sum() < _ENOUGH_TO_POOL * (numbered(record.here, record.action).max() + 1)
+    is_short = record.count.sum() < _ENOUGH_TO_POOL * selection.tried_pairs
     if with_action and is_short and not selection.kept and not record.has_single_steps:
         return identifiers  # One action throughout can go round in circles, and a log has no play to show that.
     steps_per_pair = record.count.sum() / (numbered(selection.groups[record.here], record.action).max() + 1)
