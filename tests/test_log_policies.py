@@ -12,9 +12,9 @@ from users_problems import Machine, Queue
 
 import alcs_db as alcs
 import alcs_db.gym
+from alcs_db.inference.record import Record
+from alcs_db.inference.relevance import irrelevant_attributes
 from alcs_db.policies.building import steps_of
-from alcs_db.policies.record import Record
-from alcs_db.policies.relevance import irrelevant_attributes
 from alcs_db.rules.decision_list import DecisionList
 from benchmarks import random_logs
 from benchmarks.exact import expected

@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
+from alcs_db.inference.record import Floats
 from alcs_db.policies.model import LearnedModel
-from alcs_db.policies.record import Floats
 
 _MOST_FEATURES = 600
 _SHRINKAGE = 5.0  # in steps

@@ -9,11 +9,11 @@ from typing import Any
 
 import numpy as np
 
+from alcs_db.inference.record import Record
 from alcs_db.learners.evidence import hiding_state
 from alcs_db.policies import teachers
 from alcs_db.policies.candidates import CHANCE, RULES, Candidate, Lists
 from alcs_db.policies.playing import CLEARLY, Player, Trial, Way, behind, race
-from alcs_db.policies.record import Record
 from alcs_db.policies.same_task import check_same_task
 from alcs_db.policies.search import Search
 from alcs_db.policies.source_rules import SourceRules

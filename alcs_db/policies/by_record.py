@@ -6,14 +6,14 @@ import numpy as np
 import pyarrow as pa
 
 from alcs_db.environments.environment import Environment
+from alcs_db.inference.log_order import outcomes_depend_on_the_way, time_limit, without_time_limit
+from alcs_db.inference.record import Record
 from alcs_db.policies.candidates import LOG, PLAN, Lists
 from alcs_db.policies.guards import guards_of
 from alcs_db.policies.horizon import suited_to_limit
 from alcs_db.policies.learning import Openings
 from alcs_db.policies.log_imitation import log_imitation
-from alcs_db.policies.log_order import outcomes_depend_on_the_way, time_limit, without_time_limit
 from alcs_db.policies.log_plan import log_plan
-from alcs_db.policies.record import Record
 from alcs_db.policies.search import TOLERANCES_LOST, Search
 from alcs_db.policies.wording import ordered_attributes
 from alcs_db.rules.decision_list import is_bin

@@ -4,9 +4,9 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from alcs_db.inference.record import Record
+from alcs_db.inference.relevance import actions_ignore_perceptions
 from alcs_db.policies.candidates import LOG, PLAN, Candidate
-from alcs_db.policies.record import Record
-from alcs_db.policies.relevance import actions_ignore_perceptions
 from alcs_db.policies.scoring import UNVISITED
 from alcs_db.rules.decision_list import is_bin
 from alcs_db.rules.population import Population

@@ -12,6 +12,8 @@ from pydantic import Field
 from alcs_db.checking import Checked
 from alcs_db.environments.environment import Environment
 from alcs_db.errors import InputError
+from alcs_db.inference.record import Record, View
+from alcs_db.inference.relevance import irrelevant_attributes, shows_chance
 from alcs_db.policies import teachers
 from alcs_db.policies.by_play import ByPlay
 from alcs_db.policies.by_record import lists_without_play, with_warnings_from
@@ -21,8 +23,6 @@ from alcs_db.policies.horizon import suited_to_limit
 from alcs_db.policies.learning import Openings, from_record, from_rules
 from alcs_db.policies.model import LearnedModel
 from alcs_db.policies.playing import Player
-from alcs_db.policies.record import Record, View
-from alcs_db.policies.relevance import irrelevant_attributes, shows_chance
 from alcs_db.policies.search import Search
 from alcs_db.policies.source_rules import SourceRules, evenly
 from alcs_db.policies.wording import ordered_attributes

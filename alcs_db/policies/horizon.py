@@ -8,8 +8,8 @@ from collections.abc import Callable
 
 import numpy as np
 
+from alcs_db.inference.record import Floats
 from alcs_db.policies.model import LearnedModel
-from alcs_db.policies.record import Floats
 
 _LONGEST = 1000  # steps. A trial that may be longer is planned as if it ended there.
 _WORTH_IT = 0.02  # the share of a trial's value that another discount must gain

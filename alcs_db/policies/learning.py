@@ -8,8 +8,8 @@ from typing import NamedTuple
 import numpy as np
 
 from alcs_db.analysis.forecasts import Forecast, Forecaster
+from alcs_db.inference.record import Floats, Numbers, Record
 from alcs_db.policies.model import FORESEEN, Flags, LearnedModel, Outcomes
-from alcs_db.policies.record import Floats, Numbers, Record
 from alcs_db.rules.decision_list import Act
 from alcs_db.rules.population import Population
 from alcs_db.rules.transitions import Perception

@@ -4,11 +4,11 @@ from collections import Counter
 
 import numpy as np
 
+from alcs_db.inference.log_order import actions_depend_on_the_way, returns
+from alcs_db.inference.record import Floats, Record
+from alcs_db.inference.relevance import actions_ignore_perceptions
 from alcs_db.policies.learning import Openings
-from alcs_db.policies.log_order import actions_depend_on_the_way, returns
 from alcs_db.policies.model import LearnedModel
-from alcs_db.policies.record import Floats, Record
-from alcs_db.policies.relevance import actions_ignore_perceptions
 from alcs_db.policies.source_rules import in_shares
 from alcs_db.rules.decision_list import Act
 

@@ -5,10 +5,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from alcs_db.inference.record import Floats, Record
+from alcs_db.inference.relevance import actions_ignore_perceptions
 from alcs_db.policies.learning import Openings, Rows, in_use, recorded_starts
 from alcs_db.policies.model import LearnedModel, Outcomes
-from alcs_db.policies.record import Floats, Record
-from alcs_db.policies.relevance import actions_ignore_perceptions
 from alcs_db.policies.source_rules import in_shares
 from alcs_db.rules.decision_list import Act
 

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
-from alcs_db.policies.record import Floats, Numbers
+from alcs_db.inference.record import Floats, Numbers
 from alcs_db.policies.solving import MOST_DENSE, Solver, cheapest_solver
 from alcs_db.rules.decision_list import Act
 from alcs_db.rules.transitions import Perception

@@ -6,8 +6,8 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from alcs_db.errors import InputError
+from alcs_db.inference.record import Record
 from alcs_db.policies.playing import Player, Trial
-from alcs_db.policies.record import Record
 from alcs_db.rules.population import Population
 
 _ENOUGH_STEPS = 10

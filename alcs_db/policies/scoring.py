@@ -6,9 +6,9 @@ from functools import cached_property, lru_cache
 
 import numpy as np
 
+from alcs_db.inference.record import Floats
 from alcs_db.policies.conditions import Conditions, Draft, bits_of
 from alcs_db.policies.model import Choices, LearnedModel
-from alcs_db.policies.record import Floats
 from alcs_db.progress import Work
 
 UNVISITED = 1e-12

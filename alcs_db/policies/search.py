@@ -7,12 +7,12 @@ from random import Random
 
 import numpy as np
 
+from alcs_db.inference.record import Floats
 from alcs_db.policies.annealing import anneal
 from alcs_db.policies.conditions import Conditions, Draft, bits_of
 from alcs_db.policies.covering import cover
 from alcs_db.policies.model import Choices, Flags, LearnedModel
 from alcs_db.policies.pruning import pruned
-from alcs_db.policies.record import Floats
 from alcs_db.policies.scoring import UNVISITED, Scored, Scorer
 
 _EFFORT_PER_PERCEPTION = 8_000  # for each stage of a search, as the model counts effort

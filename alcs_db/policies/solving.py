@@ -11,7 +11,7 @@ import numpy as np
 from scipy import sparse
 from scipy.sparse.linalg import splu
 
-from alcs_db.policies.record import Floats
+from alcs_db.inference.record import Floats
 
 # A solver takes a policy's equations, I - gamma P with a row for each perception, and the chances of each start.
 Solver = Callable[[Any, Floats], tuple[Floats, float]]

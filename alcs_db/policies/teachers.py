@@ -9,6 +9,7 @@ from random import Random
 import numpy as np
 
 from alcs_db.environments.environment import Observation
+from alcs_db.inference.record import Floats, View
 from alcs_db.learners.evaluation import player_of
 from alcs_db.learners.evidence import hiding_state
 from alcs_db.learners.list_play import first_allowed
@@ -17,7 +18,6 @@ from alcs_db.policies.additive import additive_advantages
 from alcs_db.policies.candidates import CHANCE, PLAN, PLAY, RULES, SUMS
 from alcs_db.policies.model import LearnedModel
 from alcs_db.policies.playing import Player, Trial
-from alcs_db.policies.record import Floats, View
 from alcs_db.policies.source_rules import SourceRules, evenly, in_shares
 from alcs_db.rules.decision_list import Act
 from alcs_db.rules.population import Population

@@ -12,7 +12,7 @@ from typing import Protocol
 import numpy as np
 from scipy.special import gammaln
 
-from alcs_db.policies.record import Floats, Numbers, Record, View, numbered, one_of_each
+from alcs_db.inference.record import Floats, Numbers, Record, View, numbered, one_of_each
 from alcs_db.progress import Work
 
 # Evidence is the log of a Bayes factor.

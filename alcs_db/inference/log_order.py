@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
+from alcs_db.inference.record import Floats, Numbers, Record, numbered, one_of_each
 from alcs_db.learners.evidence import hiding_state
-from alcs_db.policies.record import Floats, Numbers, Record, numbered, one_of_each
 
 _NOWHERE = -1
 _LEAST_CUT_TRIALS = 3
