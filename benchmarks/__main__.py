@@ -47,6 +47,7 @@ BENCHMARKS: dict[str, Callable[[Bench], Figures]] = {
     "policies": policies.tasks,
     "lakes": policies.lakes,
     "random-logs": random_logs.measure,
+    "intervals": random_logs.with_hazard,
     "maze-policies": policies.mazes,
     "policy-cost": policies.cost,
     "paired": paired.optima,

@@ -10,9 +10,9 @@ import numpy as np
 from sklearn.tree import DecisionTreeClassifier
 
 import alcs_db as alcs
+from alcs_db.analysis.evaluation import steps_of
 from alcs_db.learners.budget import Budget
 from alcs_db.learners.evaluation import play_policy
-from alcs_db.policies.building import steps_of
 from alcs_db.policies.candidates import Candidate
 from alcs_db.policies.choosing import Chooser, Options
 from alcs_db.rules.decision_list import Act, DecisionList, ListRule, at_random, interval_of

@@ -4,9 +4,11 @@ A problem has 50 states and 4 actions, each of which leads to one of 4 states. O
 is a softmax of the true action values, with a temperature that puts it a given share of the way from random to best.
 """
 
-from dataclasses import dataclass
-from statistics import mean, median
-from typing import Any
+import logging
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from statistics import mean, median, stdev
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -15,6 +17,8 @@ from scipy.optimize import brentq
 from scipy.special import softmax
 
 import alcs_db as alcs
+from alcs_db.analysis.expectation import expectation
+from alcs_db.learners.metrics import ESTIMATED
 from alcs_db.policies.choosing import Chooser, Options
 from alcs_db.rules.decision_list import DecisionList
 
@@ -23,7 +27,10 @@ from .tools import Bench, Figures
 GAMMA = 0.95
 _STATES, _ACTIONS, _SUCCESSORS = 50, 4, 4
 _LONGEST_EPISODE = 50
-_PROBLEMS = 100
+_PROBLEMS = 200
+_SIZES = (10, 50, 200, 2000)  # episodes
+_WELL_KNOWN = 10  # steps of a state and action, from which SPIBB may depart from the log there
+_ROUNDS_OF_SPIBB = 20
 
 Array = NDArray[Any]
 
@@ -41,6 +48,7 @@ def _action_values(moves: Array, goal: int, shares: Array | None = None) -> Arra
 class Problem:
     moves: Array
     goal: int
+    hazard: float = 0  # the chance that a step which misses the goal ends its episode
 
     @classmethod
     def drawn(cls, random: np.random.Generator) -> "Problem":
@@ -52,7 +60,15 @@ class Problem:
         return cls(moves, min((goal for goal in best if best[goal] > GAMMA**_LONGEST_EPISODE), key=best.__getitem__))
 
     def worth(self, shares: Array) -> float:
+        """The discounted return."""
         return float(_action_values(self.moves, self.goal, shares)[0] @ shares[0])
+
+    def reward(self, shares: Array) -> float:
+        """What an episode earns, which is its chance of reaching the goal in time."""
+        values, moves = np.zeros(_STATES), np.einsum("sa,san->sn", shares, self.moves)
+        for _ in range(_LONGEST_EPISODE):
+            values = moves @ np.where(np.arange(_STATES) == self.goal, 1, (1 - self.hazard) * values)
+        return float(values[0])
 
     @property
     def best(self) -> float:
@@ -72,51 +88,119 @@ class Problem:
             for _ in range(_LONGEST_EPISODE):
                 action = int(actions[state].searchsorted(random.random()))
                 following = int(successors[state, action].searchsorted(random.random()))
-                rows.append((episode, state, action, float(following == self.goal), following, following == self.goal))
-                if (state := following) == self.goal:
+                is_over = following == self.goal or bool(self.hazard and random.random() < self.hazard)
+                rows.append((episode, state, action, float(following == self.goal), following, is_over))
+                if is_over:
                     break
+                state = following
         names = ["episode", "state", "action", "reward", "next_state", "done"]
         return pa.table(list(zip(*rows, strict=True)), names)
 
 
-def policy_of(log: pa.Table, seed: int) -> DecisionList:
-    agent = alcs.Agent("acs2", place := alcs.environment(log, holdout=0))
+def policy_of(log: pa.Table, seed: int, gamma: float | None = None) -> tuple[DecisionList, dict[str, Any]]:
+    """The list that `alcs train --policy` would store, and its estimate, without the time that a store takes."""
+    agent = alcs.Agent("acs2", place := alcs.environment(log))
     assert place.log
     agent.explore(len(place.log.trials))
-    options = Options(gamma=GAMMA, seed=seed)
-    return Chooser(agent.population(), agent.recorded_transitions(), place, options).best().rules
+    chooser = Chooser(agent.population(), steps := agent.experience().table(), place, Options(gamma=gamma, seed=seed))
+    policy = chooser.population(chooser.best(), "final")
+    return DecisionList.of(policy), expectation(policy, place, steps)[0]
 
 
-def shares_of(policy: DecisionList) -> Array:
-    acts = [policy.matching((str(state),))[0].act for state in range(_STATES)]
-    return np.array([[act.chances.get(action, 0) for action in range(_ACTIONS)] for act in acts])
+def shares_of(policy: DecisionList, states: int = _STATES, actions: int = _ACTIONS) -> Array:
+    acts = [policy.matching((str(state),))[0].act for state in range(states)]
+    return np.array([[act.chances.get(action, 0) for action in range(actions)] for act in acts])
 
 
-def _plain_plan(problem: Problem, log: pa.Table) -> Array:
-    """The best policy by the log's counts, among the actions that it has."""
-    counts = np.zeros(problem.moves.shape)
+def _counted(log: pa.Table) -> tuple[Array, Array]:
+    """The steps of each state and action, and the moves that they show."""
+    counts = np.zeros((_STATES, _ACTIONS, _STATES))
     np.add.at(counts, tuple(log[name].to_numpy() for name in ("state", "action", "next_state")), 1)
-    values = _action_values(counts / np.maximum(counts.sum(axis=2, keepdims=True), 1), problem.goal)
-    return np.asarray(np.eye(_ACTIONS)[values.argmax(axis=1)])
+    return counts.sum(axis=2), counts / np.maximum(counts.sum(axis=2, keepdims=True), 1)
 
 
-def gains(seed: int, skill: float, episodes: int) -> tuple[float, float, int]:
-    """Those of our policy and of a plain plan over the log's behaviour, as shares of the best value; and our rules."""
+def _plain_plan(log: pa.Table, goal: int) -> Array:
+    """The best policy by the log's counts, among the actions that it has."""
+    return np.asarray(np.eye(_ACTIONS)[_action_values(_counted(log)[1], goal).argmax(axis=1)])
+
+
+def _spibb(log: pa.Table, goal: int) -> Array:
+    """Rare actions keep their shares of the log, and the best of the others takes the rest.
+
+    Like us, it has only the log to tell it how the log's player acted (Simão, Laroche and Tachet des Combes, 2020).
+    """
+    steps, moves = _counted(log)
+    logged = steps + ~steps.any(axis=1, keepdims=True)
+    shares = logged = logged / logged.sum(axis=1, keepdims=True)
+    is_rare = steps < _WELL_KNOWN
+    for _ in range(_ROUNDS_OF_SPIBB):
+        best = np.where(is_rare, -np.inf, _action_values(moves, goal, shares)).argmax(axis=1)
+        free = (logged * ~is_rare).sum(axis=1, keepdims=True)
+        shares, before = logged * is_rare + free * np.eye(_ACTIONS)[best], shares
+        if np.array_equal(shares, before):
+            break
+    return np.asarray(shares)
+
+
+class Outcome(NamedTuple):
+    gains: dict[str, float]  # over the log's behaviour, by method, as shares of the best discounted return
+    rules: int
+    reward: float  # that our policy truly earns
+    interval: tuple[float, float] | None
+
+
+def outcome(seed: int, skill: float, episodes: int, hazard: float = 0) -> Outcome:
+    """Without a hazard, every method is told the discount that it is measured by."""
     random = np.random.default_rng(seed)
-    problem = Problem.drawn(random)
+    problem = replace(Problem.drawn(random), hazard=hazard)
     log = problem.log(behaviour := problem.behaviour(skill), episodes, random)
-    policy, own = policy_of(log, seed), problem.worth(behaviour)
-    ours, plain = ((problem.worth(way) - own) / problem.best for way in (shares_of(policy), _plain_plan(problem, log)))
-    return ours, plain, len(policy.rules)
+    policy, figures = policy_of(log, seed, None if hazard else GAMMA)
+    methods = {"ours": shares_of(policy), "spibb": _spibb(log, problem.goal), "plain": _plain_plan(log, problem.goal)}
+    own, best = problem.worth(behaviour), problem.best
+    gains = {name: (problem.worth(shares) - own) / best for name, shares in methods.items()}
+    _, low, high = map(figures.get, ESTIMATED)
+    interval = None if low is None or high is None else (low, high)
+    return Outcome(gains, len(policy.rules), problem.reward(methods["ours"]), interval)
+
+
+def _of_intervals(outcomes: list[Outcome]) -> dict[str, Any]:
+    given = [(one.reward, *one.interval) for one in outcomes if one.interval]
+    return {
+        "estimates": len(given),
+        "holding_%": round(100 * mean(low <= true <= high for true, low, high in given), 1) if given else None,
+        "width": round(median(high - low for _, low, high in given), 3) if given else None,
+    }
+
+
+def _of_gains(outcomes: list[Outcome]) -> Iterator[tuple[str, float]]:
+    """In percent. The errors are those of our lead over SPIBB, and that of the worst hundredth is by the bootstrap."""
+    gains = {name: 100 * np.array([one.gains[name] for one in outcomes]) for name in outcomes[0].gains}
+
+    def worst(found: Array) -> Array:
+        return np.asarray(np.sort(found)[..., : len(outcomes) // 100].mean(axis=-1))
+
+    yield from ((f"{name}_mean", found.mean()) for name, found in gains.items())
+    yield "mean_error", stdev(gains["ours"] - gains["spibb"]) / len(outcomes) ** 0.5
+    yield from ((f"{name}_worst_1%", float(worst(found))) for name, found in gains.items())
+    redrawn = np.random.default_rng(0).integers(len(outcomes), size=(1000, len(outcomes)))
+    yield "worst_error", (worst(gains["ours"][redrawn]) - worst(gains["spibb"][redrawn])).std()
+
+
+def _outcomes(hazard: float) -> Iterator[tuple[dict[str, Any], list[Outcome]]]:
+    logging.getLogger("alcs_db").setLevel(logging.ERROR)
+    for skill in (0.5, 0.9):
+        for episodes in _SIZES:
+            found = [outcome(seed, skill, episodes, hazard) for seed in range(_PROBLEMS)]
+            yield {"skill": skill, "episodes": episodes}, found
 
 
 def measure(_: Bench) -> Figures:
-    """Gains are in percent of the best value."""
-    for skill in (0, 0.5, 0.9):
-        for episodes in (10, 100, 1000):
-            ours, plain, rules = zip(*(gains(seed, skill, episodes) for seed in range(_PROBLEMS)), strict=True)
-            yield {"skill": skill, "episodes": episodes, "rules": median(rules)} | {
-                f"{name}_{figure}": round(100 * mean(sorted(found)[:count]), 1)
-                for name, found in (("ours", ours), ("plain", plain))
-                for figure, count in (("mean", _PROBLEMS), ("worst_5%", _PROBLEMS // 20))
-            }
+    for case, outcomes in _outcomes(hazard=0):
+        gains = {name: round(float(figure), 1) for name, figure in _of_gains(outcomes)}
+        yield case | {"rules": median(one.rules for one in outcomes)} | gains | _of_intervals(outcomes)
+
+
+def with_hazard(_: Bench) -> Figures:
+    """Nearly any policy reaches the goal in the end, so an interval is tested harder where episodes can break off."""
+    for case, outcomes in _outcomes(hazard=1 - GAMMA):
+        yield case | _of_intervals(outcomes)

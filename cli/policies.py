@@ -17,6 +17,7 @@ _MOST_SHOWN = 60
 
 def tell_of(store: "alcs.Store", made: dict[str, Any], form: opt.Format | None) -> None:
     """A new policy's rules, and how far to trust them. `made` is a row of `alcs.policy`."""
+    from alcs_db.analysis.expectation import expectation_in_words
     from alcs_db.analysis.policy_record import how_it_was_chosen
 
     policy = store.population(made["population"])
@@ -27,6 +28,8 @@ def tell_of(store: "alcs.Store", made: dict[str, Any], form: opt.Format | None) 
     say(f"{made['status'].capitalize()} {made['population']}. {how_it_was_chosen(policy)}")
     if made["unmet"] is not None:
         say(f"{made['unmet']:.3g}% of its decisions are at perceptions that training never met.")
+    if expected := expectation_in_words(made):
+        say(expected)
     if made["lacks"]:
         say(made["lacks"])
 
@@ -47,7 +50,7 @@ def policy(
 ) -> None:
     """Plan over what a run learned, and store a short list of if-then rules that plays as well."""
     from alcs_db.analysis.evaluation import on_same_trials, with_play
-    from alcs_db.learners.metrics import FROZEN
+    from alcs_db.learners.metrics import EXPECTED, FROZEN
 
     target, args = opt.store_at(store), opt.assignments(env_arg)
     options: dict[str, Any] = {"max_rules": max_rules, "label": label, "gamma": gamma, "play": play, "seed": seed}
@@ -60,6 +63,8 @@ def policy(
         pair = on_same_trials(target, references, pair)
         named = [{"population": f"{row['run']}:{row['label']}"} | row for row in pair]
         played = (*FROZEN, "random_reward", "random_reward_error") if made["frozen_steps"] is not None else ()
-        show_play(alcs.Rows.of([{key: row[key] for key in ("population", "rules", *played)} for row in named]))
+        expected = [name for name in EXPECTED if made.get(name) is not None]
+        shown = ("population", "rules", *played, *expected)
+        show_play(alcs.Rows.of([{key: row[key] for key in shown} for row in named]))
     else:
         show(rows, form)

@@ -15,16 +15,20 @@ from .policies import tell_of
 app = typer.Typer()
 
 
-def _show_metrics(rows: "alcs.Rows", form: opt.Format | None) -> None:
-    from alcs_db.learners.metrics import LEGEND, earns_less_than_chance
+def _show_metrics(rows: "alcs.Rows", form: opt.Format | None, told_of: str | None = None) -> None:
+    """What to expect of a log's policy is said in words too, unless the user has been `told_of` it already."""
+    from alcs_db.analysis.expectation import NO_ESTIMATE, expectation_in_words
+    from alcs_db.learners.metrics import LEGEND, LOGGED_REWARD, earns_less_than_chance
 
     if form not in (None, opt.Format.TABLE):
         return show(rows, form)
-    if "accuracy" in rows.arrow.column_names:  # a log has no play
-        rows = rows.select(
-            *(name for name in rows.arrow.column_names if any(value is not None for value in rows[name]))
-        )
-    show_play(rows)
+    names = [name for name in rows.arrow.column_names if name != NO_ESTIMATE]
+    if {"accuracy", LOGGED_REWARD} & set(names):  # a log has no play
+        names = [name for name in names if any(value is not None for value in rows[name])]
+    show_play(rows.select(*names))
+    for row in rows:
+        if row["population"] != told_of and (expected := expectation_in_words(row)):
+            say(f"{row['population']}: {expected}")
     if any(row.get("steps") for row in rows):
         say(f"{LEGEND} random_steps and random_reward are for random actions.")
     for row in filter(earns_less_than_chance, rows):
@@ -192,7 +196,7 @@ def train(
             made = alcs.policy(target, run.name, args=opt.assignments(env_arg) if resume else None)[0]
         references.append(made["population"])
         tell_of(target, made, form)
-    _show_metrics(stored_metrics(target, references), form)
+    _show_metrics(stored_metrics(target, references), form, told_of=references[-1])
 
 
 @app.command()

@@ -31,7 +31,7 @@ CREATE TABLE "rule"(population_id INTEGER NOT NULL, rule_no INTEGER NOT NULL, ac
     VARCHAR[], condition_symbols SMALLINT NOT NULL, condition_text VARCHAR NOT NULL, effect_text VARCHAR, mark_text
     VARCHAR, genotype VARCHAR, advantage DOUBLE, baseline DOUBLE, noise DOUBLE, shares DOUBLE[], usage DOUBLE, loss
     DOUBLE, rule_id BIGINT, born_trial BIGINT, born_step BIGINT, parent_id BIGINT, second_parent_id BIGINT, "operator"
-    VARCHAR);
+    VARCHAR, support BIGINT);
 
 CREATE TABLE run(run_id INTEGER, uuid VARCHAR NOT NULL, "name" VARCHAR NOT NULL, status VARCHAR NOT NULL, learner
     VARCHAR, experiment VARCHAR, origin VARCHAR, note VARCHAR, "error" VARCHAR, environment JSON, parameters JSON NOT
@@ -47,4 +47,4 @@ CREATE TABLE transition(run_id INTEGER NOT NULL, perception VARCHAR[] NOT NULL, 
 CREATE TABLE verdict(population_id INTEGER NOT NULL, rule_no INTEGER NOT NULL, kept BOOLEAN NOT NULL, reason VARCHAR NOT
     NULL, subsumer INTEGER, reward DOUBLE, immediate_reward DOUBLE, reward_b DOUBLE, numerosity BIGINT);
 
-INSERT INTO alembic_version VALUES ('alcs0009');
+INSERT INTO alembic_version VALUES ('alcs0010');

@@ -80,7 +80,9 @@ SELECT
     CASE WHEN m.run_id IS NOT NULL THEN
         task_of(run.environment) || CASE WHEN m.changed_code THEN ', after its code had changed' ELSE '' END
     END AS measured_in,
-    CASE WHEN p.learner = 'policy' THEN p.parameters ->> '$.policy.lacks' END AS lacks
+    CASE WHEN p.learner = 'policy' THEN p.parameters ->> '$.policy.lacks' END AS lacks,
+    m.estimated_reward, m.estimated_low, m.estimated_high, m.logged_reward, m.departures,
+    CASE WHEN p.learner = 'policy' THEN p.parameters ->> '$.policy.no_estimate' END AS no_estimate
 FROM population AS p
 JOIN run USING (run_id)
 LEFT JOIN population AS source ON source.population_id = p.source_id
@@ -102,6 +104,11 @@ LEFT JOIN (
         max(value) FILTER (name = 'random_reward') AS random_reward,
         max(value) FILTER (name = 'accuracy') AS accuracy,
         max(value) FILTER (name = 'unmet') AS unmet,
+        max(value) FILTER (name = 'estimated_reward') AS estimated_reward,
+        max(value) FILTER (name = 'estimated_low') AS estimated_low,
+        max(value) FILTER (name = 'estimated_high') AS estimated_high,
+        max(value) FILTER (name = 'logged_reward') AS logged_reward,
+        max(value) FILTER (name = 'departures') AS departures,
         bool_or(name = 'changed_code') AS changed_code,
         max(value) FILTER (name = 'exploit_trials')::BIGINT AS exploit_trials,
         max(value) FILTER (name = 'frozen_trials')::BIGINT AS frozen_trials,
@@ -154,7 +161,7 @@ SELECT
         ELSE weighed(r.quality, r.reward, divide_negative := p.divide_negative)
     END AS fitness,
     r.shares, r.usage, r.loss,
-    r.rule_id, r.born_trial, r.born_step, r.operator, r.parent_id, r.second_parent_id
+    r.rule_id, r.born_trial, r.born_step, r.operator, r.parent_id, r.second_parent_id, r.support
 FROM rule AS r
 JOIN (
     SELECT *, (parameters ->> 'divide_negative') IS DISTINCT FROM 'false' AS divide_negative FROM population

@@ -12,9 +12,9 @@ from users_problems import Machine, Queue
 
 import alcs_db as alcs
 import alcs_db.gym
+from alcs_db.analysis.evaluation import steps_of
 from alcs_db.inference.record import Record
 from alcs_db.inference.relevance import irrelevant_attributes
-from alcs_db.policies.building import steps_of
 from alcs_db.rules.decision_list import DecisionList
 from benchmarks import random_logs
 from benchmarks.exact import expected
@@ -145,7 +145,8 @@ def test_the_record_has_the_order_of_the_log_after_a_resumed_run_too(store):
 
 
 def test_on_random_problems_it_is_safer_than_a_plain_plan():
-    ours, plain, _ = zip(*(random_logs.gains(seed, skill=0.9, episodes=50) for seed in range(8)), strict=True)
+    gains = [random_logs.outcome(seed, skill=0.9, episodes=50).gains for seed in range(8)]
+    ours, plain = ([one[method] for one in gains] for method in ("ours", "plain"))
     assert np.mean(ours) > max(np.mean(plain), 0)
     assert min(ours) > max(min(plain), -0.02)
 
@@ -160,9 +161,9 @@ def test_a_record_that_filled_up_is_used_as_far_as_it_is_whole(store, monkeypatc
 
 
 def test_a_few_episodes_do_not_lose_the_state_for_want_of_evidence():
-    ours, _, rules = zip(*(random_logs.gains(seed, skill=0.5, episodes=10) for seed in range(8)), strict=True)
-    assert min(rules) > 1
-    assert np.mean(ours) > 0.05
+    outcomes = [random_logs.outcome(seed, skill=0.5, episodes=10) for seed in range(8)]
+    assert min(one.rules for one in outcomes) > 1
+    assert np.mean([one.gains["ours"] for one in outcomes]) > 0.05
 
 
 def cut_at(limit, episodes, step):

@@ -12,12 +12,12 @@ import walks  # noqa: F401
 from samples import interrupt_at, policy
 
 import alcs_db as alcs
+from alcs_db.analysis.evaluation import steps_of
 from alcs_db.environments.model import Model
 from alcs_db.errors import ConflictError, InputError
 from alcs_db.inference.record import Record
 from alcs_db.plots.drawing import styled
 from alcs_db.plots.policy_map import policy_map
-from alcs_db.policies.building import steps_of
 from alcs_db.policies.conditions import Conditions
 from alcs_db.policies.learning import Openings, from_record
 from alcs_db.policies.model import LearnedModel, Outcomes

@@ -5,6 +5,9 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
+import pyarrow as pa
+
+from alcs_db.analysis.expectation import NO_ESTIMATE, expectation
 from alcs_db.environments.catalogue import as_recorded, environment_of
 from alcs_db.environments.environment import Environment
 from alcs_db.environments.objects import object_of
@@ -13,10 +16,12 @@ from alcs_db.errors import InputError, naming
 from alcs_db.learners.belonging import point_out_other_bins, point_out_other_maze
 from alcs_db.learners.budget import EXPLOIT_TRIALS, ROUNDS, Budget, unasked_budget
 from alcs_db.learners.evaluation import assess, random_play
-from alcs_db.learners.metrics import FROZEN, NAMES, PRECISION, RANDOM, SELDOM, Metrics
+from alcs_db.learners.metrics import ESTIMATED, FROZEN, NAMES, PRECISION, RANDOM, SELDOM, Metrics
 from alcs_db.rows import Rows
 from alcs_db.rules.parameters import check_seed
 from alcs_db.rules.population import Population
+from alcs_db.rules.rule_tables import conforming
+from alcs_db.rules.transitions import TRANSITIONS
 from alcs_db.store.base import Store, listed, on_store
 from alcs_db.store.records import Run, RunRecord, metric_rows, split_reference
 
@@ -25,13 +30,29 @@ logger = logging.getLogger(__name__)
 
 def _metric_table(rows: Sequence[dict[str, Any]]) -> Rows:
     every = (*NAMES, *RANDOM, *PRECISION)
-    names = [name for name in every if name not in SELDOM or any(row[name] is not None for row in rows)]
-    return Rows.of([{name: row[name] for name in ("population", *names)} for row in rows], ("population", *names))
+    given = {name for name in SELDOM if any(row[name] is not None for row in rows)}
+    given |= set(ESTIMATED) if any(row.get(NO_ESTIMATE) for row in rows) else set()
+    names = [name for name in every if name not in SELDOM or name in given]
+    names += [NO_ESTIMATE] if any(row.get(NO_ESTIMATE) for row in rows) else []
+    return Rows.of([{name: row.get(name) for name in ("population", *names)} for row in rows], ("population", *names))
 
 
-def _with_held_out(store: Store, run: Run, place: Environment | None) -> Environment | None:
+def steps_of(store: Store, run: str, held_out: bool = False) -> pa.Table:
+    """The TRANSITIONS that a run learned from, or else those that it `held_out`.
+
+    They are in one order whatever the store, so that a seed repeats a policy.
+    """
+    query = """
+        SELECT transition.* EXCLUDE (run_id) FROM transition JOIN run USING (run_id)
+        WHERE name = ? AND (held_out IS true) = ? ORDER BY perception, action, next_perception
+    """
+    return conforming(store.sql(query, [run, held_out]).arrow, TRANSITIONS)
+
+
+def with_held_out(store: Store, run: str, place: Environment | None) -> Environment | None:
+    """The record of a log gains the steps that the run held out. Any other environment is left as it is."""
     if place and place.spec.log and not place.log:
-        return replace(place, held_out=store.sql("FROM held_out WHERE run = ?", [run.name]).arrow)
+        return replace(place, held_out=steps_of(store, run, held_out=True))
     return place
 
 
@@ -46,7 +67,7 @@ def environment_of_run(
             raise InputError(f"that is not the run's environment: {difference}.")
     elif given is not None:
         raise InputError("the run has no environment. Give it one with `alcs set-env`.")
-    return _with_held_out(store, run, environment_of(population, given or object_of(run.uuid), args=args))
+    return with_held_out(store, run.name, environment_of(population, given or object_of(run.uuid), args=args))
 
 
 @on_store
@@ -88,7 +109,7 @@ def evaluate(
                         "%s has no environment. For the other metrics, give one with `alcs set-env`.", reference
                     )
                 given = object_of(record.run.uuid) if environment is None else environment
-                place = _with_held_out(store, record.run, environment_of(population, given, slip, args))
+                place = with_held_out(store, record.run.name, environment_of(population, given, slip, args))
                 met = set(store.perceptions(record.run.name) if population.is_policy else ())
                 with naming(reference):
                     own = population.environment  # before translation, which may replace it
@@ -104,7 +125,11 @@ def evaluate(
                     if budget not in at_random:
                         at_random[budget] = random_play(population.acting_learner(), place, used_seed, budget)
                     found = assess(population, place, used_seed, budget, met) | at_random[budget]
-                wanted[record.run.name, label] = {"population": reference, **found}
+                    why_none = None
+                    if population.is_policy and place and place.spec.log:
+                        expected, why_none = expectation(population, place, steps_of(store, record.run.name))
+                        found |= expected
+                wanted[record.run.name, label] = {"population": reference, **found, NO_ESTIMATE: why_none}
                 measured.append(RunRecord(record.run, metrics=metric_rows(found, label=label)))
         if save:
             store.write(measured, create=False)

@@ -58,6 +58,9 @@ def explain_list_rule(store: Store, row: dict[str, Any], number: int) -> tuple[s
     lines = [f"Rule {number} of {reference}: {words.sentence(rule)}."]
     lines.append(f"It decides {len(rows):,} known perception{'s' * (len(rows) != 1)}")
     lines[-1] += "." if share is None else f", and {share:.1%} of the decisions."
+    if rule.support is not None:
+        steps = sum(row[2] for row in rows)
+        lines.append(f"Its support is {rule.support:,}: the log acted so in that many of its {steps:,} steps there.")
     if lost:
         lines.append(f"{'With random actions in its place' if is_last else 'Without it'}, {'; '.join(lost)}.")
     columns = _COLUMNS[:3] if is_last else _COLUMNS

@@ -53,9 +53,10 @@ def list_rules(
 
 def _in_words(policy: Population) -> pa.Table:
     sentences = pa.array(map(ListWords(policy).sentence, DecisionList.of(policy).rules), pa.string())
-    return pa.table(
-        {"rule_no": policy.rules["rule_no"], "usage": pc.round(policy.rules["usage"], 3), "rule": sentences}
-    )
+    columns = {"rule_no": policy.rules["rule_no"], "usage": pc.round(policy.rules["usage"], 3)}
+    if policy.has_support:
+        columns["support"] = policy.rules["support"]
+    return pa.table(columns | {"rule": sentences})
 
 
 def _statistics_of(population: Population) -> tuple[str, ...]:

@@ -16,6 +16,8 @@ class PolicyRecord(BaseModel):
     play_trials: int = 0
     ignored: list[int] = []  # attributes
     lacks: str | None = None
+    used_held_out: bool = False
+    no_estimate: str | None = None
 
 
 def record_of(policy: Population) -> PolicyRecord:

@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 from alcs_db.environments.bins import Bins, interval_symbols
 from alcs_db.environments.environment import Environment, Observation
 from alcs_db.environments.experience import Experience
-from alcs_db.environments.log import Log, Steps, are_words
+from alcs_db.environments.log import LONGEST_TRIAL, Log, Steps, are_words
 from alcs_db.environments.logs.attributes import (
     alphabet_of,
     attributes_of,
@@ -25,7 +25,7 @@ from alcs_db.environments.logs.attributes import (
     split_up,
 )
 from alcs_db.environments.logs.cells import cells_of
-from alcs_db.environments.logs.episodes import LONGEST_TRIAL, actions_of, endings_of, trials_of
+from alcs_db.environments.logs.episodes import actions_of, endings_of, trials_of
 from alcs_db.environments.logs.order import Rows
 from alcs_db.environments.logs.table import plain_name, read_table
 from alcs_db.environments.readers import ValueReader, log_readers, values_in_row
@@ -42,9 +42,12 @@ HOLDOUT = 0.2
 
 def _held_out(steps: Steps, trials: NDArray[Any], alphabets: Sequence[Sequence[str]]) -> pa.Table:
     experience = Experience(alphabets)
-    for start, end in trials:
-        for before, action, reward, after, terminated, _, first in steps.between(start, end):
+    past_the_learned = 2 * len(steps.action)  # Their positions have a gap after each trial, so they stay below this.
+    for number, (start, end) in enumerate(trials.tolist()):
+        for position, step in enumerate(steps.between(start, end), past_the_learned + start + number):
+            before, action, reward, after, terminated, _, first = step
             experience.add((before, action, after), reward, terminated, first)
+            experience.add_positions((before, action, after), [position])
     if experience.unrecorded:
         logger.warning("Only the first %s distinct held-out transitions are measured on.", f"{experience.most:,}")
     table = experience.table()

@@ -6,6 +6,8 @@ from typing import Any
 
 from numpy.typing import NDArray
 
+LONGEST_TRIAL = 1000  # steps. A longer episode counts as several trials, so that a run can be stopped and measured.
+
 # An observation, the action, its reward, the next observation, terminated, truncated, and whether it began an episode.
 LoggedStep = tuple[tuple[int, ...], int, float, tuple[int, ...], bool, bool, bool]
 

@@ -9,6 +9,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+from alcs_db.analysis.evaluation import steps_of
 from alcs_db.compaction.compacting import compact_as
 from alcs_db.compaction.registry import MERGE
 from alcs_db.compaction.request import Request
@@ -21,7 +22,7 @@ from alcs_db.experiments.places import Parcel
 from alcs_db.experiments.workers import Workers
 from alcs_db.learners.defaults import SUITED
 from alcs_db.learners.registry import DIGEST, Recipe
-from alcs_db.policies.building import check_same, seeded, steps_of
+from alcs_db.policies.building import check_same, seeded
 from alcs_db.policies.choosing import Options
 from alcs_db.rules.parameters import NOISE_BOUNDS, completed_parameters
 from alcs_db.store.base import Store, on_store

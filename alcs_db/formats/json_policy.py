@@ -17,7 +17,7 @@ from alcs_db.formats.json_values import Action, Chance, Number, RuleNumber, Symb
 from alcs_db.rules import limits
 from alcs_db.rules.decision_list import POLICY, Act, DecisionList, ListRule, Range, Test
 from alcs_db.rules.population import Population
-from alcs_db.rules.rule_tables import POLICY_ONLY
+from alcs_db.rules.rule_tables import POLICY_FIGURES, POLICY_ONLY
 from alcs_db.rules.text import WILDCARD
 
 logger = logging.getLogger(__name__)
@@ -39,6 +39,7 @@ class _ListRule(TypedDict, total=False):
     shares: list[Chance] | None
     usage: Chance | None
     loss: Number | None
+    support: Annotated[int, Field(ge=0, le=limits.MAX_COUNT)] | None
 
 
 LIST_RULE = TypeAdapter(_ListRule)
@@ -74,8 +75,7 @@ def list_from(rules: Sequence[Mapping[str, Any]]) -> DecisionList:
                 rule["rule_no"],
                 {at: _test(cell) for at, cell in enumerate(rule["condition"]) if cell != WILDCARD},
                 Act(tuple(rule["actions"]), tuple(rule.get("shares") or ()) or None),
-                rule.get("usage"),
-                rule.get("loss"),
+                *map(rule.get, POLICY_FIGURES),
             )
             for rule in rules
         ]
@@ -87,9 +87,9 @@ def _cell(test: Test) -> Any:
 
 
 def measured_digest(policy: Population) -> str | None:
-    """Of what its usage and loss were measured for: its tests and actions, in order. None if it has no such figures."""
+    """Of what its figures were measured for: its tests and actions, in order. None if it has none."""
     rules = DecisionList.of(policy).rules
-    if all(rule.usage is None and rule.loss is None for rule in rules):
+    if all(getattr(rule, name) is None for rule in rules for name in POLICY_FIGURES):
         return None
     decisive = [
         [
@@ -106,8 +106,10 @@ def without_figures(policy: Population) -> Population:
     """For rules that may have changed since they were measured. The record of how they were chosen goes too."""
     if measured_digest(policy) is None:
         return policy
-    logger.warning("usage and loss are left out, since they are not known to be those of the policy as it stands.")
-    rules = DecisionList([replace(rule, usage=None, loss=None) for rule in DecisionList.of(policy).rules])
+    logger.warning(
+        "usage, loss and support are left out, since they are not known to be those of the policy as it stands."
+    )
+    rules = DecisionList([replace(rule, usage=None, loss=None, support=None) for rule in DecisionList.of(policy).rules])
     parameters = {name: value for name, value in policy.parameters.items() if name != POLICY}
     return replace(policy, **rules.tables(), parameters=parameters)
 

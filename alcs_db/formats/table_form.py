@@ -21,7 +21,7 @@ from alcs_db.formats.row_files import FORMULA_START
 from alcs_db.rows import Rows
 from alcs_db.rules.decision_list import POLICY
 from alcs_db.rules.population import Population
-from alcs_db.rules.rule_tables import ESTIMATES, HISTORY, NEW_RULE, POLICY_ONLY, STATES
+from alcs_db.rules.rule_tables import ESTIMATES, HISTORY, NEW_RULE, POLICY_FIGURES, POLICY_ONLY, STATES
 from alcs_db.rules.text import quoted, rule_texts
 from alcs_db.rules.text_parsing import parse_condition, parse_effects, parse_mark, parse_perception
 
@@ -44,7 +44,13 @@ _DERIVED: tuple[str, ...] = (
 )
 _DERIVED += ("phenotype", "action_probabilities", *HISTORY.names)
 _SPELLINGS = {"action": "actions", "effects": "effect"}
-_WHOLE = {"rule_no", "attributes", "theta_exp", *(name for name, value in NEW_RULE.items() if type(value) is int)}
+_WHOLE = {
+    "rule_no",
+    "attributes",
+    "theta_exp",
+    "support",
+    *(name for name, value in NEW_RULE.items() if type(value) is int),
+}
 _TRUTHS = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False}
 _NOTHING = {"", "nan", "na", "n/a", "null", "none", "<na>"}
 
@@ -190,7 +196,7 @@ def _rule(record: Record, attributes: int | None, decimal_comma: bool) -> Record
     if "shares" in record:
         shares = re.split(r",?\s+", str(record["shares"]).strip("[] "))
         rule["shares"] = [_number("shares", share, True) for share in shares]
-    figures = ("usage", "loss") if _is_policys(record) else (*NEW_RULE, *ESTIMATES)
+    figures = POLICY_FIGURES if _is_policys(record) else (*NEW_RULE, *ESTIMATES)
     return rule | {name: _number(name, record[name], decimal_comma) for name in ("rule_no", *figures) if name in record}
 
 

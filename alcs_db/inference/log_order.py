@@ -5,9 +5,11 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from alcs_db.inference.record import Floats, Numbers, Record, numbered, one_of_each
 from alcs_db.learners.evidence import hiding_state
+from alcs_db.rules.decision_list import is_bin
 
 _NOWHERE = -1
 _LEAST_CUT_TRIALS = 3
@@ -31,6 +33,12 @@ def _ending_chances(record: Record) -> Floats:
     return np.asarray(record.is_last * np.minimum(1, record.terminated / np.maximum(last_steps, 1))[record.steps])
 
 
+def lengths_and_cuts(record: Record) -> tuple[Numbers, NDArray[np.bool_]]:
+    """For each trial, its number of steps, and whether it was cut short of its end."""
+    lasts, lengths = _last_steps_and_lengths(record)
+    return lengths, _ending_chances(record)[lasts] < 0.5
+
+
 def without_time_limit(record: Record) -> Record:
     """A log with one column `done` also sets it where time ran out, and a plan would take that for a way out.
 
@@ -52,8 +60,8 @@ def time_limit(record: Record) -> int | None:
     """The length at which most of the trials that did not terminate were cut, if they have one in common."""
     if not len(record.steps):
         return None
-    lasts, lengths = _last_steps_and_lengths(record)
-    cut = lengths[_ending_chances(record)[lasts] < 0.5]
+    lengths, is_cut = lengths_and_cuts(record)
+    cut = lengths[is_cut]
     at_the_limit = np.count_nonzero(cut == lengths.max())
     is_common = at_the_limit >= max(_LEAST_CUT_TRIALS, len(cut) / 2)
     return int(lengths.max()) if is_common and lengths.max() >= _LEAST_FLAGGED_LIMIT else None
@@ -78,6 +86,18 @@ def outcomes_depend_on_the_way(record: Record) -> bool:
     # Where the perception has stayed the same, the way there is the last action.
     last_action = np.where(first, _NOWHERE, np.roll(action, 1))
     return any(_any_dependence(way, here, action, outcome) for way in (origin, last_action))
+
+
+def _moves_between_bins(record: Record) -> bool:
+    """A bin hides where in it a value lies, and that decides where it goes next, however many steps there are."""
+    going_on = record.terminated < record.count
+    changing = (record.codes[record.here[going_on]] != record.codes[record.following[going_on]]).any(axis=0)
+    return any(is_bin(symbol) for symbol, changes in zip(record.perceptions[0], changing, strict=True) if changes)
+
+
+def hides_state(record: Record, has_bins: bool) -> bool:
+    """Whether outcomes depend on more than a perception shows, so that values over perceptions mislead."""
+    return (has_bins and _moves_between_bins(record)) or outcomes_depend_on_the_way(record)
 
 
 def actions_depend_on_the_way(record: Record) -> bool:

@@ -11,10 +11,13 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from alcs_db.environments.experience import capacity
+from alcs_db.rules.decision_list import DecisionList
 from alcs_db.rules.transitions import Perception
 
 Floats = NDArray[np.float64]
 Numbers = NDArray[np.intp]
+
+_FIGURES = ("count", "terminated", "starts", "reward", "reward_variance")
 
 IGNORED = ""  # It stands for the symbol of an attribute that is left out. No real symbol is empty.
 
@@ -78,10 +81,7 @@ class Record:
         numbers = numbered(*shown.T)
         codes = shown[one_of_each(numbers)].astype(np.intp)
         perceptions = list(map(tuple, symbols.to_numpy(zero_copy_only=False)[codes].tolist()))
-        figures = {
-            name: transitions[name].fill_null(0).to_numpy().astype(float)
-            for name in ("count", "terminated", "starts", "reward", "reward_variance")
-        }
+        figures = {name: transitions[name].fill_null(0).to_numpy().astype(float) for name in _FIGURES}
         positions = transitions["positions"].combine_chunks()
         order = np.argsort(places := pc.list_flatten(positions).to_numpy())
         steps = pc.list_parent_indices(positions).to_numpy()[order]
@@ -111,6 +111,47 @@ class Record:
         perceptions = [view(self.perceptions[example]) for example in examples.tolist()]
         moved = {"here": numbers[self.here], "following": numbers[self.following]}
         return replace(self, perceptions=perceptions, codes=codes[examples], **moved)  # type: ignore[arg-type]
+
+    def only(self, kept: NDArray[np.bool_]) -> Self:
+        """The same perceptions, with only these transitions, which make up whole trials."""
+        columns: dict[str, Any] = {
+            name: getattr(self, name)[kept] for name in ("here", "action", "following", *_FIGURES)
+        }
+        steps, is_last = self.steps[kept[self.steps]], self.is_last[kept[self.steps]]
+        return replace(self, **columns, steps=(np.cumsum(kept) - 1)[steps], is_last=is_last)
+
+    def outcomes(self) -> tuple[Numbers, Numbers, Floats]:
+        """Each transition's steps that went on, and apart from them those that ended a trial.
+
+        Gives the transition of each such outcome, its next perception or else -1, and its number of steps.
+        """
+        counts = np.append(self.count - self.terminated, self.terminated)
+        transitions = np.tile(np.arange(len(self.count)), 2)
+        following = np.append(self.following, np.full(len(self.count), -1))
+        return transitions[counts > 0], following[counts > 0], counts[counts > 0]
+
+    def deciding_rules(self, policy: DecisionList) -> Numbers:
+        """For each perception, the position in the list of the first rule that matches it."""
+        deciding = np.zeros(len(self.perceptions), np.intp)
+        for position, rule in reversed(list(enumerate(policy.rules))):
+            matches = np.ones(len(self.perceptions), bool)
+            for attribute, test in rule.tests.items():
+                _, examples, symbols = np.unique(self.codes[:, attribute], return_index=True, return_inverse=True)
+                matches &= np.array([self.perceptions[at][attribute] in test for at in examples.tolist()])[symbols]
+            deciding[matches] = position
+        return deciding
+
+    @cached_property
+    def first_steps(self) -> Numbers:
+        """Where each trial begins among the `steps`."""
+        return np.flatnonzero(np.roll(self.is_last, 1))
+
+    @cached_property
+    def action_counts(self) -> Floats:
+        """[perception, action]: the steps that were taken."""
+        counts = np.zeros((len(self.perceptions), self.action.max() + 1))
+        np.add.at(counts, (self.here, self.action), self.count)
+        return counts
 
     @cached_property
     def visits(self) -> Floats:

@@ -145,11 +145,25 @@ def actions_ignore_perceptions(record: Record) -> bool:
     return bool(_evidence_of_skill(record, nothing, record.here) <= _WELL_REFUTED)
 
 
+def actions_depend_on(record: Record, attributes: Sequence[int]) -> bool:
+    """Whether there is any sign that these attributes swayed the recorded actions, beyond what the others did."""
+    codes, target = record.codes[record.here], _action_target(record)
+    others = numbered(np.zeros_like(record.here), *np.delete(codes, attributes, axis=1).T)
+    columns = (record.here, *codes[:, attributes].T)
+    return any(_log_bayes_factor(target, others, column) >= _SUSPICIOUS for column in columns)
+
+
 def shows_chance(record: Record) -> bool:
     """Whether the same action at the same perception has ever had different outcomes."""
     pairs = numbered(record.here, record.action)
     arrivals = Category.of(record.action, np.arange(len(pairs)), record.following, record.count)
     return any(target.varies_within(pairs) for target in (arrivals, *_targets(record, (), False)))
+
+
+def is_without_chance(record: Record) -> bool:
+    """Whether enough steps repeat an earlier perception and action to show that the outcome is always the same."""
+    repeats = record.count.sum() - (numbered(record.here, record.action).max() + 1)
+    return bool(repeats >= _ENOUGH_REPEATS and not shows_chance(record))
 
 
 class _Selection:
@@ -225,10 +239,9 @@ class _Selection:
 
 def irrelevant_attributes(record: Record, with_action: bool) -> frozenset[int]:
     """Those that can be left out. With `with_action`, any that the recorded actions depend on are kept."""
-    selection = _Selection(record, with_action)
-    if selection.repeats >= _ENOUGH_REPEATS and not shows_chance(record):
+    if is_without_chance(record):
         return frozenset()  # Where there is no luck, a plan cannot mistake it for anything.
-    before = None
+    selection, before = _Selection(record, with_action), None
     while before != selection.kept:
         before = list(selection.kept)
         for target in _targets(record, before, with_action):

@@ -6,17 +6,18 @@ from typing import Any
 
 import pyarrow as pa
 
-from alcs_db.analysis.evaluation import environment_of_run
+from alcs_db.analysis.evaluation import environment_of_run, steps_of
+from alcs_db.analysis.expectation import NO_ESTIMATE, expectation
 from alcs_db.environments.environment import Environment
 from alcs_db.errors import ConflictError, InputError, naming
 from alcs_db.learners.budget import Budget, unasked_budget
 from alcs_db.learners.evaluation import assess, random_play
+from alcs_db.learners.metrics import EXPECTED
 from alcs_db.policies.choosing import Chooser, Options
 from alcs_db.rows import Rows
 from alcs_db.rules.decision_list import POLICY, check_no_policy
 from alcs_db.rules.population import Population
-from alcs_db.rules.rule_tables import conforming
-from alcs_db.rules.transitions import TRANSITIONS, Perception
+from alcs_db.rules.transitions import Perception
 from alcs_db.shell import quoted
 from alcs_db.store.base import Store, listed, on_store
 from alcs_db.store.records import Run, RunRecord, Snapshot, check_name, derived_label, metric_rows
@@ -24,15 +25,6 @@ from alcs_db.store.records import Run, RunRecord, Snapshot, check_name, derived_
 _FIGURES = ("rules", "frozen_steps", "frozen_reward", "unmet")
 _PRECISION = ("frozen_trials", "frozen_steps_error", "frozen_reward_error", "lacks")
 _RECORDED = ("model", "teacher", "chosen_by", "play_trials")
-
-
-def steps_of(store: Store, run: str) -> pa.Table:
-    """In one order whatever the store, so that a seed repeats a policy."""
-    query = """
-        SELECT transition.* EXCLUDE (run_id) FROM transition JOIN run USING (run_id)
-        WHERE name = ? AND held_out IS NOT true ORDER BY perception, action, next_perception
-    """
-    return conforming(store.sql(query, [run]).arrow, TRANSITIONS)
 
 
 def chooser_for(record: RunRecord, source: str, place: Environment | None, options: Options) -> Chooser:
@@ -93,6 +85,11 @@ def measured_policy(
     seed = run.seed or 0
     budget = budget or unasked_budget(made, place, seed)
     figures = assess(made, place, seed, budget, met_in(steps)) | random_play(run.learner, place, seed, budget)
+    if place and place.spec.log:
+        expected, why_none = expectation(made, place, steps)
+        figures |= expected
+        if why_none and isinstance(record := made.parameters.get(POLICY), Mapping):
+            made = replace(made, parameters={POLICY: {**record, NO_ESTIMATE: why_none}})
     return RunRecord(run, {label: Snapshot(made)}, metric_rows(figures, label=label))
 
 
@@ -163,6 +160,8 @@ def policy(
         rows.append({"population": reference, "source": source} | {key: stored[key] for key in _FIGURES})
         rows[-1] |= {key: how.get(key) for key in _RECORDED} | {"status": "already stored" if known else "stored"}
         rows[-1] |= {key: stored[key] for key in _PRECISION}
+        if record.run.environment and record.run.environment.log:
+            rows[-1] |= {key: stored[key] for key in (*EXPECTED, NO_ESTIMATE)}
         if progress:
             progress(len(rows), len(sources))
     return Rows.of(rows)

@@ -6,7 +6,7 @@ import numpy as np
 import pyarrow as pa
 
 from alcs_db.environments.environment import Environment
-from alcs_db.inference.log_order import outcomes_depend_on_the_way, time_limit, without_time_limit
+from alcs_db.inference.log_order import hides_state, time_limit, without_time_limit
 from alcs_db.inference.record import Record
 from alcs_db.policies.candidates import LOG, PLAN, Lists
 from alcs_db.policies.guards import guards_of
@@ -16,20 +16,12 @@ from alcs_db.policies.log_imitation import log_imitation
 from alcs_db.policies.log_plan import log_plan
 from alcs_db.policies.search import TOLERANCES_LOST, Search
 from alcs_db.policies.wording import ordered_attributes
-from alcs_db.rules.decision_list import is_bin
 from alcs_db.rules.population import Population
 from alcs_db.rules.rule_tables import conforming
 from alcs_db.rules.transitions import TRANSITIONS
 
 _LEAD_FOR_BREVITY = 0.25  # the share of the plan's lead over the log that may be given up for a shorter list
 _DOUBT = 4  # That lead counts only beyond so many times what a plan gains from luck.
-
-
-def _moves_between_bins(record: Record) -> bool:
-    """A bin hides where in it a value lies, and that decides where it goes next, however many steps there are."""
-    going_on = record.terminated < record.count
-    changing = (record.codes[record.here[going_on]] != record.codes[record.following[going_on]]).any(axis=0)
-    return any(is_bin(symbol) for symbol, changes in zip(record.perceptions[0], changing, strict=True) if changes)
 
 
 def _logged_only(openings: Openings, record: Record) -> Openings:
@@ -68,7 +60,7 @@ def lists_without_play(
     plan_with, has_bins = cache(partial(log_plan, record, openings)), bool(spec and spec.bins)
     model, limit = plan_with(gamma).model, time_limit(record) or (spec and spec.max_steps)
     ordered = ordered_attributes(model, place, has_bins)
-    if not ((has_bins and _moves_between_bins(record)) or outcomes_depend_on_the_way(record)):
+    if not hides_state(record, has_bins):
         if limit and suits_limit:
             model = suited_to_limit(model, limit, lambda discount: plan_with(discount).model)
         luck, lead = model.tolerance(seed), plan_with(model.gamma).lead

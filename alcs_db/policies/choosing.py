@@ -1,6 +1,7 @@
 """Choosing a population's policy: what to plan over, and whether play or the record alone decides."""
 
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Annotated, NamedTuple
@@ -12,6 +13,7 @@ from pydantic import Field
 from alcs_db.checking import Checked
 from alcs_db.environments.environment import Environment
 from alcs_db.errors import InputError
+from alcs_db.inference.estimate import support_of
 from alcs_db.inference.record import Record, View
 from alcs_db.inference.relevance import irrelevant_attributes, shows_chance
 from alcs_db.policies import teachers
@@ -173,7 +175,7 @@ class Chooser:
         return "model" if self._lists.teacher == PLAN else "imitation"
 
     def _with_figures(self, chosen: Candidate) -> DecisionList:
-        """Each rule's share of the decisions; and by a model that holds, the value that is lost without it."""
+        """Each rule's share of the decisions, its support in a log, and by a model that holds, the loss without it."""
         losses: list[float | None] = [None] * len(chosen)
         if self._by_play and self._by_play.misled:
             usage = self._by_play.usage(chosen)
@@ -182,8 +184,13 @@ class Chooser:
             usage = list(self._lists.search.scorer.usage(chosen.found.drafts))
             if self._chosen_by == "model":
                 losses = list(self._lists.search.scorer.losses_without(chosen.found.drafts))
-        figures = zip(chosen.rules.rules, usage, losses, strict=True)
-        return DecisionList([replace(rule, usage=share, loss=loss) for rule, share, loss in figures])
+        supports: Sequence[int | None] = [None] * len(chosen)
+        if self._evidence.whole and self.source.environment and self.source.environment.log:
+            supports = support_of(chosen.rules, self._evidence.whole)
+        figures = zip(chosen.rules.rules, usage, losses, supports, strict=True)
+        return DecisionList(
+            [replace(rule, usage=share, loss=loss, support=support) for rule, share, loss, support in figures]
+        )
 
     def population(self, chosen: Candidate, source: str, **otherwise: float) -> Population:
         """With the record of how it was chosen from the population with that label, and what was done `otherwise`."""
@@ -192,6 +199,7 @@ class Chooser:
         record |= {"model": self._evidence.origin, "teacher": chosen.teacher}
         record |= {"chosen_by": self._chosen_by, "play_trials": self._by_play.player.trials if self._by_play else 0}
         record |= {"ignored": sorted(self._evidence.view.ignored), "lacks": chosen.lacks}
+        record |= {"used_held_out": True} if self._uses_held_out else {}
         return replace(self.source, **tables, learner=POLICY, parameters={POLICY: record}, action_count=self._actions)
 
 

@@ -100,11 +100,9 @@ class Rows(NamedTuple):
     @classmethod
     def recorded(cls, record: Record) -> "Rows":
         """A transition gives one row for its steps that ended a trial, and one for those that went on."""
-        counts = np.append(record.count - record.terminated, record.terminated)
-        rows = np.tile(np.arange(len(record.count)), 2)[counts > 0]
-        following = np.append(record.following, np.full(len(record.count), -1))[counts > 0]
+        rows, following, counts = record.outcomes()
         rewards = record.reward[rows], record.reward_variance[rows]
-        return cls(record.here[rows], record.action[rows], following, counts[counts > 0], *rewards)
+        return cls(record.here[rows], record.action[rows], following, counts, *rewards)
 
     @classmethod
     def foreseen(cls, rows: Sequence[_Row], perceptions: Sequence[Perception]) -> "Rows":

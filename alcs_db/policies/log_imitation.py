@@ -40,8 +40,7 @@ def _gains(record: Record, gamma: float, shape: tuple[int, int]) -> Floats:
 
 def log_imitation(record: Record, openings: Openings, gamma: float, has_bins: bool) -> tuple[LearnedModel, float]:
     """The model, in which a choice costs its cross-entropy, and what a shorter list may lose in it."""
-    counts = np.zeros((len(record.perceptions), max(record.action.max(), *openings.actions) + 1))
-    np.add.at(counts, (record.here, record.action), record.count)
+    counts = np.pad(record.action_counts, ((0, 0), (0, max(0, max(openings.actions) - record.action.max()))))
     # Whoever acted on a value that is now in bins saw more than we do, and so did whoever acted on the way there.
     # Their shares are then no dice, and drawing by them would add noise that the log never had. Sharpening takes much
     # of that out, and still leaves a way out of any loop.

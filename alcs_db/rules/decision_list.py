@@ -10,7 +10,7 @@ from typing import Any, NamedTuple, Self
 import pyarrow as pa
 
 from alcs_db.errors import InputError
-from alcs_db.rules.rule_tables import NEW_RULE, SCHEMAS, RuleTables, in_order
+from alcs_db.rules.rule_tables import NEW_RULE, POLICY_FIGURES, SCHEMAS, RuleTables, in_order
 from alcs_db.rules.text import naturally
 from alcs_db.rules.transitions import Perception
 
@@ -103,6 +103,7 @@ class ListRule:
     act: Act
     usage: float | None = None
     loss: float | None = None
+    support: int | None = None
 
     def matches(self, perception: Perception) -> bool:
         return all(perception[attribute] in test for attribute, test in self.tests.items())
@@ -123,7 +124,7 @@ class DecisionList:
             tests[number][at] = tuple(sorted(symbols, key=naturally)) if ends[0] is None else Range(symbols[0], ends[0])
         return cls(
             [
-                ListRule(row["rule_no"], tests[row["rule_no"]], act, row["usage"], row["loss"])
+                ListRule(row["rule_no"], tests[row["rule_no"]], act, *(row[name] for name in POLICY_FIGURES))
                 for row in policy.rules.to_pylist()
                 for act in [Act(tuple(row["actions"]), row["shares"] and tuple(row["shares"]))]
             ]
@@ -133,7 +134,8 @@ class DecisionList:
         """The four of a Population."""
         rules: list[dict[str, Any]] = [
             NEW_RULE
-            | {"rule_no": rule.rule_no, "outcome_counts": [], "quality": 1.0, "usage": rule.usage, "loss": rule.loss}
+            | {"rule_no": rule.rule_no, "outcome_counts": [], "quality": 1.0}
+            | {name: getattr(rule, name) for name in POLICY_FIGURES}
             | rule.act._asdict()
             for rule in self.rules
         ]

@@ -80,8 +80,8 @@ def _list_problems(policy: Population) -> Iterator[str]:
             yield f"rule {rule.rule_no} needs different actions, and a share for each"
         if shares and not (min(shares) > 0 and abs(sum(shares) - 1) < 1e-6):
             yield f"the shares of rule {rule.rule_no} must be positive and add up to 1"
-        if not (0 <= (rule.usage or 0) <= 1 and np.isfinite(rule.loss or 0)):
-            yield f"the usage or loss of rule {rule.rule_no} is out of range"
+        if not (0 <= (rule.usage or 0) <= 1 and np.isfinite(rule.loss or 0) and (rule.support or 0) >= 0):
+            yield f"the usage, loss or support of rule {rule.rule_no} is out of range"
         if max(actions) >= policy.action_span:
             yield f"rule {rule.rule_no} takes an action beyond the action_count"
 

@@ -68,6 +68,11 @@ class Population(RuleTables):
         return self.learner == POLICY
 
     @property
+    def has_support(self) -> bool:
+        """Whether its rules say how many logged steps bear them out, as those of a log's policy do."""
+        return bool(self.rules["support"].null_count < len(self))
+
+    @property
     def masked(self) -> bool:
         """Whether its environment's action mask is honoured in play."""
         return bool(self.environment and self.environment.action_mask)

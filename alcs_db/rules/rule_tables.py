@@ -49,6 +49,7 @@ RULES = pa.schema(
         ("shares", pa.list_(pa.float64())),  # of its actions, if it draws one of them; null if it takes them in turn
         ("usage", pa.float64()),  # its share of the policy's decisions
         ("loss", pa.float64()),  # how far the policy's value falls without it
+        ("support", pa.int64()),  # the steps of a log at which it decides, and the log acted as it does
         *HISTORY,
     ]
 )
@@ -74,7 +75,8 @@ NEW_RULE: dict[str, Any] = {
 }
 STATES = ("aliased_state", "pai_state")
 ESTIMATES = ("advantage", "baseline", "noise")
-POLICY_ONLY = ("shares", "usage", "loss")
+POLICY_FIGURES = ("usage", "loss", "support")
+POLICY_ONLY = ("shares", *POLICY_FIGURES)
 BEACS_ONLY = ("reward_b", "t_bseq", *STATES)
 
 

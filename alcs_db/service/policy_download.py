@@ -15,6 +15,11 @@ class UnstoredPolicy(BaseModel):
     frozen_trials: int | None = None
     frozen_reward_error: float | None = None
     frozen_steps_error: float | None = None
+    estimated_reward: float | None = None
+    estimated_low: float | None = None
+    estimated_high: float | None = None
+    logged_reward: float | None = None
+    departures: float | None = None
 
 
 class Download(BaseModel):

@@ -17,7 +17,7 @@ from alcs_db.store.scripts import script
 if TYPE_CHECKING:
     from alembic.config import Config
 
-HEAD = "alcs0009"
+HEAD = "alcs0010"
 _PREFIX = "alcs"
 _FILE_HEADER = 3 * 4096
 _TABLES = (

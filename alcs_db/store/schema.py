@@ -95,6 +95,7 @@ rule = sa.Table(
     *_optional(Double, "usage", "loss"),
     *_optional(BigInteger, "rule_id"),
     *_birth(),
+    *_optional(BigInteger, "support"),
 )
 
 condition = sa.Table("condition", metadata, *_rule_key(), *_placed_symbol(), *_optional(String, "up_to"))

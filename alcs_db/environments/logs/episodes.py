@@ -8,12 +8,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from alcs_db.environments.log import LONGEST_TRIAL
 from alcs_db.environments.logs.cells import Cells, cells_of
 from alcs_db.environments.logs.table import LogTable
 from alcs_db.errors import InputError, abridged
 from alcs_db.rules.limits import MAX_ACTIONS
 
-LONGEST_TRIAL = 1000  # steps. A longer episode counts as several trials, so that a run can be stopped and measured.
 _GOLDEN = (math.sqrt(5) - 1) / 2
 
 

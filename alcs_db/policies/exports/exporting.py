@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from alcs_db.analysis.evaluation import environment_of_run
+from alcs_db.analysis.expectation import expectation_in_words
 from alcs_db.analysis.list_words import ListWords
 from alcs_db.analysis.listing import list_rules
 from alcs_db.analysis.policy_record import record_of
@@ -51,6 +52,8 @@ def _about(row: Mapping[str, Any], population: Population) -> list[str]:
         reward, steps = (with_error(row[name], row[f"{name}_error"]) for name in ("frozen_reward", "frozen_steps"))
         trials = f"{row['frozen_trials']:,} trials" if row["frozen_trials"] else "the trials of its evaluation"
         lines.append(f"It earned {reward} in {steps} steps, on average over {trials}.".replace("±", "+/-"))
+    if expected := expectation_in_words(row):
+        lines.append(expected)
     if population.is_policy and (lacks := record_of(population).lacks):
         lines.append(lacks)
     return lines

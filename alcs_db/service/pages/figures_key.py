@@ -6,6 +6,7 @@ _POLICY = (
     "The first rule that matches decides. Usage is a rule's share of the decisions, and loss is how far the expected "
     "return falls without it."
 )
+_SUPPORT = "Support counts the steps of the log at which the rule decides, and the log acted as it does."
 _PAIRED = (
     "Reward ranks the rules that match one perception: the one in use has 0. Advantage is how much better a rule's "
     "trials turned out than that one's. Experience counts those trials, and numerosity its copies."
@@ -39,7 +40,7 @@ def _choice(rules: Population) -> str:
 def how_to_read(rules: Population) -> list[str]:
     """In paragraphs."""
     if rules.is_policy:
-        return [_POLICY]
+        return [f"{_POLICY} {_SUPPORT}" if rules.has_support else _POLICY]
     if rules.paired:
         return [_PAIRED]
     return [_ANTICIPATORY, f"{_fitness(rules)} {_choice(rules)}"]

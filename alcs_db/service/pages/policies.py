@@ -4,6 +4,8 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
+from alcs_db.analysis.evaluation import steps_of, with_held_out
+from alcs_db.analysis.expectation import NO_ESTIMATE, expectation
 from alcs_db.analysis.policy_record import how_it_was_chosen, record_of
 from alcs_db.errors import ConflictError, InputError
 from alcs_db.formats.disk import as_text
@@ -11,8 +13,8 @@ from alcs_db.formats.files import population_text
 from alcs_db.formats.json_reading import from_json
 from alcs_db.learners.budget import unasked_budget
 from alcs_db.learners.evaluation import assess
-from alcs_db.learners.metrics import FROZEN, RANDOM_PLAY, earns_less_than_chance
-from alcs_db.policies.building import label_for, measured_policy, met_in, seeded, steps_of, stored_chooser
+from alcs_db.learners.metrics import EXPECTED, FROZEN, RANDOM_PLAY, earns_less_than_chance
+from alcs_db.policies.building import label_for, measured_policy, met_in, seeded, stored_chooser
 from alcs_db.policies.choosing import Options
 from alcs_db.policies.exports.exporting import exported_text
 from alcs_db.rows import Rows
@@ -41,7 +43,7 @@ def _shown(policy: Population, row: Mapping[str, Any]) -> Reply:
     """`row` is as `populations` has it, or would."""
     rules = Rows(figures(policy))
     page = page_of_rules(RuleQuery.model_construct(limit=len(rules)), rules, (Wording(policy), rules["rule_no"]))
-    return {name: row[name] for name in ("label", "unmet", *FROZEN, *RANDOM_PLAY)} | {
+    return {name: row[name] for name in ("label", "unmet", *FROZEN, *RANDOM_PLAY, *EXPECTED, NO_ESTIMATE)} | {
         "lacks": _lacks(policy, row),
         "chosen": how_it_was_chosen(policy),
         "rules": {name: page[name] for name in ("columns", "rows")},
@@ -55,17 +57,21 @@ def policies(store: LocalStore, reference: str) -> Reply:
     if subject.rules.is_policy:
         return {"lists": [_shown(subject.rules, subject.row)], "how_to_read": how_to_read(subject.rules)}
     run, steps, source = store.run(subject.run), steps_of(store, subject.run), subject.row["label"]
-    chooser = stored_chooser(store, run.name, source, subject.place, options := seeded(Options(), run))
+    place = with_held_out(store, run.name, subject.place)
+    chooser = stored_chooser(store, run.name, source, place, options := seeded(Options(), run))
     longest = chooser.population(best := chooser.best(), source)
     made = [
         (Options(max_rules=len(one)), chooser.population(one, source, max_rules=len(one), effort=_EFFORT))
         for one in chooser.shorter_than(best, _EFFORT)
     ]
     made.append((options, longest))
-    lists, met, budget = [], met_in(steps), unasked_budget(subject.rules, subject.place, run.seed or 0)
+    lists, met, budget = [], met_in(steps), unasked_budget(subject.rules, place, run.seed or 0)
     best_play: Any = None  # of the shorter lists: the reward, and then the fewer steps
     for asked, policy in made:
-        found = assess(policy, subject.place, run.seed or 0, budget, met)
+        found: dict[str, Any] = assess(policy, place, run.seed or 0, budget, met)
+        if place and place.spec.log:
+            expected, why_none = expectation(policy, place, steps)
+            found |= expected | {NO_ESTIMATE: why_none}
         play = found["frozen_reward"], -(found["frozen_steps"] or 0)
         if play[0] is None or best_play is None or play > best_play or asked is options:
             lists.append(_shown(policy, subject.row | found | {"label": label_for(source, asked)}))
@@ -98,4 +104,5 @@ def uploaded_policy(store: LocalStore, reference: str, label: str, content: byte
     policy, run = _given_policy(subject, as_text(content)), store.run(subject.run)
     if check_name(label, "label") in store.runs(run.name)[0]["populations"]:
         raise ConflictError(f"{run.name} has a population labelled {label} already. Choose another label.")
-    return measured_policy(run, label, policy, subject.place, steps_of(store, run.name))
+    place = with_held_out(store, run.name, subject.place)
+    return measured_policy(run, label, policy, place, steps_of(store, run.name))

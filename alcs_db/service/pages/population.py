@@ -47,7 +47,7 @@ def about(store: LocalStore, reference: str) -> Reply:
 def figures(rules: Population) -> pa.Table:
     """The numbers that a list shows of each rule, in the population's order."""
     if rules.is_policy:
-        return rules.rules.select(["rule_no", "usage", "loss"])
+        return rules.rules.select(["rule_no", "usage", "loss", *(["support"] if rules.has_support else [])])
     if rules.paired:
         return rules.rules.select(["rule_no", "reward", "advantage", "experience", "numerosity"])
     table = rules.rules.select(["rule_no", "quality", "reward", "experience", "numerosity"])

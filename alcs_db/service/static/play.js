@@ -25,6 +25,10 @@ export function playFacts(row) {
     "random steps": mean(row, "random_steps"),
     [differ ? "frozen trials" : "trials played"]: trials(frozen_trials),
     "random trials": differ ? trials(random_trials) : null,
+    "estimated reward": row.estimated_reward,
+    "its 90% interval": row.estimated_low == null ? null : `${text(row.estimated_low)} to ${text(row.estimated_high)}`,
+    "the log's own reward": row.logged_reward,
+    "departures from the log (%)": row.departures,
   };
 }
 

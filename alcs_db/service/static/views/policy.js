@@ -45,7 +45,7 @@ const labelOf = (state, list) => state.label?.trim() || list.label;
 function downloads(state, memory, { reference, population }, list) {
   const stored = population.learner === "policy";
   const label = stored ? list.label : labelOf(state, list);
-  const figures = Object.entries(list).filter(([name]) => name.startsWith("frozen_"));
+  const figures = Object.entries(list).filter(([name]) => /^(frozen_|estimated_|logged_|departures)/.test(name));
   const unstored = stored ? null : { label, document: list.document, ...Object.fromEntries(figures) };
   const stem = `${population.run}-${label}`.replace(/[^\p{L}\p{N}]+/gu, "_");
   const save = ({ name, ending, dialect }) =>
@@ -158,6 +158,7 @@ export const policyView = (state, memory) =>
                   "decisions at perceptions new to it (%)": list.unmet,
                 }),
                 h("p", {}, list.chosen),
+                list.no_estimate && notice("note", list.no_estimate),
                 list.lacks && notice("note", list.lacks),
                 !stored &&
                   unplayable &&

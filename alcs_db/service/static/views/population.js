@@ -219,6 +219,7 @@ export const populationView = (state) =>
         ...playFacts(about.population),
       }),
       key && muted(key),
+      about.population.no_estimate && notice("note", about.population.no_estimate),
       lacks
         ? notice("note", lacks)
         : about.earns_less_than_chance && notice("note", "These rules clearly earn less than random actions do."),

@@ -1,0 +1,131 @@
+"""What a policy may be expected to earn, judged by the episodes of a log that took no part in choosing it."""
+
+from collections.abc import Collection
+from dataclasses import dataclass, field
+
+import numpy as np
+import pyarrow as pa
+
+from alcs_db.environments.experience import capacity
+from alcs_db.environments.log import LONGEST_TRIAL
+from alcs_db.inference.by_counts import Horizon, by_counts
+from alcs_db.inference.by_weights import by_weights
+from alcs_db.inference.interval import Evidence, NoEstimate
+from alcs_db.inference.log_order import (
+    actions_depend_on_the_way,
+    hides_state,
+    lengths_and_cuts,
+    time_limit,
+    without_time_limit,
+)
+from alcs_db.inference.record import Floats, Record, View
+from alcs_db.inference.relevance import actions_depend_on, is_without_chance
+from alcs_db.learners.metrics import DEPARTURES, ESTIMATED, LOGGED_REWARD, Metrics
+from alcs_db.rules.decision_list import DecisionList, is_bin
+from alcs_db.rules.rule_tables import conforming
+from alcs_db.rules.transitions import TRANSITIONS
+
+_FEWEST_EPISODES = 5
+_SELDOM_CUT = 0.2  # the share of episodes that may be cut short without that being the way they end
+_BEYOND_THE_LONGEST = 4  # Without a time limit, a policy is followed for so many times the longest episode's steps.
+
+
+@dataclass(frozen=True)
+class Estimate:
+    figures: Metrics = field(default_factory=dict)
+    why_none: str | None = None  # a whole sentence, where the figures lack the estimated reward
+
+
+def _horizon(record: Record) -> Horizon:
+    """The steps that an episode may have, as far as the log shows."""
+    lengths, is_cut = lengths_and_cuts(record)
+    if limit := time_limit(record):
+        return Horizon(limit, is_limit=True)
+    if is_cut.mean() > _SELDOM_CUT:
+        if (usual := round(lengths[is_cut].mean())) < 2:
+            raise NoEstimate("the log's rows are separate steps, which form no episodes")
+        return Horizon(usual, is_limit=True)
+    if is_cut[lengths == lengths.max()].any():
+        return Horizon(int(lengths.max()), is_limit=True)
+    return Horizon(min(_BEYOND_THE_LONGEST * int(lengths.max()), LONGEST_TRIAL), is_limit=False)
+
+
+def _range_of_totals(record: Record) -> tuple[float, float]:
+    """The least and the most that any episode had earned at any point, its start included."""
+    running = np.append(0, np.cumsum(record.reward[record.steps]))
+    earned = running[1:] - np.repeat(running[record.first_steps], lengths_and_cuts(record)[0])
+    return min(0.0, float(earned.min())), max(0.0, float(earned.max()))
+
+
+def _shares_of(policy: DecisionList, record: Record) -> Floats:
+    """[perception, action]. What the policy gives to actions that the log lacks is left out."""
+    actions, rules = range(record.action.max() + 1), policy.rules
+    by_rule = np.array([[rule.act.chances.get(action, 0) for action in actions] for rule in rules], float)
+    return np.asarray(by_rule[record.deciding_rules(policy)])
+
+
+def _evidence(whole: Record, held_out: Record, policy: DecisionList, shares: Floats, departs: bool) -> Evidence:
+    if len(held_out.first_steps) < _FEWEST_EPISODES:
+        raise NoEstimate(f"it takes {_FEWEST_EPISODES} held-out episodes, and there are {len(held_out.first_steps)}")
+    if any(rule.act.actions[1:] and not rule.act.shares for rule in policy.rules):
+        raise NoEstimate("the policy takes sequences of actions, and a log has single ones")
+    binned = [attribute for attribute, symbol in enumerate(whole.perceptions[0]) if is_bin(symbol)]
+    if departs and binned and actions_depend_on(whole, binned):
+        raise NoEstimate("the log's player saw values that are now in bins, and may have acted on what a bin hides")
+    horizon = _horizon(whole)
+    if not hides_state(whole, bool(binned)):
+        starts = held_out.here[held_out.steps[held_out.first_steps]]
+        # Where nothing is left to chance, no luck can have gone into the choice, and every step may serve.
+        return by_counts(whole if is_without_chance(whole) else held_out, shares, starts, horizon)
+    if departs and actions_depend_on_the_way(whole):
+        raise NoEstimate("both the log's actions and their outcomes depend on more than a perception shows")
+    return by_weights(held_out, shares, whole.action_counts / np.maximum(whole.visits, 1)[:, None])
+
+
+def estimate(
+    policy: DecisionList,
+    learned: pa.Table,
+    held_out: pa.Table | None,
+    ignored: Collection[int],
+    was_chosen_on_all: bool,
+) -> Estimate:
+    """The estimated reward of an episode with its interval, the log's own mean, and how often the two act differently.
+
+    Args:
+        policy: The list to judge.
+        learned: The TRANSITIONS that it was chosen over, if they are from the same log.
+        held_out: The other TRANSITIONS of the log.
+        ignored: The attributes that were found not to matter when it was chosen.
+        was_chosen_on_all: Whether the held-out steps went into its choice after all.
+    """
+    learned, held_out = (conforming(table or TRANSITIONS.empty_table(), TRANSITIONS) for table in (learned, held_out))
+    steps = pa.concat_tables([learned, held_out])
+    if not len(steps) or steps["positions"].null_count:
+        return Estimate(why_none="There is no estimate, because the order of the log's steps is not on record.")
+    if len(held_out) and len(steps) >= capacity(len(steps["perception"][0])):  # Two full records cannot be joined.
+        steps = held_out
+    tested = {attribute for rule in policy.rules for attribute in rule.tests}
+    whole = without_time_limit(Record.of(steps)).seen_through(View(frozenset(ignored) - tested))
+    judged = whole.only(np.arange(len(steps)) >= len(steps) - len(held_out)) if len(held_out) else whole
+    shares = _shares_of(policy, whole)
+    departures = float(np.average(1 - shares[judged.here, judged.action], weights=judged.count))
+    logged_reward = float(whole.count @ whole.reward / len(whole.first_steps))
+    figures: Metrics = {LOGGED_REWARD: logged_reward, DEPARTURES: 100 * departures}
+    try:
+        if not len(held_out):
+            raise NoEstimate("no episodes were held out")
+        if was_chosen_on_all:
+            raise NoEstimate("the held-out episodes went into choosing the policy")
+        evidence = _evidence(whole, judged, policy, shares, departs=departures > 0)
+    except NoEstimate as reason:
+        return Estimate(figures, f"There is no estimate, because {reason}.")
+    return Estimate(
+        figures | dict(zip(ESTIMATED, (evidence.reward, *evidence.interval(*_range_of_totals(whole))), strict=True))
+    )
+
+
+def support_of(policy: DecisionList, record: Record) -> list[int]:
+    """For each rule, the recorded steps at which it decides and the log took an action of its own."""
+    deciding = record.deciding_rules(policy)[record.here]
+    agrees = _shares_of(policy, record)[record.here, record.action] > 0
+    return list(map(round, np.bincount(deciding, record.count * agrees, len(policy.rules)).tolist()))

@@ -1,0 +1,11 @@
+"""The support of a policy's rules. The views gain the estimate of what a log's policy earns."""
+
+import sqlalchemy as sa
+from alembic import op
+
+revision = "alcs0010"
+down_revision = "alcs0009"
+
+
+def upgrade() -> None:
+    op.add_column("rule", sa.Column("support", sa.BigInteger()))
