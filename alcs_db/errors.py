@@ -22,6 +22,10 @@ class SimulatorError(InputError):
     """An environment that raised an exception, or gave what it must not, while it was played."""
 
 
+class RewardShapeError(SimulatorError):
+    """A reward of several values that has no weights, or another number of them."""
+
+
 class DivergedError(InputError):
     """An estimate has run away, so learning cannot go on under the same parameters."""
 

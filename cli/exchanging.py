@@ -6,29 +6,32 @@ from typing import Annotated
 import typer
 
 import alcs_db as alcs
+from alcs_db.errors import InputError
 
 from . import options as opt
+from .environment_options import EnvironmentOptions, with_environment_options
 from .output import say, show
 
 app = typer.Typer()
 
 
 @app.command("import")
+@with_environment_options
 def import_(
     files: Annotated[list[Path], typer.Argument(metavar="FILE")],
     name: Annotated[str | None, typer.Option(help="The run's name. Default: the file's.")] = None,
     learner: Annotated[str | None, typer.Option(help="The learner that made the rules.")] = None,
     attributes: Annotated[int | None, typer.Option(min=1, help="How many a printout's rules have.")] = None,
     env: opt.Env = None,
-    slip: opt.Slip = None,
-    env_arg: opt.EnvArgs = None,
-    bins: opt.Bins = None,
-    split: opt.Split = None,
     form: opt.FormatOption = None,
     store: opt.StoreOption = None,
+    *,
+    setting: EnvironmentOptions,
 ) -> None:
     """Store populations from JSON, pickles, printouts, CSV, Parquet or archives. No code in a file is run."""
-    place = opt.environment_from(env, slip, env_arg, bins=bins, split=split)
+    if setting.args and env is None:
+        raise InputError("Arguments and options for reset need an environment to apply to. Name it with --env.")
+    place, slip = setting.applied_to(env), setting.slip
     rows = alcs.import_files(
         opt.store_at(store), files, name=name, environment=place, slip=slip, learner=learner, attributes=attributes
     )
@@ -36,17 +39,16 @@ def import_(
 
 
 @app.command("set-env")
+@with_environment_options
 def set_env(
     runs: Annotated[str, typer.Argument(metavar="RUN", help="An imported run, or a group of them.")],
     env: Annotated[str, typer.Argument(help="Any that `alcs train` takes.")],
-    slip: opt.Slip = None,
-    env_arg: opt.EnvArgs = None,
-    bins: opt.Bins = None,
-    split: opt.Split = None,
     store: opt.StoreOption = None,
+    *,
+    setting: EnvironmentOptions,
 ) -> None:
     """Give an imported run its environment, or correct it."""
-    alcs.set_environment(opt.store_at(store), runs, opt.environment_from(env, slip, env_arg, bins=bins, split=split))
+    alcs.set_environment(opt.store_at(store), runs, setting.applied_to(env))
     say(f"The environment of {runs} is now {env}.")
 
 

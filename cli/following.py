@@ -9,6 +9,7 @@ import typer
 import alcs_db as alcs
 
 from . import options as opt
+from .environment_options import EnvironmentOptions, with_environment_options
 from .output import headline, say, show
 
 app = typer.Typer()
@@ -24,6 +25,7 @@ class Part(StrEnum):
 
 
 @app.command()
+@with_environment_options
 def trace(
     population: opt.Reference,
     seed: Annotated[int, typer.Option(help="The same one gives the same trial.")] = 0,
@@ -34,21 +36,16 @@ def trace(
         typer.Option("--output", "-o", help="Draw it in its maze: .gif, .png, .svg or .pdf. Or rows: .csv."),
     ] = None,
     env: opt.Env = None,
-    slip: opt.Slip = None,
-    env_arg: opt.EnvArgs = None,
-    bins: opt.Bins = None,
-    split: opt.Split = None,
-    action_names: opt.ActionNames = None,
     form: opt.FormatOption = None,
     store: opt.StoreOption = None,
+    *,
+    setting: EnvironmentOptions,
 ) -> None:
     """Play one trial with the rules frozen: which rule fired at each step, what it expected, and what happened."""
     from alcs_db.formats.outputs import PICTURES
 
-    source, args = opt.store_at(store), None if env else opt.assignments(env_arg)
-    shaping = {"bins": bins, "split": split, "action_names": opt.names(action_names)}
-    place = opt.environment_from(env, slip, env_arg if env else None, **shaping)
-    found = alcs.trace(source, population, seed=seed, start=start, environment=place, slip=slip, args=args)
+    source, given = opt.store_at(store), setting.for_measuring(env)
+    found = alcs.trace(source, population, seed=seed, start=start, **given)
     if output and output.suffix.lower() in PICTURES:
         alcs.save_trace(found, output)
         headline(found.summary, form)

@@ -97,6 +97,7 @@ def main(arguments: list[str] | None = None) -> None:
     windows.use_utf8()
     library = logging.getLogger("alcs_db")
     library.handlers, library.propagate = [_Messages()], False
+    library.setLevel(logging.INFO)
     try:
         with ending_on_interrupt(), reporting_to(ProgressLines()):
             command = _without_python_types(typer.main.get_command(app))

@@ -47,27 +47,6 @@ EnvArgs = Annotated[
         rich_help_panel=_ENVIRONMENT,
     ),
 ]
-Bins = Annotated[
-    str | None,
-    typer.Option(
-        help="How to cut continuous observations: 6, or for each value 3:-2:2,-0.5/0/0.5, or angle=6,speed=3.",
-        rich_help_panel=_ENVIRONMENT,
-    ),
-]
-Split = Annotated[
-    str | None,
-    typer.Option(
-        metavar="NAME=SIZE,...",
-        help="Read one number as several attributes, the last varying fastest.",
-        rich_help_panel=_ENVIRONMENT,
-    ),
-]
-ActionMask = Annotated[
-    bool | None,
-    typer.Option("--action-mask", help="Take only the actions that its mask allows.", rich_help_panel=_ENVIRONMENT),
-]
-MaxSteps = Annotated[int | None, typer.Option(help="End a trial here.", rich_help_panel=_ENVIRONMENT)]
-ActionNames = Annotated[str | None, typer.Option(metavar="A,B,...", rich_help_panel=_ENVIRONMENT)]
 
 _chosen_before_command: list[str] = []
 
@@ -97,13 +76,3 @@ def assignments(texts: list[str] | None) -> dict[str, Any]:
 
 def names(text: str | None) -> list[str] | None:
     return [name.strip() for name in text.split(",")] if text else None
-
-
-def environment_from(name: str | None, slip: float | None, args: list[str] | None, **options: Any) -> Any:
-    """A bare name stays one, so that a log can be read as a run's own was."""
-    given = [option for option, value in {"env_arg": args or None, **options}.items() if value is not None]
-    if not (given or (name and slip is not None)):
-        return name
-    if name is None:
-        raise InputError(f"--{given[0].replace('_', '-')} needs an environment to apply to. Name it with --env.")
-    return alcs.environment(name, slip=slip, args=assignments(args), **options)

@@ -5,9 +5,10 @@ from typing import Annotated, Any
 import typer
 
 import alcs_db as alcs
-from alcs_db.errors import InputError, SimulatorError, abridged
+from alcs_db.errors import InputError, SimulatorError
 
 from . import options as opt
+from .environment_options import EnvironmentOptions, with_environment_options
 from .figures import show_play
 from .output import progress_bar, say, show
 from .policies import tell_of
@@ -51,22 +52,18 @@ def _say_stored(store: "alcs.Store", run: "alcs.Run") -> None:
         measured = (
             f"knowledge and accuracy are on {held:,} that were held out" if held else "none was held out to measure on"
         )
-        say(
-            f"Of the log's {log.steps:,} steps, {measured}. "
-            f"The attributes are {abridged(run.attribute_names or (), 8)}."
-        )
+        say(f"Of the log's {log.steps:,} steps, {measured}.")
 
 
 @app.command()
+@with_environment_options
 def train(
     learner: Annotated[
         str | None, typer.Argument(help="acs2, acs2er, aacs2, bacs, pepacs, beacs, paired, or your own FILE.py:CLASS.")
     ] = None,
     env: Annotated[
         str | None,
-        typer.Argument(
-            help="A name from `alcs envs`, a maze file, a Gymnasium id, FILE.py:CLASS, or a log as CSV or Parquet."
-        ),
+        typer.Argument(help="A name from `alcs envs`, a maze file, a Gymnasium id, FILE.py:CLASS, or a log of steps."),
     ] = None,
     name: Annotated[str | None, typer.Option(help="The run's name. Default: LEARNER-ENV, numbered if taken.")] = None,
     trials: Annotated[
@@ -95,35 +92,17 @@ def train(
     passes: Annotated[
         int | None, typer.Option(min=1, help="Times to go through it. Default: 1.", rich_help_panel="Log")
     ] = None,
-    holdout: Annotated[
-        float | None, typer.Option(help="The share of episodes to measure on. Default: 0.2.", rich_help_panel="Log")
-    ] = None,
-    slip: opt.Slip = None,
-    env_arg: opt.EnvArgs = None,
-    bins: opt.Bins = None,
-    split: opt.Split = None,
-    action_mask: opt.ActionMask = None,
-    max_steps: opt.MaxSteps = None,
-    phenotypes: Annotated[
-        int | None,
-        typer.Option(metavar="GENES", help="Act through paired-effector phenotypes.", rich_help_panel="Environment"),
-    ] = None,
-    resolution: Annotated[
-        str | None, typer.Option(help="Of their votes: random, majority or blend.", rich_help_panel="Environment")
-    ] = None,
-    attribute_names: Annotated[str | None, typer.Option(metavar="A,B,...", rich_help_panel="Environment")] = None,
-    action_names: opt.ActionNames = None,
     form: opt.FormatOption = None,
     store: opt.StoreOption = None,
+    *,
+    setting: EnvironmentOptions,
 ) -> None:
     """Train a learner and store its rules. Ctrl-C, or a failure of the environment, stores a checkpoint."""
     from alcs_db.analysis.evaluation import stored_metrics
     from alcs_db.environments.catalogue import inherited_options
 
     target = opt.store_at(store)
-    shaping: dict[str, Any] = {"bins": bins, "split": split, "action_mask": action_mask, "max_steps": max_steps}
-    shaping |= {"phenotypes": phenotypes, "resolution": resolution, "holdout": holdout}
-    shaping |= {"attribute_names": opt.names(attribute_names), "action_names": opt.names(action_names)}
+    shaping, args, slip = setting.shaping, setting.args, setting.slip
     place = None
     with progress_bar("Training") as progress:
         if resume is not None:
@@ -149,17 +128,17 @@ def train(
                     "To go on under others, start a new run with --from."
                 )
             given: dict[str, Any] = {"learner": learner, "environment": env, "compact_with": compact_with}
-            run = alcs.resume(target, resume, **given, args=opt.assignments(env_arg), progress=progress)
-        elif learner is None or (env is None and (start is None or any(shaping.values()))):
+            run = alcs.resume(target, resume, **given, args=args, progress=progress)
+        elif learner is None or (env is None and (start is None or shaping)):
             if start and learner is None:
                 own = target.population(start).acting_learner()
                 raise InputError(f"Name the learner that goes on from these rules, as in: alcs train {own} --from POP")
             raise InputError("Name a learner and an environment, such as: alcs train beacs Woods101")
         else:
             rules = target.population(start) if start else None
-            source = env or (rules.environment if env_arg and rules is not None else None)
-            options = inherited_options(rules, source) | {key: one for key, one in shaping.items() if one is not None}
-            place = source and alcs.environment(source, slip=slip, args=opt.assignments(env_arg), **options)
+            source = env or (rules.environment if args and rules is not None else None)
+            options = inherited_options(rules, source) | shaping
+            place = source and alcs.environment(source, slip=slip, args=args, **options)
             run = alcs.train(
                 target,
                 learner,
@@ -193,36 +172,28 @@ def train(
             say(f"The compaction is stored, but its play could not be measured: {error}")
     if policy:
         with progress_bar("Making the policy"):
-            made = alcs.policy(target, run.name, args=opt.assignments(env_arg) if resume else None)[0]
+            made = alcs.policy(target, run.name, args=args if resume else None)[0]
         references.append(made["population"])
         tell_of(target, made, form)
     _show_metrics(stored_metrics(target, references), form, told_of=references[-1])
 
 
 @app.command()
+@with_environment_options
 def evaluate(
     populations: opt.References,
     trials: Annotated[int, typer.Option(min=0, help="Trials in each round of play; 0 skips play.")] = 500,
     seed: Annotated[int | None, typer.Option(help="Default: the run's own.")] = None,
     save: Annotated[bool, typer.Option("--save", help="Keep the figures in the store's metrics.")] = False,
     env: opt.Env = None,
-    slip: opt.Slip = None,
-    env_arg: opt.EnvArgs = None,
-    bins: opt.Bins = None,
-    split: opt.Split = None,
-    action_mask: opt.ActionMask = None,
-    max_steps: opt.MaxSteps = None,
-    action_names: opt.ActionNames = None,
     form: opt.FormatOption = None,
     store: opt.StoreOption = None,
+    *,
+    setting: EnvironmentOptions,
 ) -> None:
     """Measure populations: knowledge, specificity, EP error and play. The rules are left alone."""
-    shaping = {"bins": bins, "split": split, "action_mask": action_mask, "max_steps": max_steps}
-    place = opt.environment_from(env, slip, env_arg if env else None, **shaping, action_names=opt.names(action_names))
-    args = None if env else opt.assignments(env_arg)
-    rows = alcs.evaluate(
-        opt.store_at(store), populations, environment=place, slip=slip, args=args, trials=trials, seed=seed, save=save
-    )
+    given = setting.for_measuring(env)
+    rows = alcs.evaluate(opt.store_at(store), populations, **given, trials=trials, seed=seed, save=save)
     _show_metrics(rows, form)
 
 

@@ -61,6 +61,7 @@ CREATE OR REPLACE MACRO task_of(environment) AS CASE
         environment ->> 'id',
         'slip ' || nullif((environment ->> 'slip')::DOUBLE, 0),
         'arguments ' || (environment ->> 'args'),
+        'reward weights ' || (environment ->> 'reward_weights'),
         'at most ' || (environment ->> 'max_steps') || ' steps',
         CASE WHEN (environment ->> 'action_mask')::BOOLEAN THEN 'masked' END
     ), '')

@@ -60,7 +60,7 @@ class Words:
     def doing(self, names: str) -> str:
         if self.in_maze:
             return f"go {names}"
-        if not self.action_names:
+        if not self.action_names or names.startswith("("):  # An action of several parts is no verb.
             return f"action {names}"
         turns = set(self.action_names.values()) <= {"left", "right", "up", "down"}
         return f"go {names}" if turns or re.split("[ ,]", names)[0] in DIRECTIONS else names

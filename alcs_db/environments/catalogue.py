@@ -11,19 +11,22 @@ from typing import Any
 
 from alcs_db.environments.bins import Bins
 from alcs_db.environments.environment import Environment
-from alcs_db.environments.logs.table import is_log
+from alcs_db.environments.logs.sources import is_log, name_of
 from alcs_db.environments.multiplexer import REAL_ADDRESS_BITS, real_cuts
+from alcs_db.environments.reward_weights import weights_of
 from alcs_db.environments.shipped import GYMNASIUM_NAMESPACE, check_slip, identify, is_own, own_environment
 from alcs_db.environments.symbols import Split, split_of
 from alcs_db.errors import AlcsError, InputError, naming, unknown
 from alcs_db.plugins import trust
 from alcs_db.plugins.loading import blaming, code_of
-from alcs_db.rules.environment_spec import EnvironmentSpec
+from alcs_db.rules.environment_spec import EnvironmentSpec, LogReading, with_reset_options
 from alcs_db.rules.population import Population
 from alcs_db.rules.presets import preset_named
-from alcs_db.rules.secrets import MARK, has_free_text, unmarked
+from alcs_db.rules.secrets import MARK, WITHHELD, has_free_text, unmarked
 
 logger = logging.getLogger(__name__)
+
+_OF_LOGS_TOO = ("split", "reward_weights")
 
 # Secrets last as long as the process. They go by the whole record, so that no other record can borrow them.
 _secret_args: dict[str, list[dict[str, Any]]] = {}
@@ -101,6 +104,7 @@ def _made(spec: EnvironmentSpec, bins: Bins | None, given: Any = None, named: bo
             with naming(spec.id):
                 spec, bins = spec.model_copy(update={"bins": real_cuts(spec.id, bins)}), None
         _check_none(spec.id, arguments=spec.args, bins=bins, split=spec.split, action_mask=spec.action_mask)
+        _check_none(spec.id, reward_weights=spec.reward_weights)
         made = own_environment(spec)
         if spec.phenotypes:
             from alcs_db.environments.from_gymnasium import with_phenotypes
@@ -119,6 +123,18 @@ def _made(spec: EnvironmentSpec, bins: Bins | None, given: Any = None, named: bo
     return made
 
 
+def _log_reading(
+    columns: str | Mapping[str, str] | None, first_state: int | None, **lists: str | Sequence[str] | None
+) -> LogReading:
+    if isinstance(columns, str):
+        pairs = [part.partition("=") for part in columns.split(",")]
+        if not all(role.strip() and header.strip() for role, _, header in pairs):
+            raise InputError(f"Columns are given as ROLE=COLUMN, such as action=treatment, and not as {columns!r}.")
+        columns = {role.strip(): header.strip() for role, _, header in pairs}
+    listed = {name: given.split(",") if isinstance(given, str) else list(given or ()) for name, given in lists.items()}
+    return LogReading.checked({"columns": dict(columns or {}), "first_state": first_state, **listed})
+
+
 def environment(
     source: Any,
     *,
@@ -134,12 +150,19 @@ def environment(
     action_mask: bool | None = None,
     holdout: float | None = None,
     secrets: Sequence[str] = (),
+    reset_options: Mapping[str, Any] | None = None,
+    reward_weights: str | Sequence[float] | None = None,
+    columns: str | Mapping[str, str] | None = None,
+    keep: str | Sequence[str] | None = None,
+    ignore: str | Sequence[str] | None = None,
+    characters: str | Sequence[str] | None = None,
+    first_state: int | None = None,
 ) -> Environment:
     """An environment to learn or measure in.
 
     Args:
         source: A shipped name or a maze file; a Gymnasium id, class or object, or FILE.py:CLASS; a log of steps,
-            as CSV, Parquet or a data frame; or a run's record.
+            as a file, a Minari folder or a data frame; or a run's record.
         slip: For a maze, the chance of a random move in place of the chosen one.
         args: For the environment's constructor. For a maze file, what its characters mean: {"X": "wall"}.
         bins: How to cut real values: 6 for all of them, or an entry for each, as in "1,3:-2:2,-0.5/0/0.5".
@@ -148,17 +171,26 @@ def environment(
         phenotypes: Its actions become the paired-effector phenotypes of so many genes.
         resolution: Of their votes: random, majority or blend.
         attribute_names: For views and commands.
-        action_names: The same.
+        action_names: The same. Where an action has several parts, these can name the parts.
         split: Read one number as several attributes, the last varying fastest: "row=5,column=5", or a dictionary.
         action_mask: Take only the actions that the environment's mask allows.
         holdout: The share of a log's episodes that is kept from the learner, to measure it on. Default: 0.2.
         secrets: The names of arguments that are not to be stored. "secret:NAME" in `args` says the same.
+        reset_options: For the environment's `reset`, at the start of every trial.
+        reward_weights: What each value of a reward counts for, where it has several.
+        columns: Which of a log's columns holds what: "action=treatment,episode=patient", or a dictionary.
+        keep: The only columns or attributes of a log that are to make up its state.
+        ignore: Columns or attributes of a log to leave out.
+        characters: A log's column in which each character is an attribute, as on a board.
+        first_state: The number from which a log counts the states that are split. Default: 0, unless it shows 1.
     """
     options: dict[str, Any] = {"slip": slip, "max_steps": max_steps, "phenotypes": phenotypes, "resolution": resolution}
     options |= {"split": None if split is None else split_of(split), "action_mask": action_mask}
+    options["reward_weights"] = None if reward_weights is None else weights_of(reward_weights)
+    reading = _log_reading(columns, first_state, keep=keep, ignore=ignore, characters=characters)
     changes = {key: value for key, value in options.items() if value is not None}
 
-    args, marked = unmarked(args or {})
+    args, marked = unmarked(with_reset_options(args or {}, reset_options or {}))
     marked += [secrets] if isinstance(secrets, str) else secrets
 
     def changed(record: Any, more: Mapping[str, Any] | None = args) -> EnvironmentSpec:
@@ -173,11 +205,13 @@ def environment(
     is_record = isinstance(source, Environment | EnvironmentSpec)
     if is_record:
         _trust_args(changed(source.spec if isinstance(source, Environment) else source), args)
-    elif is_log(source):
-        from alcs_db.environments.from_log import from_log, name_of
+    elif is_log(source, args):
+        from alcs_db.environments.from_log import from_log
 
-        _check_none("A log", arguments=args, **{key: value for key, value in changes.items() if key != "split"})
-        return from_log(source, changed({"id": name_of(source)}), bins, holdout, attribute_names, action_names)
+        _check_none("A log", arguments=args, **{key: one for key, one in changes.items() if key not in _OF_LOGS_TOO})
+        return from_log(source, changed({"id": name_of(source)}), reading, bins, holdout, attribute_names, action_names)
+    for option in reading.model_dump(exclude_defaults=True):
+        raise InputError(f"--{option.replace('_', '-')} is for a log, and this environment is not one.")
     _check_none("An environment that is no log", holdout=holdout)
     if isinstance(source, Environment):
         spec = changed(source.spec)
@@ -193,10 +227,11 @@ def environment(
     elif hasattr(source, "step"):
         from alcs_db.environments.from_gymnasium import describe
 
-        if args and not inspect.isclass(source):
+        own_args = changed({"id": "object"}).constructor_args if args else {}
+        if own_args and not inspect.isclass(source):
             raise InputError("Arguments are for making an environment, and this object is made already.")
         with blaming(getattr(source, "__name__", None)):
-            source = source(**args or {}) if inspect.isclass(source) else source
+            source = source(**own_args) if inspect.isclass(source) else source
         env, spec = describe(source, max_steps)
         if not spec.live and spec.id.startswith(f"{GYMNASIUM_NAMESPACE}/"):
             limit = source.spec.max_episode_steps and spec.max_steps
@@ -208,9 +243,7 @@ def environment(
     else:
         raise InputError(f"An environment is a name, a file, a Gymnasium object or a data frame, not {source!r}.")
     _point_out_free_text(made.spec, args if is_record else made.spec.args)
-    return replace(
-        made, attribute_names=attribute_names or made.attribute_names, action_names=action_names or made.action_names
-    )
+    return made.with_names(attribute_names, action_names)
 
 
 def under_preset(place: Environment, name: str | None) -> Environment:
@@ -225,9 +258,10 @@ def under_preset(place: Environment, name: str | None) -> Environment:
 
 def _laid_over(spec: EnvironmentSpec) -> dict[str, Any]:
     options = spec.model_dump(include={"bins", "max_steps", "phenotypes", "resolution", "split", "action_mask"})
-    options["secrets"] = spec.secrets or ()
+    options |= {"secrets": spec.secrets or (), "reward_weights": spec.reward_weights}
     if log := spec.log:
         options |= {"bins": spec.bins and dict(zip(log.binned, spec.bins, strict=False)), "holdout": log.holdout}
+        options |= dict(log.reading or {}) | {"first_state": log.first_state if spec.split else None}
     return options
 
 
@@ -245,11 +279,11 @@ def inherited_options(start: Population | None, source: Any) -> dict[str, Any]:
 
 def _log_as_filed(source: Any, spec: EnvironmentSpec, options: Mapping[str, Any]) -> Environment | None:
     """A record without fields took its log's rows in the file's order. This is the source, if it is that log."""
-    from alcs_db.environments.from_log import from_log, name_of
+    from alcs_db.environments.from_log import from_log
 
     unread = EnvironmentSpec(id=name_of(source), split=spec.split)
     reading = {name: options[name] for name in ("bins", "holdout", "attribute_names", "action_names")}
-    made = from_log(source, unread, **reading, as_filed=True)
+    made = from_log(source, unread, LogReading(first_state=options["first_state"]), **reading, as_filed=True)
     return made if made.spec.log and spec.log and made.spec.log.digest == spec.log.digest else None
 
 
@@ -258,6 +292,7 @@ def as_recorded(given: Any, spec: EnvironmentSpec, args: Mapping[str, Any] | Non
     if isinstance(given, Environment) or is_log(given) != bool(spec.log):
         return environment(given, args=args, secrets=spec.secrets or ())
     options = _laid_over(spec)
+    reset_options = {name: value for name, value in spec.reset_options.items() if WITHHELD not in repr(value)}
     if log := spec.log:
         options |= {
             "attribute_names": log.attributes,
@@ -265,7 +300,7 @@ def as_recorded(given: Any, spec: EnvironmentSpec, args: Mapping[str, Any] | Non
         }
         if log.fields is None and (as_filed := _log_as_filed(given, spec, options)):
             return as_filed
-    return environment(given, args=args, **options)
+    return environment(given, args=with_reset_options({}, reset_options) | dict(args or {}), **options)
 
 
 def outline(name: str, symbols: Mapping[str, Sequence[object]], actions: Sequence[str]) -> Environment:

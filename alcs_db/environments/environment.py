@@ -8,6 +8,7 @@ from typing import Any, Protocol
 
 import pyarrow as pa
 
+from alcs_db.environments.action_parts import name_of_parts
 from alcs_db.environments.log import Log
 from alcs_db.environments.masks import Masks
 from alcs_db.environments.model import Model
@@ -64,6 +65,7 @@ class Environment:
     masks: Masks | None = None
     log: Log | None = None  # recorded steps, in place of a model or a simulator
     held_out: pa.Table | None = None  # TRANSITIONS of a log, to measure rules on
+    action_parts: Sequence[Sequence[int]] | None = None  # each action's values, where it is several choices at once
     synonyms: Mapping[str, str] = field(default_factory=dict)  # our symbol for each of another library's
 
     @cached_property
@@ -95,6 +97,14 @@ class Environment:
         if self.log is None or passes < 1:
             raise InputError("Passes are for a log, and there is at least one.")
         return replace(self, log=replace(self.log, passes=passes))
+
+    def with_names(self, attributes: Sequence[str] | None, actions: Sequence[str] | None) -> "Environment":
+        """With these names in place of its own. Those of `actions` may be the names of their parts."""
+        if actions and self.action_parts and len(actions) == len(self.action_parts[0]) != self.actions:
+            actions = [name_of_parts(values, actions) for values in self.action_parts]
+        return replace(
+            self, attribute_names=attributes or self.attribute_names, action_names=actions or self.action_names
+        )
 
     def read(self, observation: Any) -> Observation:
         """From an `observation` as the environment gives it, or from a perception: a tuple of its symbols."""

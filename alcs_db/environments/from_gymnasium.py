@@ -2,6 +2,7 @@
 
 import json
 import logging
+import math
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
@@ -15,6 +16,7 @@ import numpy as np
 from gymnasium.envs.toy_text import FrozenLakeEnv
 from gymnasium.wrappers import TimeLimit
 
+from alcs_db.environments.action_parts import name_of_parts
 from alcs_db.environments.bins import Bins
 from alcs_db.environments.cutting import chosen_cuts, random_observations
 from alcs_db.environments.documented import documented_names
@@ -25,9 +27,11 @@ from alcs_db.environments.model import Model
 from alcs_db.environments.old_gym import modernised
 from alcs_db.environments.own_model import Table, declared_table, is_borne_out
 from alcs_db.environments.phenotype_actions import PhenotypeActions
+from alcs_db.environments.reward_weights import wrong_weights
 from alcs_db.environments.simulator import Env, GymnasiumSimulator, close
 from alcs_db.environments.spaces import Shape, Symbols
 from alcs_db.environments.to_gymnasium import ShippedEnv
+from alcs_db.environments.wrappers import CombinedActions, WithResetOptions, has_parts
 from alcs_db.errors import AlcsError, InputError, SimulatorError, naming, raised
 from alcs_db.rules.environment_spec import EnvironmentSpec
 
@@ -130,7 +134,7 @@ def _say_not_believed(identifier: str) -> None:
 
 
 def _model(env: Env, spec: EnvironmentSpec, symbols: Symbols) -> Model | None:
-    if (table := _moves(env)) is None:
+    if spec.reward_weights or (table := _moves(env)) is None:
         return None
     if not is_borne_out(env.unwrapped, table):
         _say_not_believed(spec.id)
@@ -161,12 +165,23 @@ def _action_names(env: Env, actions: int) -> list[str] | None:
     return [str(found[action]) for action in range(actions)] if found.keys() >= set(range(actions)) else None
 
 
+def _wrapped(env: Env, spec: EnvironmentSpec) -> Env:
+    """With the record's options for reset, and with actions that are single numbers."""
+    declared = getattr(env.unwrapped, "reward_space", None)  # as MO-Gymnasium's have
+    with naming(spec.id):
+        if (shape := getattr(declared, "shape", None)) and math.prod(shape) != len(spec.reward_weights or [1]):
+            raise InputError(wrong_weights(math.prod(shape), spec.reward_weights))
+        env = WithResetOptions(env, spec.reset_options) if spec.reset_options else env
+        if has_parts(getattr(env, "action_space", None)) and not spec.phenotypes:
+            return CombinedActions(env)
+    return PhenotypeActions(env, spec.phenotypes, spec.resolution) if spec.phenotypes else env
+
+
 def adapt(env: Env, spec: EnvironmentSpec, bins: Bins | None, ours: bool = False) -> Environment:
-    if spec.phenotypes:
-        env = PhenotypeActions(env, spec.phenotypes, spec.resolution)
+    env = _wrapped(env, spec)
     actions = getattr(env, "action_space", None)
     if not isinstance(actions, gymnasium.spaces.Discrete):
-        raise InputError(f"{spec.id} has the actions {actions}, but the learners need Discrete ones. See --phenotypes.")
+        raise InputError(f"{spec.id} has the actions {actions}, but the learners need discrete ones. See --phenotypes.")
 
     @cache
     def example() -> Any:
@@ -180,20 +195,24 @@ def adapt(env: Env, spec: EnvironmentSpec, bins: Bins | None, ours: bool = False
         symbols = Symbols(shape, spec.bins or ())
     if isinstance(env, PhenotypeActions):
         action_names = env.action_names
-    masks = Masks(int(actions.n)) if spec.action_mask else None
+    combined = env if isinstance(env, CombinedActions) else None
+    if combined:
+        action_names = [name_of_parts(values, combined.part_names) for values in combined.combinations]
+    masks = Masks(int(actions.n), combined.sizes if combined else None) if spec.action_mask else None
     return Environment(
         spec=spec,
         alphabets=symbols.alphabets,
         actions=int(actions.n),
         max_steps=spec.max_steps or min(_limits(env), default=DEFAULT_MAX_STEPS),
         model=_model(env, spec, symbols),
-        simulator=GymnasiumSimulator(env, symbols.read, int(actions.start), ours, masks),
+        simulator=GymnasiumSimulator(env, symbols.read, int(actions.start), ours, masks, spec.reward_weights),
         attribute_names=shape.names or attribute_names,
         action_names=action_names or _action_names(env, int(actions.n)),
         coarse=bool(spec.bins),
         pictorial=any(extent.in_picture for extent in shape.extents),
         reader=symbols.read,
         masks=masks,
+        action_parts=combined.combinations if combined else None,
     )
 
 

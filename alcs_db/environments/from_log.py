@@ -18,22 +18,21 @@ from alcs_db.environments.experience import Experience
 from alcs_db.environments.log import LONGEST_TRIAL, Log, Steps, are_words
 from alcs_db.environments.logs.attributes import (
     alphabet_of,
-    attributes_of,
     check_symbol_count,
     cuts_of,
     order_of,
     split_up,
 )
-from alcs_db.environments.logs.cells import cells_of
-from alcs_db.environments.logs.episodes import actions_of, endings_of, trials_of
-from alcs_db.environments.logs.order import Rows
-from alcs_db.environments.logs.table import plain_name, read_table
+from alcs_db.environments.logs.contents import contents_of
+from alcs_db.environments.logs.episodes import trials_of
+from alcs_db.environments.logs.layout import Layout, described, layout_of
+from alcs_db.environments.logs.sources import read_table
+from alcs_db.environments.logs.table import LogTable, plain_name
 from alcs_db.environments.readers import ValueReader, log_readers, values_in_row
 from alcs_db.environments.symbols import Extent, OpenAlphabet
 from alcs_db.environments.values import read_named
-from alcs_db.errors import InputError, naming
-from alcs_db.rules.environment_spec import EnvironmentSpec, LogSpec
-from alcs_db.rules.limits import MAX_REWARD
+from alcs_db.errors import InputError, abridged, naming
+from alcs_db.rules.environment_spec import EnvironmentSpec, LogReading, LogSpec
 
 logger = logging.getLogger(__name__)
 
@@ -93,47 +92,61 @@ def all_held_out(place: Environment) -> Environment:
     return replace(place, held_out=_held_out(steps, trials_of(steps.first, 0)[0], place.alphabets))
 
 
-def name_of(source: Any) -> str:
-    return Path(Path(source).name.removesuffix(".gz")).stem if isinstance(source, str | Path) else "log"
+def _say_how_it_was_read(source: Any, table: LogTable, layout: Layout, steps: Steps, names: Sequence[str]) -> None:
+    """It is a warning where anything was assumed or left out."""
+    left_out = (
+        [f"left out: {abridged([table.headers[name] for name in layout.left_out], 8)}"] if layout.left_out else []
+    )
+    parts = [f"attributes {abridged(names, 8)}", *described(layout, table.headers), *table.remarks, *left_out]
+    name = f"{Path(source).name or source} as " if isinstance(source, str | Path) else ""
+    episodes = f"{steps.first.sum():,} episode{'s' * int(steps.first.sum() > 1)}"
+    level = logging.WARNING if table.remarks or left_out or not layout.has_next_columns else logging.INFO
+    logger.log(
+        level, "Read %s%s: %s steps in %s; %s.", name, table.form, f"{len(steps.action):,}", episodes, "; ".join(parts)
+    )
 
 
 def from_log(
     source: Any,
     spec: EnvironmentSpec,
-    bins: Bins | None,
-    holdout: float | None,
-    attribute_names: Sequence[str] | None,
-    action_names: Sequence[str] | None,
+    reading: LogReading,
+    bins: Bins | None = None,
+    holdout: float | None = None,
+    attribute_names: Sequence[str] | None = None,
+    action_names: Sequence[str] | None = None,
     as_filed: bool = False,
 ) -> Environment:
     """With `as_filed`, the rows are taken in the file's order, whether or not they follow on from each other."""
     holdout = HOLDOUT if holdout is None else holdout
     if not 0 <= holdout < 1:
         raise InputError(f"The share to hold out is at least 0 and below 1, not {holdout}.")
+    if reading.first_state is not None and not spec.split:
+        raise InputError("A first state is for a state that is split. Say how, with --split.")
     with naming(source if isinstance(source, str | Path) else "the data frame"):
-        table = read_table(source)
-        attributes, fields = attributes_of(table)
-        attributes = split_up(attributes, spec.split, table) if spec.split else attributes
+        table = read_table(source, reading)
+        layout = layout_of(table, reading)
+        attributes, fields, actions, named, rewards, episodes = contents_of(
+            table, layout, reading, action_names, spec.reward_weights, as_filed
+        )
+        first_state = 0
+        if spec.split:
+            has_action_0 = named is not None or actions.min() == 0
+            attributes, first_state = split_up(attributes, spec.split, table, reading.first_state, has_action_0)
         columns = list(attributes)
         cuts, names = cuts_of(attributes, bins), order_of(attributes, spec, attribute_names)
         check_symbol_count(attributes, cuts)
         alphabets, positions = zip(
             *(alphabet_of(attributes[name], name, cuts.get(name)) for name in names), strict=True
         )
-        actions, named = actions_of(cells_of(table, "action"), action_names)
-        rewards = (cells := cells_of(table, "reward")).numbers()
-        cells.refuse(np.abs(rewards) > MAX_REWARD, "which is too large")
-        terminated, truncated = endings_of(table)
-        rows = Rows.of(table, attributes, terminated | truncated)
-        order, first = rows.as_filed()[:2] if as_filed else rows.in_order()
-    del rows, attributes, cells
+    del attributes
+    table.columns.clear()
     pa.default_memory_pool().release_unused()
 
     if attribute_names and not spec.split:  # The user's order stands in for the file's.
         fields.sort(key=lambda field: names.index(field.name))
-    before, after = np.split(np.column_stack(positions), 2)
-    cut_off = np.roll(first, -1) & ~terminated[order]
-    steps = Steps(before[order], actions[order], rewards[order], after[order], terminated[order], cut_off, first)
+    (before, after), (order, first, terminated) = np.split(np.column_stack(positions), 2), episodes
+    cut_off = np.roll(first, -1) & ~terminated
+    steps = Steps(before[order], actions[order], rewards[order], after[order], terminated, cut_off, first)
     digest = hashlib.sha256(repr([list(alphabet) for alphabet in alphabets]).encode())
     for column in vars(steps).values():
         digest.update(np.ascontiguousarray(column).data)
@@ -147,10 +160,14 @@ def from_log(
         action_names=named,
         holdout=holdout,
         fields=fields,
+        first_state=first_state,
+        reading=None if reading == LogReading() else reading,
     )
     learned, held = trials_of(first, holdout)
     spec = spec.model_copy(update={"log": record, "bins": [cuts[name] for name in record.binned] or None})
     log = Log(steps, learned, unordered=not action_names and are_words(named or ()))
     place = replace(_environment(spec, alphabets, log), held_out=_held_out(steps, held, alphabets))
     renamed = attribute_names and names != list(map(plain_name, attribute_names))
-    return replace(place, attribute_names=attribute_names if renamed else names, action_names=action_names or named)
+    place = replace(place, attribute_names=attribute_names if renamed else names, action_names=action_names or named)
+    _say_how_it_was_read(source, table, layout, steps, place.attribute_names or names)
+    return place

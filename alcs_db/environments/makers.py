@@ -31,8 +31,10 @@ class Maker:
     def make(self, spec: EnvironmentSpec) -> gymnasium.Env[Any, Any]:
         try:
             if callable(self.source):
-                return old_gym.modernised(self.source(**spec.args), spec.max_steps or self.limit)
-            made = gymnasium.make(self.source, max_episode_steps=spec.max_steps, **spec.args)  # type: ignore[arg-type]
+                return old_gym.modernised(self.source(**spec.constructor_args), spec.max_steps or self.limit)
+            # Gymnasium's checker objects to a reward of several values.
+            args = ({"disable_env_checker": True} if spec.reward_weights else {}) | spec.constructor_args
+            made = gymnasium.make(self.source, max_episode_steps=spec.max_steps, **args)
             return old_gym.modernised(made)
         except Exception as error:  # an environment's constructor may refuse its arguments in any way
             reason = described(error).split(" was raised from")[0]

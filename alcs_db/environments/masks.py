@@ -1,23 +1,31 @@
 """The actions that an environment allows, by where it last said so. A replayed step finds its mask here too."""
 
 from collections import OrderedDict
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from alcs_db.environments.values import combined_mask
 from alcs_db.errors import SimulatorError
 
 _MOST_REMEMBERED = 20_000
 
 
 class Masks:
-    def __init__(self, actions: int) -> None:
-        self._all = np.ones(actions, bool)
+    def __init__(self, actions: int, part_sizes: Sequence[int] | None = None) -> None:
+        """Where actions are combinations of parts with these sizes, a mask has a flag for each value of each part."""
+        self._all, self._part_sizes = np.ones(actions, bool), part_sizes
         self._latest = OrderedDict[tuple[int, ...], NDArray[np.bool_]]()
 
     def note(self, observation: tuple[int, ...], mask: Any) -> None:
         """A mask that allows nothing is taken for none, since the trial must go on."""
+        if self._part_sizes:
+            try:
+                mask = combined_mask(mask, self._part_sizes)
+            except ValueError as error:
+                raise SimulatorError(str(error)) from None
         if (allowed := np.array(mask, bool)).shape != self._all.shape:
             raise SimulatorError(f"The mask {mask!r} does not have a value for each of the {len(self._all)} actions.")
         self._latest[observation] = allowed if allowed.any() else self._all

@@ -10,6 +10,8 @@ from alcs_db.errors import InputError, choices
 PATH, WALLS, EXITS = ".", "#2345", "G876"  # each kind of wall and of exit is seen as a symbol of its own
 SYMBOLS = {PATH: "0"} | dict(zip(WALLS, "12345", strict=True)) | dict(zip(EXITS, "9876", strict=True))
 MAX_CELLS = 10_000
+_HEADING_LINES = 2  # a title and a size
+_FEW_CHARACTERS = 6
 
 Legend = dict[str, str]  # from a character to path, wall or exit
 Lines = list[tuple[int, str]]  # with their numbers
@@ -104,6 +106,17 @@ def _lines(texts: Sequence[str]) -> Lines:
     if not lines:
         raise InputError("holds no maze. Draw one with # for walls, . for paths and G for exits.")
     return lines
+
+
+def could_be_maze(text: str) -> bool:
+    """Whether a text is drawn mostly in some maze's characters, or is a rectangle of a few others."""
+    rows = [row.upper() for line in text.splitlines() if (row := _SEPARATORS.sub("", line))]
+    cells = Counter("".join(rows[min(_HEADING_LINES, len(rows) // 2) :]))
+    if not cells or sum(cell in "2345678" for cell in cells) > 2:  # So many kinds of digit are numbers.
+        return False
+    known = sum(count for cell, count in cells.items() if any(cell in alphabet for alphabet in _ALPHABETS))
+    is_rectangle = len(rows) > 1 and len(rows[-1]) == len(rows[-2]) and len(cells) <= _FEW_CHARACTERS
+    return 2 * known >= cells.total() or is_rectangle
 
 
 def recorded_grid(text: str) -> list[str]:

@@ -60,7 +60,8 @@ class OldEnv(gymnasium.Env[Any, Any]):
             seed_layers(self._layers, seed)
             if self._hidden_taker is not None:
                 self._hidden_taker.reset(seed=seed)
-        shown = self.inner.reset(seed=seed) if self._takes_seed else self.inner.reset()
+        given = ({"seed": seed} if self._takes_seed else {}) | ({"options": options} if options else {})
+        shown = self.inner.reset(**given)
         has_info = type(shown) is tuple and len(shown) == 2 and isinstance(shown[1], dict)
         return shown if has_info else (shown, {})
 

@@ -127,11 +127,11 @@ def values_in_row(spec: EnvironmentSpec, observation: Any) -> list[Any]:
     fields = fields_of(spec)
     if spec.split and isinstance(observation, list | tuple | np.ndarray) and len(observation) == len(spec.split) > 1:
         return list(observation)
-    cells = values.cells_in(observation, [(field.name, field.column, field.path) for field in fields])
+    cells = values.cells_in(observation, [(field.name, field.column, field.lookup) for field in fields])
     names = [field.name for field in fields]
     if spec.split:
         cell = values.with_point(cells[0]) if fields[0].decimal_commas else cells[0]
-        number = values.read_named(names[0], values.read_whole, cell)
+        number = values.read_named(names[0], values.read_whole, cell) - spec.log.first_state
         names, cells = list(spec.split), values.split_digits(number, list(spec.split.values()))
     return [cells[names.index(name)] for name in spec.log.attributes]
 

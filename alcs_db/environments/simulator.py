@@ -2,7 +2,7 @@
 
 import logging
 import weakref
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -10,6 +10,7 @@ import gymnasium
 
 from alcs_db.environments.environment import Ending, Observation
 from alcs_db.environments.masks import Masks
+from alcs_db.environments.reward_weights import weighted
 from alcs_db.environments.spaces import MASK
 from alcs_db.errors import InputError, SimulatorError
 
@@ -47,6 +48,7 @@ class GymnasiumSimulator:
     first_action: int = 0
     ours: bool = False
     masks: Masks | None = None
+    reward_weights: Sequence[float] | None = None
     _here: Observation = ()
 
     def __post_init__(self) -> None:
@@ -75,7 +77,7 @@ class GymnasiumSimulator:
         observation, reward, terminated, truncated, info = self.env.step(self.first_action + action)
         ending = Ending.TERMINATED if terminated else Ending.TRUNCATED if truncated else Ending.NO
         try:
-            reward = float(reward)
+            reward = weighted(reward, self.reward_weights)
         except (TypeError, ValueError):
             raise SimulatorError(f"The environment gave the reward {reward!r}, which is not a number.") from None
         return self._arrive(observation, info, terminated), reward, ending

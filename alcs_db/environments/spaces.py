@@ -2,6 +2,7 @@
 
 import dataclasses
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from copy import deepcopy
 from functools import partial
 from numbers import Real
 from operator import getitem
@@ -79,6 +80,18 @@ def parts_of(space: Any) -> Any:
     return space.spaces.items() if isinstance(space, spaces.Dict) else enumerate(space.spaces)
 
 
+def _check_one_length(space: spaces.Space[Any]) -> None:
+    """The parts of a OneOf take turns, so each must fill the same attributes."""
+    if (
+        isinstance(space, spaces.OneOf)
+        and len(lengths := {len(_of_anything(part.sample())) for part in deepcopy(space.spaces)}) > 1
+    ):
+        raise InputError(
+            f"the parts of its OneOf have {' or '.join(map(str, sorted(lengths)))} values, "
+            "but every observation must have the same attributes."
+        )
+
+
 def _extents(space: spaces.Space[Any], example: Callable[[], Any], name: str | None) -> Iterator[Extent]:
     if isinstance(space, spaces.Discrete):
         yield Extent(int(space.start), int(space.start + space.n - 1), name=name)
@@ -97,6 +110,7 @@ def _extents(space: spaces.Space[Any], example: Callable[[], Any], name: str | N
     elif isinstance(space, spaces.Sequence | spaces.Graph):
         raise InputError(f"observations of type {type(space).__name__} vary in length, so they have no attributes.")
     else:
+        _check_one_length(space)
         yield from (_found_extent(*leaf) for leaf in _leaves(example(), name))
 
 

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import ast
 import enum
+import itertools
 import math
 import re
 import unicodedata
@@ -16,7 +17,8 @@ from typing import Any
 
 BLANKS = " \t\r\n\xa0"
 NUMBER = r"[-+]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][-+]?[0-9]+)?"
-TRUTHS = {"true": "1", "yes": "1", "false": "0", "no": "0"}
+TRUTHS = {"true": "1", "yes": "1", "np.true_": "1", "false": "0", "no": "0", "np.false_": "0"}
+SPACE = "blank"  # the symbol of a space, in a text whose characters are attributes
 
 # These stand for a missing value in any column. Letter case makes no difference.
 MISSING = ("", "nan", "<na>", "#n/a", "\\n")
@@ -119,10 +121,24 @@ def is_packed(text: str) -> bool:
     return text[:1] + text[-1:] in ("()", "[]", "{}")
 
 
+def _unwrapped(node: ast.expr) -> Any:
+    """The value that a part of a text stands for, where NumPy may have written np.int64(1), np.True_ or array([1])."""
+    if isinstance(node, ast.Call):
+        return _unwrapped(node.args[0])
+    if isinstance(node, ast.Attribute):
+        return {"True_": True, "False_": False}[node.attr]
+    if isinstance(node, ast.Dict):
+        keys = [_unwrapped(key) for key in node.keys if key]
+        return {keys[at]: _unwrapped(value) for at, value in enumerate(node.values)}
+    if isinstance(node, (ast.List, ast.Tuple)):
+        return [_unwrapped(part) for part in node.elts]
+    return ast.literal_eval(node)
+
+
 def _literal(text: str) -> Any:
     try:
-        return ast.literal_eval(text)
-    except (ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
+        return _unwrapped(ast.parse(text, mode="eval").body)
+    except (ValueError, SyntaxError, TypeError, LookupError, RecursionError, MemoryError):
         raise ValueError(f"{text[:40]!r} cannot be read.") from None
 
 
@@ -154,12 +170,32 @@ def _flattened(cell: Any) -> list[Any]:
     return [value for part in cell for value in _flattened(part)] if _is_sequence(cell) else [cell]
 
 
-def _part_at(cell: Any, path: Sequence[int | str]) -> Any:
+def parts_of_action(action: Any) -> list[Any]:
+    """The values in an array, tuple or dictionary that has something for each part of an action, in their order."""
+    if hasattr(action, "keys"):
+        action = [action[key] for key in action]
+    return [value for part in action for value in parts_of_action(part)] if _is_sequence(action) else [action]
+
+
+def combined_mask(mask: Any, sizes: Sequence[int]) -> list[bool]:
+    """For each combination of the parts of an action, from a flag for each value of each part."""
+    flags = parts_of_action(mask)
+    if len(flags) != sum(sizes):
+        raise ValueError(f"The mask {mask!r} does not have a flag for each of the {sum(sizes)} values of the parts.")
+    starts = [sum(sizes[:part]) for part in range(len(sizes))]
+    parts = [flags[start : start + sizes[part]] for part, start in enumerate(starts)]
+    return [all(combination) for combination in itertools.product(*parts)]
+
+
+def _part_at(cell: Any, path: Sequence[int | str | slice]) -> Any:
     part = cell
     try:
         for step in path:
             if isinstance(step, str):
                 part = entries_in(part)[step]
+            elif isinstance(step, slice):
+                part = (part if _is_sequence(part) else str(part))[step][0]
+                part = SPACE if part == " " else part
             else:
                 part = (parts_in_text(part) if isinstance(part, str) else _flattened(part))[step]
     except LookupError:
@@ -168,7 +204,7 @@ def _part_at(cell: Any, path: Sequence[int | str]) -> Any:
     return alone[0] if len(alone) == 1 else part
 
 
-def cells_in(observation: Any, fields: Sequence[tuple[str, str, Sequence[int | str]]]) -> list[Any]:
+def cells_in(observation: Any, fields: Sequence[tuple[str, str, Sequence[int | str | slice]]]) -> list[Any]:
     """The cell of each field, which is an attribute's name, its column, and its keys and positions within that column.
 
     An observation is a row by the names of its columns or attributes, or their values in order, or a lone state.
@@ -189,9 +225,12 @@ def cells_in(observation: Any, fields: Sequence[tuple[str, str, Sequence[int | s
     else:
         cells = list(observation) if _is_sequence(observation) else [observation]
         if len(cells) != len(columns):
-            values = _flattened(cells)
-            if len(values) != len(fields):
+            values, positions = _flattened(cells), [path[0] if path else None for _, _, path in fields]
+            if len(values) == len(fields):
+                return values
+            # Some values of a lone state may have been left out of the attributes.
+            if len(columns) > 1 or positions == list(range(len(fields))) or None in positions:
                 raise ValueError(f"An observation has {len(fields)} values, not {len(values)}.")
-            return values
+            cells = [observation]
         row = {column: cells[at] for at, column in enumerate(columns)}
     return [_part_at(row[folded_name(column)], path) for _, column, path in fields]

@@ -32,6 +32,13 @@ class Place(Checked):
     split: str | dict[str, int] | None = None
     action_mask: bool | None = None
     holdout: float | None = None
+    reset_options: dict[str, JsonValue] | None = None
+    reward_weights: str | list[float] | None = None
+    columns: str | dict[str, str] | None = None
+    keep: str | list[str] | None = None
+    ignore: str | list[str] | None = None
+    characters: str | list[str] | None = None
+    first_state: int | None = None
     passes: Annotated[Count, Field(ge=1)] | None = None
 
     @cached_property

@@ -42,6 +42,7 @@ def _parse(
     text = as_text(content)
     if ".json" in endings or re.match(r'\s*\{\s*["}]', text):
         return {"": from_json(text)}
+    printouts.check_no_xcs_table(text)
     if table_form.looks_tabular(text):
         return table_form.from_csv(text)
     if printouts.looks_printed(text):

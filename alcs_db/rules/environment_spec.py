@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping
 from typing import Annotated, Any, Literal, Self
 from urllib.parse import quote_plus
 
-from pydantic import Field, JsonValue, SerializerFunctionWrapHandler, model_serializer, model_validator
+from pydantic import Field, FiniteFloat, JsonValue, SerializerFunctionWrapHandler, model_serializer, model_validator
 
 from alcs_db.checking import Checked
 from alcs_db.rules.genotypes import MAX_GENES, Resolution
@@ -13,9 +13,17 @@ from alcs_db.rules.limits import MAX_COUNT
 from alcs_db.rules.parameters import Share
 from alcs_db.rules.secrets import MARK, WITHHELD, secrets_in, withholding
 
-_OF_THE_FILE = ("columns", "fields")  # The same steps in another form are the same log.
+_OF_THE_FILE = ("columns", "fields", "reading")  # The same steps in another form are the same log.
+
+_OF_RESET = "reset:"  # It marks the options for reset among the arguments, so their secrets are withheld alike.
 
 FieldKind = Literal["text", "truth", "number", "float32"]
+
+
+def with_reset_options(args: Mapping[str, Any], options: Mapping[str, Any]) -> dict[str, Any]:
+    """Both as a record's arguments. The mark of a secret stays in front."""
+    marked = {MARK * name.startswith(MARK) + _OF_RESET + name.removeprefix(MARK): one for name, one in options.items()}
+    return {**args, **marked}
 
 
 class LogField(Checked):
@@ -27,6 +35,22 @@ class LogField(Checked):
     kind: FieldKind
     decimal_commas: bool = False
     spellings: list[str] = Field(default_factory=list)  # its symbols that other texts mean too, such as yes or True
+    character: Annotated[int, Field(ge=0)] | None = None  # its position, where it is one character of a text
+
+    @property
+    def lookup(self) -> list[int | str | slice]:
+        """The path, and then the slice that gives its character."""
+        return [*self.path] if self.character is None else [*self.path, slice(self.character, self.character + 1)]
+
+
+class LogReading(Checked):
+    """What the user has said of how to read a log's columns. `alcs.environment` explains each."""
+
+    columns: dict[str, str] = Field(default_factory=dict)
+    keep: list[str] = Field(default_factory=list)
+    ignore: list[str] = Field(default_factory=list)
+    characters: list[str] = Field(default_factory=list)
+    first_state: int | None = None
 
 
 class LogSpec(Checked):
@@ -41,6 +65,8 @@ class LogSpec(Checked):
     action_names: list[str] | None = None  # where the log has names in place of numbers
     holdout: Annotated[float, Field(ge=0, lt=1)]
     fields: Annotated[list[LogField], Field(min_length=1)] | None = None  # in order; or the one state that is split
+    first_state: int = 0  # the number whose digits are all 0, where the state is split
+    reading: LogReading | None = None
 
     @model_validator(mode="after")
     def _columns_are_the_attributes(self) -> Self:
@@ -64,6 +90,7 @@ class EnvironmentSpec(Checked):
     digest: str | None = None  # of the class, where that is a user's own
     log: LogSpec | None = None
     secrets: list[str] | None = None  # the arguments that the user has marked, which are withheld whatever they hold
+    reward_weights: Annotated[list[FiniteFloat], Field(min_length=1)] | None = None  # where a reward has several values
 
     @model_validator(mode="after")
     def _log_fits_its_record(self) -> Self:
@@ -83,6 +110,14 @@ class EnvironmentSpec(Checked):
 
     def _marked(self, args: Mapping[str, Any]) -> dict[str, Any]:
         return {name: value for name, value in args.items() if name in (self.secrets or ())}
+
+    @property
+    def constructor_args(self) -> dict[str, Any]:
+        return {name: value for name, value in self.args.items() if not name.startswith(_OF_RESET)}
+
+    @property
+    def reset_options(self) -> dict[str, Any]:
+        return {name.removeprefix(_OF_RESET): value for name, value in self.args.items() if name.startswith(_OF_RESET)}
 
     def as_stored(self) -> Self:
         """Without its secrets, even in memory."""

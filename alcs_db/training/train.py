@@ -17,7 +17,15 @@ from alcs_db.environments.catalogue import inherited_options, under_preset
 from alcs_db.environments.environment import Environment
 from alcs_db.environments.objects import keep_object, object_of
 from alcs_db.environments.translation import translated
-from alcs_db.errors import AlcsError, ConflictError, DeletedError, DivergedError, InputError, StoreUnavailableError
+from alcs_db.errors import (
+    AlcsError,
+    ConflictError,
+    DeletedError,
+    DivergedError,
+    InputError,
+    RewardShapeError,
+    StoreUnavailableError,
+)
 from alcs_db.exchange.archives import rescue
 from alcs_db.learners.belonging import point_out_other_bins, point_out_other_maze
 from alcs_db.learners.budget import unasked_budget
@@ -167,6 +175,11 @@ class Training:
                     self._explore(stop, progress)
             except BaseException as error:  # whatever it is, the rules are stored first
                 failure = error
+            if isinstance(failure, RewardShapeError) and not learning.agent.trials:
+                # Only a step could show this, and the run can never go on, so it gives back its name.
+                if self.reserved:
+                    self.store.delete(learning.run.name)
+                raise failure
             last, failure = learning.last_snapshot(failure)
             final, place = last.get(FINAL), learning.agent.environment
             failed = not (final or isinstance(failure, KeyboardInterrupt | None))

@@ -1,33 +1,27 @@
 """A log's attributes: which columns they are, their order, and their symbols."""
 
-import logging
 import math
 import re
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from alcs_db.environments.bins import USUAL_RANGE, Bins, by_name, cut_points, entries_of, interval_symbols
-from alcs_db.environments.logs.cells import Cells, cells_of
-from alcs_db.environments.logs.table import LogTable, plain_name
+from alcs_db.environments.logs.cells import Cells, blanks_in, cells_of
+from alcs_db.environments.logs.layout import Layout
+from alcs_db.environments.logs.table import LogTable, as_text, end_to_end, plain_name
 from alcs_db.environments.logs.words import words_of
 from alcs_db.environments.symbols import Extent, OpenAlphabet, digits_of, symbol_of, which_are_cut
-from alcs_db.environments.values import read_text
+from alcs_db.environments.values import BLANKS, SPACE, read_text
 from alcs_db.errors import InputError, abridged, unknown
-from alcs_db.rules.environment_spec import EnvironmentSpec, FieldKind, LogField
+from alcs_db.rules.environment_spec import EnvironmentSpec, FieldKind, LogField, LogReading
 from alcs_db.rules.limits import MAX_ATTRIBUTES, MAX_SYMBOLS
 from alcs_db.rules.text import naturally
-
-logger = logging.getLogger(__name__)
-
-_OF_A_STEP = ("action", "reward", "done", "terminated", "truncated", "episode")
-_NEXT = re.compile(r"(?:next|new)_?(.+)|(.+?)(?:_next|_prime|')")
-_COUNTING = re.compile(r"unnamed|_?index|(time_?)?step$|t$")
-_NEEDS = "A log has state, action, reward, next_state and done, or a pair such as x and next_x for each attribute."
 
 
 @dataclass(frozen=True)
@@ -53,42 +47,82 @@ class Attribute:
             symbols, positions = cells.whole_numbers(numbers)
         return cls(kind, numbers, None, list(map(symbol_of, symbols)), positions.astype(np.int32))
 
+    @classmethod
+    def of_characters(cls, cells: Cells) -> "Attribute":
+        """Every character is a symbol, a digit or a question mark too."""
+        symbols, positions = cells.grouped(list)
+        return cls("text", None, None, list(map(symbol_of, symbols)), positions.astype(np.int32))
 
-def pairs_of(table: LogTable) -> dict[str, str]:
-    """The column that follows each attribute's, in the order of the file."""
-    pairs = {}
-    for name in table.columns:
-        if found := _NEXT.fullmatch(name):
-            if (own := found[1] or found[2]) in table.columns:
-                pairs[own] = name
-            elif name.startswith("next_"):
-                raise InputError(f"has the column {name}, but none named {own}.")
-    pairs = {name: pairs[name] for name in table.columns if name in pairs and name not in _OF_A_STEP}
-    first = next((name for name in table.columns if name not in _OF_A_STEP and not _COUNTING.match(name)), None)
-    present = {
-        f"next_{first}" if first and "state" not in table.columns else "state": pairs or "state" in table.columns,
-        "next_state": "state" in pairs or "state" not in table.columns,
-        **{name: name in table.columns for name in ("action", "reward")},
-        "done": table.columns.keys() & {"done", "terminated"},
-    }
-    for name in (name for name in present if not present[name]):
-        raise InputError(f"has no column named {name}. {_NEEDS}")
-    others = [name for name in table.columns if name not in (*pairs, *pairs.values(), *_OF_A_STEP)]
-    if others := [name for name in others if not _COUNTING.match(name)]:
-        logger.warning("Left out, since no next_ column goes with them: %s.", abridged(others, 8))
-    return pairs
+    @property
+    def values(self) -> NDArray[Any]:
+        """Numbers that are equal where its values are."""
+        return np.asarray(self.positions if self.numbers is None else self.numbers)
+
+    def followed_by(self, rows: NDArray[Any]) -> "Attribute":
+        """For one that has no values after the steps yet: those that it has in these rows."""
+        numbers, positions = (
+            own if own is None else np.append(own, own[rows]) for own in (self.numbers, self.positions)
+        )
+        return replace(self, numbers=numbers, positions=positions)
 
 
-def attributes_of(table: LogTable) -> tuple[dict[str, Attribute], list[LogField]]:
+def _characters(table: LogTable, *names: str) -> Iterator[tuple[int, Cells]]:
+    """Each position in a text such as a board. Spaces count, unless they only pad texts of one length."""
+    whole = Cells(table, names, end_to_end([as_text(table.columns.pop(name)) for name in names]).fill_null(""))
+    texts = pc.utf8_trim(whole.values, BLANKS)
+    lengths = pc.utf8_length(texts).to_numpy()
+    if len(np.unique(lengths[lengths > 0])) > 1 or pc.any(pc.match_substring(texts, " ")).as_py():
+        texts, lengths = whole.values, pc.utf8_length(whole.values).to_numpy()
+    usual = max(1, int(np.bincount(lengths[: len(table.numbers)]).argmax()))
+    is_absent_next = (lengths == 0) & (np.arange(len(lengths)) >= len(table.numbers))
+    whole.refuse((lengths != usual) & ~is_absent_next, f"while other rows have {usual} characters")
+    for position in range(usual):
+        characters = pc.replace_substring(pc.utf8_slice_codeunits(texts, position, position + 1), " ", SPACE)
+        yield position, Cells(table, tuple(f"{name}[{position}]" for name in names), characters)
+
+
+def _parts(
+    table: LogTable, names: Sequence[str], lacks_next: NDArray[np.bool_], by_character: bool
+) -> Iterator[tuple[str, Cells, int | None]]:
+    """Each attribute in a column, with its cells there and in any next column, and its position in a board."""
+    if by_character:
+        for position, cells in _characters(table, *names):
+            yield f"{names[0]}[{position}]", cells.staying_put(lacks_next) if names[1:] else cells, position
+    else:
+        cells = cells_of(table, *names)
+        parts = (cells.staying_put(lacks_next) if names[1:] else cells).attributes(names[0])
+        yield from ((name, part, None) for name, part in parts)
+
+
+def rows_lacking_next(table: LogTable, layout: Layout) -> NDArray[np.bool_]:
+    """Those in which all the columns of next values are empty."""
+    lacking = np.full(len(table.numbers), layout.has_next_columns)
+    for own, following in layout.attributes.items():
+        if following and lacking.any():
+            lacking &= blanks_in(table.columns[following], like=table.columns[own])
+    return lacking
+
+
+def attributes_of(
+    table: LogTable, layout: Layout, reading: LogReading, lacks_next: NDArray[np.bool_]
+) -> tuple[dict[str, Attribute], list[LogField]]:
     """By their names in the order of the file, and where the rows hold each."""
-    attributes, fields = dict[str, Attribute](), []
-    for column, following in pairs_of(table).items():
-        for name, cells in cells_of(table, column, following).attributes(column):
+    kept, ignored, boards = (
+        set(map(plain_name, names)) for names in (reading.keep, reading.ignore, reading.characters)
+    )
+    for name in boards - layout.attributes.keys():
+        raise unknown("column of the state named", name, layout.attributes)
+    attributes, fields, known = dict[str, Attribute](), [], list(table.headers)
+    for column, following in layout.attributes.items():
+        for name, cells, character in _parts(table, [column, *filter(None, [following])], lacks_next, column in boards):
+            known.append(name)
+            if name in ignored or (kept and not kept & {name, column}):
+                continue
             if name in attributes:
                 raise InputError(f"has two attributes named {name}.")
             if len(attributes) == MAX_ATTRIBUTES:
                 raise InputError(f"has more than the limit of {MAX_ATTRIBUTES} attributes.")
-            attribute = attributes[name] = Attribute.of(cells)
+            attribute = attributes[name] = Attribute.of(cells) if character is None else Attribute.of_characters(cells)
             is_number = attribute.numbers is not None
             fields.append(
                 LogField(
@@ -98,21 +132,47 @@ def attributes_of(table: LogTable) -> tuple[dict[str, Attribute], list[LogField]
                     kind=attribute.kind,
                     decimal_commas=is_number and cells.has_commas(),
                     spellings=[] if is_number else [own for own in attribute.symbols if read_text(own) != own],
+                    character=character,
                 )
             )
+    for name in sorted((kept | ignored) - set(known)):
+        raise unknown("column or attribute", name, known)
+    if not attributes:
+        raise InputError("has no attribute left, once those are ignored.")
     return attributes, fields
 
 
-def split_up(attributes: Mapping[str, Attribute], split: Mapping[str, int], table: LogTable) -> dict[str, Attribute]:
-    (name, first), *others = attributes.items()
-    if others or first.numbers is None or first.fraction:
-        raise InputError("a split is for a state that is one whole number.")
-    if (outside := (first.numbers < 0) | (first.numbers >= math.prod(split.values()))).any():
-        raise table.bad_row(
-            outside, f"{name} or the next is outside the split's 0 to {math.prod(split.values()) - 1:,}."
+def _first_state(numbers: NDArray[np.float64], states: int, has_action_0: bool) -> int:
+    """0 or 1, whichever the log counts its states from."""
+    if numbers.min() == 0 or (has_action_0 and numbers.max() < states):
+        return 0
+    if numbers.max() < states:
+        raise InputError(
+            f"its actions are counted from 1, and its states, from {numbers.min():,.0f} to {numbers.max():,.0f}, "
+            "may be too. Say so with --first-state 1, or else give --first-state 0."
         )
-    digits = zip(split, digits_of(first.numbers, split), strict=True)
-    return {name: Attribute.of(Cells(table, (name, name), pa.chunked_array([values]))) for name, values in digits}
+    return 1
+
+
+def split_up(
+    attributes: Mapping[str, Attribute],
+    split: Mapping[str, int],
+    table: LogTable,
+    first_state: int | None,
+    has_action_0: bool,
+) -> tuple[dict[str, Attribute], int]:
+    """The digits of the one attribute, and the state whose digits are all 0."""
+    (name, state), *others = attributes.items()
+    if others or state.numbers is None or state.fraction:
+        raise InputError("a split is for a state that is one whole number.")
+    states = math.prod(split.values())
+    first = _first_state(state.numbers, states, has_action_0) if first_state is None else first_state
+    if (outside := (state.numbers < first) | (state.numbers >= first + states)).any():
+        raise table.bad_row(outside, f"{name} or the next is outside the split's {first} to {first + states - 1:,}.")
+    if first:
+        table.remarks.append(f"states are counted from {first}")
+    digits = zip(split, digits_of(state.numbers - first, split), strict=True)
+    return {name: Attribute.of(Cells(table, (name, name), pa.chunked_array([own]))) for name, own in digits}, first
 
 
 def cuts_of(attributes: Mapping[str, Attribute], bins: Bins | None) -> dict[str, list[float]]:

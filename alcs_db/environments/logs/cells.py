@@ -3,7 +3,7 @@
 import re
 import unicodedata
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -12,15 +12,18 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from alcs_db.environments.logs.table import LogTable, plain_name
-from alcs_db.environments.values import BLANKS, MISSING, NUMBER, entries_in, is_packed, parts_in_text
+from alcs_db.environments.logs.table import LogTable, as_text, end_to_end, plain_name
+from alcs_db.environments.values import BLANKS, MISSING, NUMBER, TRUTHS, entries_in, is_packed, parts_in_text
 from alcs_db.errors import InputError
 from alcs_db.rules.limits import MAX_ATTRIBUTES, MAX_COUNT
 
 _NUMBER = f"^{NUMBER}$"
 _NUMBER_WITH_COMMA = _NUMBER.replace(r"\.", "[.,]")
 _MISSING = f"(?i)^({'|'.join(map(re.escape, MISSING))})$"
+# Among words these may be words too, as NA is North America.
+MISSING_AMONG_NUMBERS = ("na", "n/a", "n.a.", "#na", "null", "(null)", "none", "nil", "missing", "undefined", "?")
 _BATCH_ROWS = 65_536  # that are unpacked at once, since Python's texts take much more room than Arrow's
+_ELIDED = r"\d\.?,?\s+\.\.\.,?\s+-?\d"
 _FRACTION = r"[.,]\d*[1-9]"
 _CODE = r"^0\d+$|^\d{16,}$"  # such as the perception 00110110, which no number would give back
 _TRUTHS = {"true": 1, "yes": 1, "t": 1, "y": 1, "false": 0, "no": 0, "f": 0, "n": 0, "1": 1, "0": 0, "1.0": 1, "0.0": 0}
@@ -54,6 +57,22 @@ class Cells:
             value, name = self.values[at].as_py(), self.names[at // len(self.table.numbers)]
             said = "is empty." if value in (None, "") else f"is {str(value)[:40]!r}, {problem}."
             raise self.table.bad_row(wrong, f"{name} {said}")
+
+    def blanks(self) -> NDArray[np.bool_]:
+        return blanks_in(self.values)
+
+    def passing_over(self, rows: NDArray[np.bool_]) -> "Cells":
+        """With another row's value in these rows, whose own are not to be read."""
+        if not rows.any():
+            return self
+        return replace(self, values=self.values.take(np.where(rows, np.argmin(rows), np.arange(len(rows)))))
+
+    def staying_put(self, rows: NDArray[np.bool_]) -> "Cells":
+        """Of an attribute's two columns: with the value before the step as the next one too, in these rows."""
+        if not rows.any():
+            return self
+        own = np.arange(len(rows))
+        return replace(self, values=self.values.take(np.append(own, np.where(rows, own, own + len(rows)))))
 
     @cached_property
     def texts(self) -> pa.ChunkedArray:
@@ -131,6 +150,7 @@ class Cells:
             return self.values
         same_end = r"\}$" if first[0] == "{" else r"[)\]]$"
         self.refuse(~_flags(pc.match_substring_regex(self.texts, same_end)), f"unlike {first[:40]!r}")
+        self.refuse(_flags(pc.match_substring_regex(self.texts, _ELIDED)), "an array that NumPy has cut short")
         unpack = _entries_as_text if first[0] == "{" else parts_in_text
         batches = []
         for start in range(0, len(self.texts), _BATCH_ROWS):
@@ -182,9 +202,18 @@ def cells_of(table: LogTable, *names: str) -> Cells:
     columns = [table.columns.pop(name) for name in names]
     try:
         if not all(pa.types.is_nested(one.type) or pa.types.is_floating(one.type) for one in columns):
-            columns = [pc.utf8_trim(column.cast(pa.string()), BLANKS) for column in columns]
-        both = pa.concat_tables([pa.table([one], ["cells"]) for one in columns], promote_options="permissive")
+            columns = [pc.utf8_trim(as_text(column), BLANKS) for column in columns]
     except pa.ArrowException:
         kinds = " and ".join(str(one.type) for one in columns)
         raise InputError(f"{' and '.join(names)}: values of type {kinds} cannot be read as symbols.") from None
-    return Cells(table, names, both["cells"])
+    return Cells(table, names, end_to_end(columns))
+
+
+def blanks_in(column: pa.ChunkedArray, like: pa.ChunkedArray | None = None) -> NDArray[np.bool_]:
+    """Which cells are empty. NA and its like count too, unless they may be words: `like` shows what the rest hold."""
+    if not (pa.types.is_string(column.type) or pa.types.is_large_string(column.type)):
+        return _flags(column.is_null(nan_is_null=True))
+    example = str((column if like is None else like)[0].as_py()).strip(BLANKS)
+    has_words = not (is_packed(example) or re.fullmatch(_NUMBER_WITH_COMMA, example) or example.lower() in TRUTHS)
+    words = [*MISSING, *(() if has_words else MISSING_AMONG_NUMBERS)]
+    return _flags(pc.is_in(pc.utf8_lower(pc.utf8_trim(column, BLANKS)).fill_null(""), pa.array(words, column.type)))

@@ -1,30 +1,49 @@
-"""A log's actions and episodes, and which of those are held out."""
+"""A log's actions and rewards, and which of its episodes are held out."""
 
 import math
 from collections import Counter
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
 from numpy.typing import NDArray
 
+from alcs_db.environments.action_parts import name_of_parts
 from alcs_db.environments.log import LONGEST_TRIAL
-from alcs_db.environments.logs.cells import Cells, cells_of
-from alcs_db.environments.logs.table import LogTable
+from alcs_db.environments.logs.cells import Cells
+from alcs_db.environments.reward_weights import wrong_weights
 from alcs_db.errors import InputError, abridged
-from alcs_db.rules.limits import MAX_ACTIONS
+from alcs_db.rules.limits import MAX_ACTIONS, MAX_REWARD
 
+_CONTINUOUS = "not a whole number or a name. Cut continuous actions into a few, and log those"
 _GOLDEN = (math.sqrt(5) - 1) / 2
+
+
+def _in_one_cell(cells: Cells, names: Sequence[str] | None) -> Cells:
+    """An action of several whole numbers gets the name that it would have in an environment, such as (2, 1)."""
+    if names and pa.types.is_string(cells.values.type) and cells.values[0].as_py() in names:
+        return cells
+    if len(parts := [part for _, part in cells.attributes(cells.names[0])]) == 1:
+        return parts[0]
+    if not all(part.numeric().all() for part in parts):
+        return cells
+    numbers = np.column_stack([part.numbers() for part in parts])
+    cells.refuse((numbers % 1 != 0).any(axis=1), _CONTINUOUS)
+    distinct, positions = np.unique(numbers.astype(np.int64), axis=0, return_inverse=True)
+    return replace(cells, values=pa.chunked_array([list(map(name_of_parts, distinct.tolist()))]).take(positions))
 
 
 def actions_of(cells: Cells, names: Sequence[str] | None) -> tuple[NDArray[Any], list[str] | None]:
     """Each step's, and their names where the log does not number them from 0."""
+    cells = _in_one_cell(cells, names)
     numeric = cells.numeric()
     if not numeric.all() and not (names and set(cells.texts.unique().to_pylist()) <= set(names)):
         cells.refuse(numeric != (numeric.mean() > 0.5), "unlike the other actions")
     numbers = cells.numbers() if numeric.all() else None
     if numbers is not None:
-        cells.refuse(numbers % 1 != 0, "not a whole number or a name")
+        cells.refuse(numbers % 1 != 0, _CONTINUOUS)
         cells.refuse(np.abs(numbers) >= MAX_ACTIONS, f"beyond the limit of {MAX_ACTIONS:,} actions")
         if numbers.min() >= 0:
             if names:
@@ -47,13 +66,14 @@ def actions_of(cells: Cells, names: Sequence[str] | None) -> tuple[NDArray[Any],
     return at, order
 
 
-def endings_of(table: LogTable) -> tuple[NDArray[np.bool_], NDArray[np.bool_]]:
-    given = {
-        name: cells_of(table, name).truths() for name in ("terminated", "truncated", "done") if name in table.columns
-    }
-    truncated = given.get("truncated", np.zeros(len(table.numbers), bool))
-    terminated = given["terminated"] if "terminated" in given else given["done"] & ~truncated
-    return terminated, (truncated | given.get("done", False)) & ~terminated
+def rewards_of(cells: Cells, weights: Sequence[float] | None) -> NDArray[np.float64]:
+    """Each step's. A reward of several values is their weighted sum."""
+    parts = [part for _, part in cells.attributes(cells.names[0])]
+    if len(parts) != len(weights or [1]):
+        raise InputError(wrong_weights(len(parts), weights))
+    rewards = np.column_stack([part.numbers() for part in parts]) @ np.array(weights or [1], float)
+    cells.refuse(np.abs(rewards) > MAX_REWARD, "which is too large")
+    return np.asarray(rewards + 0.0)
 
 
 def trials_of(first: NDArray[np.bool_], holdout: float) -> tuple[NDArray[Any], NDArray[Any]]:

@@ -7,19 +7,21 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
+import pyarrow as pa
 from numpy.typing import NDArray
 
 from alcs_db.environments.logs.attributes import Attribute
-from alcs_db.environments.logs.cells import cells_of
+from alcs_db.environments.logs.cells import Cells
 from alcs_db.environments.logs.table import LogTable
 from alcs_db.environments.logs.words import refuse_missing
 from alcs_db.errors import InputError, abridged
 
 logger = logging.getLogger(__name__)
 
-_STEP_COLUMNS = ("step", "timestep", "time_step", "t")
 _ROUNDING = 0.01  # of a real value's standard deviation. A state and a next state may be rounded differently.
 _MOST_BREAKS = 0.2  # the share of an episode column's rows that may fail to follow on, as where some rows are lost
+_BETWEEN_TIMES = 0.5  # so that ranks are never taken for a count of steps
+_MOSTLY = 0.8  # the share of steps that rise by one, in a column that is then taken to count them
 _FEWEST_TELLING = 10  # rows that fail to follow on, before the log is taken to be written wrongly
 
 
@@ -31,8 +33,7 @@ class Order(NamedTuple):
 
 def _differ(attribute: Attribute, earlier: Any, later: Any) -> NDArray[np.bool_]:
     """Whether the attribute's next value in the `earlier` rows is other than its value in the `later` ones."""
-    cells: Any = attribute.positions if attribute.numbers is None else attribute.numbers
-    before, after = np.split(cells, 2)
+    before, after = np.split(attribute.values, 2)
     tolerance = _ROUNDING * np.std(before) if attribute.fraction else 0
     return np.asarray(np.abs(after[earlier] - before[later]) > tolerance)
 
@@ -44,30 +45,40 @@ def _value(attribute: Attribute, cell: int) -> str:
     return f"{attribute.numbers[cell]:g}"
 
 
+def episode_names(cells: Cells) -> NDArray[Any]:
+    """Numbers that are equal for rows of one name. Names that are numbers are themselves, as floats."""
+    names, episodes = cells.names_and_positions()
+    if not all(map(str.isdecimal, names)):
+        refuse_missing(cells, names, episodes)
+    elif len(set(numbers := list(map(float, names)))) == len(names):
+        return np.asarray(np.array(numbers)[episodes])
+    return episodes
+
+
+def steps_in(cells: Cells) -> NDArray[np.float64]:
+    """Numbers as they are, and times as ranks. Of dates, only those that begin with the year cannot be misread."""
+    if cells.numeric()[0]:
+        return cells.numbers()
+    for kind in (pa.timestamp("ns"), pa.timestamp("ns", "UTC")):
+        with suppress(pa.ArrowInvalid):
+            instants = cells.texts.cast(kind).cast(pa.int64()).to_numpy()
+            return np.asarray(np.unique(instants, return_inverse=True)[1] * _BETWEEN_TIMES, float)
+    raise InputError(
+        f"{cells.names[0]} would order the rows, but {cells.texts[0].as_py()[:40]!r} and the rest are not all numbers, "
+        f"or times such as 2024-12-31 23:59. Write them so, or --ignore it to take the rows as they stand."
+    )
+
+
 @dataclass(frozen=True)
 class Rows:
     """What a log's rows say of their order."""
 
     table: LogTable
-    attributes: Mapping[str, Attribute]
+    attributes: Mapping[str, Attribute]  # those that have a column of next values
     ended: NDArray[np.bool_]
     episodes: NDArray[Any] | None  # equal for rows of one name. Floats where the names are numbers.
     steps: NDArray[np.float64] | None
-
-    @classmethod
-    def of(cls, table: LogTable, attributes: Mapping[str, Attribute], ended: NDArray[np.bool_]) -> "Rows":
-        episodes, steps = None, None
-        if "episode" in table.columns:
-            cells = cells_of(table, "episode")
-            names, episodes = cells.names_and_positions()
-            if not all(map(str.isdecimal, names)):
-                refuse_missing(cells, names, episodes)
-            elif len(set(numbers := list(map(float, names)))) == len(names):
-                episodes = np.array(numbers)[episodes]
-        for name in [name for name in _STEP_COLUMNS if name in table.columns][:1]:
-            with suppress(InputError):  # a column of that name need not count the steps
-                steps = cells_of(table, name).numbers()
-        return cls(table, attributes, ended, episodes, steps)
+    steps_must_rise: bool = True  # A column named time may hold something else, such as the time of day.
 
     def taken_as(self, rows: NDArray[Any]) -> Order:
         """If the rows happened in that order. Episodes may be interleaved, and their names may be used again."""
@@ -80,7 +91,7 @@ class Rows:
         breaks = np.zeros(len(rows), bool)
         for attribute in self.attributes.values():
             breaks[1:] |= _differ(attribute, rows[:-1], rows[1:])
-        if self.steps is not None:
+        if self.steps is not None and self.steps_must_rise:
             breaks[1:] |= np.diff(self.steps[rows]) < 0
         return Order(rows, first, breaks & ~first)
 
@@ -106,7 +117,7 @@ class Rows:
                 if 2 * (order := self.taken_as(rows)).breaks.sum() < best.breaks.sum():
                     best, how = order, description
         if how:
-            logger.warning("The log's rows are read %s, since that is how they follow on from each other.", how)
+            self.table.remarks.append(f"the rows are read {how}, since that is how they follow on from each other")
         return best
 
     def _first_break(self, order: Order) -> str:
@@ -138,8 +149,30 @@ class Rows:
                     "Write each value alike in both of its columns."
                 )
 
-    def in_order(self) -> tuple[NDArray[Any], NDArray[np.bool_]]:
-        """The rows as they happened, and which of them begin an episode, as each does that does not follow on."""
+    def by_steps(self) -> Order:
+        """For a log without next states, whose rows nothing but their steps can order. A break is a missing step."""
+        if self.steps is None:
+            return self.as_filed()
+        names = np.zeros(len(self.steps)) if self.episodes is None else self.episodes
+        in_order, grouped = np.lexsort([self.steps, names]), np.argsort(names, kind="stable")
+        repeats = (np.diff(names[in_order]) == 0) & (np.diff(self.steps[in_order]) == 0)
+        if not repeats.any() and not np.array_equal(in_order, grouped):
+            self.table.remarks.append("the rows are put in the order of their steps")
+        order = self.as_filed() if repeats.any() or np.array_equal(in_order, grouped) else self.taken_as(in_order)
+        steps = self.steps[order.rows]
+        rises = np.diff(steps, prepend=steps[0])
+        first = order.first | ((steps == steps.min()) & (self.episodes is None or rises < 0))
+        if (unclear := ~first & ((rises <= 0) if self.episodes is None else (rises < 0))).any():
+            raise self.table.bad_row(
+                np.isin(np.arange(len(steps)), order.rows[unclear]),
+                "its step comes twice, so it is not clear which row follows which. Name the column that tells episodes "
+                "apart with --columns episode=COLUMN, or --ignore that of the steps to take the rows as they stand.",
+            )
+        counts_by_one = (rises[~first] == 1).sum() >= _MOSTLY * (~first).sum()
+        return Order(order.rows, first, ~first & (rises > 1) & counts_by_one)
+
+    def in_order(self) -> Order:
+        """For a log with next states: the rows as they happened."""
         order = self._best_order()
         if count := int(order.breaks.sum()):
             self._check_spelled_alike(order)
@@ -154,4 +187,4 @@ class Rows:
                 f"{count:,}",
                 self._first_break(order),
             )
-        return order.rows, order.first | order.breaks
+        return order

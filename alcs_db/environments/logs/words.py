@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from alcs_db.environments.logs.cells import Cells
+from alcs_db.environments.logs.cells import MISSING_AMONG_NUMBERS, Cells
 from alcs_db.environments.values import NUMBER, clean_text, read_text
 from alcs_db.errors import InputError, abridged
 from alcs_db.rules.environment_spec import FieldKind
@@ -17,17 +17,16 @@ from alcs_db.rules.limits import MAX_SYMBOLS
 
 logger = logging.getLogger(__name__)
 
-# Among words these may be words too, as NA is North America.
-_MISSING_AMONG_NUMBERS = {"na", "n/a", "n.a.", "#na", "null", "(null)", "none", "nil", "missing", "undefined", "?"}
 _SPREADSHEET_ERROR = re.compile(r"#(value!|div/0!|ref!|name\?|num!|null!)")
 _OFTEN_MISSING = {"NA", "N/A", "NULL"}
 _TRUTH_SYMBOLS = {"0": "false", "1": "true"}
+_TRUTH_WORDS = {"true", "false", "np.true_", "np.false_"}
 
 
 def _spelled_alike(texts: list[str]) -> list[str]:
     """For each text, the one spelling that stands for all those of its meaning."""
     meanings, spellings = list(map(read_text, texts)), list(map(clean_text, texts))
-    if set(meanings) <= _TRUTH_SYMBOLS.keys() and {"true", "false"} & set(map(str.lower, spellings)):
+    if set(meanings) <= _TRUTH_SYMBOLS.keys() and _TRUTH_WORDS & set(map(str.lower, spellings)):
         return [_TRUTH_SYMBOLS[meaning] for meaning in meanings]
     chosen: dict[str, str] = {}
     for spelling, meaning in sorted(zip(spellings, meanings, strict=True)):
@@ -36,7 +35,7 @@ def _spelled_alike(texts: list[str]) -> list[str]:
 
 
 def _means_missing(symbol: str) -> bool:
-    return symbol.lower() in _MISSING_AMONG_NUMBERS or bool(_SPREADSHEET_ERROR.fullmatch(symbol.lower()))
+    return symbol.lower() in MISSING_AMONG_NUMBERS or bool(_SPREADSHEET_ERROR.fullmatch(symbol.lower()))
 
 
 def refuse_missing(cells: Cells, symbols: Sequence[str], positions: NDArray[Any]) -> NDArray[np.bool_]:

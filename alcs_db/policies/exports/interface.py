@@ -1,8 +1,11 @@
 """How an export meets its environment: where it finds each attribute, how it reads it, and how it gives actions."""
 
 import logging
-from dataclasses import dataclass, field
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
 from typing import Any
+
+import numpy as np
 
 from alcs_db.analysis.words import Words
 from alcs_db.environments.environment import Environment
@@ -13,6 +16,7 @@ from alcs_db.environments.readers import ValueReader, fields_of, value_readers
 from alcs_db.environments.shipped import is_own
 from alcs_db.environments.simulator import GymnasiumSimulator
 from alcs_db.environments.values import read_whole
+from alcs_db.environments.wrappers import CombinedActions
 from alcs_db.errors import InputError, abridged
 from alcs_db.rules.environment_spec import EnvironmentSpec
 from alcs_db.rules.population import Population
@@ -29,7 +33,7 @@ class Source:
     name: str
     reader: ValueReader
     column: str
-    path: list[int | str] = field(default_factory=list)  # keys and positions within that column
+    path: list[int | str | slice] = field(default_factory=list)  # keys, positions and a character within that column
     lookup: str | None = None  # the Python that gives it from `observation`. Without it, observations are rows.
     in_log: bool = False
 
@@ -47,6 +51,23 @@ class Interface:
     order: list[int]  # for each attribute, its position among the sources, or among the digits of the split
     readers: list[ValueReader]  # for each attribute
     actions: list[Any]  # as the environment takes each; a dictionary has the chance of each that a vote can give
+    part_sizes: list[int] | None = None  # how many values each part has, where an action is several choices at once
+    part_values: Sequence[Sequence[int]] | None = None  # those of each action
+
+
+class Code(str):
+    """Python that gives an action of several parts. It is written into a module as it stands."""
+
+    def __repr__(self) -> str:
+        return str(self)
+
+
+def _code_of(action: Any) -> str:
+    if isinstance(action, np.ndarray):
+        return f"_array({action.tolist()}, {action.dtype.name!r})"
+    if isinstance(action, dict):
+        return repr({key: Code(_code_of(part)) for key, part in action.items()})
+    return repr(tuple(Code(_code_of(part)) for part in action) if isinstance(action, tuple) else action)
 
 
 def _actions(population: Population, environment: Environment | None) -> list[Any]:
@@ -54,6 +75,8 @@ def _actions(population: Population, environment: Environment | None) -> list[An
     if isinstance(simulator, GymnasiumSimulator) and environment:
         if isinstance(simulator.env, PhenotypeActions):
             return simulator.env.meanings()
+        if isinstance(simulator.env, CombinedActions):
+            return [Code(_code_of(simulator.env.action(action))) for action in range(environment.actions)]
         return [simulator.first_action + action for action in range(environment.actions)]
     if spec and spec.phenotypes:
         raise InputError("its actions are phenotypes, which only its environment can resolve.")
@@ -71,18 +94,25 @@ def _of_log(spec: EnvironmentSpec, readers: list[ValueReader], actions: list[Any
             state.name,
             ValueReader(read_whole, decimal_commas=state.decimal_commas),
             state.column,
-            state.path,
+            state.lookup,
             in_log=True,
         )
         order = list(map(list(spec.split).index, attributes))
-        return Interface([source], Split(list(spec.split.values()), 0), order, readers, actions)
+        return Interface([source], Split(list(spec.split.values()), spec.log.first_state), order, readers, actions)
     sources = [
-        Source(own.name, readers[attributes.index(own.name)], own.column, own.path, in_log=True) for own in fields
+        Source(own.name, readers[attributes.index(own.name)], own.column, own.lookup, in_log=True) for own in fields
     ]
     return Interface(sources, None, list(map([own.name for own in fields].index, attributes)), readers, actions)
 
 
 def interface_of(population: Population, environment: Environment | None) -> Interface:
+    found = _interface(population, environment)
+    if not (environment and (parts := environment.action_parts)):
+        return found
+    return replace(found, part_sizes=[len(set(values)) for values in zip(*parts, strict=True)], part_values=parts)
+
+
+def _interface(population: Population, environment: Environment | None) -> Interface:
     spec, simulator = population.environment, environment and environment.simulator
     readers, actions = value_readers(population, environment), _actions(population, environment)
     if spec and spec.log:

@@ -64,6 +64,7 @@ def model_module(population: Population, interface: Interface, about: Sequence[s
         "model",
         names=list(Words(population).attribute_names),
         actions=interface.actions,
+        part_values=interface.part_values,
         symbols=[
             _symbol(f"values[{at}]", reader) for at, reader in zip(interface.order, interface.readers, strict=True)
         ],

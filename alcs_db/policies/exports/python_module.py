@@ -64,6 +64,7 @@ def module(about: Sequence[str], interface: Interface, code: str, data: str = ""
         readings=[_reading(source, position) for position, source in enumerate(interface.sources)],
         split=interface.split,
         action_count=len(interface.actions),
+        part_sizes=interface.part_sizes,
     )
     code += f"\n\n# The rest reads values just as alcs-db does.\n{_copies_for(code)}"
     used = _names_in(code)

@@ -29,7 +29,7 @@ class _Choosing:
     """The SQL that gives actions."""
 
     dialect: Dialect
-    meanings: Sequence[int | str]
+    meanings: Sequence[int | str | Sequence[int]]
     as_arrays: bool
     masked: bool
 
@@ -39,9 +39,13 @@ class _Choosing:
         allows_any = f"{self.dialect.allowed_from(mask, 0)} > 0"
         return f"CASE WHEN {allows_any} THEN {self.dialect.allows(mask, action)} ELSE 1 END"
 
+    def _value(self, meaning: int | str | Sequence[int]) -> str:
+        if isinstance(meaning, int | str):
+            return literal(meaning) if isinstance(meaning, str) else str(meaning)
+        return self.dialect.array(list(map(str, meaning)))
+
     def _taking(self, *actions: int) -> str:
-        meanings = [self.meanings[action] for action in actions]
-        items = [literal(meaning) if isinstance(meaning, str) else str(meaning) for meaning in meanings]
+        items = [self._value(self.meanings[action]) for action in actions]
         return self.dialect.array(items) if self.as_arrays else items[0]
 
     def _draw(self, actions: Sequence[int], weights: Sequence[str], weights_left: Sequence[str]) -> str:
@@ -79,9 +83,11 @@ def _tests(rule: ListRule, variables: Sequence[str], interface: Interface, choos
 def case_expression(policy: Population, interface: Interface, about: Sequence[str], dialect: Dialect) -> str:
     if not isinstance(interface.actions[0], int | str):
         raise InputError("its actions are phenotypes, which SQL cannot resolve. Export it as .py.")
+    if interface.part_values and policy.masked:
+        raise InputError("its masks are for the parts of an action, which SQL cannot combine. Export it as .py.")
     rules, words = DecisionList.of(policy).rules, ListWords(policy)
     has_sequences = any(len(rule.act.actions) > 1 and not rule.act.shares for rule in rules)
-    choosing = _Choosing(dialect, interface.actions, has_sequences, policy.masked)
+    choosing = _Choosing(dialect, interface.part_values or interface.actions, has_sequences, policy.masked)
     table, variables = readings_of(interface, words.attribute_names, dialect)
 
     finding = [f"WHEN {dialect.own_mark} THEN NULL  -- Other databases refuse this line."]

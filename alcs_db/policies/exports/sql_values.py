@@ -43,9 +43,11 @@ def _cell(source: Source, dialect: Dialect) -> str:
     if not source.path:
         return column
     text, path = f"CAST({column} AS TEXT)", list(source.path)
+    if isinstance(character := path[0], slice):
+        return f"replace(substr({text}, {character.stop}, 1), ' ', {literal(values.SPACE)})"
     rest = _after_key(text, str(path.pop(0))) if isinstance(path[0], str) else text
     position, *deeper = path or [0]
-    if deeper or isinstance(position, str):
+    if deeper or not isinstance(position, int):
         raise InputError(f"{source.name} lies too deep within its column for SQL to read. Export the policy as .py.")
     return dialect.part(rest, text, position)
 

@@ -1,0 +1,80 @@
+"""The steps that a log's table holds, before any state is split or cut into bins."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from alcs_db.environments.logs.attributes import Attribute, attributes_of, rows_lacking_next
+from alcs_db.environments.logs.cells import Cells, cells_of
+from alcs_db.environments.logs.endings import Flags, flagged_endings
+from alcs_db.environments.logs.episodes import actions_of, rewards_of
+from alcs_db.environments.logs.layout import Layout
+from alcs_db.environments.logs.order import Rows, episode_names, steps_in
+from alcs_db.environments.logs.roles import CLOCKS, named_by_user
+from alcs_db.environments.logs.sequence import Episodes, by_next_columns, by_next_rows, episodes_of
+from alcs_db.environments.logs.table import LogTable
+from alcs_db.errors import InputError
+from alcs_db.rules.environment_spec import LogField, LogReading
+
+
+class Contents(NamedTuple):
+    """Attributes, actions and rewards are by the rows of the table, and the episodes say which of those are steps."""
+
+    attributes: dict[str, Attribute]
+    fields: list[LogField]
+    actions: NDArray[Any]
+    action_names: list[str] | None  # where the log does not number them from 0
+    rewards: NDArray[np.float64]
+    episodes: Episodes
+
+
+def _steps(table: LogTable, layout: Layout, reading: LogReading) -> NDArray[np.float64] | None:
+    """A column that cannot be read as steps does no harm, unless the order of the rows rests on it."""
+    if not (name := layout.roles.get("step")):
+        return None
+    try:
+        return steps_in(Cells(table, (name,), table.columns[name]))
+    except InputError:
+        if named_by_user("step", reading) or not layout.has_next_columns:
+            raise
+        return None
+
+
+def _rewards(cells: Cells, weights: Sequence[float] | None, only_states: Flags) -> NDArray[np.float64]:
+    """A row that holds only a state may leave its reward empty."""
+    is_empty = only_states & cells.blanks() if only_states.any() else only_states
+    return np.where(is_empty, 0.0, rewards_of(cells.passing_over(is_empty), weights))
+
+
+def contents_of(
+    table: LogTable,
+    layout: Layout,
+    reading: LogReading,
+    action_names: Sequence[str] | None,
+    reward_weights: Sequence[float] | None,
+    as_filed: bool,
+) -> Contents:
+    roles, steps, lacks_next = layout.roles, _steps(table, layout, reading), rows_lacking_next(table, layout)
+    attributes, fields = attributes_of(table, layout, reading, lacks_next)
+    action_cells = cells_of(table, roles["action"])
+    # Where there are no next states, an episode's last state can have a row of its own, with no action.
+    only_states = np.zeros_like(lacks_next) if layout.has_next_columns else action_cells.blanks()
+    actions, named = actions_of(action_cells.passing_over(only_states), action_names)
+    rewards = _rewards(cells_of(table, roles["reward"]), reward_weights, only_states)
+    flags = flagged_endings(table, roles, excused=only_states)
+    names = episode_names(cells_of(table, roles["episode"])) if "episode" in roles else None
+
+    paired = {name: attribute for name, attribute in attributes.items() if len(attribute.values) > len(actions)}
+    ended = flags.ended if flags else lacks_next & (names is None)
+    rows = Rows(table, paired, ended, names, steps, steps_must_rise=roles.get("step") not in CLOCKS)
+    if layout.has_next_columns:
+        sequence = by_next_columns(rows, lacks_next, as_filed)
+    else:
+        sequence = by_next_rows(rows, only_states, roles["action"])
+    following = sequence.following
+    attributes = {name: paired.get(name) or attribute.followed_by(following) for name, attribute in attributes.items()}
+    rewards += (rewards * only_states)[following]  # What the last state pays is the last step's.
+    episodes = episodes_of(sequence, rows, flags, attributes, actions, only_states)
+    return Contents(attributes, fields, actions, named, rewards, episodes)

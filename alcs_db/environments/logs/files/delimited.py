@@ -1,0 +1,117 @@
+"""A log as CSV, or as text with another separator."""
+
+import codecs
+import csv
+from functools import reduce
+from itertools import pairwise
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from alcs_db.environments.logs.roles import could_be_header, roles_among
+from alcs_db.environments.logs.sizes import check_text_size
+from alcs_db.environments.logs.table import NO_STEPS, LogTable
+from alcs_db.environments.values import BLANKS
+from alcs_db.errors import InputError
+from alcs_db.formats.disk import NOT_UTF8
+from alcs_db.rules.environment_spec import LogReading
+
+LINES_BEFORE_HEADER = 100  # at most
+_HEAD_BYTES = 200_000
+_LONGEST_HEADER = 100_000  # characters
+_SEPARATORS = ",;\t|"
+
+
+class Header(NamedTuple):
+    lines_above: int
+    separator: str
+    cells: list[str]
+
+
+def opened(path: Path) -> Any:
+    return pa.input_stream(path, "gzip" if path.suffix.lower() == ".gz" else None)
+
+
+def head_of(path: Path) -> bytes:
+    with opened(path) as file:
+        return bytes(file.read(_HEAD_BYTES).removeprefix(codecs.BOM_UTF8))
+
+
+def _unquoted(cells: Any) -> Any:
+    """A parser leaves the quotes on a cell that has a blank before them."""
+    if not pc.any(still_quoted := pc.match_substring_regex(cells, r'^\s+".*"\s*$')).as_py():
+        return cells
+    inside = pc.utf8_slice_codeunits(pc.utf8_trim(cells, BLANKS), 1, -1)
+    return pc.if_else(still_quoted, pc.replace_substring(inside, '""', '"'), cells)
+
+
+def _cells(line: bytes, separator: str) -> list[str]:
+    cells = next(csv.reader([line.decode(errors="replace")[:_LONGEST_HEADER]], delimiter=separator), [])
+    return list(pc.utf8_trim(_unquoted(pa.array(cells, pa.string())), BLANKS).to_pylist())
+
+
+def header_in(head: bytes, reading: LogReading) -> Header | None:
+    """The first line that names parts of a step. Failing that, the first with several names above as many cells."""
+    lines = [(above, line) for above, line in enumerate(head.splitlines()[:LINES_BEFORE_HEADER]) if line.strip()]
+    for above, line in lines:
+        for separator in f"{_SEPARATORS} ":
+            # A title can have a few of those words too, with spaces between them.
+            if roles_among(cells := _cells(line, separator), reading) > (3 if separator == " " else 1):
+                return Header(above, separator, cells)
+    for (above, line), (_, below) in pairwise(lines):
+        for separator in _SEPARATORS:
+            if could_be_header(cells := _cells(line, separator)) and len(cells) == len(_cells(below, separator)):
+                return Header(above, separator, cells)
+    return None
+
+
+def _parsed(path: Path, header: Header) -> tuple[list[pa.ChunkedArray], list[int]]:
+    """The columns as text, and the numbers of the empty rows that were skipped for having too few or too many cells."""
+    from pyarrow import csv as arrow_csv
+
+    names, uneven = [str(at) for at in range(len(header.cells))], []
+
+    def note(row: Any) -> str:
+        uneven.append(row)
+        return "skip" if not row.text.strip(f' \t"{header.separator}') else "error"
+
+    reading = arrow_csv.ReadOptions(False, skip_rows=header.lines_above + 1, column_names=names, encoding="utf-8-sig")
+    parsing = arrow_csv.ParseOptions(  # NumPy wraps a long array over several lines.
+        delimiter=header.separator, newlines_in_values=True, ignore_empty_lines=False, invalid_row_handler=note
+    )
+    try:
+        with opened(path) as file:
+            as_text = arrow_csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string()))
+            return arrow_csv.read_csv(file, reading, parsing, as_text).columns, [row.number for row in uneven]
+    except UnicodeDecodeError:
+        raise InputError(NOT_UTF8) from None
+    except pa.ArrowInvalid as error:
+        if uneven and "columns" in str(error):
+            row = uneven[-1]
+            problem = f"line {row.number:,}: has {row.actual_columns} cells, but the header has {len(names)}."
+            raise InputError(problem) from None
+        if "straddl" in str(error):
+            raise InputError("has a quote that is never closed, or a row of over a megabyte.") from None
+        raise InputError(NO_STEPS) from None
+
+
+def read_delimited(path: Path, header: Header) -> LogTable:
+    with opened(path) as file:
+        check_text_size(file, header.lines_above + 1, len(header.cells))
+    columns, skipped = _parsed(path, header)
+    lines = np.setdiff1d(np.arange(len(columns[0]) + len(skipped)) + header.lines_above + 2, skipped, True)
+    wraps = reduce(pc.add, (pc.count_substring(column, "\n") for column in columns)).to_numpy()
+    lines += np.cumsum(wraps) - wraps
+    is_blank = is_header = pa.scalar(True)
+    for at, name in enumerate(header.cells):  # Each column's memory is freed as it is replaced.
+        columns[at] = _unquoted(columns[at])
+        bare = pc.utf8_trim(columns[at], BLANKS)
+        is_blank, is_header = pc.and_(is_blank, pc.equal(bare, "")), pc.and_(is_header, pc.equal(bare, name))
+    kept = pc.invert(pc.or_(is_blank, is_header))
+    for at in range(len(columns)) if not pc.all(kept).as_py() else ():
+        columns[at] = columns[at].filter(kept)
+    table = pa.table(columns, header.cells)
+    return LogTable.of(table, "CSV", lines[kept.to_numpy()], noun="line", decimal_commas=header.separator != ",")

@@ -1,0 +1,67 @@
+"""A log as a data frame, a dictionary of columns or a list of rows."""
+
+import math
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from alcs_db.environments.logs.table import LogTable
+from alcs_db.errors import InputError
+
+
+def _is_empty(value: Any) -> bool:
+    return value is None or (isinstance(value, float) and math.isnan(value))
+
+
+def column_of(values: Any) -> pa.ChunkedArray:
+    """What Arrow has no plain type for becomes the text that a CSV file would have, such as (1, True) or (0, 5]."""
+    if isinstance(values, np.ndarray) and values.ndim > 1:
+        width, flat = math.prod(values.shape[1:]), column_of(values.ravel())
+        return flat if width == 1 else pa.chunked_array([pa.FixedSizeListArray.from_arrays(flat.chunk(0), width)])
+    try:
+        array = values if isinstance(values, pa.Array | pa.ChunkedArray) else pa.array(values, from_pandas=True)
+        kind = array.type.value_type if pa.types.is_dictionary(array.type) else array.type
+        if not isinstance(kind, pa.BaseExtensionType):
+            return array if isinstance(array, pa.ChunkedArray) else pa.chunked_array([array])
+    except (pa.ArrowException, TypeError, ValueError, OverflowError):
+        pass
+    return pa.chunked_array([[None if _is_empty(value) else str(value) for value in values]], pa.string())
+
+
+def table_of(columns: Iterable[tuple[Any, Any]]) -> pa.Table:
+    """From names with their values."""
+    names, arrays = [], []
+    for name, values in columns:
+        if isinstance(values, str) or not hasattr(values, "__len__"):
+            raise InputError(f"{name} is a single value, and not a column.")
+        names.append(str(name))
+        arrays.append(column_of(values))
+        if len(arrays[-1]) != len(arrays[0]):
+            raise InputError(f"{names[0]} has {len(arrays[0]):,} rows, but {name} has {len(arrays[-1]):,}.")
+    return pa.table(arrays, names)
+
+
+def table_of_rows(rows: Sequence[Mapping[Any, Any]]) -> pa.Table:
+    names = dict.fromkeys(name for keys in dict.fromkeys(map(tuple, rows)) for name in keys)
+    return table_of((name, [row.get(name) for row in rows]) for name in names)
+
+
+def is_frame(source: Any) -> bool:
+    if isinstance(source, list):
+        return bool(source) and all(isinstance(row, Mapping) for row in source)
+    return isinstance(source, Mapping) or any(hasattr(source, name) for name in ("__arrow_c_stream__", "to_arrow"))
+
+
+def read_frame(frame: Any) -> LogTable:
+    if hasattr(frame, "reset_index"):  # A pandas index that has a name is a column like any other.
+        levels = [name for name in frame.index.names if name is not None and name not in frame.columns]
+        frame = frame.reset_index(levels) if levels else frame
+    if isinstance(frame, list):
+        table = table_of_rows(frame)
+    elif hasattr(frame, "items"):
+        table = table_of(frame.items())
+    else:
+        table = pa.table(frame.to_arrow() if hasattr(frame, "to_arrow") else frame)
+    return LogTable.of(table, "a data frame")
