@@ -42,7 +42,7 @@ CREATE TABLE run(run_id INTEGER, uuid VARCHAR NOT NULL, "name" VARCHAR NOT NULL,
 
 CREATE TABLE transition(run_id INTEGER NOT NULL, perception VARCHAR[] NOT NULL, "action" INTEGER NOT NULL,
     next_perception VARCHAR[] NOT NULL, count BIGINT NOT NULL, reward DOUBLE, terminated BIGINT, starts BIGINT, held_out
-    BOOLEAN, reward_variance DOUBLE, positions BIGINT[]);
+    BOOLEAN, reward_variance DOUBLE, positions BIGINT[], rewards DOUBLE[]);
 
 CREATE TABLE verdict(population_id INTEGER NOT NULL, rule_no INTEGER NOT NULL, kept BOOLEAN NOT NULL, reason VARCHAR NOT
     NULL, subsumer INTEGER, reward DOUBLE, immediate_reward DOUBLE, reward_b DOUBLE, numerosity BIGINT);

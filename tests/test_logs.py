@@ -200,7 +200,7 @@ GOOD = "Title\nstate,action,reward,next_state,done\n0,1,0.5,1,no\n\n1,0,0.5,0,no
     [
         (GOOD + "0,1,oops,1,no\n", ["line 6", "reward", "'oops'"]),
         (GOOD + "0,1,inf,1,no\n", ["line 6", "reward"]),
-        (GOOD + "0,1,0.5,,yes\n", ["line 6", "next_state is empty"]),
+        (GOOD + "0,1,0.5,,no\n0,1,0.5,1,no\n", ["line 6", "next state is empty"]),
         (GOOD + "0,1,0.5,1,perhaps\n", ["line 6", "done", "true or false"]),
         (GOOD + " \n0,l,0.5,1,no\n", ["line 7", "action", "'l'"]),
         (GOOD + "0,0.5,0.5,1,no\n", ["line 6", "action", "whole"]),
@@ -375,8 +375,8 @@ def test_two_columns_that_have_other_words_for_one_attribute_are_refused(followi
 def test_a_missing_value_among_numbers_or_truth_values_is_named(missing):
     for first, second in (("1", "2"), ("True", "False"), ("0.5", "2"), ('"(1, 2)"', '"(3, 4)"')):
         cell = f'"(1, {missing})"' if "(" in first else missing
-        text = f"state,action,reward,next_state,done\n{first},0,0,{second},1\n{second},0,0,{cell},1\n"
-        with pytest.raises(InputError, match=rf"line 3: next_state\S* is {re.escape(repr(missing))}, .*missing"):
+        text = f"state,action,reward,next_state,done\n{first},0,0,{second},1\n{cell},0,0,{second},1\n"
+        with pytest.raises(InputError, match=rf"line 3: state\S* is {re.escape(repr(missing))}, .*missing"):
             alcs.environment(saved(text))
 
 

@@ -50,7 +50,9 @@ def _named_parts(text: str, names: Sequence[str]) -> dict[str, str]:
 def _is_text(typed: Typed, place: Environment | None) -> bool:
     """Text and tuples of text are perceptions, in the rules' own order, unless they are a log's cell such as (1, 2)."""
     if isinstance(typed, str):
-        return not (place and place.spec.log and is_packed(typed) and fields_of(place.spec)[0].path)
+        fields = fields_of(place.spec) if place and place.spec.log else []
+        is_board_with_spaces = " " in typed and [field.character for field in fields] == list(range(len(typed)))
+        return not (is_board_with_spaces or (fields and is_packed(typed) and fields[0].path))
     return type(typed) is tuple and all(isinstance(symbol, str) for symbol in typed)
 
 

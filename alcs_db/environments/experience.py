@@ -2,8 +2,8 @@
 
 import math
 from array import array
-from collections.abc import Callable, Iterable, Sequence
-from itertools import chain, starmap
+from collections.abc import Callable, Sequence
+from itertools import chain, repeat, starmap
 from operator import itemgetter
 from struct import Struct
 from typing import Any
@@ -37,7 +37,7 @@ class Experience:
     def __init__(self, alphabets: Sequence[Sequence[str]]) -> None:
         self._alphabets, self.most = alphabets, capacity(len(alphabets))
         self._figures: dict[Step, list[Any]] = {}
-        self._positions: dict[Step, array[int]] = {}  # of the steps of a log
+        self._positions: dict[Step, array[float]] = {}  # of the steps of a log, each followed by its reward
         self._hashes: NDArray[np.int64] | None = None  # of the observations that a full record's steps start from
         self.unrecorded = 0  # steps
 
@@ -58,12 +58,12 @@ class Experience:
         else:
             self.unrecorded += count
 
-    def add_positions(self, step: Step, positions: Iterable[int]) -> None:
-        """Note where in a log a `step` that is on record stands."""
+    def add_position(self, step: Step, position: int, reward: float) -> None:
+        """Note where in a log a `step` that is on record stands, and what it paid there."""
         if step in self._positions:
-            self._positions[step].extend(positions)
+            self._positions[step].extend((position, reward))
         elif step in self._figures:
-            self._positions[step] = array("q", positions)
+            self._positions[step] = array("d", (position, reward))
 
     def add_whole_trials(
         self, before: NDArray[Any], actions: NDArray[Any], after: NDArray[Any], rewards: NDArray[Any]
@@ -87,13 +87,27 @@ class Experience:
             reward, terminated, starts, variance = others
             step = positions(row["perception"]), row["action"], positions(row["next_perception"])
             self.add(step, reward, terminated, starts, int(count), variance)
-            if row["positions"]:
-                self.add_positions(step, row["positions"])
+            for position, paid in zip(row["positions"] or (), row["rewards"] or repeat(reward), strict=False):
+                self.add_position(step, position, paid)
 
     def take_over(self, earlier: "Experience") -> None:
         """Go on from the record of another learner in the same environment."""
         self._figures, self.unrecorded = earlier._figures, earlier.unrecorded
         self._positions = earlier._positions
+
+    def _order_of_log(self, rewards_vary: NDArray[np.bool_]) -> dict[str, pa.Array]:
+        lists = [self._positions.get(step, b"") for step in self._figures]
+        positions, rewards = np.frombuffer(b"".join(lists)).reshape(-1, 2).T
+        lengths = np.array([len(own) // 2 for own in lists])
+
+        def by_transition(values: NDArray[Any], wanted: NDArray[np.bool_]) -> pa.Array:
+            offsets = np.append(0, np.cumsum(lengths * wanted)).astype(np.int32)
+            return pa.ListArray.from_arrays(offsets, values[np.repeat(wanted, lengths)], mask=pa.array(~wanted))
+
+        return {
+            "positions": by_transition(positions.astype(np.int64), np.ones(len(lists), bool)),
+            "rewards": by_transition(rewards, rewards_vary),
+        }
 
     def table(self) -> pa.Table:
         width, sizes = len(self._alphabets), list(map(len, self._alphabets))
@@ -110,7 +124,5 @@ class Experience:
         columns |= {"next_perception": perceptions(2)}
         columns |= {name: pa.array(values, from_pandas=True) for name, values in zip(_FIGURES, figures, strict=True)}
         if self._positions:
-            lists = [self._positions.get(step, b"") for step in self._figures]
-            offsets = np.cumsum([0, *map(len, lists)], dtype=np.int32)
-            columns["positions"] = pa.ListArray.from_arrays(offsets, np.frombuffer(b"".join(lists), np.int64))
+            columns |= self._order_of_log(rewards_vary=figures[_FIGURES.index("reward_variance")] > 0)
         return conforming(pa.table(columns), TRANSITIONS)

@@ -46,7 +46,7 @@ def _held_out(steps: Steps, trials: NDArray[Any], alphabets: Sequence[Sequence[s
         for position, step in enumerate(steps.between(start, end), past_the_learned + start + number):
             before, action, reward, after, terminated, _, first = step
             experience.add((before, action, after), reward, terminated, first)
-            experience.add_positions((before, action, after), [position])
+            experience.add_position((before, action, after), position, reward)
     if experience.unrecorded:
         logger.warning("Only the first %s distinct held-out transitions are measured on.", f"{experience.most:,}")
     table = experience.table()

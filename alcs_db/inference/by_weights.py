@@ -24,7 +24,6 @@ def by_weights(held_out: Record, shares: Floats, logged_shares: Floats) -> Evide
         raise NoEstimate(
             "outcomes depend on more than a perception shows, and too few held-out episodes act as the policy does"
         )
-    totals, spreads = (np.add.reduceat(column[steps], firsts) for column in (held_out.reward, held_out.reward_variance))
-    weights /= weights.sum()
+    totals, weights = np.add.reduceat(held_out.step_rewards, firsts), weights / weights.sum()
     reward = float(weights @ totals)
-    return Evidence(reward, float(weights**2 @ ((totals - reward) ** 2 + spreads)), episodes)
+    return Evidence(reward, float(weights**2 @ (totals - reward) ** 2), episodes)

@@ -1,6 +1,7 @@
 """What a policy may be expected to earn, judged by the episodes of a log that took no part in choosing it."""
 
 from collections.abc import Collection
+from contextlib import suppress
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -15,6 +16,7 @@ from alcs_db.inference.log_order import (
     actions_depend_on_the_way,
     hides_state,
     lengths_and_cuts,
+    rewards_depend_on_the_way,
     time_limit,
     without_time_limit,
 )
@@ -25,7 +27,7 @@ from alcs_db.rules.decision_list import DecisionList, is_bin
 from alcs_db.rules.rule_tables import conforming
 from alcs_db.rules.transitions import TRANSITIONS
 
-_FEWEST_EPISODES = 5
+FEWEST_EPISODES = 5  # held out
 _SELDOM_CUT = 0.2  # the share of episodes that may be cut short without that being the way they end
 _BEYOND_THE_LONGEST = 4  # Without a time limit, a policy is followed for so many times the longest episode's steps.
 
@@ -52,9 +54,22 @@ def _horizon(record: Record) -> Horizon:
 
 def _range_of_totals(record: Record) -> tuple[float, float]:
     """The least and the most that any episode had earned at any point, its start included."""
-    running = np.append(0, np.cumsum(record.reward[record.steps]))
+    running = np.append(0, np.cumsum(record.step_rewards))
     earned = running[1:] - np.repeat(running[record.first_steps], lengths_and_cuts(record)[0])
     return min(0.0, float(earned.min())), max(0.0, float(earned.max()))
+
+
+def _possible_totals(record: Record) -> tuple[float, float]:
+    """The least and the most that an episode could earn, if each of its steps paid as some logged step did."""
+    transitions, following, _ = record.outcomes()
+    least, most = record.reward.copy(), record.reward.copy()
+    np.minimum.at(least, record.steps, record.step_rewards)
+    np.maximum.at(most, record.steps, record.step_rewards)
+    least, most, steps, ends = least[transitions], most[transitions], _horizon(record).steps, following < 0
+    return (
+        float(steps * least[~ends].min(initial=0) + least[ends].min(initial=0)),
+        float(steps * most[~ends].max(initial=0) + most[ends].max(initial=0)),
+    )
 
 
 def _shares_of(policy: DecisionList, record: Record) -> Floats:
@@ -65,21 +80,24 @@ def _shares_of(policy: DecisionList, record: Record) -> Floats:
 
 
 def _evidence(whole: Record, held_out: Record, policy: DecisionList, shares: Floats, departs: bool) -> Evidence:
-    if len(held_out.first_steps) < _FEWEST_EPISODES:
-        raise NoEstimate(f"it takes {_FEWEST_EPISODES} held-out episodes, and there are {len(held_out.first_steps)}")
     if any(rule.act.actions[1:] and not rule.act.shares for rule in policy.rules):
         raise NoEstimate("the policy takes sequences of actions, and a log has single ones")
     binned = [attribute for attribute, symbol in enumerate(whole.perceptions[0]) if is_bin(symbol)]
     if departs and binned and actions_depend_on(whole, binned):
         raise NoEstimate("the log's player saw values that are now in bins, and may have acted on what a bin hides")
-    horizon = _horizon(whole)
-    if not hides_state(whole, bool(binned)):
-        starts = held_out.here[held_out.steps[held_out.first_steps]]
-        # Where nothing is left to chance, no luck can have gone into the choice, and every step may serve.
-        return by_counts(whole if is_without_chance(whole) else held_out, shares, starts, horizon)
-    if departs and actions_depend_on_the_way(whole):
-        raise NoEstimate("both the log's actions and their outcomes depend on more than a perception shows")
-    return by_weights(held_out, shares, whole.action_counts / np.maximum(whole.visits, 1)[:, None])
+    horizon, logged_shares = _horizon(whole), whole.action_counts / np.maximum(whole.visits, 1)[:, None]
+    can_weigh = not (departs and actions_depend_on_the_way(whole))
+    if hides_state(whole, bool(binned)) or rewards_depend_on_the_way(whole):
+        if not can_weigh:
+            raise NoEstimate("both the log's actions and their outcomes depend on more than a perception shows")
+        return by_weights(held_out, shares, logged_shares)
+    starts = held_out.here[held_out.steps[held_out.first_steps]]
+    # Where nothing is left to chance, no luck can have gone into the choice, and every step may serve.
+    counted = by_counts(whole if is_without_chance(whole) else held_out, shares, starts, horizon)
+    with suppress(NoEstimate):  # Whole episodes can show what matters from further back than one step.
+        if can_weigh and (weighed := by_weights(held_out, shares, logged_shares)).contradicts(counted):
+            return weighed
+    return counted
 
 
 def estimate(
@@ -112,16 +130,15 @@ def estimate(
     logged_reward = float(whole.count @ whole.reward / len(whole.first_steps))
     figures: Metrics = {LOGGED_REWARD: logged_reward, DEPARTURES: 100 * departures}
     try:
-        if not len(held_out):
-            raise NoEstimate("no episodes were held out")
+        if (episodes := len(judged.first_steps) if len(held_out) else 0) < FEWEST_EPISODES:
+            raise NoEstimate(f"it takes {FEWEST_EPISODES} held-out episodes, and the log has {episodes or 'none'}")
         if was_chosen_on_all:
             raise NoEstimate("the held-out episodes went into choosing the policy")
         evidence = _evidence(whole, judged, policy, shares, departs=departures > 0)
+        interval = evidence.interval(_range_of_totals(whole), _possible_totals(whole))
     except NoEstimate as reason:
         return Estimate(figures, f"There is no estimate, because {reason}.")
-    return Estimate(
-        figures | dict(zip(ESTIMATED, (evidence.reward, *evidence.interval(*_range_of_totals(whole))), strict=True))
-    )
+    return Estimate(figures | dict(zip(ESTIMATED, (evidence.reward, *interval), strict=True)))
 
 
 def support_of(policy: DecisionList, record: Record) -> list[int]:

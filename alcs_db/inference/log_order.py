@@ -74,18 +74,31 @@ def _any_dependence(origin: Numbers, here: Numbers, given: Numbers, outcome: Num
     return next(hiding_state(histories), None) is not None
 
 
+def _depends_on_the_way(record: Record, outcome: Numbers) -> bool:
+    """Whether this outcome of each step depends on the perception or the action before, given its own."""
+    here, action = record.here[record.steps], record.action[record.steps]
+    first, steps = _is_first(record), np.arange(len(record.steps))
+    arrived_at = np.maximum.accumulate(steps * (first | (here != np.roll(here, 1))))
+    origin = np.where(first[arrived_at], _NOWHERE, here[arrived_at - 1])
+    # Where the perception has stayed the same, the way there is the last action.
+    last_action = np.where(first, _NOWHERE, np.roll(action, 1))
+    return any(_any_dependence(way, here, action, outcome) for way in (origin, last_action))
+
+
 def outcomes_depend_on_the_way(record: Record) -> bool:
     """Whether what follows an action depends on the perception before this one, as where places look alike."""
     if not len(record.steps):
         return False
-    here, action, following = (column[record.steps] for column in (record.here, record.action, record.following))
-    first, steps = _is_first(record), np.arange(len(record.steps))
-    arrived_at = np.maximum.accumulate(steps * (first | (here != np.roll(here, 1))))
-    origin = np.where(first[arrived_at], _NOWHERE, here[arrived_at - 1])
-    outcome = np.where(_ending_chances(record) > 0.5, _NOWHERE, following)
-    # Where the perception has stayed the same, the way there is the last action.
-    last_action = np.where(first, _NOWHERE, np.roll(action, 1))
-    return any(_any_dependence(way, here, action, outcome) for way in (origin, last_action))
+    following = np.where(_ending_chances(record) > 0.5, _NOWHERE, record.following[record.steps])
+    return _depends_on_the_way(record, following)
+
+
+def rewards_depend_on_the_way(record: Record) -> bool:
+    """Whether it depends on the step before that an action pays more than it usually does at its perception."""
+    pairs, rewards = numbered(record.here, record.action)[record.steps], record.step_rewards
+    usual = (np.bincount(pairs, rewards) / np.maximum(np.bincount(pairs), 1))[pairs]
+    pays_more = (rewards > usual) & ~np.isclose(rewards, usual)
+    return bool(pays_more.any()) and _depends_on_the_way(record, pays_more.astype(np.intp))
 
 
 def _moves_between_bins(record: Record) -> bool:

@@ -69,6 +69,7 @@ class Record:
     # For each step of a log in turn. Other records, and the logs of release 0.2.0, have none.
     steps: Numbers  # its transition
     is_last: NDArray[np.bool_]  # of its trial
+    step_rewards: Floats
 
     @classmethod
     def of(cls, transitions: pa.Table) -> Self:
@@ -84,11 +85,14 @@ class Record:
         figures = {name: transitions[name].fill_null(0).to_numpy().astype(float) for name in _FIGURES}
         positions = transitions["positions"].combine_chunks()
         order = np.argsort(places := pc.list_flatten(positions).to_numpy())
-        steps = pc.list_parent_indices(positions).to_numpy()[order]
+        steps = (owners := pc.list_parent_indices(positions).to_numpy())[order]
         is_last = np.diff(places[order], append=-1) != 1
+        single, step_rewards = transitions["rewards"].combine_chunks(), figures["reward"][owners]
+        step_rewards[single.is_valid().to_numpy(zero_copy_only=False)[owners]] = pc.list_flatten(single).to_numpy()
+        in_order = {"steps": steps, "is_last": is_last, "step_rewards": step_rewards[order]}
         here, following = np.split(numbers, 2)
         action = transitions["action"].to_numpy().astype(np.intp)
-        record = cls(perceptions, codes, here, action, following, **figures, steps=steps, is_last=is_last)
+        record = cls(perceptions, codes, here, action, following, **figures, **in_order)
         is_full = len(np.unique(steps)) == len(transitions) >= capacity(codes.shape[1])
         return record._until_full() if is_full else record
 
@@ -98,7 +102,14 @@ class Record:
         count = np.bincount(self.steps[:end], minlength=len(self.count)).astype(float)
         is_last = np.append(self.is_last[: end - 1], True)
         of_trials = {name: getattr(self, name) / self.count * count for name in ("terminated", "starts")}
-        return replace(self, count=count, **of_trials, steps=self.steps[:end], is_last=is_last)
+        return replace(
+            self,
+            count=count,
+            **of_trials,
+            steps=self.steps[:end],
+            is_last=is_last,
+            step_rewards=self.step_rewards[:end],
+        )
 
     def seen_through(self, view: View) -> Self:
         """The same steps, with the perceptions that the view cannot tell apart taken for one."""
@@ -117,8 +128,8 @@ class Record:
         columns: dict[str, Any] = {
             name: getattr(self, name)[kept] for name in ("here", "action", "following", *_FIGURES)
         }
-        steps, is_last = self.steps[kept[self.steps]], self.is_last[kept[self.steps]]
-        return replace(self, **columns, steps=(np.cumsum(kept) - 1)[steps], is_last=is_last)
+        columns |= {name: getattr(self, name)[kept[self.steps]] for name in ("is_last", "step_rewards")}
+        return replace(self, **columns, steps=(np.cumsum(kept) - 1)[self.steps[kept[self.steps]]])
 
     def outcomes(self) -> tuple[Numbers, Numbers, Floats]:
         """Each transition's steps that went on, and apart from them those that ended a trial.
@@ -157,6 +168,11 @@ class Record:
     def visits(self) -> Floats:
         """The steps that were taken from each perception."""
         return np.bincount(self.here, self.count, len(self.perceptions)).astype(float)
+
+    @property
+    def share_of_new(self) -> float:
+        """As many steps as were at a perception met only once will be at one that was never met (Good, 1953)."""
+        return float(np.count_nonzero(self.visits == 1) / self.visits.sum())
 
     @property
     def has_single_steps(self) -> bool:

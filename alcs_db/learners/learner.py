@@ -195,7 +195,7 @@ class Learner(ABC):
                 before, action, reward, after, terminated, _, first = step
                 if self.trials < len(log.trials):
                     self._experience.add((before, action, after), reward, terminated, first)
-                    self._experience.add_positions((before, action, after), (position,))
+                    self._experience.add_position((before, action, after), position, reward)
                 steps, total = steps + 1, total + reward
             self.trials += 1
         return Trials(trials, steps, total)

@@ -1,19 +1,21 @@
 """Choosing a list where no trial can be played. What the record shows to have worked is then all that is safe."""
 
 from functools import cache, partial
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
 
 from alcs_db.environments.environment import Environment
+from alcs_db.inference.estimate import FEWEST_EPISODES
 from alcs_db.inference.log_order import hides_state, time_limit, without_time_limit
 from alcs_db.inference.record import Record
 from alcs_db.policies.candidates import LOG, PLAN, Lists
-from alcs_db.policies.guards import guards_of
+from alcs_db.policies.guards import guards_of, has_one_name
 from alcs_db.policies.horizon import suited_to_limit
 from alcs_db.policies.learning import Openings
 from alcs_db.policies.log_imitation import log_imitation
-from alcs_db.policies.log_plan import log_plan
+from alcs_db.policies.log_plan import OFTEN_NEW, log_plan
 from alcs_db.policies.search import TOLERANCES_LOST, Search
 from alcs_db.policies.wording import ordered_attributes
 from alcs_db.rules.population import Population
@@ -29,18 +31,29 @@ def _logged_only(openings: Openings, record: Record) -> Openings:
     return Openings(logged, lambda seen: tuple(action for action in openings.at(seen) if action in logged) or logged)
 
 
-def with_warnings_from(steps: pa.Table, held_out: pa.Table | None) -> pa.Table:
-    """The steps to plan over. A loss unlike any among them is too much to overlook, so the held-out ones then join."""
-    if not (held_out and len(steps)):
-        return steps
+class StepsToPlanOver(NamedTuple):
+    steps: pa.Table
+    uses_held_out: bool = False
+    notice: str | None = None
 
-    def bounds(table: pa.Table) -> tuple[float, float]:
-        means, variances = (table[name].fill_null(0).to_numpy() for name in ("reward", "reward_variance"))
-        return float((means - 2 * np.sqrt(variances)).min()), float((means + 2 * np.sqrt(variances)).max())
 
-    (low, high), lowest_held_out = bounds(steps), bounds(held_out)[0]
-    is_alarming = lowest_held_out < low - (high - low)
-    return pa.concat_tables([steps, conforming(held_out, TRANSITIONS)]) if is_alarming else steps
+def _reward_bounds(steps: pa.Table) -> tuple[float, float]:
+    means, variances = (steps[name].fill_null(0).to_numpy() for name in ("reward", "reward_variance"))
+    return float((means - 2 * np.sqrt(variances)).min()), float((means + 2 * np.sqrt(variances)).max())
+
+
+def steps_to_plan_over(learned: pa.Table, held_out: pa.Table | None) -> StepsToPlanOver:
+    """The held-out steps join if they are too few to give an estimate, or show a loss that is too much to overlook."""
+    if not (held_out and len(learned)):
+        return StepsToPlanOver(learned)
+    together = pa.concat_tables([learned, held_out := conforming(held_out, TRANSITIONS)])
+    low, high = _reward_bounds(learned)
+    if _reward_bounds(held_out)[0] < low - (high - low):
+        notice = "The held-out episodes show a loss that the others do not, so it was planned over them too."
+        return StepsToPlanOver(together, True, notice)
+    if 0 < len(Record.of(held_out).first_steps) < FEWEST_EPISODES:
+        return StepsToPlanOver(together, True)
+    return StepsToPlanOver(learned)
 
 
 def lists_without_play(
@@ -66,7 +79,8 @@ def lists_without_play(
         luck, lead = model.tolerance(seed), plan_with(model.gamma).lead
         tolerance = min(luck, _LEAD_FOR_BREVITY * max(0, lead - _DOUBT * luck) / TOLERANCES_LOST)
         search = Search(model, ordered, seed, tolerance=tolerance)
-        return Lists(PLAN, search, place, guards_of(model, search.conditions))
+        draws = has_one_name(search.conditions) and record.share_of_new >= OFTEN_NEW
+        return Lists(PLAN, search, place, guards_of(model, search.conditions), draws_where_new=draws)
     if not (spec and spec.log):
         return None
     imitation, tolerance = log_imitation(record, openings, gamma, has_bins)

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from alcs_db.environments.environment import Environment
-from alcs_db.policies.guards import Guards, guarded
+from alcs_db.policies.guards import Guards, drawing_where_new, guarded
 from alcs_db.policies.scoring import Scored
 from alcs_db.policies.search import Search
 from alcs_db.policies.wording import decision_list
@@ -40,13 +40,18 @@ class Lists:
     search: Search
     environment: Environment | None
     guards: Guards = field(default_factory=dict)
+    draws_where_new: bool = False
 
-    def listed(self, found: Scored, guards: Guards | None = None) -> Candidate:
-        found = guarded(self.search.scorer, self.search.pruned(found), guards or {})
+    def _worded(self, found: Scored) -> Candidate:
         return Candidate(self.teacher, decision_list(self.search.scorer, found, self.environment), found, self.search)
 
+    def listed(self, found: Scored, guards: Guards | None = None) -> Candidate:
+        return self._worded(guarded(self.search.scorer, self.search.pruned(found), guards or {}))
+
     def best(self, most_rules: int | None, quickly: bool = False) -> Candidate:
-        """Guards can add a rule for each action, so a list that is held to a length has none."""
+        """Guards and a draw can add a rule for each action, so a list that is held to a length has neither."""
+        if self.draws_where_new and most_rules is None and (whole := drawing_where_new(self.search.scorer)):
+            return self._worded(whole)
         return self.listed(self.search.best(most_rules, quickly), self.guards if most_rules is None else None)
 
     def shorter_than(self, length: int, effort: float = 1) -> list[Candidate]:

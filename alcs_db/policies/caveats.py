@@ -51,9 +51,8 @@ def caveats(chosen: Candidate, record: Record | None, source: Population) -> Ite
         yield from _of_its_actions(chosen, record)
         if spec.bins and any(map(is_bin, record.perceptions[0])) and not actions_ignore_perceptions(record):
             yield "It sees only bins, so it can fall short of a player who saw the values. Finer bins may come nearer."
-    # As many steps as were at a perception met only once will be at one that was never met (Good, 1953).
-    if record and (unknown := np.count_nonzero(record.visits == 1) / record.visits.sum()) > _THIN:
+    if record and record.share_of_new > _THIN:
         yield (
-            f"The record is thin: about {unknown:.0%} of steps come to new perceptions, "
+            f"The record is thin: about {record.share_of_new:.0%} of steps come to new perceptions, "
             "where it can only guess, and may do worse than the record did."
         )

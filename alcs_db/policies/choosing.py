@@ -18,7 +18,7 @@ from alcs_db.inference.record import Record, View
 from alcs_db.inference.relevance import irrelevant_attributes, shows_chance
 from alcs_db.policies import teachers
 from alcs_db.policies.by_play import ByPlay
-from alcs_db.policies.by_record import lists_without_play, with_warnings_from
+from alcs_db.policies.by_record import lists_without_play, steps_to_plan_over
 from alcs_db.policies.candidates import PLAN, RULES, Candidate, Lists
 from alcs_db.policies.caveats import caveats
 from alcs_db.policies.horizon import suited_to_limit
@@ -98,8 +98,9 @@ class Chooser:
         player = Player(place, self.gamma, self._seed, budget) if place and self._playable and budget else None
 
         rewarded = steps.filter(steps["reward"].is_valid())
-        planned_over = with_warnings_from(rewarded, place.held_out if place else None)
-        self._uses_held_out = len(planned_over) > len(rewarded)
+        planned_over, self._uses_held_out, self._notice = steps_to_plan_over(
+            rewarded, place.held_out if place else None
+        )
         self._evidence = evidence = _evidence(planned_over, self._rules, player, self._playable)
         self._record = evidence.whole and evidence.whole.seen_through(evidence.view)
 
@@ -148,9 +149,8 @@ class Chooser:
     def best(self) -> Candidate:
         most_rules = self.options.max_rules
         chosen = self._by_play.best(most_rules) if self._by_play else self._lists.best(most_rules)
-        lacks = [chosen.lacks] if self._by_play else [*caveats(chosen, self._record, self.source)]
-        if self._uses_held_out:
-            lacks.append("The held-out episodes show a loss that the others do not, so it was planned over them too.")
+        lacks: list[str | None] = [chosen.lacks] if self._by_play else [*caveats(chosen, self._record, self.source)]
+        lacks.append(self._notice)
         if chosen.found and (breaches := chosen.found.score.breaches.bit_count()):
             lacks.append(
                 f"At {breaches:,} known perceptions it takes an action that the rules or the log do not have there. "

@@ -39,6 +39,31 @@ def guards_of(model: LearnedModel, conditions: Conditions) -> Guards:
     return guards if ruled_out[well_visited][lacking].mean() >= _EXPLAINED else {}
 
 
+def has_one_name(conditions: Conditions) -> bool:
+    """Whether a perception is a single symbol without an order, so that nothing carries over to a new one."""
+    return len(conditions.attributes) == 1 and not conditions.attributes[0].ordered
+
+
+def drawing_where_new(scorer: Scorer) -> Scored | None:
+    """The plan's choices wherever the log has been, and a draw elsewhere, since one guess can go round in circles.
+
+    It is for perceptions that are one name, where a rule for each action says it all. The draw is the model's last
+    choice, and without one there is no such list.
+    """
+    model, conditions, choices = scorer.model, scorer.conditions, scorer.model.regrets.argmin(axis=1)
+    if not model.acts[-1].shares:
+        return None
+    dice, symbols = len(model.acts) - 1, dict[int, int]()
+    for perception in np.flatnonzero(model.counts.any(axis=1) & (choices != dice)).tolist():
+        choice = int(choices[perception])
+        symbols[choice] = symbols.get(choice, 0) | 1 << conditions.symbol(0, perception)
+    if conditions.attributes[0].every in symbols.values():  # A test of every known symbol would be no test.
+        return None
+    return scorer(
+        [*(conditions.draft({0: own}, choice) for choice, own in symbols.items()), conditions.draft({}, dice)]
+    )
+
+
 def guarded(scorer: Scorer, found: Scored, guards: Guards) -> Scored:
     """The same choices wherever the log has been. Elsewhere a rule that is ruled out gives way to one that is not."""
     if not guards or found.score.breaches:

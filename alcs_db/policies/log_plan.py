@@ -17,6 +17,7 @@ _BORROWED_STEPS = 5  # so that a few steps with the same outcome do not pass for
 _DEAD_END = 0.1  # Where the log breaks off, a trial is taken to be worth this quantile of the log's own values.
 _DEAD_END_ROUNDS = 3
 _PARTS_PER_ACTION = 10
+OFTEN_NEW = 0.005  # the share of steps at new perceptions, from which a list must allow for them
 
 
 class LogPlan(NamedTuple):
@@ -24,13 +25,16 @@ class LogPlan(NamedTuple):
     lead: float  # of the plan over the log's own behaviour, which is all that a shorter list may lose
 
 
-def _with_dice(model: LearnedModel, rows: Rows, openings: Openings) -> LearnedModel:
-    """With one more choice: to draw an action in the log's shares. All of a perception's steps are its outcomes."""
+def _with_dice(model: LearnedModel, rows: Rows, openings: Openings, as_logged: bool) -> LearnedModel:
+    """With one more choice: to draw an action in the log's shares. All of a perception's steps are its outcomes.
+
+    Unless that is how the log's actions were chosen, `as_logged`, it is only for perceptions that have no steps.
+    """
     totals, choices = model.counts.sum(axis=0), model.shape[1] + 1
     dice = in_shares(dict(zip(openings.actions, totals.tolist(), strict=True)), _PARTS_PER_ACTION * len(totals))
     drawn = Outcomes(rows.here * choices + choices - 1, rows.following, rows.count, rows.reward, rows.variance)
     outcomes = Outcomes(*map(np.append, vars(rows.outcomes(openings.actions, choices)).values(), vars(drawn).values()))
-    barred = np.column_stack([model.is_barred, np.zeros(model.shape[0], bool)])
+    barred = np.column_stack([model.is_barred, model.counts.any(axis=1) & (not as_logged)])
     return replace(model, acts=[*model.acts, dice], outcomes=outcomes, barred=barred)
 
 
@@ -73,7 +77,9 @@ def log_plan(record: Record, openings: Openings, gamma: float) -> LogPlan:
     closed = openings.closed(perceptions)
     supported = (model.counts > 0) & ~closed
     model = replace(model, barred=np.where(supported.any(axis=1, keepdims=True), ~supported, closed))
-    if actions[1:] and not closed.any() and np.isin(rows.action, actions).all() and actions_ignore_perceptions(record):
-        model = _with_dice(model, rows, openings)
+    if actions[1:] and not closed.any() and np.isin(rows.action, actions).all():
+        is_blind = actions_ignore_perceptions(record)
+        if is_blind or (record.share_of_new >= OFTEN_NEW and np.count_nonzero(np.ptp(record.codes, axis=0)) == 1):
+            model = _with_dice(model, rows, openings, as_logged=is_blind)
     model = _cautious(model)
     return LogPlan(model, max(0.0, float(start @ model.values) - logs_own))

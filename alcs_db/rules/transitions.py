@@ -24,6 +24,7 @@ TRANSITIONS = pa.schema(  # as a run records them
         "reward_variance": pa.float64(),  # of those steps' rewards; null where `reward` is
         # Where in a log those steps stand. The steps of a trial are numbered in a row, and a gap follows its last.
         "positions": pa.list_(pa.int64()),
+        "rewards": pa.list_(pa.float64()),  # of the steps at those positions, unless they are all the same
     }
 )
 

@@ -94,6 +94,10 @@ def _transitions_problem(transitions: pa.Table) -> str | None:
         return "a transition began or ended more trials than it has steps"
     if pc.any(pc.greater(pc.list_value_length(transitions["positions"]), transitions["count"])).as_py():
         return "a transition has more positions in its log than it has steps"
+    rewards, positions = (pc.list_value_length(transitions[name]) for name in ("rewards", "positions"))
+    are_finite = pc.is_finite(pc.list_flatten(transitions["rewards"])).fill_null(False)
+    if pc.any(pc.not_equal(rewards, positions.fill_null(0))).as_py() or pc.any(pc.invert(are_finite)).as_py():
+        return "a transition's single rewards are not one number for each of its positions"
     if pc.list_flatten(transitions["positions"]).null_count:
         return "a transition's position in its log is null"
     return None

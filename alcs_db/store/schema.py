@@ -145,6 +145,7 @@ transition = sa.Table(
     *_optional(Boolean, "held_out"),
     *_optional(Double, "reward_variance"),
     *_optional(ARRAY(BigInteger), "positions"),
+    *_optional(ARRAY(Double), "rewards"),
 )
 
 ancestor = sa.Table(

@@ -23,6 +23,7 @@ _MISSING = f"(?i)^({'|'.join(map(re.escape, MISSING))})$"
 # Among words these may be words too, as NA is North America.
 MISSING_AMONG_NUMBERS = ("na", "n/a", "n.a.", "#na", "null", "(null)", "none", "nil", "missing", "undefined", "?")
 _BATCH_ROWS = 65_536  # that are unpacked at once, since Python's texts take much more room than Arrow's
+_EXAMPLES = 100  # cells that show what kind of thing a column holds
 _ELIDED = r"\d\.?,?\s+\.\.\.,?\s+-?\d"
 _FRACTION = r"[.,]\d*[1-9]"
 _CODE = r"^0\d+$|^\d{16,}$"  # such as the perception 00110110, which no number would give back
@@ -213,7 +214,8 @@ def blanks_in(column: pa.ChunkedArray, like: pa.ChunkedArray | None = None) -> N
     """Which cells are empty. NA and its like count too, unless they may be words: `like` shows what the rest hold."""
     if not (pa.types.is_string(column.type) or pa.types.is_large_string(column.type)):
         return _flags(column.is_null(nan_is_null=True))
-    example = str((column if like is None else like)[0].as_py()).strip(BLANKS)
-    has_words = not (is_packed(example) or re.fullmatch(_NUMBER_WITH_COMMA, example) or example.lower() in TRUTHS)
+    examples = [str(cell).strip(BLANKS).lower() for cell in (column if like is None else like)[:_EXAMPLES].to_pylist()]
+    plain = (*TRUTHS, *MISSING, *MISSING_AMONG_NUMBERS)
+    has_words = not all(one in plain or is_packed(one) or re.fullmatch(_NUMBER_WITH_COMMA, one) for one in examples)
     words = [*MISSING, *(() if has_words else MISSING_AMONG_NUMBERS)]
     return _flags(pc.is_in(pc.utf8_lower(pc.utf8_trim(column, BLANKS)).fill_null(""), pa.array(words, column.type)))

@@ -12,7 +12,7 @@ from alcs_db.environments.logs.endings import Flags, flagged_endings
 from alcs_db.environments.logs.episodes import actions_of, rewards_of
 from alcs_db.environments.logs.layout import Layout
 from alcs_db.environments.logs.order import Rows, episode_names, steps_in
-from alcs_db.environments.logs.roles import CLOCKS, named_by_user
+from alcs_db.environments.logs.roles import CLOCKS, DOUBTFUL_STEPS, named_by_user
 from alcs_db.environments.logs.sequence import Episodes, by_next_columns, by_next_rows, episodes_of
 from alcs_db.environments.logs.table import LogTable
 from alcs_db.errors import InputError
@@ -30,16 +30,26 @@ class Contents(NamedTuple):
     episodes: Episodes
 
 
-def _steps(table: LogTable, layout: Layout, reading: LogReading) -> NDArray[np.float64] | None:
+class _Steps(NamedTuple):
+    """As `Rows` takes them."""
+
+    values: NDArray[np.float64] | None = None
+    must_rise: bool = True
+    doubtful_column: str | None = None
+
+
+def _steps(table: LogTable, layout: Layout, reading: LogReading) -> _Steps:
     """A column that cannot be read as steps does no harm, unless the order of the rows rests on it."""
     if not (name := layout.roles.get("step")):
-        return None
+        return _Steps()
+    cells, is_guessed = Cells(table, (name,), table.columns[name]), not named_by_user("step", reading)
     try:
-        return steps_in(Cells(table, (name,), table.columns[name]))
+        is_doubtful = is_guessed and name in DOUBTFUL_STEPS and cells.numeric()[0]
+        return _Steps(steps_in(cells), not (is_guessed and name in CLOCKS), name if is_doubtful else None)
     except InputError:
-        if named_by_user("step", reading) or not layout.has_next_columns:
-            raise
-        return None
+        if is_guessed and layout.has_next_columns:
+            return _Steps()
+        raise
 
 
 def _rewards(cells: Cells, weights: Sequence[float] | None, only_states: Flags) -> NDArray[np.float64]:
@@ -68,7 +78,7 @@ def contents_of(
 
     paired = {name: attribute for name, attribute in attributes.items() if len(attribute.values) > len(actions)}
     ended = flags.ended if flags else lacks_next & (names is None)
-    rows = Rows(table, paired, ended, names, steps, steps_must_rise=roles.get("step") not in CLOCKS)
+    rows = Rows(table, paired, ended, names, *steps)
     if layout.has_next_columns:
         sequence = by_next_columns(rows, lacks_next, as_filed)
     else:

@@ -104,7 +104,8 @@ def _check_complete(table: LogTable, layout: Layout, reading: LogReading) -> Non
     if missing := [role for role in ("action", "reward") if role not in layout.roles]:
         example = ",".join(f"{role}=COLUMN" for role in missing)
         raise _lacking(table, f"no column named {' or '.join(missing)}", f"Say which it is with --columns {example}.")
-    for name in (name for name in layout.left_out if name.startswith("next_") and not reading.keep):
+    unpaired = [*layout.left_out, *(name for name, following in layout.attributes.items() if not following)]
+    for name in (name for name in unpaired if name.startswith("next_") and not reading.keep):
         if (own := name.removeprefix("next_")) not in table.columns:
             role = "state" if name in USUAL_HEADERS["next_state"] else "next_COLUMN"
             remedy = f"--columns {role}=COLUMN" if role == "state" else f"--columns {role}={name}"

@@ -79,6 +79,7 @@ class Rows:
     episodes: NDArray[Any] | None  # equal for rows of one name. Floats where the names are numbers.
     steps: NDArray[np.float64] | None
     steps_must_rise: bool = True  # A column named time may hold something else, such as the time of day.
+    doubtful_column: str | None = None  # that of the steps, if its name leaves open whether it orders the rows
 
     def taken_as(self, rows: NDArray[Any]) -> Order:
         """If the rows happened in that order. Episodes may be interleaved, and their names may be used again."""
@@ -156,9 +157,8 @@ class Rows:
         names = np.zeros(len(self.steps)) if self.episodes is None else self.episodes
         in_order, grouped = np.lexsort([self.steps, names]), np.argsort(names, kind="stable")
         repeats = (np.diff(names[in_order]) == 0) & (np.diff(self.steps[in_order]) == 0)
-        if not repeats.any() and not np.array_equal(in_order, grouped):
-            self.table.remarks.append("the rows are put in the order of their steps")
-        order = self.as_filed() if repeats.any() or np.array_equal(in_order, grouped) else self.taken_as(in_order)
+        is_sorted_anew = not (repeats.any() or np.array_equal(in_order, grouped))
+        order = self.taken_as(in_order) if is_sorted_anew else self.as_filed()
         steps = self.steps[order.rows]
         rises = np.diff(steps, prepend=steps[0])
         first = order.first | ((steps == steps.min()) & (self.episodes is None or rises < 0))
@@ -169,6 +169,13 @@ class Rows:
                 "apart with --columns episode=COLUMN, or --ignore that of the steps to take the rows as they stand.",
             )
         counts_by_one = (rises[~first] == 1).sum() >= _MOSTLY * (~first).sum()
+        if is_sorted_anew and (name := self.doubtful_column) and not counts_by_one:
+            raise InputError(
+                f"{name} does not rise from row to row. To order the rows by it, give --columns step={name}. "
+                f"To take them as they stand, --ignore {name}, or --keep it among the attributes."
+            )
+        if is_sorted_anew:
+            self.table.remarks.append("the rows are put in the order of their steps")
         return Order(order.rows, first, ~first & (rises > 1) & counts_by_one)
 
     def in_order(self) -> Order:

@@ -6,8 +6,9 @@ from collections.abc import Collection, Iterable, Sequence
 from alcs_db.environments.logs.table import plain_name
 from alcs_db.rules.environment_spec import LogReading
 
-STEP_COUNTERS = ("step", "timestep", "time_step", "t", "step_id", "step_no", "step_number", "step_index", "steps")
+STEP_COUNTERS = ("step", "timestep", "time_step", "t", "step_id", "step_no", "step_number", "step_index")
 CLOCKS = ("time", "timestamp", "time_stamp", "datetime", "date")
+DOUBTFUL_STEPS = ("t", "time")  # These may hold something else, such as a temperature or a duration.
 
 # For each role its usual headers, of which the first that a log has is taken.
 USUAL_HEADERS = {
@@ -44,7 +45,8 @@ def named_by_user(role: str, reading: LogReading) -> str | None:
 def column_for(role: str, names: Collection[str], reading: LogReading) -> str | None:
     """Among these plain names: the one that the user has given the role, or else the first of its usual ones."""
     given = named_by_user(role, reading)
-    return next((name for name in ([given] if given else USUAL_HEADERS[role]) if name in names), None)
+    found = next((name for name in ([given] if given else USUAL_HEADERS[role]) if name in names), None)
+    return None if found == "a" and "b" in names and not given else found  # Beside b, it is just a letter.
 
 
 def roles_among(headers: Iterable[str], reading: LogReading) -> int:

@@ -34,8 +34,9 @@ STATISTICS = {
     "tav": "t_av",
     "tbseq": "t_bseq",
 }
+XCS = "XCS classifiers, which predict a reward but no effect"
 _FOREIGN = {
-    "XCS classifiers, which predict a reward but no effect": ("prediction", "error"),
+    XCS: ("prediction", "error"),
     "YACS classifiers, which keep a trace in place of a quality": ("trace",),
     "MACS classifiers, whose effects have don't-know symbols": ("g", "b"),
 }

@@ -8,7 +8,7 @@ from typing import Any, Self
 
 from alcs_db.errors import InputError, naming
 from alcs_db.formats.json_form import FORMAT, from_document
-from alcs_db.formats.peers.objects import STATISTICS, foreign_rules
+from alcs_db.formats.peers.objects import STATISTICS, XCS, foreign_rules
 from alcs_db.formats.peers.printed_fields import Printed, printed_rules, words
 from alcs_db.formats.peers.splitting import count_attributes, split_among, split_symbols
 from alcs_db.rules.population import Population
@@ -19,8 +19,9 @@ logger = logging.getLogger(__name__)
 
 LOSSES = "A printout rounds its numbers and holds no parameters, and pyalcs prints no probabilities."
 
+_HEAD_CHARACTERS, _HEAD_LINES = 100_000, 20  # within which a table has its header
 _FOREIGN = {
-    "XCS classifiers, which predict a reward but no effect": re.compile(r"Cond:.{1,300}Act:|\bpred(iction)?: "),
+    XCS: re.compile(r"Cond:.{1,300}Act:|\bpred(iction)?: "),
     "rACS classifiers, whose attributes are intervals": re.compile(
         r"UBR\(|\bx1=|\[-?[\d.]+; ?-?[\d.]+\]|^[O.]{2,99}\|[O.]", re.MULTILINE
     ),
@@ -130,6 +131,14 @@ def _learner(printed: Sequence[Printed], population: Population, on_one_line: bo
         return "acs2" if on_one_line else "pepacs"
     simplest = population.acting_learner()
     return "bacs" if simplest == "acs2" and not printed[0].labelled else simplest
+
+
+def check_no_xcs_table(text: str) -> None:
+    """XCS libraries save a table with a prediction and its error or fitness, and no effect."""
+    for line in text[:_HEAD_CHARACTERS].lower().splitlines()[:_HEAD_LINES]:
+        names = {cell.strip("\"' ") for cell in re.split(r"[,;\t|]", line)}
+        if "prediction" in names and names & {"fitness", "error", "numerosity"} and not names & {"effect", "effects"}:
+            raise foreign_rules(XCS)
 
 
 def looks_printed(text: str) -> bool:

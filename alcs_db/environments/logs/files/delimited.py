@@ -78,7 +78,9 @@ def _parsed(path: Path, header: Header) -> tuple[list[pa.ChunkedArray], list[int
         uneven.append(row)
         return "skip" if not row.text.strip(f' \t"{header.separator}') else "error"
 
-    reading = arrow_csv.ReadOptions(False, skip_rows=header.lines_above + 1, column_names=names, encoding="utf-8-sig")
+    reading = arrow_csv.ReadOptions(
+        use_threads=False, skip_rows=header.lines_above + 1, column_names=names, encoding="utf-8-sig"
+    )
     parsing = arrow_csv.ParseOptions(  # NumPy wraps a long array over several lines.
         delimiter=header.separator, newlines_in_values=True, ignore_empty_lines=False, invalid_row_handler=note
     )

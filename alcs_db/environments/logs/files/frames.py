@@ -15,11 +15,22 @@ def _is_empty(value: Any) -> bool:
     return value is None or (isinstance(value, float) and math.isnan(value))
 
 
+def _written(values: Iterable[Any]) -> pa.ChunkedArray:
+    return pa.chunked_array([[None if _is_empty(value) else str(value) for value in values]], pa.string())
+
+
+def _mixes_truths(cell: Any) -> bool:
+    """Beside a number, Arrow would take a truth value for 1 or 0."""
+    return isinstance(cell, tuple | list) and len({isinstance(part, bool | np.bool_) for part in cell}) > 1
+
+
 def column_of(values: Any) -> pa.ChunkedArray:
     """What Arrow has no plain type for becomes the text that a CSV file would have, such as (1, True) or (0, 5]."""
     if isinstance(values, np.ndarray) and values.ndim > 1:
         width, flat = math.prod(values.shape[1:]), column_of(values.ravel())
         return flat if width == 1 else pa.chunked_array([pa.FixedSizeListArray.from_arrays(flat.chunk(0), width)])
+    if _mixes_truths(next(iter(values), None)):
+        return _written(values)
     try:
         array = values if isinstance(values, pa.Array | pa.ChunkedArray) else pa.array(values, from_pandas=True)
         kind = array.type.value_type if pa.types.is_dictionary(array.type) else array.type
@@ -27,7 +38,7 @@ def column_of(values: Any) -> pa.ChunkedArray:
             return array if isinstance(array, pa.ChunkedArray) else pa.chunked_array([array])
     except (pa.ArrowException, TypeError, ValueError, OverflowError):
         pass
-    return pa.chunked_array([[None if _is_empty(value) else str(value) for value in values]], pa.string())
+    return _written(values)
 
 
 def table_of(columns: Iterable[tuple[Any, Any]]) -> pa.Table:

@@ -6,6 +6,8 @@ Nothing is unpickled. The pickle's instructions are only listed, and the bytes a
 import base64
 import pickletools
 import re
+from functools import partial
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -15,6 +17,7 @@ from alcs_db.errors import InputError
 from alcs_db.rules.limits import MAX_FILE_BYTES
 
 _LZ4_IN_BASE64 = "BCJNG"
+_BLOCK_BYTES = 2**16
 _TYPE_CODE = re.compile(r"[fiub][1248]")
 
 
@@ -25,7 +28,7 @@ def is_packed_array(cell: Any) -> bool:
 def unpacked_rows(text: str, name: str, rows: int) -> list[Any]:
     """The array's values in so many rows. A row is a number, or a list of several."""
     with pa.input_stream(pa.py_buffer(base64.b64decode(text)), "lz4") as stream:
-        pickled = b"".join(iter(lambda: stream.read(2**16) if stream.tell() < MAX_FILE_BYTES else b"", b""))
+        pickled = b"".join(islice(iter(partial(stream.read, _BLOCK_BYTES), b""), MAX_FILE_BYTES // _BLOCK_BYTES))
     kinds, arguments = zip(*((step.name, argument) for step, argument, _ in pickletools.genops(pickled)), strict=True)
     words = [argument for argument in arguments if isinstance(argument, str)]
     blocks = [at for at, argument in enumerate(arguments) if isinstance(argument, bytes | bytearray)]

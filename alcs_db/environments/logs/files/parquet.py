@@ -15,7 +15,7 @@ from alcs_db.rules.limits import MAX_LOG_BYTES
 
 
 def _unpacked(column: pa.ChunkedArray, name: str) -> pa.ChunkedArray:
-    if not (len(column) and pa.types.is_string(column.type) and is_packed_array(column[0].as_py())):
+    if not (len(column) and is_packed_array(column[0].as_py())):
         return column
     return column_of([cell and unpacked_rows(cell, name, 1)[0] for cell in column.to_pylist()])
 
