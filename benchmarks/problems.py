@@ -19,7 +19,7 @@ _ROWS = 1_000_000
 _SEEDS = range(1, 6)
 
 
-def _random_play(name: str, columns: list[str]) -> pa.Table:
+def random_play(name: str, columns: list[str]) -> pa.Table:
     env, rows = gymnasium.make(name), []
     env.action_space.seed(0)
     state, _ = env.reset(seed=0)
@@ -37,7 +37,7 @@ def logs(bench: Bench) -> Figures:
         (TAXI, ["state"], ("--split", "row=5,column=5,passenger=5,destination=4")),
         ("CartPole-v1", ["position", "velocity", "angle", "spin"], ("--bins", "6")),
     ):
-        table = _random_play(name, columns)
+        table = random_play(name, columns)
         for ending, write in (("csv", csv.write_csv), ("parquet", parquet.write_table)):
             write(table, path := bench.folder / f"steps.{ending}")
             for learner in ("acs2", "beacs"):

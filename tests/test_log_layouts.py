@@ -109,6 +109,8 @@ def test_without_done_the_episodes_say_what_terminated():
     assert digest(walked().drop(columns=FLAGS)) == digest(walked())
     ends = [step[4] for step in steps_of(walked().drop(columns=[*FLAGS, "episode"]))]
     assert ends == walked().terminated.tolist()
+    games = {"s": ["start", "middle", "late"] * 12, "a": [0] * 36, "r": [0] * 36, "sp": ["middle", "late", "won"] * 12}
+    assert [step[4] for step in steps_of(games)] == [False, False, True] * 12
     endless = {"s": [1, 2, 1, 2], "a": [0] * 4, "r": [1] * 4, "sp": [2, 1, 2, 3]}
     assert not any(step[4] for step in steps_of(endless))
     # Sticking ends a hand, although the state stays and the log elsewhere goes on from it.

@@ -169,6 +169,11 @@ class Record:
         """The steps that were taken from each perception."""
         return np.bincount(self.here, self.count, len(self.perceptions)).astype(float)
 
+    @cached_property
+    def varying(self) -> list[int]:
+        """The attributes that show more than one symbol."""
+        return list(np.flatnonzero(np.ptp(self.codes, axis=0)).tolist())
+
     @property
     def share_of_new(self) -> float:
         """As many steps as were at a perception met only once will be at one that was never met (Good, 1953)."""

@@ -11,7 +11,7 @@ from alcs_db.inference.estimate import FEWEST_EPISODES
 from alcs_db.inference.log_order import hides_state, time_limit, without_time_limit
 from alcs_db.inference.record import Record
 from alcs_db.policies.candidates import LOG, PLAN, Lists
-from alcs_db.policies.guards import guards_of, has_one_name
+from alcs_db.policies.guards import guards_of
 from alcs_db.policies.horizon import suited_to_limit
 from alcs_db.policies.learning import Openings
 from alcs_db.policies.log_imitation import log_imitation
@@ -78,8 +78,10 @@ def lists_without_play(
             model = suited_to_limit(model, limit, lambda discount: plan_with(discount).model)
         luck, lead = model.tolerance(seed), plan_with(model.gamma).lead
         tolerance = min(luck, _LEAD_FOR_BREVITY * max(0, lead - _DOUBT * luck) / TOLERANCES_LOST)
-        search = Search(model, ordered, seed, tolerance=tolerance)
-        draws = has_one_name(search.conditions) and record.share_of_new >= OFTEN_NEW
+        # Where a perception is one name, a rule for each action says it all, and nothing carries over to a new one.
+        is_one_name = len(record.varying) == 1 and not ordered[record.varying[0]]
+        search = Search(model, ordered, seed, tolerance=0 if is_one_name else tolerance)
+        draws = is_one_name and record.share_of_new >= OFTEN_NEW
         return Lists(PLAN, search, place, guards_of(model, search.conditions), draws_where_new=draws)
     if not (spec and spec.log):
         return None

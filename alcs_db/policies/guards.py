@@ -39,11 +39,6 @@ def guards_of(model: LearnedModel, conditions: Conditions) -> Guards:
     return guards if ruled_out[well_visited][lacking].mean() >= _EXPLAINED else {}
 
 
-def has_one_name(conditions: Conditions) -> bool:
-    """Whether a perception is a single symbol without an order, so that nothing carries over to a new one."""
-    return len(conditions.attributes) == 1 and not conditions.attributes[0].ordered
-
-
 def drawing_where_new(scorer: Scorer) -> Scored | None:
     """The plan's choices wherever the log has been, and a draw elsewhere, since one guess can go round in circles.
 
@@ -51,7 +46,7 @@ def drawing_where_new(scorer: Scorer) -> Scored | None:
     choice, and without one there is no such list.
     """
     model, conditions, choices = scorer.model, scorer.conditions, scorer.model.regrets.argmin(axis=1)
-    if not model.acts[-1].shares:
+    if not (model.acts[-1].shares and conditions.attributes):
         return None
     dice, symbols = len(model.acts) - 1, dict[int, int]()
     for perception in np.flatnonzero(model.counts.any(axis=1) & (choices != dice)).tolist():

@@ -79,7 +79,7 @@ def log_plan(record: Record, openings: Openings, gamma: float) -> LogPlan:
     model = replace(model, barred=np.where(supported.any(axis=1, keepdims=True), ~supported, closed))
     if actions[1:] and not closed.any() and np.isin(rows.action, actions).all():
         is_blind = actions_ignore_perceptions(record)
-        if is_blind or (record.share_of_new >= OFTEN_NEW and np.count_nonzero(np.ptp(record.codes, axis=0)) == 1):
+        if is_blind or (record.share_of_new >= OFTEN_NEW and len(record.varying) == 1):
             model = _with_dice(model, rows, openings, as_logged=is_blind)
     model = _cautious(model)
     return LogPlan(model, max(0.0, float(start @ model.values) - logs_own))

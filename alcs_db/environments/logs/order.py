@@ -182,6 +182,9 @@ class Rows:
         """For a log with next states: the rows as they happened."""
         order = self._best_order()
         if count := int(order.breaks.sum()):
+            if self.episodes is None and not self.ended.any() and 2 * count < len(order.rows):
+                self.table.remarks.append("a row that does not follow on from the one before begins an episode")
+                return order
             self._check_spelled_alike(order)
             if self.episodes is not None and count >= max(_FEWEST_TELLING, _MOST_BREAKS * (~order.first).sum()):
                 raise InputError(
