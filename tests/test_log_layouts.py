@@ -168,6 +168,8 @@ def test_a_missing_row_gives_no_false_step():
         ("t,level,action,reward\n21.5,a,0,0\n19,b,0,1\n25,b,0,1\n", ["t does not rise", "--columns step=t"]),
         ("episode,s,a,r\n1,0,0,0\n1,1,,0\n1,2,0,0\n", ["line 3", "a is empty"]),
         ("episode,s,a,r,sp\n1,0,0,0,\n1,1,0,0,2\n", ["line 2", "next state is empty"]),
+        ("s,a,r,sp\n0,0,0,\n1,0,0,\n", ["empty in every row"]),
+        ("episode,s,a,r\n1,low,0,0\n1,Low,0,0\n1,low,0,0\n", ["line 3", "another case"]),
         ("a,b,c\n1,2,3\n", ["Its columns are a, b, c", "needs a state, an action and a reward"]),
         ("0,3,0.5,4\n4,2,1.25,7\n", ["no header", "'0,3,0.5,4'"]),
         ("These are my notes\non what I tried today.\n", ["no header"]),

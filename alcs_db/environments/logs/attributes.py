@@ -15,13 +15,15 @@ from alcs_db.environments.bins import USUAL_RANGE, Bins, by_name, cut_points, en
 from alcs_db.environments.logs.cells import Cells, blanks_in, cells_of
 from alcs_db.environments.logs.layout import Layout
 from alcs_db.environments.logs.table import LogTable, as_text, end_to_end, plain_name
-from alcs_db.environments.logs.words import words_of
+from alcs_db.environments.logs.words import refuse_other_case, words_of
 from alcs_db.environments.symbols import Extent, OpenAlphabet, digits_of, symbol_of, which_are_cut
 from alcs_db.environments.values import BLANKS, SPACE, read_text
 from alcs_db.errors import InputError, abridged, unknown
 from alcs_db.rules.environment_spec import EnvironmentSpec, FieldKind, LogField, LogReading
 from alcs_db.rules.limits import MAX_ATTRIBUTES, MAX_SYMBOLS
 from alcs_db.rules.text import naturally
+
+_LONGEST_CODE = 2  # letters, in which their case can be the meaning, as in Aa and aa
 
 
 @dataclass(frozen=True)
@@ -124,6 +126,9 @@ def attributes_of(
                 raise InputError(f"has more than the limit of {MAX_ATTRIBUTES} attributes.")
             attribute = attributes[name] = Attribute.of(cells) if character is None else Attribute.of_characters(cells)
             is_number = attribute.numbers is not None
+            # With a column of next values, such a slip shows as a row that does not follow on.
+            if not (following or is_number) and max(map(len, attribute.symbols)) > _LONGEST_CODE and character is None:
+                refuse_other_case(cells, attribute.symbols, attribute.values, "Write each value in one way")
             fields.append(
                 LogField(
                     name=name,

@@ -76,6 +76,8 @@ def contents_of(
     flags = flagged_endings(table, roles, excused=only_states)
     names = episode_names(cells_of(table, roles["episode"])) if "episode" in roles else None
 
+    if lacks_next.all() and not flags and names is None:
+        raise InputError("its next state is empty in every row. To take the next row's, remove that column.")
     paired = {name: attribute for name, attribute in attributes.items() if len(attribute.values) > len(actions)}
     ended = flags.ended if flags else lacks_next & (names is None)
     rows = Rows(table, paired, ended, names, *steps)

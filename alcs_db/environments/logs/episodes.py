@@ -1,7 +1,6 @@
 """A log's actions and rewards, and which of its episodes are held out."""
 
 import math
-from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
@@ -13,6 +12,7 @@ from numpy.typing import NDArray
 from alcs_db.environments.action_parts import name_of_parts
 from alcs_db.environments.log import LONGEST_TRIAL
 from alcs_db.environments.logs.cells import Cells
+from alcs_db.environments.logs.words import refuse_other_case
 from alcs_db.environments.reward_weights import wrong_weights
 from alcs_db.errors import InputError, abridged
 from alcs_db.rules.limits import MAX_ACTIONS, MAX_REWARD
@@ -53,14 +53,8 @@ def actions_of(cells: Cells, names: Sequence[str] | None) -> tuple[NDArray[Any],
     if len(found) > MAX_ACTIONS:
         raise InputError(f"has {len(found):,} different actions; the limit is {MAX_ACTIONS:,}.")
     order = list(names or found)
-    for folded, count in Counter(map(str.casefold, found)).items() if names is None else ():
-        if count > 1:
-            alike = [at for at, name in enumerate(found) if name.casefold() == folded]
-            rarest = min(alike, key=np.bincount(positions).__getitem__)
-            cells.refuse(
-                positions == rarest,
-                "which other rows write in another case. If they differ, list both in --action-names",
-            )
+    if names is None:
+        refuse_other_case(cells, found, positions, "If they differ, list both in --action-names")
     at = np.array([order.index(name) if name in order else -1 for name in found], np.int32)[positions]
     cells.refuse(at < 0, f"which is not among {abridged(order, 8)}")
     return at, order

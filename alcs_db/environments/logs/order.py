@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from alcs_db.environments.logs.attributes import Attribute
@@ -59,9 +60,10 @@ def steps_in(cells: Cells) -> NDArray[np.float64]:
     """Numbers as they are, and times as ranks. Of dates, only those that begin with the year cannot be misread."""
     if cells.numeric()[0]:
         return cells.numbers()
+    times = pc.replace_substring_regex(cells.texts, r"^(\d{4})[/.](\d\d)[/.](\d\d)", r"\1-\2-\3")
     for kind in (pa.timestamp("ns"), pa.timestamp("ns", "UTC")):
         with suppress(pa.ArrowInvalid):
-            instants = cells.texts.cast(kind).cast(pa.int64()).to_numpy()
+            instants = times.cast(kind).cast(pa.int64()).to_numpy()
             return np.asarray(np.unique(instants, return_inverse=True)[1] * _BETWEEN_TIMES, float)
     raise InputError(
         f"{cells.names[0]} would order the rows, but {cells.texts[0].as_py()[:40]!r} and the rest are not all numbers, "

@@ -2,6 +2,7 @@
 
 import logging
 import re
+from collections import Counter
 from collections.abc import Sequence
 from itertools import compress
 from typing import Any
@@ -44,6 +45,15 @@ def refuse_missing(cells: Cells, symbols: Sequence[str], positions: NDArray[Any]
     if not is_word.all() and all(map(_means_missing, compress(symbols, is_word))):
         cells.refuse(is_word[positions], "which is a missing value")
     return is_word
+
+
+def refuse_other_case(cells: Cells, symbols: Sequence[str], positions: NDArray[Any], advice: str) -> None:
+    """Refuse the rarer of two words that differ only in their letters' case."""
+    for folded, count in Counter(map(str.casefold, symbols)).items():
+        if count > 1:
+            alike = [at for at, symbol in enumerate(symbols) if symbol.casefold() == folded]
+            rarest = min(alike, key=np.bincount(positions).__getitem__)
+            cells.refuse(positions == rarest, f"which other rows write in another case. {advice}")
 
 
 def words_of(cells: Cells) -> tuple[FieldKind, list[str], NDArray[Any]]:

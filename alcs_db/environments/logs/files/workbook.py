@@ -66,4 +66,4 @@ def read_workbook(path: Path, reading: LogReading) -> LogTable:
         (header, [None if rows[at][column] == "" else rows[at][column] for at in kept])
         for column, header in enumerate(_texts(rows[above]))
     )
-    return LogTable.of(table_of(columns), f"the sheet {name}", np.array(kept) + 1)
+    return LogTable.of(table_of(columns), f"the sheet {name}", np.array(kept) + 1, decimal_commas=True)
