@@ -1,6 +1,7 @@
 """python -m benchmarks [NAME...] [--authors CHECKOUT] [--pyalcs PYTHON] [--before FOLDER] [--folder FOLDER]"""
 
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Annotated
 
@@ -50,7 +51,8 @@ BENCHMARKS: dict[str, Callable[[Bench], Figures]] = {
     "policies": policies.tasks,
     "lakes": policies.lakes,
     "random-logs": random_logs.measure,
-    "intervals": random_logs.with_hazard,
+    "intervals": random_logs.intervals,
+    "intervals-hazard": partial(random_logs.intervals, hazard=1 - random_logs.GAMMA),
     "sepsis": sepsis.measure,
     "maze-policies": policies.mazes,
     "policy-cost": policies.cost,

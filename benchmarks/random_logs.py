@@ -4,7 +4,6 @@ A problem has 50 states and 4 actions, each of which leads to one of 4 states. O
 is a softmax of the true action values, with a temperature that puts it a given share of the way from random to best.
 """
 
-import logging
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from statistics import mean, median, stdev
@@ -28,6 +27,7 @@ GAMMA = 0.95
 _STATES, _ACTIONS, _SUCCESSORS = 50, 4, 4
 _LONGEST_EPISODE = 50
 _PROBLEMS = 200
+_SKILLS = (0.5, 0.9)
 _SIZES = (10, 50, 200, 2000)  # episodes
 _WELL_KNOWN = 10  # steps of a state and action, from which SPIBB may depart from the log there
 _ROUNDS_OF_SPIBB = 20
@@ -186,21 +186,16 @@ def _of_gains(outcomes: list[Outcome]) -> Iterator[tuple[str, float]]:
     yield "worst_error", (worst(gains["ours"][redrawn]) - worst(gains["spibb"][redrawn])).std()
 
 
-def _outcomes(hazard: float) -> Iterator[tuple[dict[str, Any], list[Outcome]]]:
-    logging.getLogger("alcs_db").setLevel(logging.ERROR)
-    for skill in (0.5, 0.9):
-        for episodes in _SIZES:
-            found = [outcome(seed, skill, episodes, hazard) for seed in range(_PROBLEMS)]
-            yield {"skill": skill, "episodes": episodes}, found
-
-
 def measure(_: Bench) -> Figures:
-    for case, outcomes in _outcomes(hazard=0):
-        gains = {name: round(float(figure), 1) for name, figure in _of_gains(outcomes)}
-        yield case | {"rules": median(one.rules for one in outcomes)} | gains | _of_intervals(outcomes)
+    for skill in _SKILLS:
+        for episodes in _SIZES:
+            outcomes = [outcome(seed, skill, episodes) for seed in range(_PROBLEMS)]
+            gains = {name: round(float(figure), 1) for name, figure in _of_gains(outcomes)}
+            yield {"skill": skill, "episodes": episodes, "rules": median(one.rules for one in outcomes), **gains}
 
 
-def with_hazard(_: Bench) -> Figures:
-    """Nearly any policy reaches the goal in the end, so an interval is tested harder where episodes can break off."""
-    for case, outcomes in _outcomes(hazard=1 - GAMMA):
-        yield case | _of_intervals(outcomes)
+def intervals(_: Bench, hazard: float = 0) -> Figures:
+    """The skills take turns. Nearly any policy reaches the goal in the end, so a hazard makes the harder test."""
+    for episodes in _SIZES:
+        outcomes = [outcome(seed, _SKILLS[seed % len(_SKILLS)], episodes, hazard) for seed in range(_PROBLEMS)]
+        yield {"episodes": episodes, **_of_intervals(outcomes)}

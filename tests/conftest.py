@@ -106,6 +106,10 @@ def _fill_for_the_page(path, trained_file):
     alcs.train(store, "acs2", "Maze4", name="once", trials=1, seed=1)
     alcs.compact(store, "beacs", label="strict", theta_exp=100)
     alcs.policy(store, "acs2-1")
+    turns = range(400)
+    visits = {"episode": turns, "fever": [turn % 2 for turn in turns], "action": [turn // 2 % 2 for turn in turns]}
+    alcs.train(store, "acs2", visits | {"reward": [int(turn % 4 in (0, 3)) for turn in turns]}, name="visits", seed=1)
+    alcs.policy(store, "visits")
     grid = {"name": "sweep", "learners": ["acs2", "bacs"], "environments": ["MazeF1", "Woods100"], "trials": 100}
     alcs.run_experiment(store, grid, seeds=2, evaluation_trials=20, workers=1)
     rules = [{"condition": [MARKUP], "actions": [0], "effects": [{"symbols": ["<b>"]}]}]

@@ -125,6 +125,13 @@ def test_a_task_without_an_end_is_estimated_over_its_time_limit():
     assert figures["estimated_reward"] == pytest.approx(240, abs=3 * 120 / 3600**0.5)
 
 
+def test_one_step_that_happened_to_stay_put_is_no_trap():
+    log = bandit(400).assign(action=1)
+    rare = [(400, 0, 1, 0, 7, False), (400, 7, 1, 0, 7, False), (400, 7, 0, 1, 2, True)]
+    figures = estimated(always(1), pandas.concat([log, pandas.DataFrame(rare, columns=COLUMNS)])).figures
+    assert figures["estimated_high"] - figures["estimated_low"] < 1.2 * 2 * 1.645 * log.reward.sem()
+
+
 def two_stages(episodes, remembers=False):
     """The second action pays if the first was 1, which the second perception does not show."""
     random, rows = np.random.default_rng(0), []

@@ -17,6 +17,7 @@ import alcs_db as alcs
 from alcs_db.environments.from_log import from_log
 from alcs_db.environments.logs import sizes
 from alcs_db.errors import InputError
+from alcs_db.learners.reading import Reading
 from alcs_db.rules.environment_spec import EnvironmentSpec, LogReading
 
 COLUMNS = ["episode", "x", "y", "action", "reward", "next_x", "next_y", "terminated", "truncated"]
@@ -410,3 +411,18 @@ def test_a_log_past_a_limit_is_refused(monkeypatch):
                 patched.setattr(sizes, f"MAX_LOG_{name}", most - 1)
                 with pytest.raises(InputError, match=f"limit of {most - 1} {name.lower()}"):
                     alcs.environment(source)
+
+
+def test_many_rules_of_one_condition_match_as_they_do_one_by_one():
+    chance = random.Random(1)
+    states = [chance.randrange(150) for _ in range(1001)]
+    log = {"s": states[:-1], "a": [chance.randrange(2) for _ in range(1000)], "r": [0] * 1000, "sp": states[1:]}
+    (agent := alcs.Agent("acs2", alcs.environment(log), seed=1)).explore(1)
+    perceptions, rules = [(str(state),) for state in range(150)], rules_of(agent.population())
+    wanted = [
+        (at, number)
+        for at, (symbol,) in enumerate(perceptions)
+        for number, rule in enumerate(rules)
+        if rule["condition"][0] in ("#", symbol)
+    ]
+    assert list(zip(*Reading(agent.population(), perceptions, 2).matches, strict=True)) == wanted

@@ -314,6 +314,16 @@ def test_a_trial_is_played_step_by_step(either, stored):
     assert column(either, "Steps", "perception")[0] == "cell 3,1"
 
 
+@pytest.mark.parametrize("view", ["population?reference=visits:policy", "policy?reference=visits"])
+def test_a_logs_policy_has_its_estimate_and_each_rules_support(page, stored, view):
+    visit(page, view)
+    row = stored.one("visits:policy")
+    expect(page.locator("main")).to_contain_text(f"{row['estimated_low']:.4g} to {row['estimated_high']:.4g}")
+    supports = stored.population("visits:policy").rules["support"].to_pylist()
+    title = "The policy's rules" if view.startswith("policy") else "Rules"
+    assert column(page, title, "support") == list(map(str, supports))
+
+
 def test_a_policy_is_built_sized_downloaded_and_stored(page, stored):
     visit(page, "policy?reference=acs2-3")
     [made] = alcs.policy(stored, "acs2-3", label="by-command")

@@ -9,6 +9,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy import sparse
 
 from alcs_db.inference.interval import Evidence, NoEstimate
@@ -16,6 +17,8 @@ from alcs_db.inference.record import Floats, Numbers, Record, numbered, one_of_e
 
 _MOST_UNKNOWN = 0.5  # the share of episodes that may come to a choice of which nothing is known
 _MOST_UNFINISHED = 0.05  # the share of episodes that may still be going at a horizon which is no time limit
+_WELL_SEEN = 5  # steps of a perception and action
+_ALL = 1 - 1e-9  # of a perception's choices, but for rounding
 _STAGES = 50  # An episode is cut into at most so many stages, within which the values are taken to be constant.
 
 
@@ -27,7 +30,7 @@ class Horizon(NamedTuple):
 class _Chain:
     """The outcomes of some steps, each with the chance that the policy gives it at its perception."""
 
-    def __init__(self, record: Record, shares: Floats) -> None:
+    def __init__(self, record: Record, shares: Floats, has_chance: bool) -> None:
         self.size = len(record.perceptions)
         transition, self.following, self.count = record.outcomes()
         self.here, action = record.here[transition], record.action[transition]
@@ -35,11 +38,27 @@ class _Chain:
         self.pair = numbered(self.here, action)
         self.pair_steps = np.bincount(self.pair, self.count)
         self.share = shares[self.here, action]
+        if has_chance:
+            self.share = self.share * ~self._seems_a_trap()[self.here]
         self.chance = self.share * self.count / self.pair_steps[self.pair]
         self.unknown = np.maximum(0, 1 - self.by_perception(self.chance))
         self.goes_on = goes_on = self.following >= 0
         entries = self.chance[goes_on], (self.here[goes_on], self.following[goes_on])
         self.moves = sparse.csr_array(entries, shape=(self.size, self.size))
+
+    def _seems_a_trap(self) -> NDArray[np.bool_]:
+        """The perceptions from which rarely seen choices only lead round in a circle.
+
+        One step that happened to stay put would hold the policy there for ever, so they count as unknown.
+        """
+        is_taken, steps = self.share > 0, self.pair_steps[self.pair]
+        is_sure_exit = is_taken & ((self.following < 0) | (steps >= _WELL_SEEN))
+        is_free = (self.by_perception(is_sure_exit * 1.0) > 0) | (
+            self.by_perception(self.share * self.count / steps) < _ALL
+        )
+        while (freed := is_taken & is_free[self.following] & ~is_free[self.here]).any():
+            is_free[self.here[freed]] = True
+        return np.asarray(~is_free)
 
     def by_perception(self, amounts: Floats) -> Floats:
         return np.bincount(self.here, amounts, self.size).astype(float)
@@ -88,9 +107,9 @@ class _Chain:
         return float(taken.sum() / (taken**2 / self.pair_steps).sum())
 
 
-def by_counts(record: Record, shares: Floats, starts: Numbers, horizon: Horizon) -> Evidence:
+def by_counts(record: Record, shares: Floats, starts: Numbers, horizon: Horizon, has_chance: bool) -> Evidence:
     """`shares` is [perception, action], and `starts` has the first perception of each held-out episode."""
-    chain, stage_length = _Chain(record, shares), math.ceil(horizon.steps / _STAGES)
+    chain, stage_length = _Chain(record, shares, has_chance), math.ceil(horizon.steps / _STAGES)
     visits = np.zeros((math.ceil(horizon.steps / stage_length), chain.size))
     present = np.bincount(starts, minlength=chain.size) / len(starts)
     for step in range(horizon.steps):

@@ -93,7 +93,8 @@ def _evidence(whole: Record, held_out: Record, policy: DecisionList, shares: Flo
         return by_weights(held_out, shares, logged_shares)
     starts = held_out.here[held_out.steps[held_out.first_steps]]
     # Where nothing is left to chance, no luck can have gone into the choice, and every step may serve.
-    counted = by_counts(whole if is_without_chance(whole) else held_out, shares, starts, horizon)
+    has_chance = not is_without_chance(whole)
+    counted = by_counts(held_out if has_chance else whole, shares, starts, horizon, has_chance)
     with suppress(NoEstimate):  # Whole episodes can show what matters from further back than one step.
         if can_weigh and (weighed := by_weights(held_out, shares, logged_shares)).contradicts(counted):
             return weighed

@@ -8,11 +8,12 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from alcs_db.rules.bits import BitRules, Layout, expand, unpack, within
+from alcs_db.rules.bits import BitRules, Layout, Vectors, expand, unpack, within
 from alcs_db.rules.population import Population
 from alcs_db.rules.transitions import Perception, Transitions
 
 NO_RULE = -1
+_MANY_PERCEPTIONS = 100  # from which it pays to find the distinct conditions first
 _WORDS_AT_ONCE = 4_000_000
 
 Indices = NDArray[np.intp]
@@ -39,6 +40,15 @@ def greedy_scores(population: Population) -> NDArray[np.float64]:
     """What the greedy choice goes by."""
     fitness = fitness_of(population)
     return _weighed(population, "numerosity", fitness) if population.settings.weigh_numerosity else fitness
+
+
+def _matching(conditions: Vectors, perceptions: Vectors) -> tuple[Indices, Indices]:
+    """Every (perception, condition) that match, sorted."""
+    stride, found = max(1, _WORDS_AT_ONCE // max(1, conditions.size)), []
+    for start in range(0, len(perceptions), stride):
+        at, condition = np.nonzero(within(conditions[None], perceptions[start : start + stride, None]))
+        found.append((at + start, condition))
+    return np.concatenate([at for at, _ in found]), np.concatenate([condition for _, condition in found])
 
 
 class Reading:
@@ -69,12 +79,15 @@ class Reading:
     @cached_property
     def matches(self) -> tuple[Indices, Indices]:
         """Every (perception, rule) that match, sorted."""
-        conditions, found = self.bits.condition, []
-        stride = max(1, _WORDS_AT_ONCE // max(1, conditions.size))
-        for start in range(0, len(self.looks), stride):
-            at, rule = np.nonzero(within(conditions[None], self.looks[start : start + stride, None]))
-            found.append((at + start, rule))
-        return np.concatenate([at for at, _ in found]), np.concatenate([rule for _, rule in found])
+        conditions = self.bits.condition
+        if self.layout.words == 1 or len(self.looks) < _MANY_PERCEPTIONS:
+            return _matching(conditions, self.looks)
+        # Where chance makes many rules of one condition, each condition is tried once.
+        distinct, condition_of, rule_counts = np.unique(conditions, axis=0, return_inverse=True, return_counts=True)
+        at, condition = _matching(distinct, self.looks)
+        match, member = expand((np.cumsum(rule_counts) - rule_counts)[condition], rule_counts[condition])
+        keys = np.sort(at[match] * len(conditions) + np.argsort(condition_of.ravel())[member])
+        return np.divmod(keys, max(1, len(conditions)))
 
     @cached_property
     def _most_counted(self) -> Indices:
