@@ -132,6 +132,20 @@ def test_one_step_that_happened_to_stay_put_is_no_trap():
     assert figures["estimated_high"] - figures["estimated_low"] < 1.2 * 2 * 1.645 * log.reward.sem()
 
 
+def test_episodes_that_are_cut_at_many_lengths_cut_the_policys_alike():
+    """A step pays 1 and ends the episode with chance 0.1 under action 1. Follow-up stops after 1 to 7 steps."""
+    random, rows = np.random.default_rng(0), []
+    for episode in range(2000):
+        for _ in range(random.integers(1, 8)):
+            action = random.integers(2)
+            rows.append((episode, 0, action, 1, 0, random.random() < (0.1 if action else 0.3)))
+            if rows[-1][-1]:
+                break
+    figures = estimated(always(1), pandas.DataFrame(rows, columns=COLUMNS)).figures
+    true = sum((7 - step) / 7 * 0.9**step for step in range(7))
+    assert true - 0.3 < figures["estimated_low"] < true < figures["estimated_high"] < true + 0.3
+
+
 def two_stages(episodes, remembers=False):
     """The second action pays if the first was 1, which the second perception does not show."""
     random, rows = np.random.default_rng(0), []
@@ -162,6 +176,14 @@ def by_a_hidden_value():
     return bandit(400).assign(state=values, next_state=values, action=(values > 0.4).astype(int))
 
 
+def paid_at_the_end():
+    """The state counts the doses and not the steps, and the sixth step pays for them."""
+    doses = np.random.default_rng(0).integers(2, size=(300, 6))
+    rewards = np.outer(doses.sum(axis=1), np.arange(6) == 5)
+    columns = np.repeat(range(300), 6), (doses.cumsum(axis=1) - doses).ravel(), doses.ravel(), rewards.ravel()
+    return dict(zip(COLUMNS, columns, strict=False))
+
+
 def endless():
     rows = [(episode, 0, step // 2, 0, step // 2, step == 2) for episode in range(40) for step in range(3)]
     return pandas.DataFrame(rows, columns=COLUMNS)
@@ -176,6 +198,7 @@ WITHOUT_ESTIMATE = {
     "what a bin hides": lambda: estimated(always(1), by_a_hidden_value(), bins=2),
     "both the log's actions": lambda: estimated(always(1), two_stages(400, remembers=True)),
     "too few held-out episodes act": lambda: estimated(always(1), two_stages(60)),
+    "act as the policy does.": lambda: estimated(always(1), paid_at_the_end()),
     "sequences": lambda: estimated(DecisionList([ListRule(1, {}, Act((0, 1)))]), bandit(100)),
 }
 

@@ -171,6 +171,9 @@ FORMS = {
     "npz with an axis for environments": lambda frame: npz(
         **{name: one[:, None] for name, one in arrays(frame).items()}
     ),
+    "a buffer that is not full": lambda frame: npz(
+        **{name: np.concatenate([values, np.zeros_like(values)]) for name, values in arrays(frame).items()}
+    ),
     "imitation": as_imitation_would,
     "d4rl": lambda frame: hdf5(arrays(frame) | {"infos/goal": np.zeros(3)}),
     "minari": minari_hdf5,
@@ -192,6 +195,11 @@ FORMS = {
 def test_every_form_gives_the_same_steps(form, monkeypatch):
     monkeypatch.setattr("alcs_db.environments.logs.files.json_lines._ROWS_AT_ONCE", 50)
     assert digest(FORMS[form](walked(20))) == digest(table(walked(20)))
+
+
+def test_environments_that_ran_side_by_side_are_read_in_turn():
+    once, twice = arrays(walked(10)), pandas.concat([walked(10)] * 2)
+    assert digest(npz(**{name: np.stack([one, one], axis=1) for name, one in once.items()})) == digest(table(twice))
 
 
 def test_a_frame_gives_what_its_csv_gives():

@@ -27,13 +27,9 @@ def steps_of(source, **options):
 
 
 def without_last_states(steps):
-    """What is left where no episode's last state is known: an ending changes nothing, and a cut step goes."""
+    """Where no episode's last state is known, its last step changes nothing and ends it."""
     lasts = [following[5] for following in steps[1:]] + [True]
-    return [
-        (*step[:3], step[0], *step[4:]) if is_last else step
-        for step, is_last in zip(steps, lasts, strict=True)
-        if step[4] or not is_last
-    ]
+    return [(*step[:3], step[0], True, step[5]) if last else step for step, last in zip(steps, lasts, strict=True)]
 
 
 def numbered(frame):
@@ -50,6 +46,7 @@ def numbered(frame):
         "ep,a_t,r_t,terminated,truncated,s_t,s_t1",
         "game,Action,Reward,is_terminal,truncated,observation,next_state",
         "episode,a,r,terminated,truncated,s,s'",
+        "episode,action,reward,terminated,truncated,prev_state,state",
     ],
 )
 def test_the_usual_headers_need_no_option(headers):
@@ -151,7 +148,14 @@ def test_the_last_state_may_have_a_row_of_its_own(flags):
         states, frame = states.join(lasts[FLAGS]), frame.assign(terminated=False, truncated=False)
     rows = pandas.concat([frame.drop(columns=NEXT), states]).sort_index(kind="stable")
     rows = rows.drop(columns=FLAGS) if flags == "nowhere" else rows
-    assert steps_of(saved(rows.to_csv())) == steps_of(walked())
+    assert steps_of(saved(rows.to_csv())) == steps_of(saved(rows.to_csv(na_rep="NA"))) == steps_of(walked())
+
+
+def test_two_columns_can_name_an_episode_and_done_can_be_turned_round():
+    frame = walked().drop(columns=NEXT)
+    in_runs = frame.assign(run=frame.episode // 20, episode=frame.episode % 20).drop(columns=FLAGS)
+    assert steps_of(in_runs, columns="episode=run+episode") == steps_of(frame)
+    assert digest(walked().drop(columns=FLAGS).assign(not_done=~walked().terminated)) == digest(walked())
 
 
 def test_a_missing_row_gives_no_false_step():
@@ -170,6 +174,8 @@ def test_a_missing_row_gives_no_false_step():
         ("episode,s,a,r,sp\n1,0,0,0,\n1,1,0,0,2\n", ["line 2", "next state is empty"]),
         ("s,a,r,sp\n0,0,0,\n1,0,0,\n", ["empty in every row"]),
         ("episode,s,a,r\n1,low,0,0\n1,Low,0,0\n1,low,0,0\n", ["line 3", "another case"]),
+        ("icustayid,level,action,reward\n1,a,0,0\n2,b,0,1\n", ["--columns episode=icustayid"]),
+        ("run,episode,s,a,r\n1,0,0,0,0\n1,0,1,0,0\n2,0,0,0,0\n", ["episode=run+episode"]),
         ("a,b,c\n1,2,3\n", ["Its columns are a, b, c", "needs a state, an action and a reward"]),
         ("0,3,0.5,4\n4,2,1.25,7\n", ["no header", "'0,3,0.5,4'"]),
         ("These are my notes\non what I tried today.\n", ["no header"]),

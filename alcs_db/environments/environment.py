@@ -63,8 +63,8 @@ class Environment:
     reader: Callable[[Any], Observation] | None = None  # for observations that are not symbols yet
     pictorial: bool = False  # it shows an image or a grid
     masks: Masks | None = None
-    log: Log | None = None  # recorded steps, in place of a model or a simulator
-    held_out: pa.Table | None = None  # TRANSITIONS of a log, to measure rules on
+    log: Log | None = field(default=None, repr=False)  # recorded steps, in place of a model or a simulator
+    held_out: pa.Table | None = field(default=None, repr=False)  # TRANSITIONS of a log, to measure rules on
     action_parts: Sequence[Sequence[int]] | None = None  # each action's values, where it is several choices at once
     synonyms: Mapping[str, str] = field(default_factory=dict)  # our symbol for each of another library's
 

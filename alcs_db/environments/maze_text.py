@@ -74,6 +74,8 @@ def _meanings(lines: Lines, stated: Legend) -> Legend:
         raise InputError(
             f"line {number} has {unsure[0]!r}, and the meaning of {' and '.join(map(repr, unsure[:6]))} is not "
             f"certain. Say whether each is a path, a wall or an exit, as in --env-arg '{unsure[0]}=wall'."
+            + " If this is a log, give it a header that names its columns."
+            * unsure[0].isdigit()
         )
     return alphabet | stated
 

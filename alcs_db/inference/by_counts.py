@@ -16,15 +16,18 @@ from alcs_db.inference.interval import Evidence, NoEstimate
 from alcs_db.inference.record import Floats, Numbers, Record, numbered, one_of_each
 
 _MOST_UNKNOWN = 0.5  # the share of episodes that may come to a choice of which nothing is known
-_MOST_UNFINISHED = 0.05  # the share of episodes that may still be going at a horizon which is no time limit
+_MOST_UNFINISHED = 0.05  # the share of episodes that may still be going where the horizon ends
 _WELL_SEEN = 5  # steps of a perception and action
 _ALL = 1 - 1e-9  # of a perception's choices, but for rounding
 _STAGES = 50  # An episode is cut into at most so many stages, within which the values are taken to be constant.
 
 
 class Horizon(NamedTuple):
-    steps: int
-    is_limit: bool  # Otherwise nearly all episodes should have ended by then.
+    uncut: Floats  # for each step in turn, the chance that an episode which goes on is not cut off after it
+
+    @property
+    def steps(self) -> int:
+        return len(self.uncut)
 
 
 class _Chain:
@@ -53,7 +56,7 @@ class _Chain:
         """
         is_taken, steps = self.share > 0, self.pair_steps[self.pair]
         is_sure_exit = is_taken & ((self.following < 0) | (steps >= _WELL_SEEN))
-        is_free = (self.by_perception(is_sure_exit * 1.0) > 0) | (
+        is_free = (self.by_perception(is_sure_exit.astype(float)) > 0) | (
             self.by_perception(self.share * self.count / steps) < _ALL
         )
         while (freed := is_taken & is_free[self.following] & ~is_free[self.here]).any():
@@ -67,8 +70,8 @@ class _Chain:
         """Each outcome's reward, with the value of where it leads."""
         return np.asarray(self.reward + np.where(self.goes_on, values[self.following], 0))
 
-    def backward(self, steps: int) -> Iterator[tuple[Floats, Floats]]:
-        """With 1 step left, then 2, and so on: each perception's value, and what unknown choices may lose and gain.
+    def backward(self, horizon: Horizon) -> Iterator[tuple[Floats, Floats]]:
+        """From the last step to the first: each perception's value, and what unknown choices may lose and gain.
 
         An unknown choice is guessed to do as the logged ones do. At best it has the best outcome of any step. At worst
         it has the worst, or is stuck and earns a usual step's reward until the end.
@@ -76,13 +79,14 @@ class _Chain:
         visits, values, doubts = self.by_perception(self.count), np.zeros(self.size), np.zeros((self.size, 2))
         rewards, counts = self.reward[self.goes_on], self.count[self.goes_on]
         usual = np.quantile(rewards, 0.5, weights=counts, method="inverted_cdf") if len(counts) else math.inf
-        for steps_left in range(1, steps + 1):
-            worth = self.worth(values)
+        steps_left = 0.0
+        for uncut in horizon.uncut[::-1].tolist():
+            worth, steps_left = self.worth(uncut * values), 1 + uncut * steps_left
             totals = self.by_perception(self.count * worth)
             guess = np.where(visits > 0, totals / np.maximum(visits, 1), totals.sum() / visits.sum())
             gaps = np.column_stack([guess - min(worth.min(), steps_left * usual), worth.max() - guess])
             values = self.by_perception(self.chance * worth) + self.unknown * guess
-            doubts = self.moves @ doubts + self.unknown[:, None] * gaps
+            doubts = uncut * (self.moves @ doubts) + self.unknown[:, None] * gaps
             yield values, doubts
 
     def variance(self, visits: Floats, values: Floats) -> float:
@@ -114,17 +118,17 @@ def by_counts(record: Record, shares: Floats, starts: Numbers, horizon: Horizon,
     present = np.bincount(starts, minlength=chain.size) / len(starts)
     for step in range(horizon.steps):
         visits[step // stage_length] += present
-        present = np.asarray(chain.moves.T @ present)
+        present = np.asarray(chain.moves.T @ present) * horizon.uncut[step]
     if (unknown := visits.sum(axis=0) @ chain.unknown) > _MOST_UNKNOWN:
         raise NoEstimate(f"{unknown:.0%} of the policy's episodes come to a choice that no held-out step made")
-    if not horizon.is_limit and present.sum() > _MOST_UNFINISHED:
+    if present.sum() > _MOST_UNFINISHED:
         raise NoEstimate(f"{present.sum():.0%} of the policy's episodes would not end, and the log shows no time limit")
 
     ahead = np.zeros_like(visits)  # the values after the first step of each stage
-    for steps_left, (values, doubts) in enumerate(chain.backward(horizon.steps), 1):  # noqa: B007
+    for steps_left, (values, doubts) in enumerate(chain.backward(horizon), 1):  # noqa: B007
         stage, within = divmod(horizon.steps - steps_left - 1, stage_length)
         if stage >= 0 and not within:
-            ahead[stage] = values
+            ahead[stage] = values * horizon.uncut[stage * stage_length]
     variance = chain.variance(visits, ahead) + values[starts].var(ddof=1) / len(starts)
     episodes = min(len(starts), chain.effective_episodes(visits.sum(axis=0)))
     return Evidence(float(values[starts].mean()), variance, episodes, *doubts[starts].mean(axis=0).tolist())

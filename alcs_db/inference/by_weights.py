@@ -24,6 +24,9 @@ def by_weights(held_out: Record, shares: Floats, logged_shares: Floats) -> Evide
         raise NoEstimate(
             "outcomes depend on more than a perception shows, and too few held-out episodes act as the policy does"
         )
+    # What the weights lack of 1 stands for episodes of the policy that none is like, which are mostly the long ones.
+    unknown = max(0, 1 - float(weights.mean()))
     totals, weights = np.add.reduceat(held_out.step_rewards, firsts), weights / weights.sum()
     reward = float(weights @ totals)
-    return Evidence(reward, float(weights**2 @ (totals - reward) ** 2), episodes)
+    doubts = unknown * (reward - totals.min()), unknown * (totals.max() - reward)
+    return Evidence(reward, float(weights**2 @ (totals - reward) ** 2), episodes, *doubts)

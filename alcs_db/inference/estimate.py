@@ -14,10 +14,10 @@ from alcs_db.inference.by_weights import by_weights
 from alcs_db.inference.interval import Evidence, NoEstimate
 from alcs_db.inference.log_order import (
     actions_depend_on_the_way,
+    cuts_by_length,
+    earnings_depend_on_the_past,
     hides_state,
     lengths_and_cuts,
-    rewards_depend_on_the_way,
-    time_limit,
     without_time_limit,
 )
 from alcs_db.inference.record import Floats, Record, View
@@ -28,7 +28,7 @@ from alcs_db.rules.rule_tables import conforming
 from alcs_db.rules.transitions import TRANSITIONS
 
 FEWEST_EPISODES = 5  # held out
-_SELDOM_CUT = 0.2  # the share of episodes that may be cut short without that being the way they end
+_NEARLY_ALL = 0.9
 _BEYOND_THE_LONGEST = 4  # Without a time limit, a policy is followed for so many times the longest episode's steps.
 
 
@@ -39,17 +39,18 @@ class Estimate:
 
 
 def _horizon(record: Record) -> Horizon:
-    """The steps that an episode may have, as far as the log shows."""
-    lengths, is_cut = lengths_and_cuts(record)
-    if limit := time_limit(record):
-        return Horizon(limit, is_limit=True)
-    if is_cut.mean() > _SELDOM_CUT:
-        if (usual := round(lengths[is_cut].mean())) < 2:
-            raise NoEstimate("the log's rows are separate steps, which form no episodes")
-        return Horizon(usual, is_limit=True)
-    if is_cut[lengths == lengths.max()].any():
-        return Horizon(int(lengths.max()), is_limit=True)
-    return Horizon(min(_BEYOND_THE_LONGEST * int(lengths.max()), LONGEST_TRIAL), is_limit=False)
+    """A policy's episodes are cut off as the log's were, so that its reward can be set beside the log's own.
+
+    That is a time limit if they were all cut at one length. The chances are Kaplan and Meier's.
+    """
+    lengths, cut = lengths_and_cuts(record)[0], cuts_by_length(record)
+    if cut.sum() > _NEARLY_ALL * len(lengths) and lengths.mean() < 2:
+        raise NoEstimate("the log's rows are separate steps, which form no episodes")
+    longest = int(lengths.max())
+    longer = len(lengths) - np.cumsum(np.bincount(lengths))[1:]
+    uncut = 1 - cut / np.where(cut > 0, cut + longer, 1)
+    beyond = min(_BEYOND_THE_LONGEST * longest, LONGEST_TRIAL) - longest if uncut[-1] else 0
+    return Horizon(np.append(uncut, np.ones(max(0, beyond))))
 
 
 def _range_of_totals(record: Record) -> tuple[float, float]:
@@ -87,7 +88,7 @@ def _evidence(whole: Record, held_out: Record, policy: DecisionList, shares: Flo
         raise NoEstimate("the log's player saw values that are now in bins, and may have acted on what a bin hides")
     horizon, logged_shares = _horizon(whole), whole.action_counts / np.maximum(whole.visits, 1)[:, None]
     can_weigh = not (departs and actions_depend_on_the_way(whole))
-    if hides_state(whole, bool(binned)) or rewards_depend_on_the_way(whole):
+    if hides_state(whole, bool(binned)) or earnings_depend_on_the_past(whole):
         if not can_weigh:
             raise NoEstimate("both the log's actions and their outcomes depend on more than a perception shows")
         return by_weights(held_out, shares, logged_shares)

@@ -29,7 +29,8 @@ class Evidence:
 
     def contradicts(self, other: "Evidence") -> bool:
         """Whether the two rewards are further apart than chance and what is unknown can explain."""
-        doubt = max(other.unknown_loss, other.unknown_gain) + _CLEARLY * math.sqrt(self.variance + other.variance)
+        unknown = sum(max(one.unknown_loss, one.unknown_gain) for one in (self, other))
+        doubt = unknown + _CLEARLY * math.sqrt(self.variance + other.variance)
         return abs(self.reward - other.reward) > doubt and not math.isclose(self.reward, other.reward)
 
     def interval(self, logged: tuple[float, float], possible: tuple[float, float]) -> tuple[float, float]:

@@ -27,6 +27,11 @@ def _last_steps_and_lengths(record: Record) -> tuple[Numbers, Numbers]:
     return lasts, np.diff(lasts, prepend=-1)
 
 
+def _depths(record: Record) -> Numbers:
+    """For each step, how many of its trial came before it."""
+    return np.arange(len(record.steps)) - np.repeat(record.first_steps, _last_steps_and_lengths(record)[1])
+
+
 def _ending_chances(record: Record) -> Floats:
     """For each step, the chance that it terminated its trial. A transition does not say which of its steps did."""
     last_steps = np.bincount(record.steps, record.is_last, len(record.count))
@@ -37,6 +42,20 @@ def lengths_and_cuts(record: Record) -> tuple[Numbers, NDArray[np.bool_]]:
     """For each trial, its number of steps, and whether it was cut short of its end."""
     lasts, lengths = _last_steps_and_lengths(record)
     return lengths, _ending_chances(record)[lasts] < 0.5
+
+
+def cuts_by_length(record: Record) -> Floats:
+    """How many trials were cut short after 1 step, after 2, and so on.
+
+    A transition that has both ended trials and been cut does not say which were which. Those cuts are put where more
+    trials stop than its chance of terminating explains.
+    """
+    depth, chances = _depths(record), _ending_chances(record)
+    is_mixed = np.isin(record.steps, record.steps[(chances > 0) & (chances < 1)])
+    cut = record.is_last - chances
+    explained = (record.terminated / np.maximum(record.count, 1))[record.steps]
+    excess = np.maximum(0, np.bincount(depth, is_mixed * (record.is_last - explained)))
+    return np.asarray(np.bincount(depth, cut * ~is_mixed) + excess * cut[is_mixed].sum() / (excess.sum() or 1))
 
 
 def without_time_limit(record: Record) -> Record:
@@ -93,12 +112,18 @@ def outcomes_depend_on_the_way(record: Record) -> bool:
     return _depends_on_the_way(record, following)
 
 
-def rewards_depend_on_the_way(record: Record) -> bool:
-    """Whether it depends on the step before that an action pays more than it usually does at its perception."""
+def earnings_depend_on_the_past(record: Record) -> bool:
+    """Whether what an action pays depends on the step before, or whether that or the end comes with the time.
+
+    An outcome that is paid at a fixed last step does, unless the perception counts the steps.
+    """
     pairs, rewards = numbered(record.here, record.action)[record.steps], record.step_rewards
     usual = (np.bincount(pairs, rewards) / np.maximum(np.bincount(pairs), 1))[pairs]
     pays_more = (rewards > usual) & ~np.isclose(rewards, usual)
-    return bool(pays_more.any()) and _depends_on_the_way(record, pays_more.astype(np.intp))
+    if pays_more.any() and _depends_on_the_way(record, pays_more.astype(np.intp)):
+        return True
+    outcome = numbered(pays_more, _ending_chances(record) == 1)
+    return _any_dependence(_depths(record), record.here[record.steps], record.action[record.steps], outcome)
 
 
 def _moves_between_bins(record: Record) -> bool:

@@ -22,6 +22,7 @@ _NUMBER_WITH_COMMA = _NUMBER.replace(r"\.", "[.,]")
 _MISSING = f"(?i)^({'|'.join(map(re.escape, MISSING))})$"
 # Among words these may be words too, as NA is North America.
 MISSING_AMONG_NUMBERS = ("na", "n/a", "n.a.", "#na", "null", "(null)", "none", "nil", "missing", "undefined", "?")
+OFTEN_MISSING = ("N/A", "NA", "NULL")
 _BATCH_ROWS = 65_536  # that are unpacked at once, since Python's texts take much more room than Arrow's
 _EXAMPLES = 100  # cells that show what kind of thing a column holds
 _ELIDED = r"\d\.?,?\s+\.\.\.,?\s+-?\d"
@@ -60,7 +61,9 @@ class Cells:
             raise self.table.bad_row(wrong, f"{name} {said}")
 
     def blanks(self) -> NDArray[np.bool_]:
-        return blanks_in(self.values)
+        """Among words, only the spellings count that no one would give to an action or a flag."""
+        is_text = pa.types.is_string(self.values.type)
+        return blanks_in(self.values) | (is_text and _flags(pc.is_in(self.values, pa.array(OFTEN_MISSING))))
 
     def passing_over(self, rows: NDArray[np.bool_]) -> "Cells":
         """With another row's value in these rows, whose own are not to be read."""

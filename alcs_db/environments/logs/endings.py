@@ -25,12 +25,13 @@ class Endings(NamedTuple):
 
 def flagged_endings(table: LogTable, roles: Mapping[str, str], excused: Flags) -> Endings | None:
     """None if no column tells of endings. The `excused` rows may leave their flags empty."""
-    given = {}
-    for role in ("terminated", "truncated", "done"):
+    given: dict[str, Flags] = {}
+    for role in ("terminated", "truncated", "done", "not_done"):
         if role in roles:
             cells = cells_of(table, roles[role])
             is_empty = cells.blanks() & excused
-            given[role] = cells.passing_over(is_empty).truths() & ~is_empty
+            flags = cells.passing_over(is_empty).truths() ^ (role == "not_done")
+            given.setdefault(role.removeprefix("not_"), flags & ~is_empty)
     if not given:
         return None
     truncated = given.get("truncated", np.zeros(len(table.numbers), bool))

@@ -1,8 +1,11 @@
 """Which of a log's columns holds what: as the user says, and otherwise by their headers."""
 
 import re
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
+
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from alcs_db.environments.logs.roles import (
     BOOKKEEPING,
@@ -12,7 +15,7 @@ from alcs_db.environments.logs.roles import (
     column_for,
     named_by_user,
 )
-from alcs_db.environments.logs.table import LogTable, plain_name
+from alcs_db.environments.logs.table import LogTable, as_text, plain_name
 from alcs_db.errors import InputError, abridged, unknown
 from alcs_db.rules.environment_spec import LogReading
 
@@ -21,8 +24,11 @@ _NEXT = re.compile(r"(?:next|new)_?(.+)|(.+?)(?:_next|_prime|')")
 # These are tried only in a log that has no pair of the kinds above.
 _LOOSELY_NEXT = re.compile(r"(.+?)_?(?:next|new|after|prime|tp1|t1|t\+1)((?:_?\d+|\[\d+\])?)")
 _LOOSELY_PRESENT = ("", "_t", "_before", "_t0")
+_PREVIOUS = re.compile(r"(?:prev|previous|old)_?(.+)")
 _PART_OF_STATE = re.compile(r"(state|obs|observation|s)(_|\.|\[|\d)")
-_NAMES_SOMEONE = re.compile(r"(.*_)?id|patient|subject|participant|user|customer|student|session|run")
+_NAMES_SOMEONE = re.compile(
+    r"(.*_)?id|.*(stay|subj|case)id|(patient|subject|participant|user|customer|student|session|run|seed|worker)(_?(id|no))?"
+)
 _MOST_LISTED = 12
 
 
@@ -57,13 +63,14 @@ def _pairs_by_name(names: Collection[str]) -> dict[str, str]:
 
 
 def _loose_pairs(names: Collection[str], reading: LogReading) -> dict[str, str]:
-    """Such as s and sp, or x_t and x_t1."""
+    """Such as s and sp, x_t and x_t1, or prev_x and x."""
     state, following = (column_for(role, names, reading) for role in ("state", "next_state"))
     if state and following:
         return {state: following}
     matches = [match for name in names if (match := _LOOSELY_NEXT.fullmatch(name))]
     found = [(match[1] + mark + match[2], match[0]) for match in matches for mark in _LOOSELY_PRESENT]
-    return {own: following for own, following in found if own in names}
+    found += [(name, match[1]) for name in names if (match := _PREVIOUS.fullmatch(name))]
+    return {own: following for own, following in found if own in names and following in names}
 
 
 def _pairs_of_user(names: Collection[str], reading: LogReading) -> dict[str, str]:
@@ -100,6 +107,37 @@ def _lacking(table: LogTable, what: str, remedy: str) -> InputError:
     return InputError(f"has {what}. Its columns are {found}, and a log needs a state, an action and a reward. {remedy}")
 
 
+def _joined(table: LogTable, names: Sequence[str]) -> pa.ChunkedArray:
+    return pc.binary_join_element_wise(*(as_text(table.columns[name]) for name in names), " ")
+
+
+def _check_episodes_are_told_apart(table: LogTable, layout: Layout, kept: Collection[str]) -> None:
+    """Without next states, nothing would show that a row leads to another patient's, or into another run."""
+    episode = layout.roles.get("episode")
+    for name in filter(_NAMES_SOMEONE.fullmatch, [*layout.attributes, *layout.left_out]):
+        if name in kept:
+            continue
+        remedy = f"--columns episode={name}"
+        if episode:
+            count, with_name = (len(_joined(table, names).unique()) for names in ([episode], [episode, name]))
+            if count == with_name or "step" in layout.roles or len(table.columns[name].unique()) == len(table.numbers):
+                continue
+            remedy += f", or episode={name}+{episode} if it takes both"
+        raise InputError(
+            f"has no next state, so each row leads to the next of its episode, and {name} may be what tells "
+            f"episodes apart. Give {remedy}, or else --ignore {name}."
+        )
+
+
+def _add_joined_episodes(table: LogTable, reading: LogReading) -> None:
+    """The user can name several columns that tell episodes apart together, as in episode=run+episode."""
+    name = named_by_user("episode", reading) or ""
+    if name not in table.columns and set(parts := name.split("+")) <= table.columns.keys():
+        table.columns[name], table.headers[name] = _joined(table, parts), name
+        for part in parts:
+            del table.columns[part]
+
+
 def _check_complete(table: LogTable, layout: Layout, reading: LogReading) -> None:
     if missing := [role for role in ("action", "reward") if role not in layout.roles]:
         example = ",".join(f"{role}=COLUMN" for role in missing)
@@ -114,15 +152,12 @@ def _check_complete(table: LogTable, layout: Layout, reading: LogReading) -> Non
             )
     if not layout.attributes or not layout.attributes.keys() <= table.columns.keys():
         raise _lacking(table, "no column for the state", "Say which it is with --columns state=COLUMN.")
-    if not (layout.has_next_columns or "episode" in layout.roles or reading.keep):
-        for name in filter(_NAMES_SOMEONE.fullmatch, [*layout.attributes, *layout.left_out]):
-            raise InputError(
-                f"has no next state, so each row leads to the next of its episode, and {name} may be what tells "
-                f"episodes apart. Give --columns episode={name}, or else --ignore {name}."
-            )
+    if not (layout.has_next_columns or named_by_user("episode", reading)):
+        _check_episodes_are_told_apart(table, layout, set(map(plain_name, reading.keep)))
 
 
 def layout_of(table: LogTable, reading: LogReading) -> Layout:
+    _add_joined_episodes(table, reading)
     _check_named_columns(table, reading)
     kept, ignored, given = (
         set(map(plain_name, names)) for names in (reading.keep, reading.ignore, reading.columns.values())

@@ -22,7 +22,7 @@ logger = logging.getLogger(__name__)
 _ROUNDING = 0.01  # of a real value's standard deviation. A state and a next state may be rounded differently.
 _MOST_BREAKS = 0.2  # the share of an episode column's rows that may fail to follow on, as where some rows are lost
 _BETWEEN_TIMES = 0.5  # so that ranks are never taken for a count of steps
-_MOSTLY = 0.8  # the share of steps that rise by one, in a column that is then taken to count them
+_MOSTLY = 0.5  # the share of steps that rise by one, in a column that is then taken to count them
 _FEWEST_TELLING = 10  # rows that fail to follow on, before the log is taken to be written wrongly
 
 

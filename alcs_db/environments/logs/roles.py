@@ -20,6 +20,7 @@ USUAL_HEADERS = {
     "action": ("action", "actions", "act", "acts", "a", "action_t", "a_t", "action_id", "action_taken"),
     "reward": ("reward", "rewards", "rew", "rews", "r", "reward_t", "r_t"),
     "done": ("done", "dones", "is_done", "episode_done", "end_of_episode"),
+    "not_done": ("not_done", "not_dones"),
     "terminated": ("terminated", "terminal", "terminals", "terminations", "terminateds", "termination", "is_terminal"),
     "truncated": ("truncated", "timeout", "timeouts", "truncations", "truncateds", "truncation", "episode_truncated"),
     "episode": (

@@ -56,6 +56,8 @@ def by_next_rows(rows: Rows, only_states: Flags, action_name: str) -> Sequence:
         misplaced[:-1] |= ~is_step[:-1] & (np.diff(rows.episodes[order.rows]) == 0)
     if misplaced.any():
         raise rows.table.bad_row(np.isin(np.arange(len(is_step)), order.rows[misplaced]), f"{action_name} is empty.")
+    if gaps := int(order.breaks.sum()):
+        rows.table.remarks.append(f"{gaps:,} gap{'s' * (gaps > 1)} in the steps, after which a new episode begins")
     first, is_last = order.first | order.breaks, _marked_lasts(order, rows)
     is_last = (is_last & is_step) | np.roll(~is_step, -1)
     return Sequence(order.rows, first, is_last, ~np.roll(first, -1))
@@ -90,7 +92,10 @@ def episodes_of(
     actions: NDArray[Any],
     only_states: Flags,
 ) -> Episodes:
-    """A step with no next state that does not terminate shows nothing of what follows, so it is left out."""
+    """An episode's last step counts as its end if it has no next state, so that its reward is not lost.
+
+    Any other step without one stands before a gap or where the file stops, and is left out.
+    """
     is_step = ~only_states[sequence.rows]
     steps = Sequence(*(column[is_step] for column in sequence))
     if flags:  # The flag may stand beside the last state, in a row of its own.
@@ -98,6 +103,7 @@ def episodes_of(
     else:
         moves = Moves.of(attributes.values(), actions, steps.rows)
         terminated = _inferred_ends(steps, moves, rows, has_next_columns=bool(rows.attributes))
+    terminated |= steps.is_last & ~steps.has_next
     if not (kept := steps.has_next | terminated).any():
         raise InputError("no step has a next state, or ends its episode.")
     if left_out := int((~kept).sum()):

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from alcs_db.environments.logs.cells import MISSING_AMONG_NUMBERS, Cells
+from alcs_db.environments.logs.cells import MISSING_AMONG_NUMBERS, OFTEN_MISSING, Cells
 from alcs_db.environments.values import NUMBER, clean_text, read_text
 from alcs_db.errors import InputError, abridged
 from alcs_db.rules.environment_spec import FieldKind
@@ -19,7 +19,6 @@ from alcs_db.rules.limits import MAX_SYMBOLS
 logger = logging.getLogger(__name__)
 
 _SPREADSHEET_ERROR = re.compile(r"#(value!|div/0!|ref!|name\?|num!|null!)")
-_OFTEN_MISSING = {"NA", "N/A", "NULL"}
 _TRUTH_SYMBOLS = {"0": "false", "1": "true"}
 _TRUTH_WORDS = {"true", "false", "np.true_", "np.false_"}
 
@@ -66,6 +65,6 @@ def words_of(cells: Cells) -> tuple[FieldKind, list[str], NDArray[Any]]:
     is_word = refuse_missing(cells, symbols, positions)
     words = list(compress(symbols, is_word))
     mostly_numbers = is_word[positions].mean() < 0.5
-    if doubtful := words if mostly_numbers else sorted(_OFTEN_MISSING.intersection(words)):
+    if doubtful := words if mostly_numbers else [word for word in OFTEN_MISSING if word in words]:
         logger.warning("In %s, %s is read as a value like any other.", cells.names[0], abridged(doubtful, 4))
     return "truth" if set(map(read_text, symbols)) <= _TRUTH_SYMBOLS.keys() else "text", symbols, positions

@@ -16,6 +16,9 @@ from alcs_db.errors import InputError, abridged
 from alcs_db.rules.environment_spec import LogReading
 
 _EPISODE_STARTS = ("episode_starts", "episode_start", "is_first")
+_FEWEST_UNFILLED = 10  # rows. Fewer may be real steps.
+
+Arrays = dict[str, NDArray[Any]]
 
 
 def steps_among_states(lengths: NDArray[Any]) -> NDArray[Any]:
@@ -23,7 +26,30 @@ def steps_among_states(lengths: NDArray[Any]) -> NDArray[Any]:
     return np.arange(lengths.sum()) + np.repeat(np.arange(len(lengths)), lengths)
 
 
-def _by_step(arrays: dict[str, NDArray[Any]], steps: int, reading: LogReading) -> dict[str, NDArray[Any]]:
+def _without_unfilled_end(arrays: Arrays, rows: int) -> tuple[Arrays, list[str]]:
+    """A replay buffer that is saved before it is full ends in rows of zeros. The user is told if any go."""
+    by_row = {name: array for name, array in arrays.items() if len(array) == rows}
+    is_filled = np.any([array.astype(bool).reshape(rows, -1).any(axis=1) for array in by_row.values() if array.size], 0)
+    filled = int(np.flatnonzero(is_filled).max(initial=-1)) + 1
+    has_longer = any(len(array) > rows for array in arrays.values())  # These have last states, as no buffer does.
+    if has_longer or not filled or rows - filled < _FEWEST_UNFILLED:
+        return arrays, []
+    cut = {name: array[:filled] for name, array in by_row.items()}
+    return arrays | cut, [f"the last {rows - filled:,} rows are all zeros, and are left out"]
+
+
+def _one_environment_after_another(arrays: Arrays, reading: LogReading) -> Arrays:
+    """Environments that ran side by side have an axis of their own, after that of the steps."""
+    flags = column_for("done", arrays, reading) or column_for("terminated", arrays, reading)
+    if not flags or arrays[flags].ndim != 2 or arrays[flags].shape[1] == 1:
+        return arrays
+    steps, count = shape = arrays[flags].shape
+    side_by_side = {name: array for name, array in arrays.items() if array.shape[:2] == shape}
+    in_turn = {name: array.swapaxes(0, 1).reshape(steps * count, -1) for name, array in side_by_side.items()}
+    return arrays | {"episode": np.repeat(np.arange(count), steps)} | in_turn
+
+
+def _by_step(arrays: Arrays, steps: int, reading: LogReading) -> Arrays:
     """With what the file says by the episode said for each step."""
     lengths, by_step = np.array([steps]), dict(arrays)
     if "indices" in arrays and len(arrays.get("terminal", ())) == len(arrays["indices"]) + 1:  # imitation's layout
@@ -48,9 +74,11 @@ def table_of_arrays(named: Mapping[str, NDArray[Any]], form: str, reading: LogRe
             f"has no array named actions. Its arrays are {abridged(list(named)) or 'none'}, and a log needs a state, "
             "an action and a reward. Say which they are with --columns action=ARRAY,reward=ARRAY,state=ARRAY."
         )
+    arrays, remarks = _without_unfilled_end(arrays, len(arrays[action]))
+    arrays = _one_environment_after_another(arrays, reading)
     arrays = _by_step(arrays, steps := len(arrays[action]), reading)
     columns = [(name, array) for name, array in arrays.items() if len(array) == steps or roles_among([name], reading)]
-    return LogTable.of(table_of(columns), form)
+    return LogTable.of(table_of(columns), form, remarks=remarks)
 
 
 def read_npz(path: Path, reading: LogReading) -> LogTable:
