@@ -60,6 +60,9 @@ def test_the_figures_are_those_of_the_held_out_episodes_wherever_they_are_given(
     alcs.export(store, "run:policy", "policy.py")
     assert "90% interval" in Path("policy.py").read_text()
 
+    more_held_out = alcs.environment("steps.csv", holdout=0.5)
+    assert "went into choosing" in alcs.evaluate(store, "run:policy", environment=more_held_out)[0]["no_estimate"]
+
     support = learned[learned.state == learned.action].action.value_counts()
     rules = store.sql("SELECT actions, support FROM rules_of('run:policy') ORDER BY rule_no")
     assert rules["support"] == [support[int(action)] for action in rules["actions"]]

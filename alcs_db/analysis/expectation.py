@@ -21,13 +21,15 @@ def expectation(policy: Population, log: Environment, learned: pa.Table) -> tupl
     from alcs_db.inference.estimate import estimate  # SciPy takes a while to import.
 
     record, own = record_of(policy), policy.environment and policy.environment.log
-    is_own_log = bool(own and log.spec.log and own.digest == log.spec.log.digest)
+    given = log.spec.log
+    is_own_log = bool(own and given and own.digest == given.digest)
+    holds_out_more = bool(own and given and given.holdout > own.holdout)  # Some of those episodes were learned from.
     found = estimate(
         DecisionList.of(policy),
         learned if is_own_log else TRANSITIONS.empty_table(),
         log.held_out,
         record.ignored if is_own_log or policy.attribute_names == log.attribute_names else (),
-        was_chosen_on_all=is_own_log and record.used_held_out,
+        was_chosen_on_all=is_own_log and (record.used_held_out or holds_out_more),
     )
     return found.figures, found.why_none
 

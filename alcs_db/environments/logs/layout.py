@@ -26,9 +26,8 @@ _LOOSELY_NEXT = re.compile(r"(.+?)_?(?:next|new|after|prime|tp1|t1|t\+1)((?:_?\d
 _LOOSELY_PRESENT = ("", "_t", "_before", "_t0")
 _PREVIOUS = re.compile(r"(?:prev|previous|old)_?(.+)")
 _PART_OF_STATE = re.compile(r"(state|obs|observation|s)(_|\.|\[|\d)")
-_NAMES_SOMEONE = re.compile(
-    r"(.*_)?id|.*(stay|subj|case)id|(patient|subject|participant|user|customer|student|session|run|seed|worker)(_?(id|no))?"
-)
+_WHO = "patient|subject|participant|user|customer|student|session|run|seed|worker"
+_NAMES_SOMEONE = re.compile(rf"(.*_)?id|.*(stay|subj|case)id|({_WHO})(_?(id|no))?")
 _MOST_LISTED = 12
 
 
@@ -98,8 +97,7 @@ def _state_without_next(others: list[str], reading: LogReading) -> list[str]:
         return [state]
     if parts := [name for name in others if _PART_OF_STATE.match(name)]:
         return parts
-    taken = {header for role in _OF_A_STEP for header in USUAL_HEADERS[role][:3]}
-    return [name for name in others if name not in taken and not BOOKKEEPING.match(name)]
+    return [name for name in others if name not in STEP_COUNTERS and not BOOKKEEPING.match(name)]
 
 
 def _lacking(table: LogTable, what: str, remedy: str) -> InputError:
@@ -167,6 +165,7 @@ def layout_of(table: LogTable, reading: LogReading) -> Layout:
     names = [name for name in table.columns if name not in ignored or name in given]
     roles = _roles([name for name in names if name not in kept | given], {*pairs, *pairs.values()}, reading)
 
+    # The state is among the columns that have no other role and do not merely number the rows.
     others = [name for name in names if name in kept or name not in roles.values()]
     others = [name for name in others if name in kept | given or name in pairs or not ROW_NUMBERS.match(name)]
     pairs = _pairs_by_name(others) | _pairs_of_user(others, reading)

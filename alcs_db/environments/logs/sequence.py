@@ -13,7 +13,7 @@ from alcs_db.environments.logs.order import Order, Rows
 from alcs_db.errors import InputError
 
 
-class Sequence(NamedTuple):
+class RowSequence(NamedTuple):
     """For each row of the table, in the order in which they happened."""
 
     rows: NDArray[Any]
@@ -36,17 +36,17 @@ def _marked_lasts(order: Order, rows: Rows) -> Flags:
     return is_last
 
 
-def by_next_columns(rows: Rows, lacks_next: Flags, as_filed: bool) -> Sequence:
+def by_next_columns(rows: Rows, lacks_next: Flags, as_filed: bool) -> RowSequence:
     """The rows that `lacks_next` flags have no next state, which only an episode's last step can do without."""
     order = rows.as_filed()._replace(breaks=np.zeros_like(lacks_next)) if as_filed else rows.in_order()
     is_within = np.zeros_like(lacks_next)
     is_within[order.rows] = ~np.roll(order.first, -1)
     if (wrong := lacks_next & is_within).any():
         raise rows.table.bad_row(wrong, "the next state is empty, but the episode goes on.")
-    return Sequence(order.rows, order.first | order.breaks, _marked_lasts(order, rows), ~lacks_next[order.rows])
+    return RowSequence(order.rows, order.first | order.breaks, _marked_lasts(order, rows), ~lacks_next[order.rows])
 
 
-def by_next_rows(rows: Rows, only_states: Flags, action_name: str) -> Sequence:
+def by_next_rows(rows: Rows, only_states: Flags, action_name: str) -> RowSequence:
     """Each row leads to the next of its episode. The rows that hold `only_states` are where their episodes end."""
     order = (replace(rows, ended=only_states) if only_states.any() else rows).by_steps()
     is_step = ~only_states[order.rows]
@@ -60,7 +60,7 @@ def by_next_rows(rows: Rows, only_states: Flags, action_name: str) -> Sequence:
         rows.table.remarks.append(f"{gaps:,} gap{'s' * (gaps > 1)} in the steps, after which a new episode begins")
     first, is_last = order.first | order.breaks, _marked_lasts(order, rows)
     is_last = (is_last & is_step) | np.roll(~is_step, -1)
-    return Sequence(order.rows, first, is_last, ~np.roll(first, -1))
+    return RowSequence(order.rows, first, is_last, ~np.roll(first, -1))
 
 
 class Episodes(NamedTuple):
@@ -71,7 +71,7 @@ class Episodes(NamedTuple):
     terminated: Flags
 
 
-def _inferred_ends(sequence: Sequence, moves: Moves, rows: Rows, has_next_columns: bool) -> Flags:
+def _inferred_ends(sequence: RowSequence, moves: Moves, rows: Rows, has_next_columns: bool) -> Flags:
     ends_unseen = sequence.is_last & ~sequence.has_next
     if not sequence.is_last.any() or (rows.episodes is None and has_next_columns):
         terminated = ends_of_runs(moves, np.roll(sequence.first, -1)) | ends_unseen
@@ -85,7 +85,7 @@ def _inferred_ends(sequence: Sequence, moves: Moves, rows: Rows, has_next_column
 
 
 def episodes_of(
-    sequence: Sequence,
+    sequence: RowSequence,
     rows: Rows,
     flags: Endings | None,
     attributes: Mapping[str, Attribute],
@@ -97,7 +97,7 @@ def episodes_of(
     Any other step without one stands before a gap or where the file stops, and is left out.
     """
     is_step = ~only_states[sequence.rows]
-    steps = Sequence(*(column[is_step] for column in sequence))
+    steps = RowSequence(*(column[is_step] for column in sequence))
     if flags:  # The flag may stand beside the last state, in a row of its own.
         terminated = (flags.terminated | (flags.terminated & only_states)[sequence.following])[steps.rows]
     else:
