@@ -21,7 +21,7 @@ from .tools import Bench, Figures
 
 _EPISODES = 50_000
 _LIVING = 713  # states, after which come death, survival and an absorbing one
-_SEEDS = range(1, 6)
+_SEEDS = range(1, 4)
 
 Tables = dict[str, NDArray[Any]]
 
