@@ -50,8 +50,8 @@ def mutant(random, content):
     return content
 
 
-def survives(name, content, read, mutate=mutant):
-    """The whole file is read, and of its mutants some are read and some refused."""
+def survives(name, content, read, mutate=mutant, fewest_read=1):
+    """The whole file is read, and of its mutants so many are read and some refused."""
     Path(name).write_bytes(content)
     read(name)
     random, accepted = Random(name), 0
@@ -62,7 +62,7 @@ def survives(name, content, read, mutate=mutant):
             accepted += 1
         except AlcsError:
             continue
-    return 0 < accepted < MUTANTS
+    return fewest_read <= accepted < MUTANTS
 
 
 def read_soundly(name):
@@ -250,7 +250,8 @@ def test_archives(store, tmp_path):
         assert not len(alcs.check(target))
         target.delete(sorted(target.names()))
 
-    assert survives("bytes.alcs", content, lambda name: list(read_bundle(Path(name))))
+    # Checksums guard nearly every byte, and the bytes differ from run to run, so it may be that no mutant is read.
+    assert survives("bytes.alcs", content, lambda name: list(read_bundle(Path(name))), fewest_read=0)
     assert survives("values.alcs", content, restore, _with_a_changed_value)
 
 

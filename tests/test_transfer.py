@@ -111,8 +111,8 @@ def test_a_policy_without_its_environment_takes_a_dictionary_of_arrays(store):
 
 
 def test_mistakes_say_what_to_do(trained, cli):
-    Path("steps.csv").write_text("step,wear,action,reward,done\n0,1,0,0,1\n")
-    assert cli("train", "acs2", "steps.csv").refused("no column named next_wear")
+    Path("steps.csv").write_text("step,wear,move,reward,done\n0,1,0,0,1\n")
+    assert cli("train", "acs2", "steps.csv").refused("no column named action", "--columns action=")
     Path("grid.toml").write_text('learners = "acs2"\nenvironments = "CartPole-v1"\nbins = 6\n')
     assert cli("experiment", "run", "grid.toml").refused("'bins' does not belong here, but in a table")
     assert cli("export", "beacs:policy", "-o", "beacs.py").refused("alcs policy beacs")

@@ -99,7 +99,7 @@ class Environment:
         return replace(self, log=replace(self.log, passes=passes))
 
     def with_names(self, attributes: Sequence[str] | None, actions: Sequence[str] | None) -> "Environment":
-        """With these names in place of its own. Those of `actions` may be the names of their parts."""
+        """With these names for its `attributes` and `actions`, or for the parts of its actions. None keeps its own."""
         if actions and self.action_parts and len(actions) == len(self.action_parts[0]) != self.actions:
             actions = [name_of_parts(values, actions) for values in self.action_parts]
         return replace(

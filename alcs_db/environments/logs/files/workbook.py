@@ -50,7 +50,7 @@ def read_workbook(path: Path, reading: LogReading) -> LogTable:
     """Its one sheet of steps."""
     _check_size(path)
     try:
-        with CalamineWorkbook.from_path(path) as book:
+        with CalamineWorkbook.from_path(path, load_merged_cells=False) as book:
             sheets = {name: book.get_sheet_by_name(name).to_python(skip_empty_area=False) for name in book.sheet_names}
     except CalamineError as error:
         raise InputError(f"cannot be read as a spreadsheet ({error}).") from None
