@@ -50,8 +50,9 @@ def read_workbook(path: Path, reading: LogReading) -> LogTable:
     """Its one sheet of steps."""
     _check_size(path)
     try:
-        with CalamineWorkbook.from_path(path, load_merged_cells=False) as book:
-            sheets = {name: book.get_sheet_by_name(name).to_python(skip_empty_area=False) for name in book.sheet_names}
+        with CalamineWorkbook.from_path(path) as book:
+            loaded = (book.get_sheet_by_name(name, load_merged_cells=False) for name in book.sheet_names)
+            sheets = {sheet.name: sheet.to_python(skip_empty_area=False) for sheet in loaded}
     except CalamineError as error:
         raise InputError(f"cannot be read as a spreadsheet ({error}).") from None
     headers = {name: found for name, rows in sheets.items() if (found := _header_among(rows, reading))}
