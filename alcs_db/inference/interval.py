@@ -47,4 +47,4 @@ class Evidence:
         high = min(possible[1], self.reward + above + self.unknown_gain)
         if worst < best and min(high, best) - max(low, worst) >= _SAYS_NOTHING * (best - worst):
             raise NoEstimate("so few held-out steps act as the policy does that an interval would rule nothing out")
-        return low, high
+        return float(low), float(high)
