@@ -10,7 +10,7 @@ from typing import Any
 import gymnasium
 
 import alcs_db as alcs
-from alcs_db.environments.to_gymnasium import ShippedEnv
+from alcs_db.environments.gymnasium.to_gymnasium import ShippedEnv
 
 from .tools import Bench, Figures, seconds
 

@@ -4,8 +4,8 @@ from statistics import mean, median
 from typing import Any
 
 import alcs_db as alcs
-from alcs_db.analysis.policy import greedy_choices
-from alcs_db.analysis.statistics import Sample, holm, welch
+from alcs_db.analysis.rules.choices import greedy_choices
+from alcs_db.analysis.runs.statistics import Sample, holm, welch
 from alcs_db.experiments.results import grouped
 
 from .tools import Bench, Figures

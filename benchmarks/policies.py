@@ -10,7 +10,7 @@ import numpy as np
 from sklearn.tree import DecisionTreeClassifier
 
 import alcs_db as alcs
-from alcs_db.analysis.evaluation import steps_of
+from alcs_db.analysis.runs.evaluation import steps_of
 from alcs_db.learners.budget import Budget
 from alcs_db.learners.evaluation import play_policy
 from alcs_db.policies.candidates import Candidate

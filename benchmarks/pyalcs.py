@@ -10,7 +10,7 @@ from statistics import fmean, median
 from typing import Any
 
 import alcs_db as alcs
-from alcs_db.analysis.statistics import Sample, holm, welch
+from alcs_db.analysis.runs.statistics import Sample, holm, welch
 
 from .tools import Bench, Figures
 

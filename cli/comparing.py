@@ -29,7 +29,7 @@ def compare(
     store: opt.StoreOption = None,
 ) -> None:
     """Compare two populations rule by rule, or two groups of runs metric by metric."""
-    from alcs_db.analysis.comparison import PARTS
+    from alcs_db.analysis.rules.comparison import PARTS
 
     source = opt.store_at(store)
     output = output and source.output_path(output)

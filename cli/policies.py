@@ -17,8 +17,8 @@ _MOST_SHOWN = 60
 
 def tell_of(store: "alcs.Store", made: dict[str, Any], form: opt.Format | None) -> None:
     """A new policy's rules, and how far to trust them. `made` is a row of `alcs.policy`."""
-    from alcs_db.analysis.expectation import expectation_in_words
-    from alcs_db.analysis.policy_record import how_it_was_chosen
+    from alcs_db.analysis.runs.expectation import expectation_in_words
+    from alcs_db.analysis.runs.policy_record import how_it_was_chosen
 
     policy = store.population(made["population"])
     rules = alcs.list_rules(policy, limit=_MOST_SHOWN)
@@ -49,7 +49,7 @@ def policy(
     store: opt.StoreOption = None,
 ) -> None:
     """Plan over what a run learned, and store a short list of if-then rules that plays as well."""
-    from alcs_db.analysis.evaluation import on_same_trials, with_play
+    from alcs_db.analysis.runs.evaluation import on_same_trials, with_play
     from alcs_db.learners.metrics import EXPECTED, FROZEN
 
     target, args = opt.store_at(store), opt.assignments(env_arg)

@@ -18,7 +18,7 @@ app = typer.Typer()
 
 def _show_metrics(rows: "alcs.Rows", form: opt.Format | None, told_of: str | None = None) -> None:
     """What to expect of a log's policy is said in words too, unless the user has been `told_of` it already."""
-    from alcs_db.analysis.expectation import NO_ESTIMATE, expectation_in_words
+    from alcs_db.analysis.runs.expectation import NO_ESTIMATE, expectation_in_words
     from alcs_db.learners.metrics import LEGEND, LOGGED_REWARD, earns_less_than_chance
 
     if form not in (None, opt.Format.TABLE):
@@ -98,7 +98,7 @@ def train(
     setting: EnvironmentOptions,
 ) -> None:
     """Train a learner and store its rules. Ctrl-C, or a failure of the environment, stores a checkpoint."""
-    from alcs_db.analysis.evaluation import stored_metrics
+    from alcs_db.analysis.runs.evaluation import stored_metrics
     from alcs_db.environments.catalogue import inherited_options
 
     target = opt.store_at(store)

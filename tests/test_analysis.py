@@ -9,7 +9,7 @@ from samples import SHAPES, population, random_rules, rule, rules_of
 from scipy import stats
 
 import alcs_db as alcs
-from alcs_db.analysis.statistics import holm
+from alcs_db.analysis.runs.statistics import holm
 from alcs_db.errors import InputError
 from alcs_db.rules.subsets import subset_pairs
 

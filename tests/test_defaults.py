@@ -11,7 +11,7 @@ from samples import rules_of
 
 import alcs_db as alcs
 import alcs_db.gym
-from alcs_db.analysis.perceptions import read_perceptions
+from alcs_db.analysis.words.perceptions import read_perceptions
 from alcs_db.errors import InputError
 from alcs_db.learners.evidence import hiding_state
 

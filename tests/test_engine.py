@@ -18,10 +18,10 @@ from plain_acs2 import PlainACS2
 from samples import ROOT, population, random_rules, rules_of
 
 import alcs_db as alcs
-from alcs_db.analysis.policy import greedy_choices
+from alcs_db.analysis.rules.choices import greedy_choices
 from alcs_db.learners import transfer
 from alcs_db.learners.engine.acs.effects import includes
-from alcs_db.learners.engine.entries import entry
+from alcs_db.learners.engine.compiler.entries import entry
 from alcs_db.learners.engine.paired import genes
 from alcs_db.learners.reading import fitness_of
 from alcs_db.rules.parameters import BEACS_SWITCHES

@@ -20,7 +20,7 @@ from scipy import stats
 
 import alcs_db as alcs
 import alcs_db.gym
-from alcs_db.analysis.statistics import Sample, paired, stratified, welch
+from alcs_db.analysis.runs.statistics import Sample, paired, stratified, welch
 from alcs_db.learners.metrics import FROZEN, RANDOM_PLAY, earns_less_than_chance
 from alcs_db.learners.playing import Limit
 from alcs_db.learners.reading import fitness_of
@@ -95,7 +95,7 @@ def test_a_slow_environment_gets_the_figures_of_a_quick_one(store, monkeypatch):
         ]
 
     quick, hours = figures("quick"), itertools.count(step=3600)
-    monkeypatch.setattr("alcs_db.learners.engine.entries.time.perf_counter", lambda: next(hours))
+    monkeypatch.setattr("alcs_db.learners.engine.compiler.entries.time.perf_counter", lambda: next(hours))
     monkeypatch.setattr("alcs_db.progress.time", SimpleNamespace(monotonic=lambda: next(hours)))
     reports = []
     with reporting_to(lambda *report: reports.append(report)):

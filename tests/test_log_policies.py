@@ -12,7 +12,7 @@ from users_problems import Machine, Queue
 
 import alcs_db as alcs
 import alcs_db.gym
-from alcs_db.analysis.evaluation import steps_of
+from alcs_db.analysis.runs.evaluation import steps_of
 from alcs_db.inference.record import Record
 from alcs_db.inference.relevance import irrelevant_attributes
 from alcs_db.rules.decision_list import DecisionList

@@ -14,8 +14,8 @@ import pytest
 from samples import interrupt_at, rules_of
 
 import alcs_db as alcs
-from alcs_db.environments.from_log import from_log
 from alcs_db.environments.logs import sizes
+from alcs_db.environments.logs.from_log import from_log
 from alcs_db.errors import InputError
 from alcs_db.learners.reading import Reading
 from alcs_db.rules.environment_spec import EnvironmentSpec, LogReading

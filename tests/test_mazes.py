@@ -10,7 +10,7 @@ import pytest
 from samples import DATA, rules_of
 
 import alcs_db as alcs
-from alcs_db.environments.maze import shipped_mazes
+from alcs_db.environments.builtin.maze import shipped_mazes
 from alcs_db.errors import InputError
 
 ONE_MAZE = ["#####", "#..G#", "#.###", "#####"]

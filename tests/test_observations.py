@@ -15,7 +15,7 @@ from gymnasium import spaces
 from samples import ALCS, interrupt_at, rules_of
 
 import alcs_db as alcs
-from alcs_db.environments import makers
+from alcs_db.environments.gymnasium import makers
 from alcs_db.errors import AlcsError, InputError, SimulatorError
 from alcs_db.learners import encoding
 

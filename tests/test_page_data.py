@@ -8,7 +8,7 @@ import pytest
 from samples import population
 
 import alcs_db as alcs
-from alcs_db.analysis.words import Words
+from alcs_db.analysis.words.rules import Words
 from alcs_db.learners.budget import Budget
 from alcs_db.service import pages
 from alcs_db.service.compaction_options import Options

@@ -11,7 +11,7 @@ from samples import population, rules_of
 import alcs_db as alcs
 import alcs_db.gym
 from alcs_db import Genotype
-from alcs_db.analysis.policy import greedy_choices
+from alcs_db.analysis.rules.choices import greedy_choices
 from alcs_db.errors import InputError
 
 pytestmark = pytest.mark.engine

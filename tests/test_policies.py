@@ -12,7 +12,7 @@ import walks  # noqa: F401
 from samples import interrupt_at, policy
 
 import alcs_db as alcs
-from alcs_db.analysis.evaluation import steps_of
+from alcs_db.analysis.runs.evaluation import steps_of
 from alcs_db.environments.model import Model
 from alcs_db.errors import ConflictError, InputError
 from alcs_db.inference.record import Record

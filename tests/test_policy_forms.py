@@ -22,7 +22,7 @@ from samples import policy, population, random_policy, rule, rules_of
 
 import alcs_db as alcs
 import alcs_db.gym
-from alcs_db.analysis.perceptions import perception_text
+from alcs_db.analysis.words.perceptions import perception_text
 from alcs_db.errors import InputError
 from alcs_db.learners.playing import unseen_seeds
 from alcs_db.rules.decision_list import DecisionList

@@ -12,8 +12,8 @@ from lcs.strategies.action_selection import exploit
 from samples import DATA, population, rule, rules_of
 
 import alcs_db as alcs
-from alcs_db.analysis.policy import greedy_choices
-from alcs_db.analysis.settings import told_apart
+from alcs_db.analysis.rules.choices import greedy_choices
+from alcs_db.analysis.runs.settings import told_apart
 from alcs_db.formats.peers.unpickling import plain_data
 
 THESIS = {"u_max": 1, "beta": 0.2, "epsilon": 0.8, "do_ga": True, "theta_ga": 50, "theta_exp": 50, "mu": 0.03}

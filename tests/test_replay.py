@@ -8,7 +8,7 @@ import pytest
 from samples import rules_of
 
 import alcs_db as alcs
-from alcs_db.analysis.curves import mean_curves
+from alcs_db.analysis.runs.curves import mean_curves
 from alcs_db.errors import InputError
 from alcs_db.rules.parameters import BEACS_SWITCHES
 

@@ -13,7 +13,7 @@ from scipy import sparse
 from users_problems import Hanoi, Machine, Queue, Ring, Ward
 
 import alcs_db as alcs
-from alcs_db.analysis.policy import greedy_choices
+from alcs_db.analysis.rules.choices import greedy_choices
 from alcs_db.learners.evidence import hiding_state
 from alcs_db.policies import solving
 from alcs_db.policies.source_rules import SourceRules

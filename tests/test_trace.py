@@ -10,7 +10,7 @@ from PIL import Image
 from samples import population, rule, rules_of
 
 import alcs_db as alcs
-from alcs_db.environments.maze import DIRECTIONS
+from alcs_db.environments.builtin.maze import DIRECTIONS
 
 
 def decisions(trace):

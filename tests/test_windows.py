@@ -17,7 +17,7 @@ import alcs_db as alcs
 from alcs_db import scratch
 from alcs_db.errors import InputError, StoreError
 from alcs_db.formats import outputs
-from alcs_db.learners.engine import code_cache
+from alcs_db.learners.engine.compiler import code_cache
 from alcs_db.plugins import loading
 
 RULES = population([rule("0#", 0, "1#")])

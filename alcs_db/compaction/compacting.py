@@ -15,7 +15,7 @@ from alcs_db.compaction.knowledge import KEPT, is_sure_to_keep, knowledge_change
 from alcs_db.compaction.method import CODE, Batch, Source, reference_of
 from alcs_db.compaction.registry import MERGE
 from alcs_db.compaction.request import Request
-from alcs_db.environments.shipped import shipped
+from alcs_db.environments.builtin.shipped import shipped
 from alcs_db.errors import ConflictError, abridged
 from alcs_db.rows import Rows
 from alcs_db.rules.decision_list import POLICY

@@ -10,11 +10,11 @@ from pathlib import Path
 from typing import Any
 
 from alcs_db.environments.bins import Bins
+from alcs_db.environments.builtin.multiplexer import REAL_ADDRESS_BITS, real_cuts
+from alcs_db.environments.builtin.shipped import GYMNASIUM_NAMESPACE, check_slip, identify, is_own, own_environment
 from alcs_db.environments.environment import Environment
 from alcs_db.environments.logs.sources import is_log, name_of
-from alcs_db.environments.multiplexer import REAL_ADDRESS_BITS, real_cuts
 from alcs_db.environments.reward_weights import weights_of
-from alcs_db.environments.shipped import GYMNASIUM_NAMESPACE, check_slip, identify, is_own, own_environment
 from alcs_db.environments.symbols import Split, split_of
 from alcs_db.errors import AlcsError, InputError, naming, unknown
 from alcs_db.plugins import trust
@@ -66,7 +66,7 @@ def _trust_args(spec: EnvironmentSpec, given: Collection[str]) -> None:
 
 
 def _from_gymnasium(spec: EnvironmentSpec, bins: Bins | None, named: bool) -> Environment:
-    from alcs_db.environments import from_gymnasium, makers
+    from alcs_db.environments.gymnasium import from_gymnasium, makers
 
     if named:
         maker = makers.maker_named(spec.id)
@@ -95,7 +95,7 @@ def _made(spec: EnvironmentSpec, bins: Bins | None, given: Any = None, named: bo
     if spec.resolution and not spec.phenotypes:
         raise InputError("A resolution applies to phenotype actions. Say how many genes they have, with --phenotypes.")
     if spec.log:
-        from alcs_db.environments.from_log import without_steps
+        from alcs_db.environments.logs.from_log import without_steps
 
         _check_none("The record of a log", arguments=spec.args, bins=bins, slip=spec.slip)
         return without_steps(spec)
@@ -107,14 +107,14 @@ def _made(spec: EnvironmentSpec, bins: Bins | None, given: Any = None, named: bo
         _check_none(spec.id, reward_weights=spec.reward_weights)
         made = own_environment(spec)
         if spec.phenotypes:
-            from alcs_db.environments.from_gymnasium import with_phenotypes
+            from alcs_db.environments.gymnasium.from_gymnasium import with_phenotypes
 
             return with_phenotypes(made)
         return made
     if given is None:
         made = _from_gymnasium(spec, bins, named)
     else:
-        from alcs_db.environments.from_gymnasium import adapt
+        from alcs_db.environments.gymnasium.from_gymnasium import adapt
 
         made = adapt(given, spec, bins)
         _with_secrets(made.spec)
@@ -206,7 +206,7 @@ def environment(
     if is_record:
         _trust_args(changed(source.spec if isinstance(source, Environment) else source), args)
     elif is_log(source, args):
-        from alcs_db.environments.from_log import from_log
+        from alcs_db.environments.logs.from_log import from_log
 
         _check_none("A log", arguments=args, **{key: one for key, one in changes.items() if key not in _OF_LOGS_TOO})
         return from_log(source, changed({"id": name_of(source)}), reading, bins, holdout, attribute_names, action_names)
@@ -225,7 +225,7 @@ def environment(
     elif inspect.isclass(source) and (location := code_of(source).location):
         made = _made(changed({"id": location}), bins, named=True)
     elif hasattr(source, "step"):
-        from alcs_db.environments.from_gymnasium import describe
+        from alcs_db.environments.gymnasium.from_gymnasium import describe
 
         own_args = changed({"id": "object"}).constructor_args if args else {}
         if own_args and not inspect.isclass(source):
@@ -279,7 +279,7 @@ def inherited_options(start: Population | None, source: Any) -> dict[str, Any]:
 
 def _log_as_filed(source: Any, spec: EnvironmentSpec, options: Mapping[str, Any]) -> Environment | None:
     """A record without fields took its log's rows in the file's order. This is the source, if it is that log."""
-    from alcs_db.environments.from_log import from_log
+    from alcs_db.environments.logs.from_log import from_log
 
     unread = EnvironmentSpec(id=name_of(source), split=spec.split)
     reading = {name: options[name] for name in ("bins", "holdout", "attribute_names", "action_names")}
@@ -328,7 +328,7 @@ def environment_of(
             given = as_recorded(given, own if own.log else own.model_copy(update={"max_steps": None}))
         place = environment(given, slip=slip, args=args)
         if place.log and place.spec.log and place.spec.log.digest != (own and own.log and own.log.digest):
-            from alcs_db.environments.from_log import all_held_out
+            from alcs_db.environments.logs.from_log import all_held_out
 
             return all_held_out(place)
         return place

@@ -13,8 +13,8 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from alcs_db.environments.builtin.shipped import is_own
 from alcs_db.environments.catalogue import environment as make_environment
-from alcs_db.environments.shipped import is_own
 from alcs_db.environments.translation import translated
 from alcs_db.errors import InputError, naming
 from alcs_db.exchange.archives import archived_runs, restore

@@ -4,7 +4,7 @@ import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.ticker import LogLocator, NullFormatter, ScalarFormatter
 
-from alcs_db.analysis.curves import AXES, TITLES, TRIALS, mean_curves
+from alcs_db.analysis.runs.curves import AXES, TITLES, TRIALS, mean_curves
 from alcs_db.experiments.published import COMPARED, Agreement, follows_protocol, published_mean
 from alcs_db.experiments.results import Results, grouped, sample
 from alcs_db.plots.drawing import colour, draw_curves, legend_below, mark_phases

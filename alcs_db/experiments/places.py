@@ -81,7 +81,7 @@ class Parcel:
 
     @classmethod
     def of(cls, place: Environment, in_process: bool) -> "Parcel":
-        from alcs_db.environments import makers
+        from alcs_db.environments.gymnasium import makers
 
         if place.log:
             return cls(place.spec, replace(place, reader=None))
@@ -103,7 +103,7 @@ class Parcel:
             place: Environment = cloudpickle.loads(self.whole) if isinstance(self.whole, bytes) else self.whole
             return place
         if self.maker:
-            from alcs_db.environments import makers
+            from alcs_db.environments.gymnasium import makers
 
             makers.adopt(cloudpickle.loads(self.maker))
         trust.trust_for_now(trust.code_in(self.spec))

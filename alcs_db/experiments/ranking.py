@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from scipy.stats import rankdata
 
-from alcs_db.analysis.statistics import holm, welch
+from alcs_db.analysis.runs.statistics import holm, welch
 from alcs_db.experiments.results import Results, Row, grouped, sample
 from alcs_db.rows import Rows
 from alcs_db.store.records import FINAL

@@ -10,7 +10,7 @@ from pathlib import Path
 import jinja2
 from matplotlib.figure import Figure
 
-from alcs_db.analysis.curves import TITLES, TRIALS
+from alcs_db.analysis.runs.curves import TITLES, TRIALS
 from alcs_db.errors import ConflictError, naming
 from alcs_db.experiments import figures, ranking
 from alcs_db.experiments.published import Agreement

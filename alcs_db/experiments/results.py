@@ -8,8 +8,8 @@ from functools import cached_property
 from itertools import combinations, product
 from typing import Any, Self
 
-from alcs_db.analysis.statistics import Sample, holm, paired, welch
-from alcs_db.environments.shipped import is_maze
+from alcs_db.analysis.runs.statistics import Sample, holm, paired, welch
+from alcs_db.environments.builtin.shipped import is_maze
 from alcs_db.errors import unknown
 from alcs_db.learners.metrics import PLAYED
 from alcs_db.rows import Rows

@@ -9,7 +9,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from alcs_db.analysis.evaluation import steps_of
+from alcs_db.analysis.runs.evaluation import steps_of
 from alcs_db.compaction.compacting import compact_as
 from alcs_db.compaction.registry import MERGE
 from alcs_db.compaction.request import Request

@@ -9,7 +9,7 @@ from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
 
-from alcs_db.analysis.curves import mean_curves
+from alcs_db.analysis.runs.curves import mean_curves
 from alcs_db.experiments.grid import SHIPPED, load_grid
 from alcs_db.experiments.published import percent_off
 from alcs_db.experiments.results import Results, Row, sample

@@ -17,7 +17,7 @@ from alcs_db.errors import InputError
 from alcs_db.learners import defaults, transfer
 from alcs_db.learners.driver import Driver, MatchingRule, UsedRule
 from alcs_db.learners.engine import step as engine
-from alcs_db.learners.engine.entries import prepare
+from alcs_db.learners.engine.compiler.entries import prepare
 from alcs_db.learners.engine.memory import BEGIN, CONTINUE, END, NONE, TRUNCATED
 from alcs_db.learners.learner import Learner
 from alcs_db.learners.playing import Limit, Played, Trials, phase_of, play_model, trial_seed

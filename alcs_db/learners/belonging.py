@@ -5,9 +5,9 @@ import logging
 import numpy as np
 
 from alcs_db.environments.bins import interval_symbols
+from alcs_db.environments.builtin.maze import shipped_mazes
+from alcs_db.environments.builtin.shipped import own_environment
 from alcs_db.environments.environment import Environment
-from alcs_db.environments.maze import shipped_mazes
-from alcs_db.environments.shipped import own_environment
 from alcs_db.learners.reading import Reading
 from alcs_db.rules.bits import expand
 from alcs_db.rules.environment_spec import EnvironmentSpec

@@ -5,7 +5,8 @@ from pathlib import Path
 
 from alcs_db.errors import InputError
 from alcs_db.learners.agent import Agent
-from alcs_db.learners.engine import code_cache, entries, stepwise
+from alcs_db.learners.engine import stepwise
+from alcs_db.learners.engine.compiler import code_cache, entries
 from alcs_db.learners.registry import learner_named
 from alcs_db.rules.parameters import LEARNERS
 

@@ -6,8 +6,8 @@ from typing import Any, get_type_hints
 
 from pydantic import BaseModel, create_model
 
+from alcs_db.environments.builtin.shipped import is_own
 from alcs_db.environments.environment import Environment
-from alcs_db.environments.shipped import is_own
 from alcs_db.errors import InputError, unknown
 from alcs_db.rules.parameters import AUTO, LEARNERS, LearnerParameters, Parameters
 from alcs_db.rules.population import Population

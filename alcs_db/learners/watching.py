@@ -7,9 +7,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from alcs_db.environments.builtin.maze import open_cells, state_at
+from alcs_db.environments.builtin.maze_text import EXITS
 from alcs_db.environments.environment import Environment, Observation
-from alcs_db.environments.maze import open_cells, state_at
-from alcs_db.environments.maze_text import EXITS
 from alcs_db.errors import InputError
 from alcs_db.learners.engine.memory import BEGIN, END, NONE, TRUNCATED
 from alcs_db.learners.evaluation import player_of

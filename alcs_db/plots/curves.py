@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from matplotlib.figure import Figure
 
-from alcs_db.analysis.curves import (
+from alcs_db.analysis.runs.curves import (
     AXES,
     MOST_CURVES,
     TITLES,
@@ -15,8 +15,8 @@ from alcs_db.analysis.curves import (
     recorded_curves,
     title_of_curve,
 )
-from alcs_db.analysis.settings import Setting, told_apart
-from alcs_db.environments.shipped import is_maze
+from alcs_db.analysis.runs.settings import Setting, told_apart
+from alcs_db.environments.builtin.shipped import is_maze
 from alcs_db.errors import InputError, abridged, unknown
 from alcs_db.plots.drawing import draw_curves, legend_below, mark_phases, styled
 from alcs_db.rules.text import naturally

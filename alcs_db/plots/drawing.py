@@ -11,7 +11,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import EngFormatter
 
-from alcs_db.analysis.curves import Curve
+from alcs_db.analysis.runs.curves import Curve
 from alcs_db.errors import InputError
 from alcs_db.formats.file_kinds import SIGNATURE
 from alcs_db.formats.outputs import replacing

@@ -5,7 +5,7 @@ from typing import Any
 from matplotlib.figure import Figure
 from matplotlib.ticker import LogLocator, NullFormatter, StrMethodFormatter
 
-from alcs_db.analysis.curves import TITLES
+from alcs_db.analysis.runs.curves import TITLES
 from alcs_db.plots.drawing import colour, legend_below, styled
 from alcs_db.policies.frontier import frontier
 from alcs_db.rules.decision_list import POLICY

@@ -12,9 +12,9 @@ from matplotlib.colors import LinearSegmentedColormap, Normalize, to_rgba
 from matplotlib.figure import Figure
 from matplotlib.patches import Rectangle
 
-from alcs_db.analysis.maze_view import Cell, maze_cells
+from alcs_db.analysis.rules.maze_view import Cell, maze_cells
+from alcs_db.environments.builtin.maze import DIRECTIONS
 from alcs_db.environments.environment import Environment
-from alcs_db.environments.maze import DIRECTIONS
 from alcs_db.plots.drawing import colour
 from alcs_db.rules.population import Population
 

@@ -5,12 +5,12 @@ from typing import Any
 
 from matplotlib.figure import Figure
 
-from alcs_db.analysis.perceptions import perception_text
-from alcs_db.analysis.policy import greedy_choices
-from alcs_db.analysis.words import Words
+from alcs_db.analysis.rules.choices import greedy_choices
+from alcs_db.analysis.words.perceptions import perception_text
+from alcs_db.analysis.words.rules import Words
+from alcs_db.environments.builtin.shipped import is_own
 from alcs_db.environments.catalogue import environment_of
 from alcs_db.environments.environment import Environment
-from alcs_db.environments.shipped import is_own
 from alcs_db.environments.translation import translated
 from alcs_db.errors import InputError
 from alcs_db.plots.drawing import colour, legend_below, styled

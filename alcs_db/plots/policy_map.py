@@ -9,7 +9,7 @@ from matplotlib.colors import to_rgba
 from matplotlib.figure import Figure
 from matplotlib.patches import Patch, Rectangle
 
-from alcs_db.analysis.list_words import ListWords
+from alcs_db.analysis.words.decision_lists import ListWords
 from alcs_db.plots.drawing import colour, columns_for
 from alcs_db.rules.decision_list import DecisionList, ListRule, in_symbol_order
 from alcs_db.rules.population import Population

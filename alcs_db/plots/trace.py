@@ -15,9 +15,9 @@ from matplotlib.lines import Line2D
 from matplotlib.patches import FancyArrowPatch
 from PIL import Image
 
-from alcs_db.analysis.tracing import LESS_LIKELY, UNEXPECTED, Trace
-from alcs_db.environments.maze import DIRECTIONS
-from alcs_db.environments.maze_text import EXITS, WALLS
+from alcs_db.analysis.rules.tracing import LESS_LIKELY, UNEXPECTED, Trace
+from alcs_db.environments.builtin.maze import DIRECTIONS
+from alcs_db.environments.builtin.maze_text import EXITS, WALLS
 from alcs_db.errors import InputError, abridged
 from alcs_db.formats.outputs import replacing
 from alcs_db.plots.drawing import colour, save_figure, styled

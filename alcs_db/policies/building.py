@@ -6,8 +6,8 @@ from typing import Any
 
 import pyarrow as pa
 
-from alcs_db.analysis.evaluation import environment_of_run, steps_of
-from alcs_db.analysis.expectation import NO_ESTIMATE, expectation
+from alcs_db.analysis.runs.evaluation import environment_of_run, steps_of
+from alcs_db.analysis.runs.expectation import NO_ESTIMATE, expectation
 from alcs_db.environments.environment import Environment
 from alcs_db.errors import ConflictError, InputError, naming
 from alcs_db.learners.budget import Budget, unasked_budget

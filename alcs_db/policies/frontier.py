@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import Any
 
-from alcs_db.analysis.evaluation import environment_of_run
+from alcs_db.analysis.runs.evaluation import environment_of_run
 from alcs_db.compaction.method import Batch
 from alcs_db.compaction.request import Request
 from alcs_db.errors import InputError, naming

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from alcs_db.analysis.forecasts import Forecast, Forecaster
+from alcs_db.analysis.rules.forecasts import Forecast, Forecaster
 from alcs_db.inference.record import Floats, Numbers, Record
 from alcs_db.policies.model import FORESEEN, Flags, LearnedModel, Outcomes
 from alcs_db.rules.decision_list import Act

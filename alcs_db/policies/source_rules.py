@@ -6,7 +6,7 @@ from functools import lru_cache
 
 import numpy as np
 
-from alcs_db.analysis.words import Words
+from alcs_db.analysis.words.rules import Words
 from alcs_db.learners.reading import Reading, greedy_scores
 from alcs_db.policies.conditions import bits_of, members
 from alcs_db.rules.decision_list import Act, DecisionList, ListRule

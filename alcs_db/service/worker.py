@@ -10,7 +10,7 @@ from typing import Any
 
 from alcs_db.errors import AlcsError, described
 from alcs_db.experiments.workers import serve_parent_only
-from alcs_db.learners.engine.entries import while_compiling
+from alcs_db.learners.engine.compiler.entries import while_compiling
 from alcs_db.plugins.trust import trust_nothing
 from alcs_db.service.settings import Settings
 from alcs_db.store.local import LocalStore

@@ -12,7 +12,7 @@ import pyarrow as pa
 
 from alcs_db.environments.environment import Environment
 from alcs_db.errors import InputError, described
-from alcs_db.learners.engine.entries import clock
+from alcs_db.learners.engine.compiler.entries import clock
 from alcs_db.learners.learner import Learner
 from alcs_db.learners.playing import Played
 from alcs_db.learners.registry import Recipe

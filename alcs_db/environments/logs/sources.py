@@ -8,6 +8,8 @@ from typing import Any
 
 import pyarrow as pa
 
+from alcs_db.environments.builtin.maze_text import could_be_maze
+from alcs_db.environments.builtin.shipped import shipped
 from alcs_db.environments.logs.files import minari
 from alcs_db.environments.logs.files.arrays import read_npz
 from alcs_db.environments.logs.files.delimited import head_of, header_in, read_delimited
@@ -15,8 +17,6 @@ from alcs_db.environments.logs.files.frames import is_frame, read_frame
 from alcs_db.environments.logs.files.json_lines import read_json
 from alcs_db.environments.logs.sizes import check_size
 from alcs_db.environments.logs.table import LogTable, stacked
-from alcs_db.environments.maze_text import could_be_maze
-from alcs_db.environments.shipped import shipped
 from alcs_db.errors import InputError, naming
 from alcs_db.formats.disk import NOT_UTF8
 from alcs_db.rules.environment_spec import LogReading

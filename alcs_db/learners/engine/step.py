@@ -8,7 +8,7 @@ from alcs_db.learners.engine.acs.effects import anticipated, sign, summarise
 from alcs_db.learners.engine.acs.ga import apply_ga
 from alcs_db.learners.engine.acs.reinforcement import apply_reinforcement, bootstraps
 from alcs_db.learners.engine.bitset import assign, remove
-from alcs_db.learners.engine.entries import entry
+from alcs_db.learners.engine.compiler.entries import entry
 from alcs_db.learners.engine.matching import (
     allowed_part,
     form_action_set,

@@ -4,11 +4,11 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from alcs_db.analysis.evaluation import environment_of_run
-from alcs_db.analysis.expectation import expectation_in_words
-from alcs_db.analysis.list_words import ListWords
-from alcs_db.analysis.listing import list_rules
-from alcs_db.analysis.policy_record import record_of
+from alcs_db.analysis.rules.listing import list_rules
+from alcs_db.analysis.runs.evaluation import environment_of_run
+from alcs_db.analysis.runs.expectation import expectation_in_words
+from alcs_db.analysis.runs.policy_record import record_of
+from alcs_db.analysis.words.decision_lists import ListWords
 from alcs_db.environments.environment import Environment
 from alcs_db.errors import InputError, naming
 from alcs_db.formats.files import POPULATION_ENDINGS, population_text, write_population

@@ -7,16 +7,16 @@ from typing import Any
 
 import numpy as np
 
-from alcs_db.analysis.words import Words
+from alcs_db.analysis.words.rules import Words
+from alcs_db.environments.builtin.shipped import is_own
 from alcs_db.environments.environment import Environment
+from alcs_db.environments.gymnasium.lookups import lookups_in
+from alcs_db.environments.gymnasium.phenotype_actions import PhenotypeActions
+from alcs_db.environments.gymnasium.simulator import GymnasiumSimulator
+from alcs_db.environments.gymnasium.wrappers import CombinedActions
 from alcs_db.environments.log import are_words
-from alcs_db.environments.lookups import lookups_in
-from alcs_db.environments.phenotype_actions import PhenotypeActions
 from alcs_db.environments.readers import ValueReader, fields_of, value_readers
-from alcs_db.environments.shipped import is_own
-from alcs_db.environments.simulator import GymnasiumSimulator
 from alcs_db.environments.values import read_whole
-from alcs_db.environments.wrappers import CombinedActions
 from alcs_db.errors import InputError, abridged
 from alcs_db.rules.environment_spec import EnvironmentSpec
 from alcs_db.rules.population import Population

@@ -5,7 +5,7 @@ import keyword
 import math
 from collections.abc import Iterator, Sequence
 
-from alcs_db.analysis.list_words import ListWords
+from alcs_db.analysis.words.decision_lists import ListWords
 from alcs_db.environments.bins import number_text
 from alcs_db.environments.readers import ValueReader
 from alcs_db.policies.exports.comparisons import Among, Interval, comparisons_of, variable_names

@@ -3,8 +3,8 @@
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from alcs_db.analysis.forecasts import record_of
-from alcs_db.analysis.words import Words
+from alcs_db.analysis.rules.forecasts import record_of
+from alcs_db.analysis.words.rules import Words
 from alcs_db.environments.readers import ValueReader
 from alcs_db.environments.symbols import value_text
 from alcs_db.formats.json_form import rule_documents

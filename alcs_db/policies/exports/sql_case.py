@@ -7,8 +7,8 @@ such a query once for all rows that are alike, and each row must make its own dr
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from alcs_db.analysis.list_words import ListWords
-from alcs_db.environments.spaces import MASK
+from alcs_db.analysis.words.decision_lists import ListWords
+from alcs_db.environments.gymnasium.spaces import MASK
 from alcs_db.errors import InputError
 from alcs_db.formats.outputs import EXPORTED
 from alcs_db.policies.exports.comparisons import comparisons_of

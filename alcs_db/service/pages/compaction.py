@@ -7,7 +7,7 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from alcs_db.analysis.evaluation import evaluate
+from alcs_db.analysis.runs.evaluation import evaluate
 from alcs_db.compaction.knowledge import knowledge_change, stored_compaction
 from alcs_db.compaction.method import shown_settings
 from alcs_db.compaction.registry import shipped_method

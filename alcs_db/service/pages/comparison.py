@@ -1,6 +1,6 @@
 """Two populations side by side."""
 
-from alcs_db.analysis.comparison import compare
+from alcs_db.analysis.rules.comparison import compare
 from alcs_db.errors import InputError
 from alcs_db.rows import Rows
 from alcs_db.rules.text_parsing import parse_perception

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from alcs_db.analysis.curves import (
+from alcs_db.analysis.runs.curves import (
     AXES,
     MOST_CURVES,
     MOST_POINTS,
@@ -15,7 +15,7 @@ from alcs_db.analysis.curves import (
     recorded_curves,
     title_of_curve,
 )
-from alcs_db.analysis.settings import told_apart
+from alcs_db.analysis.runs.settings import told_apart
 from alcs_db.errors import InputError, unknown
 from alcs_db.rules.text import naturally
 from alcs_db.service.pages.paging import Reply

@@ -4,9 +4,9 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
-from alcs_db.analysis.evaluation import steps_of, with_held_out
-from alcs_db.analysis.expectation import NO_ESTIMATE, expectation
-from alcs_db.analysis.policy_record import how_it_was_chosen, record_of
+from alcs_db.analysis.runs.evaluation import steps_of, with_held_out
+from alcs_db.analysis.runs.expectation import NO_ESTIMATE, expectation
+from alcs_db.analysis.runs.policy_record import how_it_was_chosen, record_of
 from alcs_db.errors import ConflictError, InputError
 from alcs_db.formats.disk import as_text
 from alcs_db.formats.files import population_text

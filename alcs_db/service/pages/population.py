@@ -5,10 +5,10 @@ from dataclasses import asdict
 import numpy as np
 import pyarrow as pa
 
-from alcs_db.analysis.maze_view import maze_cells
-from alcs_db.analysis.perceptions import read_perceptions
-from alcs_db.analysis.prediction import matching_rules
-from alcs_db.environments.maze_text import SYMBOLS
+from alcs_db.analysis.rules.maze_view import maze_cells
+from alcs_db.analysis.rules.prediction import matching_rules
+from alcs_db.analysis.words.perceptions import read_perceptions
+from alcs_db.environments.builtin.maze_text import SYMBOLS
 from alcs_db.formats.row_files import plain_records
 from alcs_db.learners.metrics import earns_less_than_chance
 from alcs_db.learners.reading import fitness_of

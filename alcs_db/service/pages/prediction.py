@@ -7,9 +7,9 @@ from itertools import groupby
 
 import numpy as np
 
-from alcs_db.analysis.maze_view import seen_from_cells
-from alcs_db.analysis.perceptions import read_perceptions
-from alcs_db.analysis.prediction import prediction_at
+from alcs_db.analysis.rules.maze_view import seen_from_cells
+from alcs_db.analysis.rules.prediction import prediction_at
+from alcs_db.analysis.words.perceptions import read_perceptions
 from alcs_db.rules.transitions import Perception
 from alcs_db.service.pages.paging import Reply, whole
 from alcs_db.service.pages.subject import Subject

@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 from typing import Any
 
-from alcs_db.analysis.explanation import reason_sentence, why
-from alcs_db.analysis.history import history, rules_of_descent
-from alcs_db.analysis.maze_view import seen_from_cells
-from alcs_db.analysis.policy import greedy_choices
+from alcs_db.analysis.rules.choices import greedy_choices
+from alcs_db.analysis.rules.explanation import reason_sentence, why
+from alcs_db.analysis.rules.history import history, rules_of_descent
+from alcs_db.analysis.rules.maze_view import seen_from_cells
 from alcs_db.errors import NotFoundError
 from alcs_db.formats.row_files import plain_records
 from alcs_db.learners.reading import Reading

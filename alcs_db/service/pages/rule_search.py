@@ -7,7 +7,7 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from alcs_db.analysis.words import Words
+from alcs_db.analysis.words.rules import Words
 from alcs_db.rows import Rows
 from alcs_db.rules.decision_list import DecisionList
 from alcs_db.rules.population import Population

@@ -11,7 +11,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Generic, TypeVar
 
-from alcs_db.analysis.words import Words
+from alcs_db.analysis.words.rules import Words
 from alcs_db.rules.bits import Layout
 from alcs_db.rules.decision_list import interval_of
 from alcs_db.rules.population import Population

@@ -1,6 +1,6 @@
 """A trial, to play step by step."""
 
-from alcs_db.analysis.tracing import trace
+from alcs_db.analysis.rules.tracing import trace
 from alcs_db.errors import InputError
 from alcs_db.service.pages.paging import Reply
 from alcs_db.service.pages.subject import Subject

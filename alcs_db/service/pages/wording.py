@@ -4,8 +4,8 @@ from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property
 from typing import Any
 
-from alcs_db.analysis.list_words import ListWords
-from alcs_db.analysis.perceptions import perception_text
+from alcs_db.analysis.words.decision_lists import ListWords
+from alcs_db.analysis.words.perceptions import perception_text
 from alcs_db.formats.json_form import rule_documents
 from alcs_db.rules.decision_list import DecisionList
 from alcs_db.rules.population import Population

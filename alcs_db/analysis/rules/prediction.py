@@ -1,0 +1,80 @@
+"""What a population expects at one perception, and what it would do."""
+
+from dataclasses import dataclass
+from itertools import groupby
+from typing import Any
+
+from alcs_db.analysis.rules.choices import Choice, greedy_choices
+from alcs_db.analysis.rules.forecasts import Forecaster, record_of
+from alcs_db.analysis.rules.listing import list_rules
+from alcs_db.analysis.words.perceptions import Typed, perception_text, read_perceptions
+from alcs_db.analysis.words.rules import Words
+from alcs_db.environments.catalogue import environment_of
+from alcs_db.learners.reading import Reading
+from alcs_db.rows import Rows
+from alcs_db.rules.decision_list import DecisionList
+from alcs_db.rules.population import Population
+from alcs_db.rules.transitions import Perception
+
+_COLUMNS = ("action", "name", "greedy", "probability", "next", "rule", "quality", "change", "steps")
+_NEGLIGIBLE = 0.005  # A chance below this rounds to 0%, so it gets no row where nothing explains it.
+
+
+@dataclass(frozen=True, repr=False)
+class Prediction:
+    perception: Perception
+    choice: Choice
+    outcomes: Rows  # of each action, the greedy one first; for rules without effects, each action's probability
+    rules: Rows  # those that match, in the order that they are preferred
+    masked: bool = False  # in play, an action mask can rule the choice out
+
+    @property
+    def summary(self) -> str:
+        why = "no matching rule can be chosen" if self.choice.rule is None else f"rule {self.choice.rule}"
+        why += ", if the mask allows it" * self.masked
+        return f"At {perception_text(self.perception)} the greedy choice is {self.choice.text} ({why})."
+
+    def __repr__(self) -> str:
+        return f"{self.summary}\n{self.outcomes!r}"
+
+
+def _outcomes(population: Population, perception: Perception, choice: Choice) -> Rows:
+    words = Words(population)
+    if population.paired or population.is_policy:
+        chances = [(action, words.action(action), chance, choice.rule) for action, chance in choice.chances.items()]
+        return Rows.of_tuples(chances, ("action", "name", "probability", "rule"))
+    rows: list[tuple[Any, ...]] = []
+    forecaster = Forecaster(population, [perception], record_of(population, [perception]))
+    for action, forecasts in groupby(forecaster.at(perception), lambda one: one.action):
+        doing = (action, words.action(action), action in choice.chances)
+        for one in forecasts:
+            change = words.change(perception, one.perception)
+            if not one.probability:
+                change += " (the rule does not expect this)"
+            steps = one.steps if one.tries else None
+            rows.append((*doing, one.chance, perception_text(one.perception), one.rule, one.quality, change, steps))
+        if one.unexplained >= _NEGLIGIBLE:
+            rows.append((*doing, one.unexplained, None, one.rule, one.quality, "unexplained by this rule", None))
+    return Rows.of_tuples(sorted(rows, key=lambda row: row[0] not in choice.chances), _COLUMNS)
+
+
+def matching_rules(population: Population, seen: Perception) -> list[int]:
+    if population.is_policy:
+        return [rule.rule_no for rule in DecisionList.of(population).matching(seen)]
+    return list(population.column("rule_no")[Reading(population, [seen], population.action_span).matches[1]].tolist())
+
+
+def prediction_at(population: Population, seen: Perception) -> Prediction:
+    [choice], relevant = greedy_choices(population, [seen]), population.keep(matching_rules(population, seen))
+    return Prediction(seen, choice, _outcomes(population, seen, choice), list_rules(relevant), population.masked)
+
+
+def predict(population: Population, perception: Typed) -> Prediction:
+    """The greedy choice at a perception, each action's outcomes, and the matching rules.
+
+    Args:
+        population: The rules. If they come from `store.population`, the chances follow their run's record.
+        perception: Its symbols, or values that the run's bins cut, in order or by name; a raw observation, or a
+            log's row; or a maze's "ROW,COLUMN".
+    """
+    return prediction_at(population, read_perceptions(perception, population, environment_of(population))[0])

@@ -1,0 +1,1 @@
+"""Questions about runs: their metrics, curves and settings, alone and in groups."""

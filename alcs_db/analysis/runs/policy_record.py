@@ -1,0 +1,49 @@
+"""What a policy's record says of how it was chosen, and of what it lacks."""
+
+from pydantic import BaseModel, ValidationError
+
+from alcs_db.analysis.words.rules import Words, listing
+from alcs_db.rules.decision_list import POLICY
+from alcs_db.rules.population import Population
+
+_BASES = {"steps": "the steps that training met", "play": "steps that were played for it"}
+
+
+class PolicyRecord(BaseModel):
+    model: str | None = None
+    teacher: str | None = None
+    chosen_by: str | None = None
+    play_trials: int = 0
+    ignored: list[int] = []  # attributes
+    lacks: str | None = None
+    used_held_out: bool = False
+    no_estimate: str | None = None
+
+
+def record_of(policy: Population) -> PolicyRecord:
+    """An imported policy can have anything in the record's place, and then nothing is known of it."""
+    try:
+        return PolicyRecord.model_validate(policy.parameters.get(POLICY))
+    except ValidationError:
+        return PolicyRecord()
+
+
+def _method(record: PolicyRecord) -> str:
+    trials = f"{record.play_trials:,} trials of play"
+    if record.chosen_by == "imitation":
+        return f"It follows {record.teacher}."
+    if record.chosen_by == "play":
+        cause = "Play did not bear out the plan" if record.model != "rules" else "No rewards are on record"
+        return f"{cause}, so {trials} chose it."
+    if record.chosen_by == "model":
+        basis = _BASES.get(str(record.model), "the rules' predictions")
+        return f"It was planned over {basis}" + (f", and checked in {trials}." if record.play_trials else ".")
+    return "How it was chosen is not on record."
+
+
+def how_it_was_chosen(policy: Population) -> str:
+    record = record_of(policy)
+    ignored = [name for attribute, name in enumerate(Words(policy).attribute_names) if attribute in record.ignored]
+    if not ignored:
+        return _method(record)
+    return f"{_method(record)} It leaves out what nothing shows to matter: {listing(ignored)}."

@@ -1,0 +1,1 @@
+"""Rules and perceptions in the words that people read and type."""

@@ -1,0 +1,1 @@
+"""The environments that ship with alcs-db, and mazes from files."""

@@ -1,0 +1,111 @@
+"""The environments that run no code but ours: the shipped ones, and users' mazes."""
+
+import logging
+import os
+from collections import Counter
+from collections.abc import Callable, Mapping
+from copy import copy
+from dataclasses import replace
+from functools import cache, lru_cache, partial
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from alcs_db.environments.builtin import chains
+from alcs_db.environments.builtin.corridor import short_corridor
+from alcs_db.environments.builtin.maze import MAX_STEPS, maze, shipped_mazes
+from alcs_db.environments.builtin.maze_text import parse_grid, wraps
+from alcs_db.environments.builtin.multiplexer import ADDRESS_BITS, REAL_ADDRESS_BITS, multiplexer, real_multiplexer
+from alcs_db.environments.environment import Environment
+from alcs_db.errors import InputError, naming
+from alcs_db.formats.disk import as_text, read_bytes
+from alcs_db.plugins.loading import names_code
+from alcs_db.rows import Rows
+from alcs_db.rules.environment_spec import EnvironmentSpec
+
+logger = logging.getLogger(__name__)
+
+GYMNASIUM_NAMESPACE = "alcs"
+
+
+class Shipped(NamedTuple):
+    make: Callable[[EnvironmentSpec], Environment]
+    limit: int | None = None  # of a trial's steps, unless every trial ends by itself
+
+
+@cache
+def shipped() -> dict[str, Shipped]:
+    return {
+        **dict.fromkeys(shipped_mazes(), Shipped(maze, MAX_STEPS)),
+        **dict.fromkeys(ADDRESS_BITS, Shipped(multiplexer)),
+        **dict.fromkeys(REAL_ADDRESS_BITS, Shipped(real_multiplexer)),
+        "ShortCorridor": Shipped(short_corridor, MAX_STEPS),
+        **{f"Corridor{n}": Shipped(partial(chains.corridor, n), chains.CORRIDOR_LIMIT) for n in (20, 40, 100)},
+        **{f"Grid{n}": Shipped(partial(chains.grid, n), chains.GRID_LIMIT) for n in (5, 10, 20, 40, 100)},
+        **{f"FiniteStateWorld{n}": Shipped(partial(chains.finite_state_world, n)) for n in (5, 10, 20, 40)},
+    }
+
+
+def pyalcs_counterpart(identifier: str) -> str | None:
+    """The shipped environment for an id of pyalcs's, such as fsw-10-v0."""
+    name = identifier.lower().removesuffix("-v0").removesuffix("bit").removeprefix("boolean").replace("-", "")
+    name = "maze7-pyalcs" if name == "maze7" else name.replace("fsw", "finitestateworld")
+    return next((known for known in shipped() if known.lower() == name), None)
+
+
+_maze_names = cache(shipped_mazes)
+
+
+def is_own(spec: EnvironmentSpec) -> bool:
+    """Whether making it runs no code but ours."""
+    return not (spec.live or spec.log) and (spec.grid is not None or spec.id in shipped())
+
+
+def is_maze(spec: EnvironmentSpec) -> bool:
+    return is_own(spec) and (spec.grid is not None or spec.id in _maze_names())
+
+
+@lru_cache(maxsize=64)
+def _built(spec_json: str) -> Environment:
+    spec = EnvironmentSpec.model_validate_json(spec_json)
+    return (maze if spec.grid is not None else shipped()[spec.id].make)(spec)
+
+
+def check_slip(made: Environment) -> None:
+    if made.spec.slip and made.grid is None:
+        raise InputError(f"Only mazes have slip, and {made.spec.id} is not one.")
+
+
+def own_environment(spec: EnvironmentSpec) -> Environment:
+    """Models are shared, but a simulator has state."""
+    built = _built(spec.model_dump_json())
+    check_slip(built)
+    return replace(built, simulator=copy(built.simulator))
+
+
+def identify(name: str, args: Mapping[str, Any] | None = None) -> dict[str, Any]:
+    """The record of a shipped environment, a maze file or a Gymnasium id. A file's `args` are its legend."""
+    bare = name.removeprefix(f"{GYMNASIUM_NAMESPACE}/").removesuffix("-v0") if "/" in name else name
+    for known in shipped():
+        if known.lower() == bare.lower():
+            return {"id": known, "args": args or {}}
+    path = Path(name)
+    if path.suffix.lower() in (".txt", ".csv", ".tsv", ".maze") or (os.path.isfile(path) and not names_code(path.name)):  # noqa: PTH113
+        with naming(path):
+            grid = parse_grid(as_text(read_bytes(path)), args or {})
+        if wraps(grid):
+            logger.warning("%s has an edge without a wall, so the maze wraps round there.", path)
+        return {"id": path.stem, "grid": "\n".join(grid)}
+    return {"id": name, "args": args or {}}
+
+
+def shipped_environments() -> Rows:
+    """The shipped environments. `aliased` counts the perceptions that several states share."""
+    rows = []
+    for name in shipped():
+        made, counts = own_environment(EnvironmentSpec(id=name)), {}
+        if model := made.model:
+            looks = [model.seen[state] for state in set(model.moves["state"].tolist())]
+            aliased = sum(cells > 1 for cells in Counter(looks).values())
+            counts = {"states": len(looks), "perceptions": len(set(looks)), "aliased": aliased}
+        rows.append({"name": name, "attributes": len(made.alphabets), "actions": made.actions, **counts})
+    return Rows.of(rows)

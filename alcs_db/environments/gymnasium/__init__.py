@@ -1,0 +1,1 @@
+"""Gymnasium's environments as ours, and ours as Gymnasium's."""

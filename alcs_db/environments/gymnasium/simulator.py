@@ -1,0 +1,83 @@
+"""A Gymnasium environment as the learners step it."""
+
+import logging
+import weakref
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import gymnasium
+
+from alcs_db.environments.environment import Ending, Observation
+from alcs_db.environments.gymnasium.spaces import MASK
+from alcs_db.environments.masks import Masks
+from alcs_db.environments.reward_weights import weighted
+from alcs_db.errors import InputError, SimulatorError
+
+logger = logging.getLogger(__name__)
+
+Env = gymnasium.Env[Any, Any]
+
+
+def close(env: Env) -> None:
+    try:
+        env.close()
+    except Exception as error:  # nothing depends on it now. Its words are left out, since they may hold a secret.
+        logger.warning("Closing %s raised %s.", type(env.unwrapped).__name__, type(error).__name__)
+
+
+def mask_of(env: Env, observation: Any, info: Mapping[str, Any]) -> Any:
+    """From wherever Gymnasium, PettingZoo or Stable-Baselines3 would have it."""
+    for holder in (info, observation):
+        if isinstance(holder, Mapping) and MASK in holder:
+            return holder[MASK]
+    for holder in (env, getattr(env.unwrapped, "inner", None)):
+        while holder is not None:
+            if hasattr(holder, "action_masks"):
+                return holder.action_masks()
+            holder = getattr(holder, "env", None)
+    raise SimulatorError(f"It gives no mask: no {MASK} in its info or observation, and no method action_masks.")
+
+
+@dataclass
+class GymnasiumSimulator:
+    """Closes an environment that is `ours`, once nothing can step it any more. A user's object stays open."""
+
+    env: Env
+    read: Callable[[Any], Observation]
+    first_action: int = 0
+    ours: bool = False
+    masks: Masks | None = None
+    reward_weights: Sequence[float] | None = None
+    _here: Observation = ()
+
+    def __post_init__(self) -> None:
+        if self.ours:
+            weakref.finalize(self, close, self.env)
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        self.__post_init__()
+
+    def _arrive(self, observation: Any, info: Any, over: bool = False) -> Observation:
+        self._here = self.read(observation)
+        if self.masks and not over:
+            self.masks.note(self._here, mask_of(self.env, observation, info))
+        return self._here
+
+    def reset(self, seed: int) -> Observation:
+        return self._arrive(*self.env.reset(seed=seed))
+
+    def step(self, action: int) -> tuple[Observation, float, Ending]:
+        if self.masks and not self.masks.at(self._here)[action]:
+            raise InputError(
+                f"The learner chose action {action}, which the mask forbids. "
+                "self.environment.allowed(observation) lists those that it may take."
+            )
+        observation, reward, terminated, truncated, info = self.env.step(self.first_action + action)
+        ending = Ending.TERMINATED if terminated else Ending.TRUNCATED if truncated else Ending.NO
+        try:
+            reward = weighted(reward, self.reward_weights)
+        except (TypeError, ValueError):
+            raise SimulatorError(f"The environment gave the reward {reward!r}, which is not a number.") from None
+        return self._arrive(observation, info, terminated), reward, ending
