@@ -16,10 +16,8 @@ from alcs_db.learners import budget
 from alcs_db.plugins import trust
 from benchmarks.service import serving
 
-QUICK = ("cracs", "docs", "engine", "mechanisms", "own_learners", "own_methods", "replay", "store_contract", "windows")
-
 # These fork, and set limits on a process, which Windows cannot.
-collect_ignore = ["test_faults.py", "test_fuzzing.py"] if sys.platform == "win32" else []
+collect_ignore = ["system/test_faults.py", "system/test_fuzzing.py"] if sys.platform == "win32" else []
 
 gc.set_threshold(50_000)  # Numba, Matplotlib and the plain learners make many small objects
 
@@ -28,14 +26,9 @@ def pytest_addoption(parser):
     parser.addoption("--quick", action="store_true", help="Only the core: no servers, browsers, kills or long runs.")
 
 
-def pytest_ignore_collect(collection_path, config):
-    is_other = collection_path.match("test_*.py") and collection_path.stem.removeprefix("test_") not in QUICK
-    return (config.getoption("quick") and is_other) or None
-
-
 def pytest_collection_modifyitems(config, items):
     if config.getoption("quick"):
-        items[:] = [item for item in items if not item.get_closest_marker("slow")]
+        items[:] = [item for item in items if item.get_closest_marker("core") and not item.get_closest_marker("slow")]
 
 
 @pytest.fixture(autouse=True)

@@ -147,3 +147,8 @@ def random_policy(random, alphabets, count, **header):
     conditions = [*([cell(alphabet) for alphabet in alphabets] for _ in range(count)), "#" * len(alphabets)]
     acts = [[0], [1], [2], [2, 0, 1], {0: 0.25, 2: 0.75}]
     return policy([(condition, random.choice(acts)) for condition in conditions], **header)
+
+
+def command_names(group, prefix="alcs"):
+    for name, command in group.commands.items():
+        yield from command_names(command, f"{prefix} {name}") if hasattr(command, "commands") else [f"{prefix} {name}"]

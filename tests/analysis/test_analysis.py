@@ -3,8 +3,8 @@ from pathlib import Path
 from random import Random
 
 import numpy as np
-import plain
 import pytest
+from reference import plain
 from samples import SHAPES, population, random_rules, rule, rules_of
 from scipy import stats
 

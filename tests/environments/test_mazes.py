@@ -5,8 +5,8 @@ from pathlib import Path
 from statistics import mean
 
 import numpy as np
-import plain
 import pytest
+from reference import plain
 from samples import DATA, rules_of
 
 import alcs_db as alcs

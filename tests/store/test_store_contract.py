@@ -19,6 +19,8 @@ from alcs_db.store import remote
 from alcs_db.store.records import Snapshot
 from benchmarks.service import serving
 
+pytestmark = pytest.mark.core
+
 SMALL = population([rule("0#", 0, "1#"), rule("00", 0, "1#")])
 AWKWARD = 'it\'s "a" <b>näme</b>; DROP TABLE run -- %s {x} [red]'
 

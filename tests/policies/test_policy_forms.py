@@ -14,10 +14,10 @@ from random import Random
 import duckdb
 import gymnasium
 import numpy as np
-import plain
 import pytest
 from gymnasium import spaces
 from markdown_it import MarkdownIt
+from reference import plain
 from samples import policy, population, random_policy, rule, rules_of
 
 import alcs_db as alcs

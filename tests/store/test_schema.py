@@ -6,7 +6,6 @@ import sys
 import zipfile
 
 import duckdb
-import plain
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
@@ -14,6 +13,7 @@ import sqlalchemy as sa
 from alembic import command
 from alembic.script import ScriptDirectory
 from make_revision_store import contents, tables_script
+from reference import plain
 from samples import DATA, load_json, rules_of
 
 import alcs_db as alcs

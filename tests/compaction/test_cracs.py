@@ -1,12 +1,14 @@
 from random import Random
 
-import plain
 import pytest
+from reference import plain
 from samples import EXPECTED, SHAPES, load_json, population, random_rules, reference_path, rule, rules_of
 
 import alcs_db as alcs
 from alcs_db.compaction.cracs import cracs
 from alcs_db.errors import ConflictError, InputError
+
+pytestmark = pytest.mark.core
 
 
 @pytest.mark.parametrize("name", EXPECTED)

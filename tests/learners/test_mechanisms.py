@@ -7,7 +7,7 @@ from samples import population, rule, rules_of
 
 import alcs_db as alcs
 
-pytestmark = pytest.mark.engine
+pytestmark = [pytest.mark.core, pytest.mark.engine]
 
 PLACE = alcs.outline("p", dict.fromkeys("ab", "0123"), ["x", "y"])
 QUIET = {"beta": 0.5, "beta_rl": 0, "do_ga": False, "consider_all": False}

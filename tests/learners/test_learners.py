@@ -1,8 +1,8 @@
 import csv
 from statistics import mean
 
-import plain
 import pytest
+from reference import plain
 from samples import ROOT, population, rule, rules_of
 
 import alcs_db as alcs

@@ -4,8 +4,8 @@ from statistics import mean
 
 import gymnasium
 import numpy as np
-import plain
 import pytest
+from reference import plain
 from samples import population, rules_of
 
 import alcs_db as alcs

@@ -1,5 +1,5 @@
-import plain
 import pytest
+from reference import plain
 from samples import EXPECTED, population, reference_path, rule, rules_of
 
 import alcs_db as alcs

@@ -12,9 +12,9 @@ from types import SimpleNamespace
 
 import gymnasium
 import numpy as np
-import plain
 import pytest
 import walks
+from reference import plain
 from samples import ROOT, SHAPES, population, random_rules, rule, rules_of
 from scipy import stats
 

@@ -8,11 +8,13 @@ from pathlib import Path
 import pytest
 import typer
 from alcs_db.cli.main import app
-from samples import ROOT
+from samples import ROOT, command_names
 
 import alcs_db as alcs
 from alcs_db.rules.parameters import Parameters
 from alcs_db.store.schema import metadata
+
+pytestmark = pytest.mark.core
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 BLOCK = re.compile(r"(?:<!-- (not run|file): ([^\n]*) -->\n *)?```(\w+)\n(.*?)```", re.DOTALL)
@@ -40,11 +42,6 @@ def test_the_examples_run(page, cli):
                 if program not in ("pip", "pytest"):
                     result = cli(*arguments)
                     assert (program, result.code) == ("alcs", 0), f"{command}\n{result.err}"
-
-
-def command_names(group, prefix="alcs"):
-    for name, command in group.commands.items():
-        yield from command_names(command, f"{prefix} {name}") if hasattr(command, "commands") else [f"{prefix} {name}"]
 
 
 def test_every_command_parameter_table_and_view_is_documented(store):

@@ -1,4 +1,4 @@
-"""A rule's identity, birth and descent. tests/test_engine.py holds ACS2's to plain Python, step by step."""
+"""A rule's identity, birth and descent. tests/learners/test_engine.py holds ACS2's to plain Python, step by step."""
 
 import gzip
 from dataclasses import replace

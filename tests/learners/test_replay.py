@@ -12,7 +12,7 @@ from alcs_db.analysis.runs.curves import mean_curves
 from alcs_db.errors import InputError
 from alcs_db.rules.parameters import BEACS_SWITCHES
 
-pytestmark = pytest.mark.engine
+pytestmark = [pytest.mark.core, pytest.mark.engine]
 
 TAXI = max(name for name in gymnasium.registry if name.startswith("Taxi-"))
 SMALL = {"replays": 2, "buffer_size": 300, "buffer_min": 50}

@@ -5,8 +5,8 @@ from statistics import mean
 
 import gymnasium
 import numpy as np
-import plain
 import pytest
+from reference import plain
 from samples import rules_of
 
 import alcs_db as alcs

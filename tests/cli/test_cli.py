@@ -12,8 +12,7 @@ import pyarrow.parquet as pq
 import pytest
 import typer
 from alcs_db.cli.main import app
-from samples import ALCS, population, rule, wait_for
-from test_docs import command_names
+from samples import ALCS, command_names, population, rule, wait_for
 
 import alcs_db as alcs
 

@@ -5,12 +5,14 @@ import sys
 from pathlib import Path
 
 import pandas
-import plain
 import pytest
+from reference import plain
 from samples import EXPECTED, population, reference_path, rule, rules_of
 
 import alcs_db as alcs
 from alcs_db.errors import CodeError, ConflictError, InputError
+
+pytestmark = pytest.mark.core
 
 RULES = [rule("0#", 0, "1#", quality=0.95), rule("00", 0, "1#", quality=0.3), rule("1#", 1, "0#", quality=0.6)]
 WEAK = """-- 'weak': it is below {the} threshold.

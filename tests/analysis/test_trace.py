@@ -4,9 +4,9 @@ from itertools import groupby
 from pathlib import Path
 
 import gymnasium
-import plain
 import pytest
 from PIL import Image
+from reference import plain
 from samples import population, rule, rules_of
 
 import alcs_db as alcs

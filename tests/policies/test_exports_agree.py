@@ -19,11 +19,11 @@ import duckdb
 import gymnasium
 import numpy as np
 import pandas
-import plain
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 from gymnasium import spaces
+from reference import plain
 from samples import policy, population, rules_of
 
 import alcs_db as alcs

@@ -16,14 +16,16 @@ from pathlib import Path
 import duckdb
 import gymnasium
 import numpy as np
-import plain
 import pytest
+from reference import plain
 from samples import ALCS, ROOT, interrupt_at, population, rule, rules_of
 
 import alcs_db as alcs
 from alcs_db.errors import CodeError, ConflictError, InputError
 from alcs_db.learners import attributes
 from alcs_db.plugins import trust
+
+pytestmark = pytest.mark.core
 
 [REPLAY] = re.findall(r"file: replay.py -->\n```python\n(.*?)```", (ROOT / "docs/extending.md").read_text(), re.DOTALL)
 NAME = "replay.py:EpisodeReplay"

@@ -20,6 +20,8 @@ from alcs_db.formats import outputs
 from alcs_db.learners.engine.compiler import code_cache
 from alcs_db.plugins import loading
 
+pytestmark = pytest.mark.core
+
 RULES = population([rule("0#", 0, "1#")])
 
 

@@ -10,11 +10,11 @@ from itertools import product
 from random import Random
 
 import numpy as np
-import plain
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from plain_acs2 import PlainACS2
+from reference import plain
+from reference.acs2 import PlainACS2
 from samples import ROOT, population, random_rules, rules_of
 
 import alcs_db as alcs
@@ -27,7 +27,7 @@ from alcs_db.learners.reading import fitness_of
 from alcs_db.rules.parameters import BEACS_SWITCHES
 from alcs_db.rules.rule_tables import HISTORY
 
-pytestmark = pytest.mark.engine
+pytestmark = [pytest.mark.core, pytest.mark.engine]
 
 PARAMETERS = st.fixed_dictionaries(
     {
