@@ -34,7 +34,7 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
-for group in (
+for module in (
     training,
     policies,
     compacting,
@@ -48,7 +48,18 @@ for group in (
     serving,
     upkeep,
 ):
-    app.add_typer(group.app)
+    app.add_typer(module.app)
+
+# The headings of `alcs --help`, each with its commands in order.
+COMMANDS_BY_JOB = {
+    "Train and measure": ("train", "evaluate", "experiment", "envs"),
+    "Make fewer rules": ("compact", "policy", "consensus"),
+    "Read and query": ("runs", "show", "sql", "compare", "plot", "serve"),
+    "Ask why and what if": ("why", "predict", "plan", "trace", "history"),
+    "Import and export": ("import", "set-env", "export", "archive"),
+    "Look after the store": ("tag", "note", "delete", "db"),
+    "Set up": ("trust", "compile"),
+}
 
 
 class _Messages(logging.Handler):
@@ -67,12 +78,21 @@ def _print_version(wanted: bool) -> None:
 @app.callback()
 def _before_any_command(
     store: StoreOption = None,
-    _: Annotated[bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Show it.")] = False,
+    _: Annotated[
+        bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Show the version.")
+    ] = False,
 ) -> None:
     choose_store(store)
 
 
-def _without_python_types(command: Any) -> Any:
+def _group_by_job(root: Any) -> None:
+    jobs = {name: job for job, names in COMMANDS_BY_JOB.items() for name in names}
+    for name, command in root.commands.items():
+        command.rich_help_panel = jobs[name]
+    root.commands = {name: root.commands[name] for name in jobs}
+
+
+def _hide_python_types(command: Any) -> None:
     """Typer would show a flag as <bool> and whatever can be repeated as <list[str]>."""
     for parameter in [*command.params, command.get_help_option(typer.Context(command))]:
         if getattr(parameter, "is_flag", False):
@@ -80,8 +100,7 @@ def _without_python_types(command: Any) -> Any:
         elif parameter and (parameter.multiple or parameter.nargs < 0):
             parameter.display_type = lambda _: "<str>"
     for subcommand in getattr(command, "commands", {}).values():
-        _without_python_types(subcommand)
-    return command
+        _hide_python_types(subcommand)
 
 
 def _expand_files(command: Any) -> None:
@@ -100,7 +119,9 @@ def main(arguments: list[str] | None = None) -> None:
     library.setLevel(logging.INFO)
     try:
         with ending_on_interrupt(), reporting_to(ProgressLines()):
-            command = _without_python_types(typer.main.get_command(app))
+            command = typer.main.get_command(app)
+            _group_by_job(command)
+            _hide_python_types(command)
             if windows.ON_WINDOWS:
                 _expand_files(command)
             command(arguments, prog_name="alcs", windows_expand_args=False)

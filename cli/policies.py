@@ -7,7 +7,7 @@ import typer
 import alcs_db as alcs
 
 from . import options as opt
-from .figures import show_play
+from .figures import show_all_metrics
 from .output import headline, progress_bar, say, show
 
 app = typer.Typer()
@@ -65,6 +65,6 @@ def policy(
         played = (*FROZEN, "random_reward", "random_reward_error") if made["frozen_steps"] is not None else ()
         expected = [name for name in EXPECTED if made.get(name) is not None]
         shown = ("population", "rules", *played, *expected)
-        show_play(alcs.Rows.of([{key: row[key] for key in shown} for row in named]))
+        show_all_metrics(alcs.Rows.of([{key: row[key] for key in shown} for row in named]))
     else:
         show(rows, form)

@@ -9,33 +9,37 @@ from alcs_db.errors import InputError, SimulatorError
 
 from . import options as opt
 from .environment_options import EnvironmentOptions, with_environment_options
-from .figures import show_play
+from .figures import show_all_metrics, show_summary
 from .output import progress_bar, say, show
 from .policies import tell_of
 
 app = typer.Typer()
 
 
-def _show_metrics(rows: "alcs.Rows", form: opt.Format | None, told_of: str | None = None) -> None:
-    """What to expect of a log's policy is said in words too, unless the user has been `told_of` it already."""
+def _remark_on(rows: "alcs.Rows") -> None:
+    """Point out any population that plays worse than random actions."""
+    from alcs_db.learners.metrics import earns_less_than_chance
+
+    for row in filter(earns_less_than_chance, rows):
+        is_policy = row["reliable"] is None
+        remedy = "`alcs trace` shows why." if is_policy else "`alcs trace` shows why, and `alcs policy` may do better."
+        say(f"As stored, {row['population']} earns less than chance here. {remedy}")
+
+
+def _show_evaluation(rows: "alcs.Rows", form: opt.Format | None) -> None:
     from alcs_db.analysis.runs.expectation import NO_ESTIMATE, expectation_in_words
-    from alcs_db.learners.metrics import LEGEND, LOGGED_REWARD, earns_less_than_chance
+    from alcs_db.learners.metrics import LEGEND
 
     if form not in (None, opt.Format.TABLE):
-        return show(rows, form)
-    names = [name for name in rows.arrow.column_names if name != NO_ESTIMATE]
-    if {"accuracy", LOGGED_REWARD} & set(names):  # a log has no play
-        names = [name for name in names if any(value is not None for value in rows[name])]
-    show_play(rows.select(*names))
+        show(rows, form)
+        return
+    show_all_metrics(rows.select(*(name for name in rows.arrow.column_names if name != NO_ESTIMATE)))
     for row in rows:
-        if row["population"] != told_of and (expected := expectation_in_words(row)):
+        if expected := expectation_in_words(row):
             say(f"{row['population']}: {expected}")
     if any(row.get("steps") for row in rows):
         say(f"{LEGEND} random_steps and random_reward are for random actions.")
-    for row in filter(earns_less_than_chance, rows):
-        remedy = "`alcs trace` shows why" + ("." if row["reliable"] is None else ", and `alcs policy` may do better.")
-        say(f"As stored, {row['population']} earns less than chance here. {remedy}")
-    return None
+    _remark_on(rows)
 
 
 def _say_stored(store: "alcs.Store", run: "alcs.Run") -> None:
@@ -92,13 +96,17 @@ def train(
     passes: Annotated[
         int | None, typer.Option(min=1, help="Times to go through it. Default: 1.", rich_help_panel="Log")
     ] = None,
-    form: opt.FormatOption = None,
+    form: Annotated[
+        opt.Format | None,
+        typer.Option("--format", case_sensitive=False, help="Give every metric, in this form. Default: a summary."),
+    ] = None,
     store: opt.StoreOption = None,
     *,
     setting: EnvironmentOptions,
 ) -> None:
     """Train a learner and store its rules. Ctrl-C, or a failure of the environment, stores a checkpoint."""
     from alcs_db.analysis.runs.evaluation import stored_metrics
+    from alcs_db.environments.builtin.shipped import is_maze
     from alcs_db.environments.catalogue import inherited_options
 
     target = opt.store_at(store)
@@ -175,7 +183,12 @@ def train(
             made = alcs.policy(target, run.name, args=args if resume else None)[0]
         references.append(made["population"])
         tell_of(target, made, form)
-    _show_metrics(stored_metrics(target, references), form, told_of=references[-1])
+    metrics = stored_metrics(target, references)
+    if form is None:
+        show_summary(metrics, in_a_maze=run.environment is not None and is_maze(run.environment))
+        _remark_on(metrics)
+    else:
+        _show_evaluation(metrics, form)
 
 
 @app.command()
@@ -194,7 +207,7 @@ def evaluate(
     """Measure populations: knowledge, specificity, EP error and play. The rules are left alone."""
     given = setting.for_measuring(env)
     rows = alcs.evaluate(opt.store_at(store), populations, **given, trials=trials, seed=seed, save=save)
-    _show_metrics(rows, form)
+    _show_evaluation(rows, form)
 
 
 @app.command()
