@@ -13,7 +13,7 @@ from alcs_db.rows import Rows
 from alcs_db.service.settings import Settings
 from alcs_db.store import queries
 from alcs_db.store.liveness import mark_living
-from alcs_db.store.locking import CONFIG, QUIET, Connection, open_when_free
+from alcs_db.store.locking import CONFIG, QUIET, Connection, read_in_new_instance
 
 _BATCH_ROWS = 2048
 _MOST_MEGABYTES = 64  # of one result, which the server then holds in several forms
@@ -31,7 +31,7 @@ _LAST_SETTINGS = (
 @contextmanager
 def locked_connection(path: Path, settings: Settings) -> Iterator[Connection]:
     config = _LOCKED_DOWN | {"memory_limit": f"{settings.max_memory_mb * 3 // 4}MiB"}
-    with open_when_free(path, False, config) as connection, queries.blaming_the_query():
+    with read_in_new_instance(path, config) as connection, queries.blaming_the_query():
         connection.execute(_LAST_SETTINGS)
         mark_living(connection)
         try:

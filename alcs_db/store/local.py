@@ -2,7 +2,7 @@
 
 import tempfile
 from collections.abc import Iterator, Sequence
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 from alcs_db.errors import DeletedError, InputError, NotFoundError, StoreError
@@ -12,7 +12,14 @@ from alcs_db.scratch import is_writable
 from alcs_db.store import editing, queries, revisions, writing
 from alcs_db.store.base import Store, Values, listed
 from alcs_db.store.liveness import mark_living
-from alcs_db.store.locking import Connection, holding, turn
+from alcs_db.store.locking import (
+    Connection,
+    held_between_reads,
+    holding,
+    retire_instance,
+    retire_instance_if_extended,
+    turn,
+)
 from alcs_db.store.reading import read_records
 from alcs_db.store.records import Placement, RunRecord
 
@@ -54,8 +61,12 @@ class LocalStore(Store):
                         return
                 self._upgrade(writing)
 
-    def reading(self) -> AbstractContextManager[object]:
-        return self.connection()
+    @contextmanager
+    def reading(self) -> Iterator[None]:
+        with ExitStack() as block:
+            with self.connection():  # this settles which file is `readable`
+                block.enter_context(held_between_reads(self.readable))
+            yield
 
     def _upgrade(self, writing: bool) -> None:
         from alcs_db.store.upgrading import upgrade, upgrade_copy
@@ -80,11 +91,15 @@ class LocalStore(Store):
 
     def _answer(self, query: str, parameters: Values, allow_cut: bool = False) -> Rows:
         with self.connection() as connection, queries.blaming_the_query():
-            *setup, last = queries.statements(connection, query)
-            for statement in setup:
+            statements = queries.statements(connection, query)
+            for statement in statements[:-1]:
                 connection.execute(statement)
-            result = connection.sql(last, params=parameters)
-            return Rows.of([]) if result is None else Rows(queries.with_distinct_names(result.to_arrow_table()))
+            result = connection.sql(statements[-1], params=parameters)
+            rows = Rows.of([]) if result is None else Rows(queries.with_distinct_names(result.to_arrow_table()))
+            if any(map(queries.may_change_the_instance, statements)):
+                retire_instance(self.readable)
+            retire_instance_if_extended(self.readable)
+            return rows
 
     def read(self, runs: Sequence[str], labels: Sequence[str] | None = None) -> list[RunRecord]:
         with self.connection() as connection:

@@ -7,6 +7,7 @@ from alcs_db.formats.outputs import check_name_is_free
 from alcs_db.scratch import scratch_beside
 from alcs_db.store import revisions
 from alcs_db.store.base import Store, on_store
+from alcs_db.store.instance import identifier, string_literal
 from alcs_db.store.local import as_local
 from alcs_db.store.locking import CONFIG, failure, holding, log_of, turn
 from alcs_db.store.records import now
@@ -49,9 +50,8 @@ def vacuum(store: Store) -> tuple[int, int]:
     before = path.stat().st_size
     with turn(path), scratch_file(path) as scratch, without_log(path) as connection:
         [(name,)] = connection.execute("SELECT current_database()").fetchall()
-        literal, identifier = str(scratch).replace("'", "''"), name.replace('"', '""')
         version = CONFIG["storage_compatibility_version"]
-        connection.execute(f"ATTACH '{literal}' AS \".new\" (READ_WRITE, STORAGE_VERSION '{version}')")
-        connection.execute(f'COPY FROM DATABASE "{identifier}" TO ".new"; CHECKPOINT ".new"; DETACH ".new"')
+        connection.execute(f"ATTACH {string_literal(scratch)} AS \".new\" (READ_WRITE, STORAGE_VERSION '{version}')")
+        connection.execute(f'COPY FROM DATABASE {identifier(name)} TO ".new"; CHECKPOINT ".new"; DETACH ".new"')
         replace_held(scratch, path, connection)
     return before, path.stat().st_size

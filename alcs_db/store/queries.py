@@ -27,6 +27,11 @@ _WRITING = {
     "this PRAGMA": rf"^pragma (?!({_READING_PRAGMAS}) |\w+ = )",
     "this function": r" (enable_logging|enable_profiling|\w+_external_resource\w*) \( ",
 }
+# A SELECT that calls one of these can change DuckDB's instance. The first two run SQL that is given to them as text.
+CHANGING_FUNCTIONS = re.compile(
+    r"\b(query|json_execute_serialized_sql|\w+_(logging|logs|profiling|extension|external_resource\w*))\b",
+    re.IGNORECASE,
+)
 _EXPLAIN = re.compile(r"explain (\( (analy[sz]e|format|verbose) [^)]*\) )?((analy[sz]e|verbose) )*")
 
 
@@ -68,6 +73,11 @@ def only_answers(connection: Connection, statement: duckdb.Statement) -> bool:
     if explained := _explained_query(statement):
         return all(only_answers(connection, inner) for inner in statements(connection, explained))
     return statement.type in _ANSWERING
+
+
+def may_change_the_instance(statement: duckdb.Statement) -> bool:
+    """Whether anything that the statement does could outlast its connection."""
+    return statement.type != _Kind.SELECT or bool(CHANGING_FUNCTIONS.search(statement.query))
 
 
 def _check_only_reads(connection: Connection, statement: duckdb.Statement) -> None:

@@ -17,7 +17,7 @@ from filelock import FileLock
 from alcs_db.errors import StoreUnavailableError
 from alcs_db.scratch import check_writable
 from alcs_db.store import revisions
-from alcs_db.store.locking import Connection, failure, holding, log_of
+from alcs_db.store.locking import Connection, failure, holding, let_go, log_of, retire_instance
 
 _ATTEMPTS = 5
 
@@ -45,14 +45,15 @@ def put_in_place(scratch: Path, target: Path, like: Path) -> None:
     scratch.replace(target)
 
 
-def replace_held(scratch: Path, path: Path, *handles: Connection | IO[bytes]) -> None:
+def replace_held(scratch: Path, path: Path, connection: Connection, *open_files: IO[bytes]) -> None:
     """Replace the store while it is held, so that no write is lost. Windows refuses, and has it let go first."""
     held = path.stat()
     try:
         put_in_place(scratch, path, path)
     except PermissionError:
-        for handle in handles:
-            handle.close()
+        for file in open_files:
+            file.close()
+        let_go(path, connection)
         if path.stat().st_mtime_ns != held.st_mtime_ns or log_of(path).exists():
             raise StoreUnavailableError(f"{path} was written to meanwhile, and is left as it is. Try again.") from None
         try:
@@ -69,6 +70,7 @@ def without_log(path: Path) -> Iterator[Connection]:
     for _ in range(_ATTEMPTS):
         with holding(path, writing=False) as connection:
             if not log_of(path).exists():
+                retire_instance(path)  # no later read may find the replaced file still attached
                 yield connection
                 return
         with holding(path, writing=True) as connection:
@@ -79,6 +81,7 @@ def without_log(path: Path) -> Iterator[Connection]:
 
 def copy_file(path: Path, target: Path) -> None:
     with holding(path, writing=False):
+        retire_instance(path)  # no later read may find the file still attached, since it loses its lock here
         if log_of(path).exists():
             shutil.copyfile(log_of(path), log_of(target))
         shutil.copyfile(path, target)  # last, because closing the file drops this process's lock on it

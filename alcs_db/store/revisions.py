@@ -11,7 +11,7 @@ import duckdb
 
 from alcs_db.errors import StoreError
 from alcs_db.scratch import scratch_beside
-from alcs_db.store.locking import CONFIG, Connection, damaged, failure, log_of
+from alcs_db.store.locking import CONFIG, Connection, damaged, failure, log_of, new_file
 from alcs_db.store.scripts import script
 
 if TYPE_CHECKING:
@@ -114,7 +114,7 @@ def create(path: Path) -> None:
         if log_of(path).exists() and not path.exists():
             raise StoreError(f"{path}.wal belongs to a store that is gone. Move it to that store, or delete it.")
         path.parent.mkdir(parents=True, exist_ok=True)
-        with duckdb.connect(scratch, config=CONFIG) as connection:
+        with new_file(scratch) as connection:
             # What the migrations come to. Importing Alembic would take a quarter of a first command's time.
             connection.execute(f"BEGIN; {script('tables')} {script('views')} COMMIT")
             connection.execute("CHECKPOINT")

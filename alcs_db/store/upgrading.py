@@ -47,7 +47,7 @@ def upgrade(path: Path) -> None:
                 if is_new_backup:
                     shutil.copyfile(backup, scratch)
                 revisions.migrate(scratch)
-                replace_held(scratch, path, old, connection)
+                replace_held(scratch, path, connection, old)
             except Exception:  # the store is as it was, so its backup would only take the room that a next try needs
                 if is_new_backup:
                     backup.unlink()
