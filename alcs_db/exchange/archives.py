@@ -10,7 +10,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from alcs_db.errors import AlcsError, ConflictError, InputError, StoreError, abridged, naming
+from alcs_db.errors import AlcsError, ConflictError, InputError, NotFoundError, StoreError, abridged, naming
 from alcs_db.formats.outputs import ARCHIVE_SUFFIX, replacing
 from alcs_db.shell import quoted
 from alcs_db.store.base import Store, batches, free_name, listed, on_store
@@ -110,10 +110,11 @@ def _writes(records: Sequence[RunRecord]) -> Iterator[Sequence[RunRecord]]:
 
 def restore(store: Store, path: Path, name: str | None = None) -> tuple[list[str], int]:
     """Add an archive's runs; one whose name is taken gets a number. Gives their names, and the populations added."""
-    taken, stored_as = store.names(), []
-    known = (
-        {row["uuid"]: row for row in store.sql("SELECT uuid, name, tags, note, environment FROM run")} if taken else {}
-    )
+    try:
+        known = {row["uuid"]: row for row in store.sql("SELECT uuid, name, tags, note, environment FROM run")}
+    except NotFoundError:  # the store has yet to be created
+        known = {}
+    taken, stored_as = {row["name"] for row in known.values()}, []
     added = 0
     for part in read_bundle(path, unsound=logger.warning):
         _add_annotations(store, [(record.run, known[record.run.uuid]) for record in part if record.run.uuid in known])

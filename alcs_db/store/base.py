@@ -196,6 +196,9 @@ class Store(ABC):
     def stream(self, runs: Sequence[str], labels: Sequence[str] | None = None) -> Iterator[list[RunRecord]]:
         """What `read` gives for `runs` and `labels`, a few at a time, so that memory stays small."""
         names = listed(runs)
+        if len(names) == 1:  # a run is never split, so its size does not matter
+            yield self.read(names, labels)
+            return
         rows = self.sql(
             "SELECT run, sum(rules)::BIGINT AS rules FROM populations "
             "WHERE source IS NULL AND run IN (SELECT unnest(?::VARCHAR[])) GROUP BY run",
@@ -207,10 +210,11 @@ class Store(ABC):
 
     def resolve(self, references: Sequence[str]) -> list[dict[str, Any]]:
         """The row of the `populations` view for each of the `references`, or for each that a group stands for."""
-        split = map(self.split, references)
-        wanted = list(dict.fromkeys((name, label) for runs, label in split for name in self.group(runs)))
-        names = sorted({name for name, _ in wanted})
-        found = {(row["run"], row["label"]): row for row in self.populations_of(names)}
+        with self.reading():
+            split = map(self.split, references)
+            wanted = list(dict.fromkeys((name, label) for runs, label in split for name in self.group(runs)))
+            names = sorted({name for name, _ in wanted})
+            found = {(row["run"], row["label"]): row for row in self.populations_of(names)}
         labels_of: dict[str, list[str]] = defaultdict(list)
         for name, label in found:
             labels_of[name].append(label)

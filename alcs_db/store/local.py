@@ -2,7 +2,7 @@
 
 import tempfile
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 
 from alcs_db.errors import DeletedError, InputError, NotFoundError, StoreError
@@ -61,12 +61,8 @@ class LocalStore(Store):
                         return
                 self._upgrade(writing)
 
-    @contextmanager
-    def reading(self) -> Iterator[None]:
-        with ExitStack() as block:
-            with self.connection():  # this settles which file is `readable`
-                block.enter_context(held_between_reads(self.readable))
-            yield
+    def reading(self) -> AbstractContextManager[object]:
+        return held_between_reads(self.readable)
 
     def _upgrade(self, writing: bool) -> None:
         from alcs_db.store.upgrading import upgrade, upgrade_copy

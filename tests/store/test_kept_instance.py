@@ -76,6 +76,14 @@ def test_calls_share_one_instance_and_leave_the_file_closed(built, first, second
     assert another_process_can_write(first)
 
 
+def test_a_group_is_resolved_and_a_run_is_streamed_with_the_file_attached_once(first, monkeypatch):
+    attached, attach = [], instance.Instance.attach
+    monkeypatch.setattr(instance.Instance, "attach", lambda *arguments: attached.append(attach(*arguments)))
+    assert [row["run"] for row in first.resolve(["*", "a*:fin*"])] == ["a"]
+    assert [record.run.name for part in first.stream(["a"]) for record in part] == ["a"]
+    assert len(attached) == 2
+
+
 @pytest.mark.parametrize("in_one_block", [False, True])
 @pytest.mark.parametrize(
     "query",
