@@ -71,7 +71,9 @@ def _run_faults(store: LocalStore, runs: Mapping[str, int]) -> list[Fault]:
 
 def _compaction_faults(store: LocalStore, compactions: Mapping[str, int]) -> list[Fault]:
     with store.connection() as connection:
-        return connection.execute(script("unlike_verdicts"), {"compactions": list(compactions.values())}).fetchall()
+        return connection.execute(
+            script("check/compacted_rules"), {"compactions": list(compactions.values())}
+        ).fetchall()
 
 
 def _even_if_unreadable(store: LocalStore, find: Finder, ids: Mapping[str, int]) -> list[Fault]:
@@ -100,7 +102,7 @@ def check(store: Store, progress: Callable[[int, int], None] | None = None) -> R
     """
     local = as_local(store)
     with local.connection() as connection:
-        faults: list[Fault] = connection.execute(script("integrity")).fetchall()
+        faults: list[Fault] = connection.execute(script("check/links")).fetchall()
         of_runs = _planned(connection, _run_faults, _RUNS, _RULES_PER_BATCH)
         of_compactions = _planned(connection, _compaction_faults, _COMPACTIONS, _RULES_PER_QUERY)
     work = [one for pair in zip_longest(of_runs, of_compactions) for one in pair if one]

@@ -317,7 +317,7 @@ class Store(ABC):
                 raise unknown("filter", name, known, "Filter by learner, env, experiment, tag or a parameter.")
         filters = {"pattern": pattern, "learner": learner, "environment": environment, "experiment": experiment}
         lists = {"tags": listed(tags), "names": list(wanted), "values": list(wanted.values())}
-        return self.sql(script("find_runs"), filters | lists)
+        return self.sql(script("store/find_runs"), filters | lists)
 
 
 def check_store(store: object) -> None:

@@ -12,7 +12,7 @@ import duckdb
 from alcs_db.errors import StoreError
 from alcs_db.scratch import scratch_beside
 from alcs_db.store.locking import CONFIG, Connection, damaged, failure, log_of, new_file
-from alcs_db.store.scripts import script
+from alcs_db.store.scripts import script, views_script
 
 if TYPE_CHECKING:
     from alembic.config import Config
@@ -94,7 +94,7 @@ def migrate(path: Path) -> None:
             config = alembic_config()
             config.attributes["connection"] = connection
             command.upgrade(config, "head")
-            connection.exec_driver_sql(script("views"))
+            connection.exec_driver_sql(views_script())
         with engine.begin() as connection:
             connection.exec_driver_sql("CHECKPOINT")  # closing would do it too, but hides a full disk
     except sa.exc.DBAPIError as error:
@@ -116,7 +116,7 @@ def create(path: Path) -> None:
         path.parent.mkdir(parents=True, exist_ok=True)
         with new_file(scratch) as connection:
             # What the migrations come to. Importing Alembic would take a quarter of a first command's time.
-            connection.execute(f"BEGIN; {script('tables')} {script('views')} COMMIT")
+            connection.execute(f"BEGIN; {script('tables')} {views_script()} COMMIT")
             connection.execute("CHECKPOINT")
         try:
             # Windows's rename never replaces a file, and there a link cannot be removed once the store is opened.

@@ -212,4 +212,6 @@ class Writer:
         for table, parts in self.rows.items():
             self._insert(table, pa.concat_tables(parts))
         for _, numbers in sorted(self.waves.items()):
-            self.connection.execute(f"INSERT INTO rule BY NAME {script('apply_verdicts')}", {"compactions": numbers})
+            self.connection.execute(
+                f"INSERT INTO rule BY NAME {script('store/apply_verdicts')}", {"compactions": numbers}
+            )
