@@ -47,4 +47,4 @@ CREATE TABLE transition(run_id INTEGER NOT NULL, perception VARCHAR[] NOT NULL, 
 CREATE TABLE verdict(population_id INTEGER NOT NULL, rule_no INTEGER NOT NULL, kept BOOLEAN NOT NULL, reason VARCHAR NOT
     NULL, subsumer INTEGER, reward DOUBLE, immediate_reward DOUBLE, reward_b DOUBLE, numerosity BIGINT);
 
-INSERT INTO alembic_version VALUES ('alcs0010');
+INSERT INTO alembic_version VALUES ('alcs0011');

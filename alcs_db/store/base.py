@@ -20,7 +20,7 @@ from alcs_db.rules.population import Population
 from alcs_db.rules.transitions import Perception, Transitions
 from alcs_db.shell import quoted
 from alcs_db.store.records import FINAL, Placement, Run, RunRecord, split_reference
-from alcs_db.store.scripts import populations_of_runs, script
+from alcs_db.store.scripts import script
 from alcs_db.store.selectors import FILTER, FILTERABLE, GROUP, PATTERN, SHADOWING, filters_in, fitting_labels
 
 if TYPE_CHECKING:  # it would slow the start of every command
@@ -187,7 +187,7 @@ class Store(ABC):
 
     def populations_of(self, runs: str | Sequence[str]) -> Rows:
         """The rows of the `populations` view for these `runs`, oldest first."""
-        return self.sql(populations_of_runs(), {"runs": listed(runs)})
+        return self.sql("FROM populations_of_runs(?) ORDER BY population_id", [listed(runs)])
 
     def compactions_of(self, source: Mapping[str, Any]) -> list[dict[str, Any]]:
         """The rows of the `populations` view that are compactions of the row `source`."""

@@ -12,12 +12,12 @@ import duckdb
 from alcs_db.errors import StoreError
 from alcs_db.scratch import scratch_beside
 from alcs_db.store.locking import CONFIG, Connection, damaged, failure, log_of, new_file
-from alcs_db.store.scripts import script, views_script
+from alcs_db.store.scripts import empty_store_script, views_script
 
 if TYPE_CHECKING:
     from alembic.config import Config
 
-HEAD = "alcs0010"
+HEAD = "alcs0011"
 _PREFIX = "alcs"
 _FILE_HEADER = 3 * 4096
 _TABLES = (
@@ -115,8 +115,7 @@ def create(path: Path) -> None:
             raise StoreError(f"{path}.wal belongs to a store that is gone. Move it to that store, or delete it.")
         path.parent.mkdir(parents=True, exist_ok=True)
         with new_file(scratch) as connection:
-            # What the migrations come to. Importing Alembic would take a quarter of a first command's time.
-            connection.execute(f"BEGIN; {script('tables')} {views_script()} COMMIT")
+            connection.execute(empty_store_script())  # importing Alembic would take a quarter of a first command's time
             connection.execute("CHECKPOINT")
         try:
             # Windows's rename never replaces a file, and there a link cannot be removed once the store is opened.

@@ -6,6 +6,7 @@ from importlib.resources import files
 
 @cache
 def script(name: str) -> str:
+    """The text of sql/NAME.sql."""
     return files("alcs_db.sql").joinpath(f"{name}.sql").read_text(encoding="utf-8")
 
 
@@ -19,14 +20,6 @@ def views_script() -> str:
     return "\n".join(script(f"views/{name.removesuffix('.sql')}") for name in names if name.endswith(".sql"))
 
 
-@cache
-def populations_of_runs() -> str:
-    """The view `populations` over just the rows of $runs. Given a filter, DuckDB would still join all the others."""
-    view = views_script().partition("CREATE OR REPLACE VIEW populations AS")[2].partition(";")[0]
-    return f"""
-        WITH
-            run AS (FROM main.run WHERE name IN $runs::VARCHAR[]),
-            population AS (FROM main.population WHERE run_id IN (SELECT run_id FROM run)),
-            metric AS (FROM main.metric WHERE run_id IN (SELECT run_id FROM run))
-        {view} ORDER BY p.population_id
-    """
+def empty_store_script() -> str:
+    """The statements that make a store's tables, views and macros, just as the migrations would leave them."""
+    return f"BEGIN; {script('tables')} {views_script()} COMMIT"

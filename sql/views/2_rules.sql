@@ -1,6 +1,8 @@
 -- The rules, their parts and their ancestors.
 
--- Each channel's share of votes for 1.
+-- The phenotype of a paired-effector rule, which is each channel's share of votes for 1. Spaces separate the channels.
+-- A channel that starts with b is a binary number, as a share of the largest that it could be. In any other, each
+-- character is a vote: 1 for, 0 against, and ? half of each.
 CREATE OR REPLACE MACRO phenotype(genotype) AS [
     CASE WHEN starts_with(channel, 'b')
         THEN ('0' || channel)::UBIGINT / (2 ** (length(channel) - 1) - 1)
@@ -10,24 +12,28 @@ CREATE OR REPLACE MACRO phenotype(genotype) AS [
     FOR channel IN string_split(genotype, ' ')
 ];
 
+-- The chance of each action under a genotype. Each channel draws one bit of the action's number, the last channel the
+-- lowest. Numbers that are no action are left out, and the chances of the others are scaled to add up to 1.
 CREATE OR REPLACE MACRO action_probabilities(genotype, actions, resolution := 'random') AS [
     [CASE WHEN list_sum(weights) = 0 THEN 1 / len(weights) ELSE weight / list_sum(weights) END FOR weight IN weights]
-    FOR weights IN [[
+    FOR weights IN [[  -- a list of one element, which is how a macro gives a value a name
         list_product(list_transform(
             [
                 CASE WHEN resolution = 'majority' THEN (sign(share - 0.5) + 1) / 2 ELSE share END
                 FOR share IN list_reverse(phenotype(genotype))
             ],
-            lambda share, place: CASE WHEN (code >> (place - 1)) & 1 = 1 THEN share ELSE 1 - share END
+            lambda share, bit_no: CASE WHEN (action_no >> (bit_no - 1)) & 1 = 1 THEN share ELSE 1 - share END
         ))
-        FOR code IN range(actions)
+        FOR action_no IN range(actions)
     ]]
 ][1];
 
--- Low quality should always count against a rule, so it divides a negative reward.
+-- Low quality should always count against a rule, so it divides a negative reward. The floor keeps a
+-- quality of 0 from dividing by zero.
 CREATE OR REPLACE MACRO weighed(quality, reward, divide_negative := true) AS
     CASE WHEN reward < 0 AND divide_negative THEN reward / greatest(quality, 1e-9) ELSE quality * reward END;
 
+-- Each rule, with its parts as text. `fitness` is the value by which the greedy choice ranks it.
 CREATE OR REPLACE VIEW rules AS
 SELECT
     run.name AS run, p.label, r.rule_no,
@@ -52,6 +58,8 @@ SELECT
         WHEN p.learner = 'policy' THEN NULL
         WHEN r.genotype IS NOT NULL THEN r.reward
         WHEN (p.learner = 'beacs' OR like_beacs) AND (p.parameters ->> 'double_rewards') IS DISTINCT FROM 'false'
+        -- BEACS takes the larger of its two rewards. A sequence loses a share of their gap that grows with its length,
+        -- and the millionth makes the shorter of two otherwise equal rules win. By default the longest has 3 actions.
         THEN weighed(
             r.quality,
             greatest(r.reward, r.reward_b) - (abs(r.reward - r.reward_b) + 1e-6) * (len(r.actions) - 1)
@@ -68,6 +76,7 @@ JOIN (
 ) AS p USING (population_id)
 JOIN run USING (run_id)
 LEFT JOIN (
+    -- The populations of other learners, or of none, whose parameters or rules show that they follow BEACS.
     SELECT DISTINCT population_id, true AS like_beacs
     FROM rule JOIN population USING (population_id)
     WHERE coalesce(learner, '') NOT IN ('acs2', 'acs2er', 'aacs2', 'bacs', 'pepacs', 'beacs', 'paired')

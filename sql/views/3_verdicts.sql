@@ -1,5 +1,6 @@
 -- What compactions did to rules.
 
+-- Each rule that a compaction removed, as its source has it, with the reason.
 CREATE OR REPLACE VIEW removals AS
 SELECT
     run.name AS run, p.label, v.rule_no, v.reason, v.subsumer,

@@ -6,24 +6,26 @@ SELECT run.name AS run, m.label, m.trial, m.name, m.value
 FROM metric AS m
 JOIN run USING (run_id);
 
+-- A row for each point of a learning curve, with the usual metrics as columns.
 CREATE OR REPLACE VIEW curves AS
 SELECT
     run, trial,
-    max(value) FILTER (name = 'steps') AS steps,
-    max(value) FILTER (name = 'reward') AS reward,
-    max(value) FILTER (name = 'rules') AS rules,
-    max(value) FILTER (name = 'reliable') AS reliable,
-    max(value) FILTER (name = 'knowledge') AS knowledge,
-    max(value) FILTER (name = 'specificity') AS specificity,
-    max(value) FILTER (name = 'exploit_steps') AS exploit_steps,
-    max(value) FILTER (name = 'exploit_reward') AS exploit_reward,
-    max(value) FILTER (name = 'rho') AS rho,
-    max(value) FILTER (name = 'total_steps') AS total_steps,
-    max(value) FILTER (name = 'updates') AS updates
+    max(CASE WHEN name = 'steps' THEN value END) AS steps,
+    max(CASE WHEN name = 'reward' THEN value END) AS reward,
+    max(CASE WHEN name = 'rules' THEN value END) AS rules,
+    max(CASE WHEN name = 'reliable' THEN value END) AS reliable,
+    max(CASE WHEN name = 'knowledge' THEN value END) AS knowledge,
+    max(CASE WHEN name = 'specificity' THEN value END) AS specificity,
+    max(CASE WHEN name = 'exploit_steps' THEN value END) AS exploit_steps,
+    max(CASE WHEN name = 'exploit_reward' THEN value END) AS exploit_reward,
+    max(CASE WHEN name = 'rho' THEN value END) AS rho,
+    max(CASE WHEN name = 'total_steps' THEN value END) AS total_steps,
+    max(CASE WHEN name = 'updates' THEN value END) AS updates
 FROM metrics
 WHERE label IS NULL
 GROUP BY run, trial;
 
+-- The distinct steps that a run met in training, each with its count.
 CREATE OR REPLACE VIEW transitions AS
 SELECT
     run.name AS run, t.perception, t.action, t.next_perception, t.count, t.reward, t.terminated, t.starts,

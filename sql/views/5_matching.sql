@@ -14,8 +14,9 @@ CREATE OR REPLACE MACRO interval_of(symbol) AS [
     try_cast(split_part(CASE WHEN starts_with(symbol, '>=') THEN 'inf' ELSE replace(symbol, '<', '') END, '..', -1) AS DOUBLE)
 ];
 
--- Whether a symbol passes one cell of a condition.
--- A bin, or a range of them, takes raw values too, and stops short of its end.
+-- Whether a symbol passes one cell of a condition. The cases are: a wildcard or the symbol itself; the bin of all
+-- numbers; another bin; a set, as in {a,b}; and a range, as in {1:4}.
+-- A bin, or a range of bins, takes raw values too, and stops short of its end.
 CREATE OR REPLACE MACRO passes(cell, symbol) AS coalesce(CASE
     WHEN cell IN ('#', symbol) THEN symbol IS NOT NULL
     WHEN cell = 'any' THEN NOT isnan(try_cast(symbol AS DOUBLE))
@@ -38,7 +39,8 @@ CREATE OR REPLACE MACRO matches(condition, perception) AS list_bool_and([
     )
 ]);
 
--- The number of the population 'RUN:LABEL'. A mistake is an error, since no rows would pass for an answer.
+-- The number of the population 'RUN:LABEL'. A wrong name, or a perception of the wrong width, is an error,
+-- since an empty result would look like an answer.
 CREATE OR REPLACE MACRO population_id_of(reference, perception := NULL) AS (
     SELECT CASE
         WHEN count(*) = 0 THEN error('There is no population ' || reference || '.')
@@ -57,7 +59,7 @@ CREATE OR REPLACE MACRO rules_of(reference) AS TABLE
     WITH _wanted AS (SELECT population_id_of(reference))
     FROM rules WHERE population_id = (FROM _wanted);
 
--- Its rules that match a perception: FROM match_set('RUN:LABEL', '01110111')
+-- The rules of a population that match a perception: FROM match_set('RUN:LABEL', '01110111')
 CREATE OR REPLACE MACRO match_set(reference, perception) AS TABLE
     WITH _wanted AS (SELECT population_id_of(reference, perception := perception))
     FROM rules WHERE population_id = (FROM _wanted) AND matches(condition, perception);

@@ -1,7 +1,6 @@
--- The macro that tells which rules are the same rule.
-
--- What makes two rules the same rule, whatever learned them: FROM rule_shapes([population_id, ...])
--- Statistics, marks, counts and probabilities are left out. The hashed bits let joins skip most pairs.
+-- Each rule of some populations with its `shape`: FROM rule_shapes([population_id, ...])
+-- Two rules are the same rule if their shapes are equal, whatever learned them.
+-- Statistics, marks, counts and probabilities are left out.
 -- An outcome is JSON text, because lists of lists are slow to sort and search.
 CREATE OR REPLACE MACRO rule_shapes(ids) AS TABLE
     WITH
@@ -9,8 +8,7 @@ CREATE OR REPLACE MACRO rule_shapes(ids) AS TABLE
         conditions AS (
             SELECT
                 population_id AS parts_id, rule_no,
-                list_sort(list(concat_ws(':', attribute, symbol, up_to))) AS cells,
-                bit_or(1::UBIGINT << hash(attribute, symbol) % 64) AS bits
+                list_sort(list(concat_ws(':', attribute, symbol, up_to))) AS cells
             FROM condition WHERE population_id IN (SELECT parts_id FROM chosen)
             GROUP BY ALL
         ),
@@ -18,15 +16,12 @@ CREATE OR REPLACE MACRO rule_shapes(ids) AS TABLE
             SELECT
                 population_id AS parts_id, rule_no, outcome,
                 to_json(list_sort(list(attribute || ':' || symbol)))::VARCHAR AS cells,
-                count(probability) > 0 AS distribution,
-                bit_or(1::UBIGINT << hash(attribute, symbol) % 64) AS bits
+                count(probability) > 0 AS distribution
             FROM effect WHERE population_id IN (SELECT parts_id FROM chosen)
             GROUP BY ALL
         ),
         effects AS (
-            SELECT
-                parts_id, rule_no, list_sort(list(cells)) AS outcomes,
-                bool_or(distribution) AS distribution, bit_or(bits) AS bits
+            SELECT parts_id, rule_no, list_sort(list(cells)) AS outcomes, bool_or(distribution) AS distribution
             FROM outcomes GROUP BY ALL
         )
     SELECT
@@ -37,9 +32,7 @@ CREATE OR REPLACE MACRO rule_shapes(ids) AS TABLE
         CASE WHEN len(outcome_counts) > coalesce(len(e.outcomes), 0) THEN ['[]'] ELSE [] END
             || coalesce(e.outcomes, []) AS shape_outcomes,
         to_json((shape_condition, shape_actions, shape_outcomes))::VARCHAR AS shape,
-        coalesce(e.distribution, false) AS has_distribution,
-        coalesce(c.bits, 0) AS condition_bits,
-        coalesce(e.bits, 0) AS effect_bits
+        coalesce(e.distribution, false) AS has_distribution
     FROM rule AS r
     JOIN chosen USING (population_id)
     LEFT JOIN conditions AS c USING (parts_id, rule_no)

@@ -94,6 +94,20 @@ def test_macros_refuse_what_would_otherwise_give_no_rows(trained, cli):
     assert counted["rules"] == counted["n"]
 
 
+def test_the_populations_of_some_runs_are_their_rows_of_the_view(trained):
+    expected = trained.sql("FROM populations WHERE run IN ('bacs', 'paired') ORDER BY population_id").to_dicts()
+    assert trained.populations_of(["paired", "bacs", "no such run"]).to_dicts() == expected != []
+    assert not len(trained.populations_of([]))
+
+
+def test_the_views_work_in_a_store_that_a_client_attaches_beside_its_own_tables(trained):
+    with duckdb.connect() as connection:
+        connection.execute(f"CREATE TABLE run (mine INTEGER); ATTACH '{trained.path}' AS theirs (READ_ONLY)")
+        counts = connection.execute("SELECT (SELECT count(*) FROM theirs.rules), sum(rules) FROM theirs.populations")
+        [(rules, expected)] = counts.fetchall()
+    assert rules == expected > 0
+
+
 def test_views_and_macros_work_from_a_plain_client(trained, tmp_path):
     rules, perception = rules_of(trained.population("beacs:cracs")), "11001001"
     with duckdb.connect(shutil.copy(trained.path, tmp_path / "copy.duckdb"), read_only=True) as connection:
@@ -120,7 +134,8 @@ connection = duckdb.connect("alcs.duckdb", read_only=True)
 views = [view for (view,) in connection.sql("SELECT view_name FROM duckdb_views() WHERE NOT internal").fetchall()]
 equal_rules = "(SELECT list_sort(list(rule_no)) FROM rule_shapes([4, 5, 6]) GROUP BY shape)"
 passing = "(SELECT matches('{1:3} {a,b} {<0:0..1}', '2 b ' || x) FROM (VALUES ('0.5'), ('1'), ('<0')) AS t (x))"
-macros = ["match_set('beacs:cracs', '11001001')", "decision('acs2-1:policy', '01110111')", equal_rules, passing]
+macros = ["populations_of_runs(['beacs'])"]
+macros += ["match_set('beacs:cracs', '11001001')", "decision('acs2-1:policy', '01110111')", equal_rules, passing]
 for source in [*sorted(views), *macros]:
     print(source, sorted(map(repr, connection.sql(f"FROM {source}").fetchall())))
 """
