@@ -7,8 +7,8 @@ from pydantic import Field
 
 from alcs_db.checking import Checked
 from alcs_db.errors import InputError
+from alcs_db.learners.engine.compiler.arrays import records
 from alcs_db.learners.engine.memory import CONTINUE, DECISION, TRUNCATED, Memory
-from alcs_db.learners.engine.native import records
 from alcs_db.rules.bits import Layout
 from alcs_db.rules.parameters import Count, Reward
 

@@ -9,8 +9,8 @@ from numpy.typing import NDArray
 
 from alcs_db.environments.experience import Experience
 from alcs_db.environments.quiz import REWARD, Quiz
+from alcs_db.learners.engine.compiler.arrays import records
 from alcs_db.learners.engine.memory import MOVE, Memory
-from alcs_db.learners.engine.native import records
 from alcs_db.learners.playing import Limit, Played, play_model
 from alcs_db.learners.transfer import first_bits_of
 

@@ -9,8 +9,8 @@ from numpy.typing import NDArray
 
 from alcs_db.environments.experience import Experience
 from alcs_db.environments.model import Model
+from alcs_db.learners.engine.compiler.arrays import records
 from alcs_db.learners.engine.memory import ENCODINGS, MOVE, NONE, Memory
-from alcs_db.learners.engine.native import records
 from alcs_db.rules.bits import BitRules, Layout, Vectors, expand, state_symbols, unpack
 from alcs_db.rules.genotypes import BINARY, GENES
 from alcs_db.rules.history import OPERATORS

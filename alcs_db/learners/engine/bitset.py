@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 
+from alcs_db.learners.engine.compiler.kernels import count_ones, inlined, inlined_view, trailing_zeros
 from alcs_db.learners.engine.memory import Memory, Vector
-from alcs_db.learners.engine.native import count_ones, inlined, pasted, trailing_zeros
 
 ONE = np.uint64(1)
 
@@ -87,7 +87,7 @@ def take(a: Vector, b: Vector, where: Vector) -> None:
         a[w] = (a[w] & ~where[w]) | (b[w] & where[w])
 
 
-@pasted
+@inlined_view
 def field_of(m: Memory, word: Any, index: int) -> Vector:
     """The bits of the attribute that holds the lowest bit set in word `index`."""
     field: Vector = m.field[m.attribute_of[lowest_bit(word, index)]]

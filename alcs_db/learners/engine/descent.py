@@ -1,7 +1,7 @@
 """Where each rule comes from. A deleted rule keeps its slot for as long as another descends from it."""
 
+from alcs_db.learners.engine.compiler.kernels import inlined
 from alcs_db.learners.engine.memory import NONE, Memory
-from alcs_db.learners.engine.native import inlined
 from alcs_db.rules.history import OPERATORS
 
 COVERING, EXPECTED_CASE, UNEXPECTED_CASE, GA, MERGER, SEQUENCE, SPECIALISATION = range(len(OPERATORS))

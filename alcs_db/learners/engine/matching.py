@@ -7,13 +7,13 @@ rule demands the symbol. The rules that fail at a perception are then the union 
 import numpy as np
 
 from alcs_db.learners.engine.bitset import ONE, add, assign, lowest_bit, same, within
+from alcs_db.learners.engine.compiler.kernels import inlined, inlined_view, kernel, trailing_zeros
 from alcs_db.learners.engine.memory import ALLOWED_LIST, HINT_BITS, RULES_IN_BLOCK, Memory, Slots, Vector
-from alcs_db.learners.engine.native import inlined, kernel, pasted, trailing_zeros
 from alcs_db.learners.engine.random import GOLDEN
 from alcs_db.learners.engine.slot_lists import append, withdraw
 
 
-@pasted
+@inlined_view
 def match_set(m: Memory, row: int) -> Slots:
     slots: Slots = m.matching[row][: m.match_sizes[row]]
     return slots

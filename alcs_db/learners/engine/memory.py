@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from alcs_db.learners.engine.native import Arrays, record, records
+from alcs_db.learners.engine.compiler.arrays import Arrays, record, records
 from alcs_db.rules.bits import Layout, pack, unpack
 
 Vector = NDArray[np.uint64]
@@ -302,7 +302,7 @@ class Memory(Arrays):
         """Change to another layout, in which each bit has `moved` to a new place."""
         drawn, bits = unpack(self.uncertain)
         attributes = self.attribute_of[bits]
-        for name, old in self.__getstate__().items():
+        for name, old in self.arrays().items():
             if old.dtype == np.uint64 and name not in ("field", "uncertain"):
                 flat = old.reshape(-1, old.shape[-1])
                 used = np.flatnonzero(flat.any(axis=1))

@@ -3,20 +3,20 @@
 from typing import Any
 
 from alcs_db.learners.engine.bitset import assign, clear, take, within
+from alcs_db.learners.engine.compiler.kernels import inlined, inlined_view, kernel
 from alcs_db.learners.engine.descent import let_go, record_birth
 from alcs_db.learners.engine.matching import index_again, join_match_sets, leave_match_sets
 from alcs_db.learners.engine.memory import KIN_LISTS, NONE, Memory, Slots
-from alcs_db.learners.engine.native import inlined, kernel, pasted
 from alcs_db.learners.engine.slot_lists import append, withdraw
 
 
-@pasted
+@inlined_view
 def members(m: Memory) -> Slots:
     """The action set."""
     return m.action_set[: m.state.action_set]
 
 
-@pasted
+@inlined_view
 def kin_of(m: Memory, slot: int) -> Slots:
     """A short list that holds every rule of the population with this rule's actions."""
     row = m.rules[slot].actions % KIN_LISTS

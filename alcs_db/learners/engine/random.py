@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from alcs_db.learners.engine.compiler.kernels import inlined
 from alcs_db.learners.engine.memory import Memory
-from alcs_db.learners.engine.native import inlined
 
 GOLDEN = np.uint64(0x9E3779B97F4A7C15)
 

@@ -2,8 +2,8 @@
 
 from typing import Any
 
+from alcs_db.learners.engine.compiler.kernels import inlined
 from alcs_db.learners.engine.memory import Slots
-from alcs_db.learners.engine.native import inlined
 
 
 @inlined

@@ -9,6 +9,7 @@ from alcs_db.learners.engine.acs.ga import apply_ga
 from alcs_db.learners.engine.acs.reinforcement import apply_reinforcement, bootstraps
 from alcs_db.learners.engine.bitset import assign, remove
 from alcs_db.learners.engine.compiler.entries import entry
+from alcs_db.learners.engine.compiler.kernels import inlined, kernel
 from alcs_db.learners.engine.matching import (
     allowed_part,
     form_action_set,
@@ -18,7 +19,6 @@ from alcs_db.learners.engine.matching import (
     match_set,
 )
 from alcs_db.learners.engine.memory import BEGIN, CONTINUE, END, FULL, NONE, PAUSED, TRUNCATED, Memory
-from alcs_db.learners.engine.native import inlined, kernel
 from alcs_db.learners.engine.paired import step as paired
 from alcs_db.learners.engine.paired.genes import express
 from alcs_db.learners.engine.population import enlist, sweep

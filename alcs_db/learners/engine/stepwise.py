@@ -4,9 +4,9 @@ from alcs_db.learners.engine.acs.action_selection import choose_action
 from alcs_db.learners.engine.acs.reinforcement import fitness
 from alcs_db.learners.engine.bitset import assign
 from alcs_db.learners.engine.compiler.entries import entry
+from alcs_db.learners.engine.compiler.kernels import inlined
 from alcs_db.learners.engine.matching import allowed_part, form_action_set, form_match_set, hold_match_sets
 from alcs_db.learners.engine.memory import FULL, NONE, Memory
-from alcs_db.learners.engine.native import inlined
 from alcs_db.learners.engine.random import uniform
 from alcs_db.learners.engine.step import (
     decide,

@@ -5,9 +5,9 @@ from typing import Any
 import numpy as np
 
 from alcs_db.learners.engine.acs.reinforcement import BARRED, fitness, weighed
+from alcs_db.learners.engine.compiler.kernels import inlined
 from alcs_db.learners.engine.matching import allowed_part, match_set
 from alcs_db.learners.engine.memory import ACTION_DELAY, BOTH_BIASES, NO_BIAS, Memory, Slots
-from alcs_db.learners.engine.native import inlined
 from alcs_db.learners.engine.random import below, uniform
 
 

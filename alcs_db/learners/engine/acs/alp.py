@@ -7,9 +7,9 @@ from alcs_db.learners.engine.acs.effects import anticipated, has_distribution, s
 from alcs_db.learners.engine.acs.subsumption import add_alp_classifier, decrease_quality, increase_quality
 from alcs_db.learners.engine.acs.u_max import limit_specificity
 from alcs_db.learners.engine.bitset import add, empty, same, size, take, take_where, within
+from alcs_db.learners.engine.compiler.kernels import inlined, kernel
 from alcs_db.learners.engine.descent import EXPECTED_CASE, UNEXPECTED_CASE
 from alcs_db.learners.engine.memory import NONE, Memory, Vector
-from alcs_db.learners.engine.native import inlined, kernel
 from alcs_db.learners.engine.population import copy_rule, delete, insert_acting, kin_of, members
 from alcs_db.learners.engine.random import below
 

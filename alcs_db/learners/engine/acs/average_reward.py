@@ -2,9 +2,9 @@
 
 from alcs_db.learners.engine.acs.action_selection import is_greedy
 from alcs_db.learners.engine.acs.reinforcement import bootstraps
+from alcs_db.learners.engine.compiler.kernels import inlined
 from alcs_db.learners.engine.matching import allowed_part, match_set
 from alcs_db.learners.engine.memory import Memory
-from alcs_db.learners.engine.native import inlined
 
 _FINITE = 1e80  # version 2 can diverge, and the rules must still be fit to store when Python notices
 

@@ -2,10 +2,10 @@
 
 from alcs_db.learners.engine.acs.subsumption import add_alp_classifier, decrease_quality
 from alcs_db.learners.engine.bitset import assign, overlay, remove, same, take_where
+from alcs_db.learners.engine.compiler.kernels import inlined, kernel
 from alcs_db.learners.engine.descent import SEQUENCE, add_second_parent
 from alcs_db.learners.engine.matching import match_set
 from alcs_db.learners.engine.memory import NONE, Memory, Vector
-from alcs_db.learners.engine.native import inlined, kernel
 from alcs_db.learners.engine.population import kin_of, members, new_child
 
 

@@ -2,9 +2,9 @@
 
 from alcs_db.learners.engine.acs.effects import specialise
 from alcs_db.learners.engine.acs.subsumption import add_alp_classifier
+from alcs_db.learners.engine.compiler.kernels import inlined, kernel
 from alcs_db.learners.engine.descent import COVERING
 from alcs_db.learners.engine.memory import NONE, Memory
-from alcs_db.learners.engine.native import inlined, kernel
 from alcs_db.learners.engine.population import members, new_rule
 
 

@@ -1,7 +1,7 @@
 """A bound on the action set, for noise that makes children faster than the GA or low quality deletes them."""
 
+from alcs_db.learners.engine.compiler.kernels import kernel
 from alcs_db.learners.engine.memory import NONE, Memory
-from alcs_db.learners.engine.native import kernel
 from alcs_db.learners.engine.population import delete, members
 
 

@@ -3,8 +3,8 @@
 import numpy as np
 
 from alcs_db.learners.engine.bitset import ONE, assign, empty, field_of, meet, same, size, take, within
+from alcs_db.learners.engine.compiler.kernels import inlined, kernel
 from alcs_db.learners.engine.memory import NONE, Memory, Vector
-from alcs_db.learners.engine.native import inlined, kernel
 from alcs_db.learners.engine.random import scramble
 
 

@@ -3,9 +3,9 @@
 from alcs_db.learners.engine.acs.effects import add_outcome, has_outcomes_of, most_counted
 from alcs_db.learners.engine.acs.long_lists import add_list, has_long_list, is_long
 from alcs_db.learners.engine.bitset import assign, empty, overlay, same, take_where
+from alcs_db.learners.engine.compiler.kernels import inlined, kernel
 from alcs_db.learners.engine.descent import MERGER, UNEXPECTED_CASE, add_second_parent
 from alcs_db.learners.engine.memory import Memory
-from alcs_db.learners.engine.native import inlined, kernel
 from alcs_db.learners.engine.population import copy_rule, members
 
 

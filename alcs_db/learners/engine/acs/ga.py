@@ -7,9 +7,9 @@ import numpy as np
 from alcs_db.learners.engine.acs.effects import same_effect, summarise
 from alcs_db.learners.engine.acs.subsumption import equal, find_subsumer
 from alcs_db.learners.engine.bitset import ONE, empty, field_of, meet, size
+from alcs_db.learners.engine.compiler.kernels import inlined, kernel
 from alcs_db.learners.engine.descent import GA, add_second_parent, release
 from alcs_db.learners.engine.memory import NONE, Memory, Vector
-from alcs_db.learners.engine.native import inlined, kernel
 from alcs_db.learners.engine.population import copy_rule, cubed, delete, insert_acting, members
 from alcs_db.learners.engine.random import below, uniform
 

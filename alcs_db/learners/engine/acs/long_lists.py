@@ -8,9 +8,9 @@ an action n outcomes, the rules double at each visit, on their way through the 2
 from alcs_db.learners.engine.acs.effects import add_outcome, summarise
 from alcs_db.learners.engine.acs.subsumption import add_alp_classifier, decrease_quality
 from alcs_db.learners.engine.bitset import assign, empty, same
+from alcs_db.learners.engine.compiler.kernels import inlined, kernel
 from alcs_db.learners.engine.descent import release
 from alcs_db.learners.engine.memory import Memory, Slots, Vector
-from alcs_db.learners.engine.native import inlined, kernel
 from alcs_db.rules.limits import MAX_OUTCOMES
 
 LONGEST_LIST = 128  # outcomes. Every rule's slot has room for the longest list, so this bounds the memory.

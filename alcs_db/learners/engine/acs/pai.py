@@ -3,9 +3,9 @@
 from alcs_db.learners.engine.acs.effects import most_counted
 from alcs_db.learners.engine.acs.epe import belongs_here
 from alcs_db.learners.engine.bitset import assign, overlay, same
+from alcs_db.learners.engine.compiler.kernels import inlined, kernel
 from alcs_db.learners.engine.matching import match_set
 from alcs_db.learners.engine.memory import NONE, Memory, Slots, Vector
-from alcs_db.learners.engine.native import inlined, kernel
 from alcs_db.learners.engine.population import cubed, delete, trusted
 
 

@@ -2,9 +2,9 @@
 
 from alcs_db.learners.engine.acs.subsumption import add_alp_classifier, equal
 from alcs_db.learners.engine.bitset import ONE, add, lowest_bit, meet, overlay, same
+from alcs_db.learners.engine.compiler.kernels import inlined, kernel
 from alcs_db.learners.engine.descent import MERGER, add_second_parent
 from alcs_db.learners.engine.memory import Memory, Vector
-from alcs_db.learners.engine.native import inlined, kernel
 from alcs_db.learners.engine.population import members, new_child
 from alcs_db.learners.engine.random import below
 

@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 
+from alcs_db.learners.engine.compiler.kernels import inlined, kernel
 from alcs_db.learners.engine.memory import Memory, Slots
-from alcs_db.learners.engine.native import inlined, kernel
 from alcs_db.learners.engine.population import members
 from alcs_db.learners.engine.random import uniform
 

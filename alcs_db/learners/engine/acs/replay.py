@@ -1,8 +1,8 @@
 """Experience replay: a first-in, first-out buffer of decisions, and the draws from it."""
 
 from alcs_db.learners.engine.bitset import assign
+from alcs_db.learners.engine.compiler.kernels import inlined, kernel
 from alcs_db.learners.engine.memory import Memory
-from alcs_db.learners.engine.native import inlined, kernel
 from alcs_db.learners.engine.random import below
 
 

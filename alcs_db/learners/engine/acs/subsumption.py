@@ -2,9 +2,9 @@
 
 from alcs_db.learners.engine.acs.effects import includes, same_effect, summarise
 from alcs_db.learners.engine.bitset import ONE, field_of, meet, same
+from alcs_db.learners.engine.compiler.kernels import inlined, kernel
 from alcs_db.learners.engine.descent import release
 from alcs_db.learners.engine.memory import NONE, Memory, Slots
-from alcs_db.learners.engine.native import inlined, kernel
 from alcs_db.learners.engine.population import trusted
 
 

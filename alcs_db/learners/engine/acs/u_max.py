@@ -1,9 +1,9 @@
 """u_max: a bound on the attributes that a child of the expected case specifies."""
 
 from alcs_db.learners.engine.bitset import ONE, add, assign, empty, field_of, remove, size
+from alcs_db.learners.engine.compiler.kernels import count_ones, inlined, kernel
 from alcs_db.learners.engine.matching import widen
 from alcs_db.learners.engine.memory import Memory, Vector
-from alcs_db.learners.engine.native import count_ones, inlined, kernel
 from alcs_db.learners.engine.random import below, uniform
 
 

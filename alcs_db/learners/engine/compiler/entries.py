@@ -15,7 +15,8 @@ from typing import Any, cast
 import numpy as np
 
 from alcs_db.learners.engine.compiler import code_cache
-from alcs_db.learners.engine.native import Arrays, Function, Variant, kernel
+from alcs_db.learners.engine.compiler.arrays import Arrays, Variant
+from alcs_db.learners.engine.compiler.kernels import Function, kernel
 
 logger = logging.getLogger(__name__)
 

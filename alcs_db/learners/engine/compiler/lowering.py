@@ -23,7 +23,8 @@ from numba.core.typing.templates import AbstractTemplate, AttributeTemplate, inf
 from numba.extending import infer_getattr, lower_builtin, lower_getattr_generic, models, register_model, type_callable
 from numba.np.arrayobj import populate_array
 
-from alcs_db.learners.engine.native import BOUNDS_CHECKED, KERNELS, ROW, Arrays, count_ones, trailing_zeros
+from alcs_db.learners.engine.compiler.arrays import BOUNDS_CHECKED, TABLE_COLUMNS, Arrays
+from alcs_db.learners.engine.compiler.kernels import KERNELS, count_ones, trailing_zeros
 
 _SCALARS = {int: types.int64, float: types.float64, bool: types.boolean, np.uint64: types.uint64, None: types.none}
 _called: dict[str, tuple[Callable[..., Any], Any]] = {}  # by symbol: the function, and its signature
@@ -32,7 +33,7 @@ _called: dict[str, tuple[Callable[..., Any], Any]] = {}  # by symbol: the functi
 class MemoryType(types.Type):
     def __init__(self, memory: Arrays) -> None:
         self.members = {}
-        for name, array in memory.__getstate__().items():
+        for name, array in memory.arrays().items():
             element = numba.from_dtype(array.dtype)
             self.members[name] = types.Array(element, array.ndim, "C") if array.ndim else element
         mechanisms, self.one_word = memory.variant
@@ -60,7 +61,7 @@ def _member(context: Any, builder: Any, memory: MemoryType, pointer: Any, name: 
     table = builder.bitcast(pointer, word.as_pointer())
 
     def read(column: int) -> Any:
-        cell = builder.gep(table, [word(list(memory.members).index(name) * ROW + column)])
+        cell = builder.gep(table, [word(list(memory.members).index(name) * TABLE_COLUMNS + column)])
         value = builder.load(cell)
         value.set_metadata("invariant.load", builder.module.add_metadata([]))
         return value

@@ -4,10 +4,10 @@ import numpy as np
 
 from alcs_db.learners.engine.acs.ga import apply_crossover
 from alcs_db.learners.engine.bitset import assign, meet, remove, size, take
+from alcs_db.learners.engine.compiler.kernels import kernel
 from alcs_db.learners.engine.descent import COVERING, GA, SPECIALISATION, release
 from alcs_db.learners.engine.matching import match_set
 from alcs_db.learners.engine.memory import NONE, Memory, Vector
-from alcs_db.learners.engine.native import kernel
 from alcs_db.learners.engine.paired import genes, tournament
 from alcs_db.learners.engine.population import delete, insert, new_rule
 from alcs_db.learners.engine.random import below, uniform

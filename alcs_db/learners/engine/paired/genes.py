@@ -1,7 +1,7 @@
 """Action genes: how they are set, varied and turned into an action. A gene holds its votes for 1."""
 
+from alcs_db.learners.engine.compiler.kernels import inlined, kernel
 from alcs_db.learners.engine.memory import BINARY, PAIRED, SYMBOL, Memory
-from alcs_db.learners.engine.native import inlined, kernel
 from alcs_db.learners.engine.random import below, uniform
 
 

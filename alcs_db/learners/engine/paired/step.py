@@ -5,9 +5,9 @@ the incumbent, and the incumbents act everywhere else, so the two are compared o
 """
 
 from alcs_db.learners.engine.bitset import assign, same
+from alcs_db.learners.engine.compiler.kernels import kernel
 from alcs_db.learners.engine.matching import form_match_set
 from alcs_db.learners.engine.memory import BEGIN, END, NONE, Memory
-from alcs_db.learners.engine.native import kernel
 from alcs_db.learners.engine.paired import ga, tournament
 from alcs_db.learners.engine.paired.genes import resolve
 from alcs_db.learners.engine.random import below, uniform

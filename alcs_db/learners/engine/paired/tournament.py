@@ -10,9 +10,9 @@ from typing import Any
 import numpy as np
 
 from alcs_db.learners.engine.bitset import same
+from alcs_db.learners.engine.compiler.kernels import inlined, kernel
 from alcs_db.learners.engine.matching import match_set
 from alcs_db.learners.engine.memory import NONE, Memory
-from alcs_db.learners.engine.native import inlined, kernel
 from alcs_db.learners.engine.paired import genes
 from alcs_db.learners.engine.random import below, uniform
 
