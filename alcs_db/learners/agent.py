@@ -220,7 +220,7 @@ class Agent(Learner, metaclass=_ByName):
         if first:
             driver.settle()
         driver.memory.state["time"] += 1
-        driver.memory.state["trial"] = self.trials
+        driver.memory.state["trials_before"] = self.trials
         if self._standing.own_learn:
             self._standing.logged = before, action, after
             self._call_learn(before, action, reward, after, phase)
@@ -254,7 +254,7 @@ class Agent(Learner, metaclass=_ByName):
     def _step(self, observation: Observation, reward: float, phase: int) -> int:
         standing, guide = self._standing, self._driver.guide
         if phase == BEGIN:
-            self._driver.memory.state["trial"] = self.trials
+            self._driver.memory.state["trials_before"] = self.trials
             standing.guided = bool(guide and standing.exploring and guide.begin())
         if standing.own_steps:
             action = self._own_step(observation, reward, phase)
@@ -276,7 +276,7 @@ class Agent(Learner, metaclass=_ByName):
 
     def _play_compiled(self, trials: int, limit: Limit) -> Played:
         memory, numbers, wide = self._driver.memory, self._next_trials(trials), self.parameters["wide_seeds"]
-        memory.state["trial"] = self.trials
+        memory.state["trials_before"] = self.trials
         if quiz := self.environment.quiz:
             seeds = (trial_seed(self.seed, number, wide) for number in numbers)
             played = play_quiz(memory, quiz, seeds, limit, self._experience)
@@ -341,7 +341,7 @@ class Agent(Learner, metaclass=_ByName):
         """
         settings, state = self._driver.memory.settings, self._driver.memory.state
         done, random = self.trials, deepcopy(vars(self).get("random"))
-        before = {name: state[name] for name in ("random", "time", "visits")}
+        before = {name: state[name] for name in ("random", "time", "visit_count")}
         settings["beta_rl"] = 0
         try:
             return self.exploit(trials, limit=limit)
@@ -447,7 +447,7 @@ class Agent(Learner, metaclass=_ByName):
         if before != standing.lived:
             driver.settle()
         memory.state["time"] += 1
-        memory.state["trial"], memory.settings["exploring"] = self.trials, True
+        memory.state["trials_before"], memory.settings["exploring"] = self.trials, True
         driver.learn((before, action), reward, after, phase)
         memory.settings["exploring"], standing.lived = standing.exploring, after if phase == CONTINUE else None
         self._note(before, action, reward, after, phase, first)
@@ -459,9 +459,9 @@ class Agent(Learner, metaclass=_ByName):
         reliable = slots[memory.rules["quality"][slots] > memory.settings["theta_r"]]
         figures = {"rules": float(len(slots)), "reliable": float(len(reliable))} | self._driver.progress()
         if len(reliable):
-            figures["specificity"] = float(memory.rules["symbols"][reliable].mean()) / len(memory.field)
-        if len(memory.knowable) and self._standing.last is None:
-            figures["knowledge"] = 100 * engine.count_known(memory) / len(memory.knowable)
+            figures["specificity"] = float(memory.rules["specified"][reliable].mean()) / len(memory.attribute_bits)
+        if len(memory.transitions) and self._standing.last is None:
+            figures["knowledge"] = 100 * engine.count_known(memory) / len(memory.transitions)
         return figures | self._on_held_out()
 
     def experience(self) -> Experience:

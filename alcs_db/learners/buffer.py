@@ -25,14 +25,17 @@ class Buffer(Checked):
 
 def allocate(memory: Memory, capacity: int) -> None:
     settings = memory.settings
-    memory.buffer, memory.drawn = records(capacity, DECISION), np.zeros(min(settings["replays"], capacity), np.int64)
+    memory.buffer, memory.drawn_entries = (
+        records(capacity, DECISION),
+        np.zeros(min(settings["replays"], capacity), np.int64),
+    )
     memory.buffer_allowed = np.zeros((capacity, settings["actions"] if settings["masked"] else 0), bool)
     memory.resize("buffer_before", capacity)
     memory.resize("buffer_after", capacity)
 
 
 def read_buffer(memory: Memory, layout: Layout) -> Buffer:
-    buffered, capacity = int(memory.state["buffered"]), len(memory.buffer)
+    buffered, capacity = int(memory.state["buffered_count"]), len(memory.buffer)
     at = np.arange(max(0, buffered - capacity), buffered) % capacity
     both = np.vstack([memory.buffer_before[at], memory.buffer_after[at]])
     distinct, numbers = np.unique(both, axis=0, return_inverse=True)
@@ -63,5 +66,5 @@ def write_buffer(memory: Memory, layout: Layout, buffer: Buffer) -> None:
         memory.buffer_before[at], memory.buffer_after[at] = looks[before], looks[after]
         if memory.settings["masked"]:
             memory.buffer_allowed[at] = ~np.isin(np.arange(actions), barred)
-    memory.buffer["drawn_at"][: memory.state["buffered"]] = 0
-    memory.state["buffered"] = len(kept)
+    memory.buffer["drawn_at"][: memory.state["buffered_count"]] = 0
+    memory.state["buffered_count"] = len(kept)

@@ -22,10 +22,10 @@ from alcs_db.learners.engine.memory import (
     ENCODINGS,
     END,
     FULL,
-    MATCH_LISTS,
+    KEPT_MATCH_SETS,
     NONE,
+    RUN_TIME_MECHANISMS,
     SETTINGS,
-    SMALL_MECHANISMS,
     Memory,
 )
 from alcs_db.learners.evidence import Evidence, Findings
@@ -37,7 +37,7 @@ from alcs_db.rules.parameters import AUTO, Count, Parameters, Reward
 from alcs_db.rules.population import Population
 
 _DIVERGED = 1000  # times the largest reward
-_FEW_MATCH_LISTS = 8  # where trials have one step: perceptions seldom recur, and keeping lists costs more than it saves
+_FEW_MATCH_SETS = 8  # where trials have one step: perceptions seldom recur, and keeping lists costs more than it saves
 
 
 class _Checkpoint(Checked):
@@ -101,7 +101,7 @@ def _write_settings(memory: Memory, parameters: Mapping[str, Any], environment: 
         "actions": environment.actions,
         "max_steps": environment.max_steps,
         "masked": environment.masks is not None,
-        "match_lists": _FEW_MATCH_LISTS if environment.max_steps == 1 else MATCH_LISTS,
+        "kept_match_sets": _FEW_MATCH_SETS if environment.max_steps == 1 else KEPT_MATCH_SETS,
         "exploring": True,
         **dict.fromkeys(("alternating", "other_epsilon", "starts_in_order"), 0),
     }
@@ -125,7 +125,7 @@ class Driver:
 
         fixed = {name: value for name, value in parameters.items() if value != AUTO}
         settings: dict[str, Any] = Parameters.recorded(fixed).model_dump()
-        settings |= {name: name in mechanisms for name in SMALL_MECHANISMS}
+        settings |= {name: name in mechanisms for name in RUN_TIME_MECHANISMS}
         longest = settings["max_sequence"] if "max_sequence" in parameters else 1
         if population:
             population = translated(population, environment)
@@ -139,7 +139,7 @@ class Driver:
         memory = self.memory = Memory(mechanisms, self.layout, environment.actions, longest, distributions, genome)
         _write_settings(memory, settings, environment)
         memory.state["random"] = np.random.SeedSequence(seed).generate_state(1, np.uint64)[0]
-        memory.state["action"], memory.state["chosen"], memory.state["most_outcomes"] = NONE, NONE, 1
+        memory.state["action"], memory.state["chosen_rule"], memory.state["most_outcomes"] = NONE, NONE, 1
         if environment.model:
             transfer.write_model(memory, environment.model, self.layout)
         elif environment.quiz:
@@ -154,7 +154,7 @@ class Driver:
         self.guide = Guide(environment, GuideState()) if settings["guide_exploring"] else None
         memory.grow()
         if population is not None:
-            step.admit(memory, len(population))
+            step.take_in_rules(memory, len(population))
             last_times = (population.column(name).max(initial=0) for name in ("t_alp", "t_ga", "t_bseq"))
             memory.state["time"] = max(population.time or 0, *last_times)
             self._remember(sorted({tuple(state) for state in population.rules["pai_state"].drop_null().to_pylist()}))
@@ -169,9 +169,9 @@ class Driver:
         self.evidence = Evidence(self.environment, self.parameters, tabular_lists, findings) if auto else None
 
     def _remember(self, perceptions: list[Any]) -> None:
-        self.memory.state["remembered"] = len(perceptions)
-        self.memory.grow(remembered=len(perceptions))
-        self.memory.remembered[: len(perceptions)] = self.layout.encode(perceptions)
+        self.memory.state["aliased_count"] = len(perceptions)
+        self.memory.grow(aliased_perceptions=len(perceptions))
+        self.memory.aliased_perceptions[: len(perceptions)] = self.layout.encode(perceptions)
 
     def check_reward(self, reward: float) -> None:
         if not abs(reward) <= MAX_REWARD:
@@ -194,7 +194,7 @@ class Driver:
         self._encoding.write(memory := self.memory, observation, "p1")
         if masks := self.environment.masks:
             memory.is_allowed[:] = mask = masks.at(observation)
-            memory.state["allowed"] = len(allowed := mask.nonzero()[0])
+            memory.state["allowed_count"] = len(allowed := mask.nonzero()[0])
             memory.allowed[: len(allowed)] = allowed
 
     def settle(self) -> None:
@@ -211,7 +211,7 @@ class Driver:
         self._perceive(observation)
         if guided and self.guide and phase < END:
             best = self.guide.best(observation)
-            memory.offered[: len(best)], memory.state["offered"] = best, len(best)
+            memory.offered[: len(best)], memory.state["offered_count"] = best, len(best)
         if phase == BEGIN:
             self.settle()
         self._lessons += 1
@@ -224,7 +224,7 @@ class Driver:
         if not self._stepwise_ready:
             if self.memory.uses["paired"]:
                 raise InputError("The paired learner learns from whole trials, so it takes no single steps or choices.")
-            self._stepwise_ready, self.memory.settings["match_lists"] = True, MATCH_LISTS
+            self._stepwise_ready, self.memory.settings["kept_match_sets"] = True, KEPT_MATCH_SETS
         if observation is not None:
             self._perceive(observation)
         return self.memory
@@ -238,10 +238,10 @@ class Driver:
         state = self.stepwise(observation).state
         if phase == BEGIN:
             self.settle()
-            state["chosen"], state["ran"] = NONE, state["length"]
+            state["chosen_rule"], state["actions_run"] = NONE, state["length"]
         else:
             state["time"] += 1
-            state["ran"] += 1
+            state["actions_run"] += 1
 
     def learn(
         self, given: tuple[Observation, int] | None, reward: float, after: Observation, phase: int, lived: bool = True
@@ -250,10 +250,10 @@ class Driver:
         self.check_reward(reward)
         memory, action = self.stepwise(after), NONE
         if given:
-            self._encoding.write(memory, given[0], "given")
+            self._encoding.write(memory, given[0], "given_p0")
             action = given[1]
         self._lessons += 1
-        while stepwise.learn(memory, action, reward, phase, lived) == FULL:
+        while stepwise.learn(memory, action, reward, phase, not lived) == FULL:
             memory.grow()
 
     def _actions_of(self, rule: Any) -> tuple[int, ...]:
@@ -268,11 +268,11 @@ class Driver:
 
     def last_rule(self) -> UsedRule | None:
         state = self.memory.state
-        if state["chosen"] == NONE:
+        if state["chosen_rule"] == NONE:
             return None
-        rule, (slots, numbers) = self.memory.rules[state["chosen"]], self.numbered()
-        number = next(iter(numbers[slots == state["chosen"]].tolist()), None)
-        position = max(0, min(int(state["ran"]), int(state["length"]) - 1))
+        rule, (slots, numbers) = self.memory.rules[state["chosen_rule"]], self.numbered()
+        number = next(iter(numbers[slots == state["chosen_rule"]].tolist()), None)
+        position = max(0, min(int(state["actions_run"]), int(state["length"]) - 1))
         return UsedRule(number, int(rule["rule_id"]), self._actions_of(rule), position)
 
     def rule_in(self, slot: int, observation: Observation) -> MatchingRule:
@@ -285,7 +285,7 @@ class Driver:
     def match_set(self, observation: Observation) -> list[MatchingRule]:
         memory = self.stepwise(observation)
         row = stepwise.match(memory)
-        return [self.rule_in(slot, observation) for slot in memory.matching[row, : memory.match_sizes[row]].tolist()]
+        return [self.rule_in(slot, observation) for slot in memory.match_sets[row, : memory.match_sizes[row]].tolist()]
 
     def choose(self, observation: Observation) -> MatchingRule | int:
         """A rule, or a bare action."""
@@ -298,7 +298,7 @@ class Driver:
 
     def in_sequence(self, observation: Observation) -> bool:
         state = self.memory.state
-        return bool(state["ran"] < state["length"] and stepwise.in_sequence(self.stepwise(observation)))
+        return bool(state["actions_run"] < state["length"] and stepwise.in_sequence(self.stepwise(observation)))
 
     def act(self, observation: Observation, choice: MatchingRule | int = 0) -> int:
         """The next action. Within a sequence, there is nothing to choose."""
@@ -319,11 +319,13 @@ class Driver:
     def checkpoint(self) -> dict[str, Any]:
         memory = self.memory
         saved: dict[str, Any] = {
-            "visits": int(memory.state["visits"]),
+            "visits": int(memory.state["visit_count"]),
             "births": int(memory.state["births"]),
             **self.progress(),
             "random": str(memory.state["random"]),
-            "aliased": sorted(self.layout.decode(memory.remembered[: memory.state["remembered"]]).to_pylist()),
+            "aliased": sorted(
+                self.layout.decode(memory.aliased_perceptions[: memory.state["aliased_count"]]).to_pylist()
+            ),
         }
         saved |= {"symbols": [list(own) for own in self._encoding.symbols]} if self._encoding.grows else {}
         saved |= {"buffer": read_buffer(memory, self.layout).model_dump(mode="json")} if len(memory.buffer) else {}
@@ -351,7 +353,7 @@ class Driver:
         for observation in (*aliased, *buffered):  # so that each of its symbols has a bit
             self._encoding.write(self.memory, observation, "p1")
         state = self.memory.state
-        state["random"], state["visits"] = saved.random, saved.visits
+        state["random"], state["visit_count"] = saved.random, saved.visits
         state["births"] = max(state["births"], saved.births)
         state["updates"] = state["time"] if saved.updates is None else saved.updates
         if saved.rho is not None and self.memory.uses["average_reward"]:

@@ -23,17 +23,19 @@ def _write_looks(memory: Memory, first: int, apart: int, questions: NDArray[Any]
     bits = np.zeros((len(questions), 64 * len(memory.p0)), bool)
     np.put_along_axis(bits, questions + first_bits, True, axis=1)
     for start in (first, first + apart):
-        memory.looks[start : start + len(bits)] = np.packbits(bits, axis=1, bitorder="little").view(np.uint64)
+        memory.state_perceptions[start : start + len(bits)] = np.packbits(bits, axis=1, bitorder="little").view(
+            np.uint64
+        )
         bits[:, first_bits[-1] : first_bits[-1] + 2] = False, True
 
 
 def write_quiz(memory: Memory, quiz: Quiz) -> None:
     """After the states of a batch come those that knowledge is measured on."""
     (sample, answers), actions = quiz.sample, int(memory.settings["actions"])
-    memory.resize("looks", 2 * (_BATCH + len(sample)))
+    memory.resize("state_perceptions", 2 * (_BATCH + len(sample)))
     _write_looks(memory, 2 * _BATCH, len(sample), sample)
     asked = 2 * _BATCH + np.arange(len(sample))
-    memory.knowable = np.column_stack([asked, answers, asked + len(sample)])
+    memory.transitions = np.column_stack([asked, answers, asked + len(sample)])
     memory.moves, memory.first_move = records(_BATCH * actions, MOVE), np.arange(_BATCH * actions).reshape(-1, actions)
     memory.moves["until"], memory.moves["ends"], memory.start_until = 1, True, np.ones(_BATCH)
     memory.settings["starts_in_order"] = True

@@ -23,22 +23,28 @@ def write_model(memory: Memory, model: Model, layout: Layout) -> None:
     memory.moves["until"] = model.move_until
     for name in ("next", "reward", "ends"):
         memory.moves[name] = model.moves[name]
-    memory.first_move, memory.start_until, memory.looks = model.first_move, model.start_until, layout.encode(model.seen)
+    memory.first_move, memory.start_until, memory.state_perceptions = (
+        model.first_move,
+        model.start_until,
+        layout.encode(model.seen),
+    )
     _, a_state_of = np.unique(model.perception_of, return_index=True)
-    memory.knowable = model.transitions.triples.astype(np.int64, order="C")
-    memory.knowable[:, ::2] = a_state_of[memory.knowable[:, ::2]]
+    memory.transitions = model.transitions.triples.astype(np.int64, order="C")
+    memory.transitions[:, ::2] = a_state_of[memory.transitions[:, ::2]]
 
 
 def first_bits_of(memory: Memory) -> NDArray[np.intp]:
     """For each attribute, the bit of its first symbol."""
-    return np.searchsorted(memory.attribute_of, np.arange(len(memory.field)))
+    return np.searchsorted(memory.attribute_of, np.arange(len(memory.attribute_bits)))
 
 
 def take_moves(memory: Memory, model: Model, experience: Experience) -> None:
     """Move the counts that compiled play has kept into the record."""
     if not len(taken := np.flatnonzero(memory.moves["taken"])):
         return
-    seen = list(map(tuple, (unpack(memory.looks)[1].reshape(len(model.seen), -1) - first_bits_of(memory)).tolist()))
+    seen = list(
+        map(tuple, (unpack(memory.state_perceptions)[1].reshape(len(model.seen), -1) - first_bits_of(memory)).tolist())
+    )
     moves, counts, starts = model.moves[taken], memory.moves["taken"][taken], memory.moves["starts"][taken]
     columns = (moves["state"], moves["action"], moves["next"], moves["reward"], moves["ends"] * counts, starts, counts)
     for state, action, following, *figures in zip(*(column.tolist() for column in columns), strict=True):
@@ -66,7 +72,7 @@ def write_rules(memory: Memory, population: Population, layout: Layout) -> None:
     """Fill the first slots of an empty memory."""
     count, bits = len(population), BitRules.of(population, layout)
     memory.grow(slots=count, outcomes=bits.outcome_total.max(initial=1))
-    memory.state["free"] -= count
+    memory.state["free_count"] -= count
     rules, lengths, actions = memory.rules[:count], population.lengths("actions"), population.flat("actions")
     for name in NEW_RULE:
         rules[name] = population.column(name)
@@ -81,10 +87,10 @@ def write_rules(memory: Memory, population: Population, layout: Layout) -> None:
     starts = np.cumsum(lengths) - lengths
     _, position = expand(np.zeros(count, np.intp), lengths)
     rules["actions"] = np.add.reduceat((actions + 1) * memory.digit_value[position], starts)
-    rules["first_action"], rules["length"], rules["outcomes"] = actions[starts], lengths, bits.outcome_total
+    rules["first_action"], rules["length"], rules["outcome_count"] = actions[starts], lengths, bits.outcome_total
     owner, outcome = expand(np.zeros(count, np.intp), bits.outcome_total)
-    memory.outcomes[owner, outcome], memory.counts[owner, outcome] = bits.outcome, bits.count
-    memory.chances[bits.chance_rule, bits.chance_bit] = bits.chance
+    memory.outcomes[owner, outcome], memory.outcome_counts[owner, outcome] = bits.outcome, bits.count
+    memory.probabilities[bits.chance_rule, bits.chance_bit] = bits.chance
     for name, part in {"mark": population.marks, **{s: state_symbols(population, s) for s in STATES}}.items():
         getattr(memory, name)[:count] = layout.pack(population.owners(part), layout.bits(part), count)
     rules["marked"] = memory.mark[:count].any(axis=1)
@@ -92,7 +98,7 @@ def write_rules(memory: Memory, population: Population, layout: Layout) -> None:
 
 def living(memory: Memory) -> NDArray[np.uint32]:
     """The slots of the population, oldest first."""
-    slots = memory.by_age[: memory.state["by_age"]]
+    slots = memory.by_age[: memory.state["by_age_count"]]
     return np.asarray(slots[memory.rules["alive"][slots]])
 
 
@@ -110,7 +116,7 @@ def ancestors(memory: Memory) -> NDArray[np.intp]:
 
 def diversity(memory: Memory, slots: NDArray[np.uint32]) -> float:
     """The mean entropy of a gene, in bits, among the fully specific rules of a niche."""
-    anchors = slots[memory.rules["symbols"][slots] == len(memory.field)]
+    anchors = slots[memory.rules["specified"][slots] == len(memory.attribute_bits)]
     if not len(anchors):
         return 0.0
     _, niche = np.unique(memory.condition[anchors], axis=0, return_inverse=True)
@@ -128,7 +134,7 @@ def _lists(lengths: NDArray[Any], values: NDArray[Any]) -> pa.Array:
 def read_rules(memory: Memory, layout: Layout, slots: NDArray[Any]) -> dict[str, pa.Table]:
     """The four tables of a Population."""
     rules, zeros = memory.rules[slots], np.zeros(len(slots), np.intp)
-    lengths, totals = rules["length"].astype(np.intp), rules["outcomes"].astype(np.intp)
+    lengths, totals = rules["length"].astype(np.intp), rules["outcome_count"].astype(np.intp)
 
     def placed(vectors: Vectors) -> tuple[NDArray[np.intp], NDArray[np.intp], dict[str, Any]]:
         rows, bits = unpack(vectors)
@@ -144,7 +150,7 @@ def read_rules(memory: Memory, layout: Layout, slots: NDArray[Any]) -> dict[str,
     holders = slots[owner[rows]]
     drawn = (memory.uncertain[holders, bits // 64] >> (bits % 64).astype(np.uint64)) % 2 == 1
     chances = np.zeros(len(rows))
-    chances[drawn] = memory.chances[holders[drawn], bits[drawn]]
+    chances[drawn] = memory.probabilities[holders[drawn], bits[drawn]]
     probability = pa.array(chances, mask=~drawn)
     columns["effects"] = {"rule_no": owner[rows], "outcome": outcome[rows], **symbols, "probability": probability}
 
@@ -152,7 +158,7 @@ def read_rules(memory: Memory, layout: Layout, slots: NDArray[Any]) -> dict[str,
     columns["rules"] = {
         "rule_no": np.arange(len(slots)),
         "actions": _lists(lengths, rules["actions"][actor] // memory.digit_value[position] % memory.digit_value[1] - 1),
-        "outcome_counts": _lists(totals, memory.counts[slots[owner], outcome]),
+        "outcome_counts": _lists(totals, memory.outcome_counts[slots[owner], outcome]),
         **{name: np.ascontiguousarray(rules[name]) for name in NEW_RULE},
         **{name: layout.decode(getattr(memory, name)[slots]) for name in STATES},
         **_read_history(rules),

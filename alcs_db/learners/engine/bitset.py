@@ -90,7 +90,7 @@ def take(a: Vector, b: Vector, where: Vector) -> None:
 @inlined_view
 def field_of(m: Memory, word: Any, index: int) -> Vector:
     """The bits of the attribute that holds the lowest bit set in word `index`."""
-    field: Vector = m.field[m.attribute_of[lowest_bit(word, index)]]
+    field: Vector = m.attribute_bits[m.attribute_of[lowest_bit(word, index)]]
     return field
 
 

@@ -17,7 +17,12 @@ def add_second_parent(m: Memory, child: int, parent: int) -> None:
 @inlined
 def record_birth(m: Memory, slot: int) -> None:
     rule, state = m.rules[slot], m.state
-    rule.rule_id, rule.born_trial, rule.born_step, rule.parent_id = state.births, state.trial + 1, state.time, NONE
+    rule.rule_id, rule.born_trial, rule.born_step, rule.parent_id = (
+        state.births,
+        state.trials_before + 1,
+        state.time,
+        NONE,
+    )
     state.births += 1
     if rule.parent != NONE:
         rule.parent_id = m.rules[rule.parent].rule_id
@@ -26,8 +31,8 @@ def record_birth(m: Memory, slot: int) -> None:
 
 @inlined
 def release(m: Memory, slot: int) -> None:
-    m.free[m.state.free] = slot
-    m.state.free += 1
+    m.free[m.state.free_count] = slot
+    m.state.free_count += 1
 
 
 @inlined

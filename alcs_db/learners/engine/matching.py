@@ -8,14 +8,14 @@ import numpy as np
 
 from alcs_db.learners.engine.bitset import ONE, add, assign, lowest_bit, same, within
 from alcs_db.learners.engine.compiler.kernels import inlined, inlined_view, kernel, trailing_zeros
-from alcs_db.learners.engine.memory import ALLOWED_LIST, HINT_BITS, RULES_IN_BLOCK, Memory, Slots, Vector
+from alcs_db.learners.engine.memory import ALLOWED_ROW, HINT_BITS, RULES_IN_BLOCK, Memory, Slots, Vector
 from alcs_db.learners.engine.random import GOLDEN
 from alcs_db.learners.engine.slot_lists import append, withdraw
 
 
 @inlined_view
 def match_set(m: Memory, row: int) -> Slots:
-    slots: Slots = m.matching[row][: m.match_sizes[row]]
+    slots: Slots = m.match_sets[row][: m.match_sizes[row]]
     return slots
 
 
@@ -35,7 +35,7 @@ def index_again(m: Memory) -> None:
     for bit in range(len(m.demands)):
         for block in range(m.demands.shape[1]):
             m.demands[bit, block] = 0
-    for rank in range(m.state.by_age):
+    for rank in range(m.state.by_age_count):
         slot = m.by_age[rank]
         m.rules[slot].age_rank = rank
         flip_in_index(m, slot, m.condition[slot])
@@ -45,15 +45,15 @@ def index_again(m: Memory) -> None:
 def join_match_sets(m: Memory, slot: int) -> None:
     """The youngest rule."""
     flip_in_index(m, slot, m.condition[slot])
-    for row in range(m.state.match_lists):
-        if within(m.condition[slot], m.matched[row]):
-            append(m.matching, m.match_sizes, row, slot)
+    for row in range(m.state.match_set_count):
+        if within(m.condition[slot], m.match_perceptions[row]):
+            append(m.match_sets, m.match_sizes, row, slot)
 
 
 @inlined
 def leave_match_sets(m: Memory, slot: int) -> None:
-    for row in range(m.state.match_lists):
-        if within(m.condition[slot], m.matched[row]):
+    for row in range(m.state.match_set_count):
+        if within(m.condition[slot], m.match_perceptions[row]):
             m.match_sizes[row] = withdraw(match_set(m, row), slot)
 
 
@@ -61,9 +61,9 @@ def leave_match_sets(m: Memory, slot: int) -> None:
 def widen(m: Memory, slot: int, dropped: Vector) -> None:
     """After a rule of the population has lost these symbols: it joins more match sets, at the place of its age."""
     flip_in_index(m, slot, dropped)
-    for row in range(m.state.match_lists):
-        if within(m.condition[slot], m.matched[row]) and not within(dropped, m.matched[row]):
-            slots, at = m.matching[row], m.match_sizes[row]
+    for row in range(m.state.match_set_count):
+        if within(m.condition[slot], m.match_perceptions[row]) and not within(dropped, m.match_perceptions[row]):
+            slots, at = m.match_sets[row], m.match_sizes[row]
             m.match_sizes[row] += 1
             while at and m.rules[slots[at - 1]].age_rank > m.rules[slot].age_rank:
                 slots[at] = slots[at - 1]
@@ -73,7 +73,7 @@ def widen(m: Memory, slot: int, dropped: Vector) -> None:
 
 @inlined
 def _look_up(m: Memory, perception: Vector, row: int) -> None:
-    rules, failing = m.state.by_age, m.failing
+    rules, failing = m.state.by_age_count, m.failing
     blocks = (rules + RULES_IN_BLOCK - 1) // RULES_IN_BLOCK
     for block in range(blocks):
         failing[block] = 0
@@ -91,7 +91,7 @@ def _look_up(m: Memory, perception: Vector, row: int) -> None:
             rank = block * RULES_IN_BLOCK + trailing_zeros(passing)
             if rank >= rules:
                 break
-            m.matching[row, found] = slot = m.by_age[rank]
+            m.match_sets[row, found] = slot = m.by_age[rank]
             found += m.rules[slot].alive
             passing &= passing - ONE
     m.match_sizes[row] = found
@@ -101,17 +101,17 @@ def _look_up(m: Memory, perception: Vector, row: int) -> None:
 def _row_for(m: Memory, perception: Vector) -> int:
     """A new match set takes the place of the least recently used."""
     state, oldest = m.state, 0
-    for row in range(state.match_lists):
-        if same(m.matched[row], perception):
+    for row in range(state.match_set_count):
+        if same(m.match_perceptions[row], perception):
             return row
-    if state.match_lists < m.settings.match_lists:
-        oldest = state.match_lists
-        state.match_lists += 1
+    if state.match_set_count < m.settings.kept_match_sets:
+        oldest = state.match_set_count
+        state.match_set_count += 1
     else:
-        for row in range(state.match_lists):
+        for row in range(state.match_set_count):
             if m.last_lookup[row] < m.last_lookup[oldest]:
                 oldest = row
-    assign(m.matched[oldest], perception)
+    assign(m.match_perceptions[oldest], perception)
     _look_up(m, perception, oldest)
     return oldest
 
@@ -124,7 +124,7 @@ def form_match_set(m: Memory, perception: Vector) -> int:
         digest = (digest ^ word) * GOLDEN
     hint = digest >> np.uint64(64 - HINT_BITS)
     row = int(m.hints[hint])
-    if not same(m.matched[row], perception):
+    if not same(m.match_perceptions[row], perception):
         m.hints[hint] = row = _row_for(m, perception)
     m.state.lookups += 1
     m.last_lookup[row] = m.state.lookups
@@ -134,7 +134,7 @@ def form_match_set(m: Memory, perception: Vector) -> int:
 @inlined
 def hold_match_sets(m: Memory) -> None:
     """However many perceptions are looked up, the decision under way needs its own and the one before."""
-    m.last_lookup[m.state.chosen_list] = m.last_lookup[m.state.previous_list] = m.state.lookups
+    m.last_lookup[m.state.chosen_row] = m.last_lookup[m.state.previous_row] = m.state.lookups
 
 
 @inlined
@@ -142,18 +142,18 @@ def allowed_part(m: Memory, row: int) -> int:
     """The row of `matching` with those rules of p1's match set whose first action can be taken."""
     if not m.settings.masked:
         return row
-    m.match_sizes[ALLOWED_LIST] = 0
+    m.match_sizes[ALLOWED_ROW] = 0
     for slot in match_set(m, row):
         if m.is_allowed[m.rules[slot].first_action]:
-            append(m.matching, m.match_sizes, ALLOWED_LIST, slot)
-    return ALLOWED_LIST
+            append(m.match_sets, m.match_sizes, ALLOWED_ROW, slot)
+    return ALLOWED_ROW
 
 
 @inlined
 def form_action_set(m: Memory) -> None:
     """A becomes the rules that match p0 and have the actions under way."""
     found, actions = 0, m.state.actions
-    for slot in match_set(m, m.state.chosen_list):
+    for slot in match_set(m, m.state.chosen_row):
         m.action_set[found] = slot
         found += m.rules[slot].actions == actions
-    m.state.action_set = found
+    m.state.action_set_size = found

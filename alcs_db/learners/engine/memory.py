@@ -25,11 +25,11 @@ BIASES = {"none": NO_BIAS, "knowledge_array": KNOWLEDGE_ARRAY, "action_delay": A
 
 # Each set of these is compiled by itself. The small ones are settings, so that an ablation needs no more compiling.
 MECHANISMS = ("bacs_sequences", "pep", "epe", "behavioural_sequences", "replay", "average_reward", "paired")
-SMALL_MECHANISMS = ("pai_detection", "double_rewards", "random_victim", "guarded_mutation")
+RUN_TIME_MECHANISMS = ("pai_detection", "double_rewards", "random_victim", "guarded_mutation")
 
-KIN_LISTS = 251
-MATCH_LISTS = 512
-ALLOWED_LIST = MATCH_LISTS  # one more row of `matching`, for the rules of a match set that an action mask allows
+ACTION_BUCKETS = 251
+KEPT_MATCH_SETS = 512
+ALLOWED_ROW = KEPT_MATCH_SETS  # one more row of `matching`, for the rules of a match set that an action mask allows
 HINT_BITS = 12
 RULES_IN_BLOCK = 32  # of the index of conditions
 _FIRST_CAPACITY = 1000  # not a power of two, so that the rows of `matching` fall in different cache sets
@@ -45,8 +45,8 @@ RULE = np.dtype(
         ("numerosity", "i8"),
         ("first_action", "i2"),
         ("length", "i2"),  # of the sequence
-        ("outcomes", "i2"),
-        ("symbols", "i2"),  # in the condition
+        ("outcome_count", "i2"),
+        ("specified", "i2"),  # in the condition
         ("expects_change", "?"),
         ("marked", "?"),
         ("enhanced", "?"),
@@ -74,7 +74,7 @@ SETTINGS = np.dtype(
         *((name, "f8") for name in ("mu", "chi", "beta_pep", "bias_chance", "initial_quality", "zeta")),
         *((name, "i8") for name in ("theta_exp", "theta_ga", "theta_as", "max_sequence", "theta_bseq")),
         *((name, "i8") for name in ("u_max", "bias", "initial_experience", "replays", "buffer_min", "rho_version")),
-        *((name, "i8") for name in ("actions", "max_steps", "match_lists", "theta_outcomes", "max_action_set")),
+        *((name, "i8") for name in ("actions", "max_steps", "kept_match_sets", "theta_outcomes", "max_action_set")),
         *((name, "?") for name in ("weigh_numerosity", "random_ties", "divide_negative", "random_rules")),
         *((name, "?") for name in ("generalise_parent", "strict_subsumption", "ga_subsumption", "ga_before_alp")),
         # Trials of a model can take turns to explore, and can start at its states in order.
@@ -82,7 +82,7 @@ SETTINGS = np.dtype(
         ("starts_in_order", "?"),
         ("other_epsilon", "f8"),
         *((name, "?") for name in ("consider_all", "do_ga", "bootstrap_truncated", "inherit_reward", "exploring")),
-        *((name, "?") for name in (*SMALL_MECHANISMS, "majority", "masked")),
+        *((name, "?") for name in (*RUN_TIME_MECHANISMS, "majority", "masked")),
         *((name, "f8") for name in ("ga_rate", "mutations")),
         ("encoding", "i8"),
     ],
@@ -93,26 +93,36 @@ STATE = np.dtype(
     [
         ("random", "u8"),
         ("time", "i8"),
-        ("trial", "i8"),  # how many came before this one
+        ("trials_before", "i8"),  # how many came before this one
         ("births", "i8"),  # and so the next rule_id
         ("updates", "i8"),  # steps that were learned from in full, replays included
         # How much of each list is in use.
-        *((name, "i8") for name in ("by_age", "free", "action_set", "newborn", "witnesses", "remembered")),
-        *((name, "i8") for name in ("match_lists", "allowed", "offered")),
-        ("dead", "i8"),  # deleted rules still in `by_age`
+        *(
+            (name, "i8")
+            for name in (
+                "by_age_count",
+                "free_count",
+                "action_set_size",
+                "newborn_count",
+                "witness_count",
+                "aliased_count",
+            )
+        ),
+        *((name, "i8") for name in ("match_set_count", "allowed_count", "offered_count")),
+        ("deleted_count", "i8"),  # deleted rules still in `by_age`
         ("lookups", "i8"),
         ("most_outcomes", "i8"),
         # The rule chosen at p0 and the one a decision earlier, with their match lists.
-        *((name, "i8") for name in ("chosen", "previous", "chosen_list", "previous_list")),
+        *((name, "i8") for name in ("chosen_rule", "previous_rule", "chosen_row", "previous_row")),
         # The actions under way, and how many of them have been run.
-        *((name, "i8") for name in ("actions", "length", "ran")),
+        *((name, "i8") for name in ("actions", "length", "actions_run")),
         # The decisions that were ever put into the buffer, and the replays still due after the last.
-        *((name, "i8") for name in ("buffered", "replays_left")),
+        *((name, "i8") for name in ("buffered_count", "replays_left")),
         # For AACS2: whether the last choice took the exploring branch, and what `note_decision` found.
         *((name, "?") for name in ("explored", "greedy")),
         *((name, "f8") for name in ("rho", "value_before")),
         # The paired learner's perceptions in this trial, and which of them tests a challenger.
-        *((name, "i8") for name in ("visits", "tested")),
+        *((name, "i8") for name in ("visit_count", "tested_visit")),
         # The trial under way in a model.
         *((name, "i8") for name in ("model_state", "next_start", "action", "steps", "trials", "pause_at")),
         ("reward", "f8"),
@@ -120,7 +130,7 @@ STATE = np.dtype(
     align=True,
 )
 
-ROOM = np.dtype([(name, "i8") for name in ("slots", "outcomes", "remembered", "visits")])  # see `has_room`
+ROOM = np.dtype([(name, "i8") for name in ("slots", "outcomes", "aliased_perceptions", "visits")])  # see `has_room`
 TOTALS = np.dtype(
     [("trials", "i8"), ("steps", "i8"), ("reward", "f8"), ("squared_steps", "f8"), ("squared_reward", "f8")]
 )
@@ -145,7 +155,7 @@ class Memory(Arrays):
     needed: Any  # a ROOM record
 
     # The layout of bit vectors.
-    field: Vector  # [attribute]: all of its bits
+    attribute_bits: Vector  # [attribute]: all of its bits
     attribute_of: NDArray[np.uint32]  # [bit]
     digit_value: NDArray[np.int64]  # [position in a sequence]: the value of its digit
 
@@ -154,13 +164,13 @@ class Memory(Arrays):
     condition: Vector
     mark: Vector
     outcomes: Vector  # [slot, outcome]
-    counts: NDArray[np.int64]  # [slot, outcome]
+    outcome_counts: NDArray[np.int64]  # [slot, outcome]
     uncertain: Vector  # every bit of each attribute that is a distribution
-    chances: NDArray[np.float64]  # [slot, bit]
+    probabilities: NDArray[np.float64]  # [slot, bit]
     aliased_state: Vector  # empty when there is none
     pai_state: Vector
     genes: NDArray[np.int8]  # [slot, channel, gene]
-    shares: NDArray[np.float64]  # [slot, channel]
+    vote_shares: NDArray[np.float64]  # [slot, channel]
 
     # Lists of slots. All but `free` are in order of age, which is how the oldest rule wins a tie.
     by_age: Slots
@@ -170,11 +180,11 @@ class Memory(Arrays):
     witnesses: Slots
     picked: Slots  # scratch
     partners: Slots  # scratch
-    kin: Slots  # [hash of the actions]: so that no search goes through the whole population
-    kin_sizes: NDArray[np.int64]
-    matching: Slots  # [match list]: kept up to date for the perceptions seen last
+    by_actions: Slots  # [hash of the actions]: so that no search goes through the whole population
+    by_actions_sizes: NDArray[np.int64]
+    match_sets: Slots  # [match list]: kept up to date for the perceptions seen last
     match_sizes: NDArray[np.int64]
-    matched: Vector  # [match list]: its perception
+    match_perceptions: Vector  # [match list]: its perception
     last_lookup: NDArray[np.int64]
     hints: NDArray[np.int16]  # [hash of a perception]: the match list that it probably has
 
@@ -187,13 +197,13 @@ class Memory(Arrays):
     p0: Vector
     p1: Vector
     change: Vector  # p1 & ~p0
-    given: Vector  # where a step that the engine did not choose began
-    passed: Vector  # [step of the sequence under way]
-    remembered: Vector  # those that BEACS found aliased
+    given_p0: Vector  # where a step that the engine did not choose began
+    sequence_path: Vector  # [step of the sequence under way]
+    aliased_perceptions: Vector  # those that BEACS found aliased
     visited: Vector  # [visit]: those that the paired learner has met in this trial
     visits: NDArray[Any]  # [visit]: the rule held there, and the return since
-    scratch: Vector  # [action], and one more
-    sparing: Vector  # scratch, for u_max
+    pai_scratch: Vector  # [action], and one more
+    u_max_scratch: Vector  # scratch, for u_max
     per_action: NDArray[np.float64]  # scratch
     differing: NDArray[np.uint32]  # scratch, for attributes
 
@@ -207,15 +217,15 @@ class Memory(Arrays):
     buffer_before: Vector
     buffer_after: Vector
     buffer_allowed: NDArray[np.bool_]  # [entry, action], where there are masks
-    drawn: NDArray[np.int64]  # the entries to replay, the next one last
+    drawn_entries: NDArray[np.int64]  # the entries to replay, the next one last
 
     # The environment, where it has a model.
     totals: NDArray[Any]  # of the trials that are over: [exploiting, exploring]
-    looks: Vector  # [state]
+    state_perceptions: Vector  # [state]
     start_until: NDArray[np.float64]  # [state]: cumulative chance of starting there
     first_move: NDArray[np.int64]  # [state, action]
     moves: NDArray[Any]
-    knowable: NDArray[np.int64]  # rows of (state, action, next state)
+    transitions: NDArray[np.int64]  # rows of (state, action, next state)
 
     def __init__(
         self,
@@ -233,34 +243,51 @@ class Memory(Arrays):
         self.needed, self.uses = record(ROOM), record(np.dtype([(name, "?") for name in MECHANISMS]))
         for name in MECHANISMS:
             self.uses[name] = name in mechanisms
-        self.field, self.attribute_of = layout.fields, layout.attribute_of.astype(np.uint32)
+        self.attribute_bits, self.attribute_of = layout.fields, layout.attribute_of.astype(np.uint32)
         self.digit_value = (actions + 1) ** np.arange(longest + 1)
         self.rules = records(0, RULE)
         self.condition = self.mark = self.uncertain = self.aliased_state = self.pai_state = vectors(0)
-        self.outcomes, self.counts = vectors(0, 1), np.zeros((0, 1), np.int64)
-        self.chances = np.zeros((0, layout.size if distributions else 0))
-        self.genes, self.shares = np.zeros((0, *genome), np.int8), np.zeros((0, genome[0]))
+        self.outcomes, self.outcome_counts = vectors(0, 1), np.zeros((0, 1), np.int64)
+        self.probabilities = np.zeros((0, layout.size if distributions else 0))
+        self.genes, self.vote_shares = np.zeros((0, *genome), np.int8), np.zeros((0, genome[0]))
         self.visited, self.visits = vectors(16), records(16, VISIT)
         self.by_age = self.free = self.action_set = np.zeros(0, np.uint32)
         self.newborn = self.witnesses = self.picked = self.partners = np.zeros(0, np.uint32)
-        self.kin, self.kin_sizes = np.zeros((KIN_LISTS, 0), np.uint32), np.zeros(KIN_LISTS, np.int64)
-        self.matching, self.matched = np.zeros((MATCH_LISTS + 1, 0), np.uint32), vectors(MATCH_LISTS)
-        self.match_sizes, self.last_lookup = np.zeros(MATCH_LISTS + 1, np.int64), np.zeros(MATCH_LISTS, np.int64)
-        self.hints, self.demanded, self.sparing = np.zeros(2**HINT_BITS, np.int16), vectors(), vectors(3)
+        self.by_actions, self.by_actions_sizes = (
+            np.zeros((ACTION_BUCKETS, 0), np.uint32),
+            np.zeros(ACTION_BUCKETS, np.int64),
+        )
+        self.match_sets, self.match_perceptions = (
+            np.zeros((KEPT_MATCH_SETS + 1, 0), np.uint32),
+            vectors(KEPT_MATCH_SETS),
+        )
+        self.match_sizes, self.last_lookup = (
+            np.zeros(KEPT_MATCH_SETS + 1, np.int64),
+            np.zeros(KEPT_MATCH_SETS, np.int64),
+        )
+        self.hints, self.demanded, self.u_max_scratch = np.zeros(2**HINT_BITS, np.int16), vectors(), vectors(3)
         self.demands, self.failing = np.zeros((layout.size, 0), np.uint32), np.zeros(0, np.uint32)
         self.buffer, self.buffer_before, self.buffer_after = records(0, DECISION), vectors(0), vectors(0)
-        self.buffer_allowed, self.drawn, self.totals = np.zeros((0, 0), bool), np.zeros(0, np.int64), records(2, TOTALS)
-        self.p0, self.p1, self.change, self.given = vectors(), vectors(), vectors(), vectors()
-        self.passed, self.remembered, self.scratch = vectors(longest + 1), vectors(8), vectors(actions + 1)
+        self.buffer_allowed, self.drawn_entries, self.totals = (
+            np.zeros((0, 0), bool),
+            np.zeros(0, np.int64),
+            records(2, TOTALS),
+        )
+        self.p0, self.p1, self.change, self.given_p0 = vectors(), vectors(), vectors(), vectors()
+        self.sequence_path, self.aliased_perceptions, self.pai_scratch = (
+            vectors(longest + 1),
+            vectors(8),
+            vectors(actions + 1),
+        )
         self.per_action, self.differing = np.zeros((2, actions)), np.zeros(layout.attributes, np.uint32)
-        self.allowed, self.is_allowed, self.state["allowed"] = np.arange(actions), np.ones(actions, bool), actions
+        self.allowed, self.is_allowed, self.state["allowed_count"] = np.arange(actions), np.ones(actions, bool), actions
         self.offered = np.zeros(actions, np.int64)
-        self.looks, self.start_until, self.moves = vectors(0), np.zeros(0), records(0, MOVE)
-        self.first_move, self.knowable = np.zeros((0, actions), np.int64), np.zeros((0, 3), np.int64)
+        self.state_perceptions, self.start_until, self.moves = vectors(0), np.zeros(0), records(0, MOVE)
+        self.first_move, self.transitions = np.zeros((0, actions), np.int64), np.zeros((0, 3), np.int64)
 
     def publish(self) -> None:
         super().publish()
-        self.bytes_of = {"p1": self.p1.data.cast("B"), "given": self.given.data.cast("B")}  # quicker to write to
+        self.bytes_of = {"p1": self.p1.data.cast("B"), "given_p0": self.given_p0.data.cast("B")}  # quicker to write to
 
     def resize(self, name: str, *shape: int) -> None:
         """Enlarge the leading dimensions of an array."""
@@ -272,28 +299,28 @@ class Memory(Arrays):
     def grow(self, **more: int) -> None:
         """Make the room that is `needed`, or `more` of it."""
         slots, outcomes, remembered, visits = (more.get(name, int(self.needed[name])) for name in ROOM.names or ())
-        old, free = len(self.rules), int(self.state["free"])
+        old, free = len(self.rules), int(self.state["free_count"])
         if free < slots:
             capacity = max(_FIRST_CAPACITY, 2 * old, old + slots)
-            per_slot = ("rules", "condition", "mark", "outcomes", "counts", "uncertain", "chances")
-            for name in (*per_slot, "aliased_state", "pai_state", "genes", "shares", "free"):
+            per_slot = ("rules", "condition", "mark", "outcomes", "outcome_counts", "uncertain", "probabilities")
+            for name in (*per_slot, "aliased_state", "pai_state", "genes", "vote_shares", "free"):
                 self.resize(name, capacity)
             self.free[free : free + capacity - old] = np.arange(capacity - 1, old - 1, -1)
-            self.state["free"] += capacity - old
-        if len(self.by_age) - self.state["by_age"] < slots:  # ancestors have slots, but are in no list
+            self.state["free_count"] += capacity - old
+        if len(self.by_age) - self.state["by_age_count"] < slots:  # ancestors have slots, but are in no list
             capacity = max(_FIRST_CAPACITY, 2 * len(self.by_age), len(self.by_age) + slots)
             for name in ("by_age", "action_set", "newborn", "witnesses", "picked", "partners"):
                 self.resize(name, capacity)
-            for name, sizes in (("kin", self.kin_sizes), ("matching", self.match_sizes)):
+            for name, sizes in (("by_actions", self.by_actions_sizes), ("match_sets", self.match_sizes)):
                 in_use = getattr(self, name)[: np.flatnonzero(sizes).max(initial=0) + 1, : sizes.max()]
                 setattr(self, name, in_use)  # pages never written cost nothing
                 self.resize(name, len(sizes), capacity)
             self.resize("failing", capacity // RULES_IN_BLOCK + 1)
             self.resize("demands", len(self.demands), len(self.failing))
-        if self.counts.shape[1] < outcomes:
-            for name in ("outcomes", "counts"):
+        if self.outcome_counts.shape[1] < outcomes:
+            for name in ("outcomes", "outcome_counts"):
                 self.resize(name, len(self.rules), outcomes)
-        for name, rows in (("remembered", remembered), ("visits", visits), ("visited", visits)):
+        for name, rows in (("aliased_perceptions", remembered), ("visits", visits), ("visited", visits)):
             if len(getattr(self, name)) < rows:
                 self.resize(name, 2 * rows)
         self.publish()
@@ -303,17 +330,17 @@ class Memory(Arrays):
         drawn, bits = unpack(self.uncertain)
         attributes = self.attribute_of[bits]
         for name, old in self.arrays().items():
-            if old.dtype == np.uint64 and name not in ("field", "uncertain"):
+            if old.dtype == np.uint64 and name not in ("attribute_bits", "uncertain"):
                 flat = old.reshape(-1, old.shape[-1])
                 used = np.flatnonzero(flat.any(axis=1))
                 rows, bits = unpack(flat[used])
                 new = pack(used[rows], moved[bits], len(flat), layout.words)
                 setattr(self, name, new.reshape(*old.shape[:-1], layout.words))
-        self.field, self.attribute_of = layout.fields, layout.attribute_of.astype(np.uint32)
+        self.attribute_bits, self.attribute_of = layout.fields, layout.attribute_of.astype(np.uint32)
         self.uncertain = np.zeros((len(self.rules), layout.words), np.uint64)
         np.bitwise_or.at(self.uncertain, drawn, layout.fields[attributes])
         self.demands = np.zeros((layout.size, len(self.failing)), np.uint32)  # `lay_out_again` fills it
-        if self.chances.shape[1]:
-            old, self.chances = self.chances, np.zeros((len(self.rules), layout.size))
-            self.chances[:, moved[moved >= 0]] = old[:, moved >= 0]
+        if self.probabilities.shape[1]:
+            old, self.probabilities = self.probabilities, np.zeros((len(self.rules), layout.size))
+            self.probabilities[:, moved[moved >= 0]] = old[:, moved >= 0]
         self.publish()

@@ -6,26 +6,26 @@ from alcs_db.learners.engine.bitset import assign, clear, take, within
 from alcs_db.learners.engine.compiler.kernels import inlined, inlined_view, kernel
 from alcs_db.learners.engine.descent import let_go, record_birth
 from alcs_db.learners.engine.matching import index_again, join_match_sets, leave_match_sets
-from alcs_db.learners.engine.memory import KIN_LISTS, NONE, Memory, Slots
+from alcs_db.learners.engine.memory import ACTION_BUCKETS, NONE, Memory, Slots
 from alcs_db.learners.engine.slot_lists import append, withdraw
 
 
 @inlined_view
-def members(m: Memory) -> Slots:
+def action_set(m: Memory) -> Slots:
     """The action set."""
-    return m.action_set[: m.state.action_set]
+    return m.action_set[: m.state.action_set_size]
 
 
 @inlined_view
-def kin_of(m: Memory, slot: int) -> Slots:
+def bucket_of(m: Memory, slot: int) -> Slots:
     """A short list that holds every rule of the population with this rule's actions."""
-    row = m.rules[slot].actions % KIN_LISTS
-    slots: Slots = m.kin[row][: m.kin_sizes[row]]
+    row = m.rules[slot].actions % ACTION_BUCKETS
+    slots: Slots = m.by_actions[row][: m.by_actions_sizes[row]]
     return slots
 
 
 @inlined
-def _keeps_kin(m: Memory) -> bool:
+def _keeps_buckets(m: Memory) -> bool:
     """Only these mechanisms make children that do not match p0, and with few actions the lists are long."""
     return bool(m.uses.bacs_sequences or m.uses.epe)
 
@@ -45,13 +45,13 @@ def cubed(quality: float) -> float:
 @kernel
 def new_rule(m: Memory, actions: int, first_action: int, length: int, operator: int, parent: int) -> int:
     """An all-# rule in a slot of its own, not yet in the population."""
-    m.state.free -= 1
-    slot = m.free[m.state.free]
+    m.state.free_count -= 1
+    slot = m.free[m.state.free_count]
     rule = m.rules[slot]
     rule.actions, rule.first_action, rule.length = actions, first_action, length
     rule.quality, rule.operator, rule.parent, rule.second_parent_id = 0.5, operator, parent, NONE
     rule.reward = rule.reward_b = rule.immediate_reward = rule.t_av = 0.0
-    rule.numerosity = rule.experience = rule.outcomes = m.counts[slot, 0] = 1
+    rule.numerosity = rule.experience = rule.outcome_count = m.outcome_counts[slot, 0] = 1
     rule.t_alp = rule.t_ga = rule.t_bseq = m.state.time
     rule.marked = rule.enhanceable = rule.enhanced = False
     clear(m.condition[slot])
@@ -78,10 +78,10 @@ def copy_rule(m: Memory, parent: int, operator: int) -> int:
     slot = new_child(m, parent, operator)
     child, source = m.rules[slot], m.rules[parent]
     child.quality, child.reward, child.reward_b = source.quality, source.reward, source.reward_b
-    child.immediate_reward, child.t_av, child.outcomes = source.immediate_reward, source.t_av, source.outcomes
-    for k in range(source.outcomes):
+    child.immediate_reward, child.t_av, child.outcome_count = source.immediate_reward, source.t_av, source.outcome_count
+    for k in range(source.outcome_count):
         assign(m.outcomes[slot, k], m.outcomes[parent, k])
-        m.counts[slot, k] = m.counts[parent, k]
+        m.outcome_counts[slot, k] = m.outcome_counts[parent, k]
     take(m.outcomes[slot, 0], m.p1, m.uncertain[parent])
     assign(m.aliased_state[slot], m.aliased_state[parent])
     assign(m.pai_state[slot], m.pai_state[parent])
@@ -92,12 +92,12 @@ def copy_rule(m: Memory, parent: int, operator: int) -> int:
 def enlist(m: Memory, slot: int) -> None:
     """Add a summarised rule to the population and to the match sets that it belongs in."""
     rule, state = m.rules[slot], m.state
-    rule.alive, rule.age_rank, rule.holders = True, state.by_age, 1
-    m.by_age[state.by_age] = slot
-    state.by_age += 1
-    state.most_outcomes = max(state.most_outcomes, rule.outcomes)
-    if _keeps_kin(m):
-        append(m.kin, m.kin_sizes, rule.actions % KIN_LISTS, slot)
+    rule.alive, rule.age_rank, rule.holders = True, state.by_age_count, 1
+    m.by_age[state.by_age_count] = slot
+    state.by_age_count += 1
+    state.most_outcomes = max(state.most_outcomes, rule.outcome_count)
+    if _keeps_buckets(m):
+        append(m.by_actions, m.by_actions_sizes, rule.actions % ACTION_BUCKETS, slot)
     join_match_sets(m, slot)
 
 
@@ -113,8 +113,8 @@ def insert_acting(m: Memory, slot: int) -> None:
     """Add a rule to the population, and to A if it matches p0 and has A's actions."""
     insert(m, slot)
     if m.rules[slot].actions == m.state.actions and within(m.condition[slot], m.p0):
-        m.action_set[m.state.action_set] = slot
-        m.state.action_set += 1
+        m.action_set[m.state.action_set_size] = slot
+        m.state.action_set_size += 1
 
 
 @kernel
@@ -122,10 +122,10 @@ def delete(m: Memory, slot: int) -> None:
     """Take a rule out of every set. It stays readable until `sweep` frees its slot."""
     state = m.state
     m.rules[slot].alive = False
-    state.dead += 1
-    state.action_set = withdraw(members(m), slot)
-    if _keeps_kin(m):
-        m.kin_sizes[m.rules[slot].actions % KIN_LISTS] = withdraw(kin_of(m, slot), slot)
+    state.deleted_count += 1
+    state.action_set_size = withdraw(action_set(m), slot)
+    if _keeps_buckets(m):
+        m.by_actions_sizes[m.rules[slot].actions % ACTION_BUCKETS] = withdraw(bucket_of(m, slot), slot)
     leave_match_sets(m, slot)
 
 
@@ -133,12 +133,12 @@ def delete(m: Memory, slot: int) -> None:
 def sweep(m: Memory) -> None:
     """Free the slots of deleted rules, but for the two that a sequence may yet be built from."""
     state, kept = m.state, 0
-    for slot in m.by_age[: state.by_age]:
-        if m.rules[slot].alive or slot == state.chosen or slot == state.previous:
+    for slot in m.by_age[: state.by_age_count]:
+        if m.rules[slot].alive or slot == state.chosen_rule or slot == state.previous_rule:
             m.by_age[kept] = slot
             kept += 1
         else:
             let_go(m, slot)
-            state.dead -= 1
-    state.by_age = kept
+            state.deleted_count -= 1
+    state.by_age_count = kept
     index_again(m)

@@ -33,18 +33,20 @@ _SPARE_SLOTS = 12  # for covering and the GA, and for the children of its own if
 def has_room(m: Memory, row: int) -> bool:
     """Whether there is room to learn from a step that began at this match set. If not, `needed` says how much."""
     state, needed = m.state, m.needed
-    if state.dead > 64 + state.by_age // 4:
+    if state.deleted_count > 64 + state.by_age_count // 4:
         sweep(m)
     # Each rule of A can yield a child, a merger and a sequence; a paired-effector niche, a rule for each action.
     slots = _SPARE_SLOTS + (m.settings.actions if m.uses.paired else 3 * m.match_sizes[row])
     outcomes = state.most_outcomes
     if m.uses.epe:  # a merger has those of two rules, neither of which is a long list
         outcomes += min(outcomes, m.settings.theta_outcomes)
-    remembered, visits = state.remembered + 1, state.visits + 1
-    rules_fit = slots <= min(state.free, len(m.by_age) - state.by_age) and outcomes <= m.counts.shape[1]
-    if rules_fit and remembered <= len(m.remembered) and visits <= len(m.visits):
+    remembered, visits = state.aliased_count + 1, state.visit_count + 1
+    rules_fit = (
+        slots <= min(state.free_count, len(m.by_age) - state.by_age_count) and outcomes <= m.outcome_counts.shape[1]
+    )
+    if rules_fit and remembered <= len(m.aliased_perceptions) and visits <= len(m.visits):
         return True
-    needed.slots, needed.outcomes, needed.remembered, needed.visits = slots, outcomes, remembered, visits
+    needed.slots, needed.outcomes, needed.aliased_perceptions, needed.visits = slots, outcomes, remembered, visits
     return False
 
 
@@ -64,7 +66,7 @@ def next_action(m: Memory) -> int:
     state = m.state
     if state.length == 1:
         return int(state.actions - 1)
-    return int(state.actions // m.digit_value[state.ran] % m.digit_value[1] - 1)
+    return int(state.actions // m.digit_value[state.actions_run] % m.digit_value[1] - 1)
 
 
 @inlined
@@ -78,8 +80,8 @@ def note_decision(m: Memory, ours: bool) -> None:
 def decide(m: Memory, row: int, choice: int) -> None:
     """Set out from p1, whose match set is `row`, with the chosen rule's actions."""
     state = m.state
-    state.previous, state.previous_list = state.chosen, state.chosen_list
-    state.chosen, state.chosen_list, state.ran = max(choice, NONE), row, 0
+    state.previous_rule, state.previous_row = state.chosen_rule, state.chosen_row
+    state.chosen_rule, state.chosen_row, state.actions_run = max(choice, NONE), row, 0
     if choice >= 0:
         state.actions, state.length = m.rules[choice].actions, m.rules[choice].length
     else:
@@ -96,9 +98,9 @@ def suppose(m: Memory, row: int, actions: int, length: int) -> Decision:
     The other has no rule behind it and no step before it, so it builds no sequence.
     """
     state = m.state
-    under_way = state.previous, state.chosen_list, state.actions, state.length, state.ran
+    under_way = state.previous_rule, state.chosen_row, state.actions, state.length, state.actions_run
     put_back(m, (NONE, row, actions, length, length))
-    assign(m.p0, m.matched[row])
+    assign(m.p0, m.match_perceptions[row])
     form_action_set(m)
     return under_way
 
@@ -106,11 +108,11 @@ def suppose(m: Memory, row: int, actions: int, length: int) -> Decision:
 @inlined
 def put_back(m: Memory, decision: Decision) -> None:
     state = m.state
-    state.previous, state.chosen_list, state.actions, state.length, state.ran = decision
+    state.previous_rule, state.chosen_row, state.actions, state.length, state.actions_run = decision
 
 
 @kernel
-def update(m: Memory, reward: float, phase: int, lived: bool) -> int:
+def update(m: Memory, reward: float, phase: int, replayed: bool) -> int:
     """The one learning step, for the decision that led to p1. Gives p1's match set, if that was formed."""
     settings, state = m.settings, m.state
     if m.uses.pep and settings.ga_before_alp and settings.exploring and settings.do_ga:
@@ -122,7 +124,7 @@ def update(m: Memory, reward: float, phase: int, lived: bool) -> int:
         state.updates += 1
         _note_change(m)
         apply_alp(m)
-        if m.uses.average_reward and lived:
+        if m.uses.average_reward and not replayed:
             average_reward.update_rho(m, reward, value)
     apply_reinforcement(m, reward, value, value_b)
     if settings.exploring and settings.do_ga and not (m.uses.bacs_sequences and state.length > 1):
@@ -135,14 +137,14 @@ def _replay(m: Memory) -> int:
     """Learn from the entries that were drawn, and come back to p1. After FULL it goes on from where it stopped."""
     state = m.state
     while state.replays_left:
-        at = m.drawn[state.replays_left - 1]
+        at = m.drawn_entries[state.replays_left - 1]
         hold_match_sets(m)
         row, entry = form_match_set(m, m.buffer_before[at]), m.buffer[at]
         if not has_room(m, row):
             return FULL
         under_way = suppose(m, row, entry.actions, entry.length)
         replay.arrive_as(m, at)
-        update(m, entry.reward, entry.phase, False)
+        update(m, entry.reward, entry.phase, True)
         put_back(m, under_way)
         state.replays_left -= 1
     hold_match_sets(m)
@@ -151,20 +153,20 @@ def _replay(m: Memory) -> int:
 
 
 @kernel
-def learn_from_step(m: Memory, reward: float, phase: int, lived: bool) -> int:
+def learn_from_step(m: Memory, reward: float, phase: int, replayed: bool) -> int:
     """Learn from the decision under way, if its last action has led to p1. Gives p1's match set, if that was formed."""
     settings, state = m.settings, m.state
     if not (m.uses.replay and state.replays_left):
         if settings.exploring and m.uses.bacs_sequences and state.length > 1:
             penalise_loop(m)
-        if state.ran < state.length:
+        if state.actions_run < state.length:
             if phase == CONTINUE and m.is_allowed[next_action(m)]:
                 return NONE
-            state.actions, state.length = state.actions % m.digit_value[state.ran], state.ran
+            state.actions, state.length = state.actions % m.digit_value[state.actions_run], state.actions_run
             form_action_set(m)
-        replaying = m.uses.replay and settings.exploring and lived
+        replaying = m.uses.replay and settings.exploring and not replayed
         if not replaying or m.uses.behavioural_sequences:  # which only the step just taken can build
-            row = update(m, reward, phase, lived)
+            row = update(m, reward, phase, replayed)
             if not replaying:
                 return row
         replay.store_and_draw(m, reward, phase)
@@ -176,24 +178,24 @@ def step(m: Memory, reward: float, phase: int) -> int:
     """Take in the perception in `m.p1` and give the next action: NONE after the last, FULL to ask for room."""
     state = m.state
     if not (m.uses.replay and state.replays_left):
-        if not has_room(m, state.chosen_list):
+        if not has_room(m, state.chosen_row):
             return FULL
         if m.uses.paired:
             return paired.step(m, reward, phase)
         state.time += phase != BEGIN
-        state.ran += 1
+        state.actions_run += 1
     if phase == BEGIN:
-        state.chosen, state.replays_left, row = NONE, 0, form_match_set(m, m.p1)
+        state.chosen_rule, state.replays_left, row = NONE, 0, form_match_set(m, m.p1)
     else:
-        row = learn_from_step(m, reward, phase, True)
+        row = learn_from_step(m, reward, phase, False)
     if row == FULL:
         return FULL
     if phase >= END:
         return NONE
     if row != NONE:
-        decide(m, row, bare(m.offered[below(m, state.offered)]) if state.offered else choose_action(m, row))
-        note_decision(m, not state.offered)
-        state.offered = 0
+        decide(m, row, bare(m.offered[below(m, state.offered_count)]) if state.offered_count else choose_action(m, row))
+        note_decision(m, not state.offered_count)
+        state.offered_count = 0
     return next_action(m)
 
 
@@ -219,7 +221,7 @@ def _move(m: Memory) -> tuple[float, int]:
         state.steps += 1
         state.reward += reward
         phase = END if move.ends else TRUNCATED if state.steps >= settings.max_steps else CONTINUE
-    assign(m.p1, m.looks[state.model_state])
+    assign(m.p1, m.state_perceptions[state.model_state])
     return reward, phase
 
 
@@ -230,7 +232,7 @@ def play(m: Memory) -> int:
     while state.trials:
         if m.uses.replay and state.replays_left:
             reward, phase = 0.0, m.buffer[replay.newest(m)].phase
-        elif not has_room(m, state.chosen_list):
+        elif not has_room(m, state.chosen_row):
             return FULL
         elif state.time >= state.pause_at:
             return PAUSED
@@ -242,7 +244,7 @@ def play(m: Memory) -> int:
         if phase >= END:
             totals = m.totals[int(settings.exploring)]
             state.trials -= 1
-            state.trial += 1
+            state.trials_before += 1
             totals.trials += 1
             totals.steps += state.steps
             totals.reward += state.reward
@@ -255,7 +257,7 @@ def play(m: Memory) -> int:
 
 
 @entry
-def admit(m: Memory, rules: int) -> None:
+def take_in_rules(m: Memory, rules: int) -> None:
     """Take in the rules that Python wrote into the first slots."""
     for slot in range(rules):
         summarise(m, slot)
@@ -268,7 +270,7 @@ def admit(m: Memory, rules: int) -> None:
 def lay_out_again(m: Memory) -> None:
     """After the symbols have moved to other bits."""
     index_again(m)
-    for slot in m.by_age[: m.state.by_age]:
+    for slot in m.by_age[: m.state.by_age_count]:
         sign(m, slot)
 
 
@@ -276,13 +278,13 @@ def lay_out_again(m: Memory) -> None:
 def count_known(m: Memory) -> int:
     """How many of the model's transitions a reliable single-action rule anticipates. Between trials only."""
     known = 0
-    for at in range(len(m.knowable)):
-        assign(m.p0, m.looks[m.knowable[at, 0]])
-        assign(m.p1, m.looks[m.knowable[at, 2]])
+    for at in range(len(m.transitions)):
+        assign(m.p0, m.state_perceptions[m.transitions[at, 0]])
+        assign(m.p1, m.state_perceptions[m.transitions[at, 2]])
         _note_change(m)
         for slot in match_set(m, form_match_set(m, m.p0)):
             rule = m.rules[slot]
-            acts = rule.actions == m.knowable[at, 1] + 1
+            acts = rule.actions == m.transitions[at, 1] + 1
             if acts and rule.quality > m.settings.theta_r and anticipated(m, slot) != NONE:
                 known += 1
                 break

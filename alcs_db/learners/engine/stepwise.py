@@ -38,7 +38,7 @@ def choose(m: Memory) -> int:
 
 @entry
 def in_sequence(m: Memory) -> bool:
-    return bool(m.state.ran < m.state.length and m.is_allowed[next_action(m)])
+    return bool(m.state.actions_run < m.state.length and m.is_allowed[next_action(m)])
 
 
 @entry
@@ -61,25 +61,25 @@ def draw(m: Memory) -> float:
 
 
 @entry
-def learn(m: Memory, action: int, reward: float, phase: int, lived: bool) -> int:
-    """Learn from `action`, which led from `m.given` to p1; or, if it is NONE, from the decision under way.
+def learn(m: Memory, action: int, reward: float, phase: int, replayed: bool) -> int:
+    """Learn from `action`, which led from `m.given_p0` to p1; or, if it is NONE, from the decision under way.
 
     Another's step can come in the middle of a sequence, so it leaves the decision under way as it found it. One that
-    is not `lived` is a user's own replay.
+    is `replayed` is a user's own replay.
     """
     state, own = m.state, action == NONE
     hold_match_sets(m)
-    row = state.chosen_list if own else form_match_set(m, m.given)
+    row = state.chosen_row if own else form_match_set(m, m.given_p0)
     if not has_room(m, row):
         return FULL
     if own:
-        assign(m.p0, m.matched[row])
+        assign(m.p0, m.match_perceptions[row])
         form_action_set(m)
     else:
         under_way = suppose(m, row, action + 1, 1)
-        if lived:
+        if not replayed:
             note_decision(m, False)
-    answer = learn_from_step(m, reward, phase, lived)
+    answer = learn_from_step(m, reward, phase, replayed)
     if not own:
         put_back(m, under_way)
     return FULL if answer == FULL else NONE

@@ -20,7 +20,7 @@ def bare(action: int) -> int:
 @inlined
 def _random(m: Memory, matching: Slots) -> int:
     rules = len(matching) * m.settings.random_rules
-    drawn = below(m, rules + m.state.allowed)
+    drawn = below(m, rules + m.state.allowed_count)
     return int(matching[drawn]) if drawn < rules else bare(m.allowed[drawn - rules])
 
 
@@ -63,7 +63,7 @@ def knowledge_array_bias(m: Memory, matching: Slots) -> int:
         quality[rule.first_action] += rule.quality * rule.numerosity
         numerosity[rule.first_action] += rule.numerosity
     worst = m.allowed[0]
-    for action in m.allowed[: m.state.allowed]:
+    for action in m.allowed[: m.state.allowed_count]:
         if numerosity[action] == 0:
             return _random(m, matching) if m.settings.random_rules else bare(action)
         quality[action] /= numerosity[action]
@@ -87,7 +87,7 @@ def action_delay_bias(m: Memory, matching: Slots) -> int:
         has_rule[rule.first_action] = 1
         if rule.t_alp < earliest:
             oldest, earliest = slot, rule.t_alp
-    for action in m.allowed[: m.state.allowed]:
+    for action in m.allowed[: m.state.allowed_count]:
         if not has_rule[action]:
             return bare(action)
     return oldest

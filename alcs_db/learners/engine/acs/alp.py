@@ -10,7 +10,7 @@ from alcs_db.learners.engine.bitset import add, empty, same, size, take, take_wh
 from alcs_db.learners.engine.compiler.kernels import inlined, kernel
 from alcs_db.learners.engine.descent import EXPECTED_CASE, UNEXPECTED_CASE
 from alcs_db.learners.engine.memory import NONE, Memory, Vector
-from alcs_db.learners.engine.population import copy_rule, delete, insert_acting, kin_of, members
+from alcs_db.learners.engine.population import action_set, bucket_of, copy_rule, delete, insert_acting
 from alcs_db.learners.engine.random import below
 
 
@@ -18,8 +18,8 @@ from alcs_db.learners.engine.random import below
 def specialise_by_mark(m: Memory, slot: int, here: Vector) -> int:
     """A copy whose condition tells `here` from where the rule was wrong, if its mark allows."""
     mark, unseen = m.mark[slot], 0
-    for attribute in range(len(m.field)):
-        field = m.field[attribute]
+    for attribute in range(len(m.attribute_bits)):
+        field = m.attribute_bits[attribute]
         seen = marked = False
         for w in range(len(mark)):
             marked |= (mark[w] & field[w]) != 0
@@ -30,7 +30,7 @@ def specialise_by_mark(m: Memory, slot: int, here: Vector) -> int:
         return NONE
     child = copy_rule(m, slot, EXPECTED_CASE)
     if unseen:
-        take(m.condition[child], here, m.field[m.differing[below(m, unseen)]])
+        take(m.condition[child], here, m.attribute_bits[m.differing[below(m, unseen)]])
     else:
         take_where(m, m.condition[child], here, mark, here)
     return child
@@ -74,7 +74,7 @@ def unexpected_case(m: Memory, slot: int) -> int:
     if not within(m.p0, m.mark[slot]):
         add(m.mark[slot], m.p0)
         rule.marked, rule.enhanceable = True, False
-    if m.uses.epe and rule.outcomes > 1:
+    if m.uses.epe and rule.outcome_count > 1:
         return epe.corrected_child(m, slot)
     if not (has_distribution(m, slot) or within(m.outcomes[slot, 0], m.change)):
         return NONE
@@ -93,10 +93,10 @@ def update_application_average(m: Memory, slot: int) -> None:
 @kernel
 def apply_alp(m: Memory) -> None:
     settings, state = m.settings, m.state
-    state.newborn = state.witnesses = 0
+    state.newborn_count = state.witness_count = 0
     went_nowhere = m.uses.bacs_sequences and state.length > 1 and empty(m.change)
     any_right, position = False, 0
-    while position < state.action_set:
+    while position < state.action_set_size:
         slot = m.action_set[position]
         rule = m.rules[slot]
         rule.experience += 1
@@ -116,8 +116,8 @@ def apply_alp(m: Memory) -> None:
             position += 1
         if child != NONE:
             m.rules[child].quality = max(m.rules[child].quality, 0.5)
-            rivals = members(m) if within(m.condition[child], m.p0) else kin_of(m, child)
-            if m.uses.epe and m.rules[child].outcomes > 1:
+            rivals = action_set(m) if within(m.condition[child], m.p0) else bucket_of(m, child)
+            if m.uses.epe and m.rules[child].outcome_count > 1:
                 long_lists.add_list(m, child, rivals)
             else:
                 add_alp_classifier(m, child, rivals)
@@ -128,9 +128,9 @@ def apply_alp(m: Memory) -> None:
         cover_triple(m)
     if m.uses.epe:
         epe.merge(m)
-    witnessed = m.uses.behavioural_sequences and state.witnesses and state.previous != NONE
+    witnessed = m.uses.behavioural_sequences and state.witness_count and state.previous_rule != NONE
     if witnessed and (not m.settings.pai_detection or pai.suffers_pai(m)):
         behavioural_sequences.add_beacs_sequences(m)
-    for child in m.newborn[: state.newborn]:
+    for child in m.newborn[: state.newborn_count]:
         insert_acting(m, child)
     thin_action_set(m)

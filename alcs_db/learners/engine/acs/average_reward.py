@@ -13,7 +13,7 @@ _FINITE = 1e80  # version 2 can diverge, and the rules must still be fit to stor
 def note_decision(m: Memory, ours: bool) -> None:
     """What `update_rho` needs of the moment of choice. Another's choice is greedy if ours could have been that."""
     state = m.state
-    matching = match_set(m, allowed_part(m, state.chosen_list))
+    matching = match_set(m, allowed_part(m, state.chosen_row))
     state.greedy = not state.explored and (ours or is_greedy(m, matching, state.actions))
     if m.settings.rho_version == 2:
         state.value_before = bootstraps(m, matching)[0]

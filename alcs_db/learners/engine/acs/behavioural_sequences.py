@@ -6,14 +6,14 @@ from alcs_db.learners.engine.compiler.kernels import inlined, kernel
 from alcs_db.learners.engine.descent import SEQUENCE, add_second_parent
 from alcs_db.learners.engine.matching import match_set
 from alcs_db.learners.engine.memory import NONE, Memory, Vector
-from alcs_db.learners.engine.population import kin_of, members, new_child
+from alcs_db.learners.engine.population import action_set, bucket_of, new_child
 
 
 @inlined
 def can_follow_previous(m: Memory, slot: int) -> bool:
-    if m.state.previous == NONE:
+    if m.state.previous_rule == NONE:
         return False
-    previous, rule = m.rules[m.state.previous], m.rules[slot]
+    previous, rule = m.rules[m.state.previous_rule], m.rules[slot]
     fits = previous.length + rule.length <= m.settings.max_sequence
     return bool(fits and previous.expects_change and rule.expects_change and not previous.marked)
 
@@ -21,7 +21,7 @@ def can_follow_previous(m: Memory, slot: int) -> bool:
 @inlined
 def new_sequence(m: Memory, slot: int) -> int:
     """A new rule with the previous rule's condition, and its actions followed by this rule's."""
-    child = new_child(m, m.state.previous, SEQUENCE)
+    child = new_child(m, m.state.previous_rule, SEQUENCE)
     add_second_parent(m, child, slot)
     sequence = m.rules[child]
     sequence.actions += m.rules[slot].actions * m.digit_value[sequence.length]
@@ -31,25 +31,25 @@ def new_sequence(m: Memory, slot: int) -> int:
 
 @kernel
 def add_bacs_sequence(m: Memory, slot: int) -> None:
-    previous = m.state.previous
+    previous = m.state.previous_rule
     child = new_sequence(m, slot)
     m.rules[child].quality = max(m.rules[previous].quality, 0.5)
     effect = m.outcomes[child, 0]
     assign(effect, m.outcomes[previous, 0])
     overlay(m, effect, m.outcomes[slot, 0])
     remove(effect, m.condition[child])
-    add_alp_classifier(m, child, kin_of(m, child))
+    add_alp_classifier(m, child, bucket_of(m, child))
 
 
 @kernel
 def penalise_loop(m: Memory) -> None:
     """After each step of a sequence: lower the quality of A if the sequence has been here before."""
-    ran = m.state.ran
-    assign(m.passed[0], m.p0)
-    assign(m.passed[ran], m.p1)
+    ran = m.state.actions_run
+    assign(m.sequence_path[0], m.p0)
+    assign(m.sequence_path[ran], m.p1)
     for earlier in range(ran if ran > 1 else 0):
-        if same(m.passed[earlier], m.p1):
-            for slot in members(m):
+        if same(m.sequence_path[earlier], m.p1):
+            for slot in action_set(m):
                 decrease_quality(m, slot)
             return
 
@@ -58,14 +58,14 @@ def penalise_loop(m: Memory) -> None:
 def note_witness(m: Memory, slot: int, aliased: bool) -> None:
     """For BEACS, a rule that is right at p0 bears witness if it has been wrong there too, or was enhanced there."""
     if aliased or (m.rules[slot].enhanced and same(m.aliased_state[slot], m.p0)):
-        m.witnesses[m.state.witnesses] = slot
-        m.state.witnesses += 1
+        m.witnesses[m.state.witness_count] = slot
+        m.state.witness_count += 1
 
 
 @inlined
 def _expect_changes_of(m: Memory, effect: Vector, source: int) -> None:
     take_where(m, effect, m.p1, m.outcomes[source, 0], effect)
-    for k in range(m.rules[source].outcomes):
+    for k in range(m.rules[source].outcome_count):
         for w in range(len(effect)):
             effect[w] |= m.outcomes[source, k][w] & m.p1[w]
 
@@ -73,12 +73,12 @@ def _expect_changes_of(m: Memory, effect: Vector, source: int) -> None:
 @kernel
 def add_beacs_sequences(m: Memory) -> None:
     state = m.state
-    for witness in m.witnesses[: state.witnesses]:
+    for witness in m.witnesses[: state.witness_count]:
         if can_follow_previous(m, witness):
             child = new_sequence(m, witness)
             m.rules[child].reward, m.rules[child].reward_b = m.rules[witness].reward, m.rules[witness].reward_b
             assign(m.pai_state[child], m.p0)
-            _expect_changes_of(m, m.outcomes[child, 0], state.previous)
+            _expect_changes_of(m, m.outcomes[child, 0], state.previous_rule)
             _expect_changes_of(m, m.outcomes[child, 0], witness)
             remove(m.outcomes[child, 0], m.condition[child])
-            add_alp_classifier(m, child, match_set(m, state.previous_list))
+            add_alp_classifier(m, child, match_set(m, state.previous_row))

@@ -5,14 +5,14 @@ from alcs_db.learners.engine.acs.subsumption import add_alp_classifier
 from alcs_db.learners.engine.compiler.kernels import inlined, kernel
 from alcs_db.learners.engine.descent import COVERING
 from alcs_db.learners.engine.memory import NONE, Memory
-from alcs_db.learners.engine.population import members, new_rule
+from alcs_db.learners.engine.population import action_set, new_rule
 
 
 @kernel
 def inherit_reward(m: Memory, child: int) -> None:
     """Start a covering rule at the mean of A if that is negative, since at zero it would outrank the tried rules."""
     total = total_b = weight = 0.0
-    for slot in members(m):
+    for slot in action_set(m):
         rule = m.rules[slot]
         weight += rule.experience
         total += rule.experience * rule.reward
@@ -28,4 +28,4 @@ def cover_triple(m: Memory) -> None:
     specialise(m, child)
     if m.settings.inherit_reward:
         inherit_reward(m, child)
-    add_alp_classifier(m, child, members(m))
+    add_alp_classifier(m, child, action_set(m))

@@ -10,7 +10,7 @@ from alcs_db.learners.engine.random import scramble
 
 @inlined
 def find_outcome(m: Memory, slot: int, outcome: Vector) -> int:
-    for k in range(m.rules[slot].outcomes):
+    for k in range(m.rules[slot].outcome_count):
         if same(m.outcomes[slot, k], outcome):
             return k
     return NONE
@@ -20,16 +20,16 @@ def find_outcome(m: Memory, slot: int, outcome: Vector) -> int:
 def add_outcome(m: Memory, slot: int, outcome: Vector, count: int) -> None:
     k = find_outcome(m, slot, outcome)
     if k == NONE:
-        k = m.rules[slot].outcomes
-        m.rules[slot].outcomes += 1
+        k = m.rules[slot].outcome_count
+        m.rules[slot].outcome_count += 1
         assign(m.outcomes[slot, k], outcome)
-        m.counts[slot, k] = 0
-    m.counts[slot, k] += count
+        m.outcome_counts[slot, k] = 0
+    m.outcome_counts[slot, k] += count
 
 
 @inlined
 def has_distribution(m: Memory, slot: int) -> bool:
-    return bool(m.rules[slot].enhanced and m.rules[slot].outcomes == 1)
+    return bool(m.rules[slot].enhanced and m.rules[slot].outcome_count == 1)
 
 
 @inlined
@@ -61,8 +61,8 @@ def specialise(m: Memory, slot: int) -> None:
 @inlined
 def most_counted(m: Memory, slot: int) -> int:
     best = 0
-    for k in range(1, m.rules[slot].outcomes):
-        if m.counts[slot, k] > m.counts[slot, best]:
+    for k in range(1, m.rules[slot].outcome_count):
+        if m.outcome_counts[slot, k] > m.outcome_counts[slot, best]:
             best = k
     return best
 
@@ -71,7 +71,7 @@ def most_counted(m: Memory, slot: int) -> int:
 def sign(m: Memory, slot: int) -> None:
     rule = m.rules[slot]
     rule.signature = 0
-    for k in range(rule.outcomes):
+    for k in range(rule.outcome_count):
         digest = ONE
         for word in m.outcomes[slot, k]:
             digest = scramble(digest ^ word)
@@ -82,8 +82,8 @@ def sign(m: Memory, slot: int) -> None:
 def summarise(m: Memory, slot: int) -> None:
     """Bring the fields that describe a rule's condition and effect up to date."""
     rule = m.rules[slot]
-    rule.symbols = size(m.condition[slot])
-    rule.enhanced = rule.outcomes > 1 or not empty(m.uncertain[slot])
+    rule.specified = size(m.condition[slot])
+    rule.enhanced = rule.outcome_count > 1 or not empty(m.uncertain[slot])
     rule.expects_change = not empty(m.outcomes[slot, most_counted(m, slot)])
     sign(m, slot)
 
@@ -92,7 +92,7 @@ def summarise(m: Memory, slot: int) -> None:
 def has_outcomes_of(m: Memory, general: int, specific: int) -> bool:
     if m.rules[specific].signature & ~m.rules[general].signature:
         return False
-    for k in range(m.rules[specific].outcomes):
+    for k in range(m.rules[specific].outcome_count):
         if find_outcome(m, general, m.outcomes[specific, k]) == NONE:
             return False
     return True
@@ -102,7 +102,9 @@ def has_outcomes_of(m: Memory, general: int, specific: int) -> bool:
 def same_effect(m: Memory, a: int, b: int) -> bool:
     """Counts, order and probabilities do not matter."""
     first, second = m.rules[a], m.rules[b]
-    return bool(first.signature == second.signature and first.outcomes == second.outcomes) and has_outcomes_of(m, a, b)
+    return bool(
+        first.signature == second.signature and first.outcome_count == second.outcome_count
+    ) and has_outcomes_of(m, a, b)
 
 
 @inlined
@@ -114,7 +116,7 @@ def includes(m: Memory, general: int, specific: int) -> bool:
     outer, inner = m.outcomes[general, 0], m.outcomes[specific, 0]
     if not within(inner, outer):
         return False
-    for attribute in range(len(m.field)):
-        if meet(outer, m.field[attribute]) and not meet(inner, m.field[attribute]):
+    for attribute in range(len(m.attribute_bits)):
+        if meet(outer, m.attribute_bits[attribute]) and not meet(inner, m.attribute_bits[attribute]):
             return False
     return True

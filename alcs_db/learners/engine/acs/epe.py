@@ -6,7 +6,7 @@ from alcs_db.learners.engine.bitset import assign, empty, overlay, same, take_wh
 from alcs_db.learners.engine.compiler.kernels import inlined, kernel
 from alcs_db.learners.engine.descent import MERGER, UNEXPECTED_CASE, add_second_parent
 from alcs_db.learners.engine.memory import Memory
-from alcs_db.learners.engine.population import copy_rule, members
+from alcs_db.learners.engine.population import action_set, copy_rule
 
 
 @inlined
@@ -20,7 +20,7 @@ def note_success(m: Memory, slot: int, outcome: int, aliased: bool) -> None:
     rule = m.rules[slot]
     rule.enhanceable |= aliased
     if rule.enhanced:
-        m.counts[slot, outcome] += 1
+        m.outcome_counts[slot, outcome] += 1
         if rule.expects_change == empty(m.change):  # otherwise this count can only confirm it
             rule.expects_change = not empty(m.outcomes[slot, most_counted(m, slot)])
 
@@ -45,19 +45,19 @@ def _add_merger(m: Memory, first: int, second: int) -> None:
     merger.quality = max((merger.quality + other.quality) / 2, 0.5)
     merger.reward, merger.reward_b = ((merger.reward + other.reward) / 2, (merger.reward_b + other.reward_b) / 2)
     overlay(m, m.condition[slot], m.condition[second])
-    for k in range(other.outcomes):
-        add_outcome(m, slot, m.outcomes[second, k], m.counts[second, k])
+    for k in range(other.outcome_count):
+        add_outcome(m, slot, m.outcomes[second, k], m.outcome_counts[second, k])
     assign(m.aliased_state[slot], m.p0)
-    add_list(m, slot, members(m))
+    add_list(m, slot, action_set(m))
 
 
 @kernel
 def merge(m: Memory) -> None:
     """Each enhanceable rule of A merges with the next that has the same mark and other outcomes."""
-    if has_long_list(m, members(m), m.p0, m.state.actions):  # every merger would be dropped
+    if has_long_list(m, action_set(m), m.p0, m.state.actions):  # every merger would be dropped
         return
     found = 0
-    for slot in members(m):
+    for slot in action_set(m):
         if m.rules[slot].enhanceable and belongs_here(m, slot) and not is_long(m, slot):
             m.picked[found] = slot
             found += 1

@@ -10,7 +10,7 @@ from alcs_db.learners.engine.bitset import ONE, empty, field_of, meet, size
 from alcs_db.learners.engine.compiler.kernels import inlined, kernel
 from alcs_db.learners.engine.descent import GA, add_second_parent, release
 from alcs_db.learners.engine.memory import NONE, Memory, Vector
-from alcs_db.learners.engine.population import copy_rule, cubed, delete, insert_acting, members
+from alcs_db.learners.engine.population import action_set, copy_rule, cubed, delete, insert_acting
 from alcs_db.learners.engine.random import below, uniform
 
 # Looking at a rule twice changes nothing, so one draw stands for all of its units of numerosity.
@@ -22,7 +22,7 @@ _OVERGROWN = 50
 @inlined
 def select_offspring(m: Memory, total: float) -> int:
     left = uniform(m) * total
-    for slot in members(m):
+    for slot in action_set(m):
         left -= cubed(m.rules[slot].quality) * m.rules[slot].numerosity
         if left < 0:
             break
@@ -33,9 +33,9 @@ def select_offspring(m: Memory, total: float) -> int:
 def _outcomes_disagree(m: Memory, slot: int, field: Vector) -> bool:
     """Whether some outcomes have # at an attribute and others a symbol."""
     changing = 0
-    for k in range(m.rules[slot].outcomes):
+    for k in range(m.rules[slot].outcome_count):
         changing += meet(m.outcomes[slot, k], field)
-    return bool(0 < changing < m.rules[slot].outcomes)
+    return bool(0 < changing < m.rules[slot].outcome_count)
 
 
 @kernel
@@ -47,7 +47,7 @@ def apply_mutation(m: Memory, slot: int, other: int) -> None:
             if uniform(m) < m.settings.mu:
                 field = field_of(m, word, w)
                 shared = rule.length > 1 and meet(m.condition[other], field)
-                guarded = shared or (rule.outcomes > 1 and _outcomes_disagree(m, slot, field))
+                guarded = shared or (rule.outcome_count > 1 and _outcomes_disagree(m, slot, field))
                 if not (guarded and m.settings.guarded_mutation):
                     condition[w] &= ~field[w]
             word &= word - ONE
@@ -58,12 +58,12 @@ def apply_crossover(m: Memory, a: int, b: int) -> None:
     """Two-point crossover of two children."""
     add_second_parent(m, a, m.rules[b].parent)
     add_second_parent(m, b, m.rules[a].parent)
-    cut, other_cut = below(m, len(m.field) + 1), below(m, len(m.field))
+    cut, other_cut = below(m, len(m.attribute_bits) + 1), below(m, len(m.attribute_bits))
     other_cut += other_cut >= cut
     first, second = m.condition[a], m.condition[b]
     for attribute in range(min(cut, other_cut), max(cut, other_cut)):
         for w in range(len(first)):
-            differing = (first[w] ^ second[w]) & m.field[attribute][w]
+            differing = (first[w] ^ second[w]) & m.attribute_bits[attribute][w]
             first[w] ^= differing
             second[w] ^= differing
 
@@ -83,12 +83,12 @@ def delete_classifier(m: Memory, numerosity: int) -> None:
     victim = NONE
     if m.settings.random_victim:
         left = below(m, numerosity)
-        for slot in members(m):
+        for slot in action_set(m):
             victim = slot if left >= 0 else victim
             left -= m.rules[slot].numerosity
     while True:
         looked_at = 0
-        for slot in members(m):
+        for slot in action_set(m):
             m.picked[looked_at] = slot
             looked_at += uniform(m) < _LOOKED_AT[min(m.rules[slot].numerosity, len(_LOOKED_AT) - 1)]
         for slot in m.picked[:looked_at]:
@@ -103,7 +103,7 @@ def delete_classifier(m: Memory, numerosity: int) -> None:
 
 @kernel
 def add_ga_classifier(m: Memory, child: int) -> None:
-    known = find_subsumer(m, child, members(m), m.settings.ga_subsumption)
+    known = find_subsumer(m, child, action_set(m), m.settings.ga_subsumption)
     if known == NONE:
         insert_acting(m, child)
         return
@@ -115,15 +115,15 @@ def add_ga_classifier(m: Memory, child: int) -> None:
 def apply_ga(m: Memory) -> None:
     settings, time = m.settings, m.state.time
     numerosity = waited = 0
-    for slot in members(m):
+    for slot in action_set(m):
         numerosity += m.rules[slot].numerosity
         waited += m.rules[slot].numerosity * (time - m.rules[slot].t_ga)
-    overgrown = settings.u_max < len(m.field) and numerosity > _OVERGROWN * settings.theta_as
+    overgrown = settings.u_max < len(m.attribute_bits) and numerosity > _OVERGROWN * settings.theta_as
     if numerosity == 0 or (waited / numerosity <= settings.theta_ga and not overgrown):
         return
 
     total = 0.0
-    for slot in members(m):
+    for slot in action_set(m):
         m.rules[slot].t_ga = time
         total += cubed(m.rules[slot].quality) * m.rules[slot].numerosity
     a, b = copy_rule(m, select_offspring(m, total), GA), copy_rule(m, select_offspring(m, total), GA)
@@ -134,7 +134,7 @@ def apply_ga(m: Memory) -> None:
     first, second = m.rules[a], m.rules[b]
     if uniform(m) < settings.chi and same_effect(m, a, b):
         apply_crossover(m, a, b)
-        first.symbols, second.symbols = size(m.condition[a]), size(m.condition[b])
+        first.specified, second.specified = size(m.condition[a]), size(m.condition[b])
         first.quality = second.quality = (first.quality + second.quality) / 2
         first.reward = second.reward = (first.reward + second.reward) / 2
         first.reward_b = second.reward_b = (first.reward_b + second.reward_b) / 2

@@ -18,7 +18,7 @@ LONGEST_LIST = 128  # outcomes. Every rule's slot has room for the longest list,
 
 @inlined
 def is_long(m: Memory, slot: int) -> bool:
-    return bool(m.rules[slot].outcomes >= m.settings.theta_outcomes)
+    return bool(m.rules[slot].outcome_count >= m.settings.theta_outcomes)
 
 
 @kernel
@@ -37,11 +37,11 @@ def lengthen(m: Memory, slot: int) -> None:
     """A long list that was wrong at its own perception becomes what its child would be, unless it is full."""
     rule = m.rules[slot]
     decrease_quality(m, slot)
-    if rule.outcomes < LONGEST_LIST:
+    if rule.outcome_count < LONGEST_LIST:
         add_outcome(m, slot, m.change, 1)
         summarise(m, slot)
         rule.quality = max(rule.quality, 0.5)
-        m.state.most_outcomes = max(m.state.most_outcomes, rule.outcomes)
+        m.state.most_outcomes = max(m.state.most_outcomes, rule.outcome_count)
 
 
 @kernel
@@ -49,7 +49,7 @@ def add_list(m: Memory, child: int, slots: Slots) -> None:
     """Offer a new list to a set of rules. It is dropped if its perception has a long list already."""
     state, actions = m.state, m.rules[child].actions
     home = m.p0 if empty(m.aliased_state[child]) else m.aliased_state[child]
-    if has_long_list(m, slots, home, actions) or has_long_list(m, m.newborn[: state.newborn], home, actions):
+    if has_long_list(m, slots, home, actions) or has_long_list(m, m.newborn[: state.newborn_count], home, actions):
         release(m, child)
         return
     if is_long(m, child):

@@ -38,22 +38,22 @@ def detect_pai(m: Memory, local: Slots) -> None:
     for action in range(actions):
         if weight[action] < 0:
             return
-        _result(m, m.scratch[action], expert[action], most_counted(m, expert[action]))
+        _result(m, m.pai_scratch[action], expert[action], most_counted(m, expert[action]))
 
-    aliased, reached = False, m.scratch[actions]
+    aliased, reached = False, m.pai_scratch[actions]
     for action in range(actions):
-        for outcome in range(m.rules[expert[action]].outcomes):
+        for outcome in range(m.rules[expert[action]].outcome_count):
             _result(m, reached, expert[action], outcome)
-            aliased |= not same(reached, m.p0) and _position(m.scratch, actions, reached) == NONE
+            aliased |= not same(reached, m.p0) and _position(m.pai_scratch, actions, reached) == NONE
 
-    at = _position(m.remembered, state.remembered, m.p0)
+    at = _position(m.aliased_perceptions, state.aliased_count, m.p0)
     if aliased and at == NONE:
-        assign(m.remembered[state.remembered], m.p0)
-        state.remembered += 1
+        assign(m.aliased_perceptions[state.aliased_count], m.p0)
+        state.aliased_count += 1
     elif not aliased and at != NONE:
-        state.remembered -= 1
-        assign(m.remembered[at], m.remembered[state.remembered])
-        for slot in m.by_age[: state.by_age]:
+        state.aliased_count -= 1
+        assign(m.aliased_perceptions[at], m.aliased_perceptions[state.aliased_count])
+        for slot in m.by_age[: state.by_age_count]:
             if m.rules[slot].alive and same(m.pai_state[slot], m.p0):
                 delete(m, slot)
 
@@ -63,7 +63,7 @@ def suffers_pai(m: Memory) -> bool:
     """Whether p0 is known to be aliased. It is tested anew every theta_bseq steps."""
     state = m.state
     found = weight = waited = 0
-    for slot in match_set(m, state.chosen_list):
+    for slot in match_set(m, state.chosen_row):
         rule = m.rules[slot]
         if rule.length == 1 and belongs_here(m, slot) and (not rule.marked or same(m.mark[slot], m.p0)):
             m.picked[found] = slot
@@ -74,4 +74,4 @@ def suffers_pai(m: Memory) -> bool:
         for slot in m.picked[:found]:
             m.rules[slot].t_bseq = state.time
         detect_pai(m, m.picked[:found])
-    return _position(m.remembered, state.remembered, m.p0) != NONE
+    return _position(m.aliased_perceptions, state.aliased_count, m.p0) != NONE

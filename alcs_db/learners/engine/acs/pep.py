@@ -5,7 +5,7 @@ from alcs_db.learners.engine.bitset import ONE, add, lowest_bit, meet, overlay, 
 from alcs_db.learners.engine.compiler.kernels import inlined, kernel
 from alcs_db.learners.engine.descent import MERGER, add_second_parent
 from alcs_db.learners.engine.memory import Memory, Vector
-from alcs_db.learners.engine.population import members, new_child
+from alcs_db.learners.engine.population import action_set, new_child
 from alcs_db.learners.engine.random import below
 
 
@@ -15,7 +15,7 @@ def _total(m: Memory, slot: int, field: Vector) -> float:
     for w in range(len(field)):
         word = m.outcomes[slot, 0][w] & field[w]
         while word:
-            total += m.chances[slot, lowest_bit(word, w)]
+            total += m.probabilities[slot, lowest_bit(word, w)]
             word &= word - ONE
     return total
 
@@ -26,7 +26,7 @@ def _normalise(m: Memory, slot: int, field: Vector) -> None:
     for w in range(len(field)):
         word = m.outcomes[slot, 0][w] & field[w]
         while word:
-            m.chances[slot, lowest_bit(word, w)] /= total
+            m.probabilities[slot, lowest_bit(word, w)] /= total
             word &= word - ONE
 
 
@@ -36,8 +36,8 @@ def note_success(m: Memory, slot: int) -> None:
         word = m.p1[w] & m.uncertain[slot][w]
         while word:
             bit = lowest_bit(word, w)
-            m.chances[slot, bit] += m.settings.beta_pep * (1 - m.chances[slot, bit])
-            _normalise(m, slot, m.field[m.attribute_of[bit]])
+            m.probabilities[slot, bit] += m.settings.beta_pep * (1 - m.probabilities[slot, bit])
+            _normalise(m, slot, m.attribute_bits[m.attribute_of[bit]])
             word &= word - ONE
 
 
@@ -50,7 +50,7 @@ def _add_chances(m: Memory, merger: int, source: int, field: Vector, plain_weigh
         word = symbols[w] & field[w]
         while word:
             bit = lowest_bit(word, w)
-            m.chances[merger, bit] += m.chances[source, bit] if drawn else plain_weight
+            m.probabilities[merger, bit] += m.probabilities[source, bit] if drawn else plain_weight
             found += 1
             word &= word - ONE
     return found
@@ -63,20 +63,20 @@ def _add_merger(m: Memory, first: int, second: int) -> None:
     m.rules[merger].reward = (m.rules[first].reward + m.rules[second].reward) / 2
     overlay(m, m.condition[merger], m.condition[second])
     effect, a, b = m.outcomes[merger, 0], m.outcomes[first, 0], m.outcomes[second, 0]
-    for attribute in range(len(m.field)):
-        field = m.field[attribute]
+    for attribute in range(len(m.attribute_bits)):
+        field = m.attribute_bits[attribute]
         in_first, in_second = meet(a, field), meet(b, field)
         if in_first | in_second:
             add(m.uncertain[merger], field)
             for w in range(len(field)):
                 effect[w] |= field[w] & (a[w] | b[w] if in_first & in_second else a[w] | b[w] | m.p0[w])
     # Most mergers are known already, so the probabilities wait until this one is found to be new.
-    if add_alp_classifier(m, merger, members(m)):
+    if add_alp_classifier(m, merger, action_set(m)):
         add_second_parent(m, merger, second)
-        for bit in range(m.chances.shape[1]):
-            m.chances[merger, bit] = 0
-        for attribute in range(len(m.field)):
-            field = m.field[attribute]
+        for bit in range(m.probabilities.shape[1]):
+            m.probabilities[merger, bit] = 0
+        for attribute in range(len(m.attribute_bits)):
+            field = m.attribute_bits[attribute]
             if meet(m.uncertain[merger], field):
                 so_far = _add_chances(m, merger, first, field, 1.0)
                 _add_chances(m, merger, second, field, 1 / so_far)
@@ -87,7 +87,7 @@ def _add_merger(m: Memory, first: int, second: int) -> None:
 def merge(m: Memory) -> None:
     """Each enhanceable rule of A merges with a random other one that has the same mark."""
     enhanceable = 0
-    for slot in members(m):
+    for slot in action_set(m):
         m.picked[enhanceable] = slot
         enhanceable += m.rules[slot].enhanceable
     for first in m.picked[:enhanceable]:

@@ -6,7 +6,7 @@ import numpy as np
 
 from alcs_db.learners.engine.compiler.kernels import inlined, kernel
 from alcs_db.learners.engine.memory import Memory, Slots
-from alcs_db.learners.engine.population import members
+from alcs_db.learners.engine.population import action_set
 from alcs_db.learners.engine.random import uniform
 
 # Added to a score, by whether the rule counts. A branch here is mispredicted half the time.
@@ -63,7 +63,7 @@ def apply_reinforcement(m: Memory, reward: float, value: float, value_b: float) 
     rate, gamma, gain = m.settings.beta_rl, m.settings.gamma, reward - m.state.rho
     if rate == 0:  # and no coin is tossed, so that equal policies meet the same chances
         return
-    for slot in members(m):
+    for slot in action_set(m):
         rule = m.rules[slot]
         rule.immediate_reward += rate * (reward - rule.immediate_reward)
         if not m.settings.double_rewards:

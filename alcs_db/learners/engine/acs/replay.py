@@ -8,15 +8,15 @@ from alcs_db.learners.engine.random import below
 
 @inlined
 def newest(m: Memory) -> int:
-    return int((m.state.buffered - 1) % len(m.buffer))
+    return int((m.state.buffered_count - 1) % len(m.buffer))
 
 
 @kernel
 def store_and_draw(m: Memory, reward: float, phase: int) -> None:
     """Put the decision that led to p1 into the buffer. If that is full enough, draw distinct entries to replay."""
     state, capacity = m.state, len(m.buffer)
-    state.buffered += 1
-    at, held = newest(m), min(state.buffered, capacity)
+    state.buffered_count += 1
+    at, held = newest(m), min(state.buffered_count, capacity)
     entry = m.buffer[at]
     entry.actions, entry.length, entry.reward, entry.phase = state.actions, state.length, reward, phase
     assign(m.buffer_before[at], m.p0)
@@ -26,14 +26,14 @@ def store_and_draw(m: Memory, reward: float, phase: int) -> None:
     if held < m.settings.buffer_min:
         return
     state.replays_left = min(m.settings.replays, held)
-    oldest, left = (state.buffered - held) % capacity, state.replays_left
+    oldest, left = (state.buffered_count - held) % capacity, state.replays_left
     while left:
         at = oldest + below(m, held)
         at -= capacity * (at >= capacity)
-        if m.buffer[at].drawn_at != state.buffered:
-            m.buffer[at].drawn_at = state.buffered
+        if m.buffer[at].drawn_at != state.buffered_count:
+            m.buffer[at].drawn_at = state.buffered_count
             left -= 1
-            m.drawn[left] = at
+            m.drawn_entries[left] = at
 
 
 @inlined

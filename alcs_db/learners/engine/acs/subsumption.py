@@ -44,14 +44,14 @@ def find_subsumer(m: Memory, child: int, slots: Slots, subsuming: bool) -> int:
     """
     subsumer = twin = NONE
     actions = m.rules[child].actions
-    most_symbols = m.rules[child].symbols - int(m.settings.strict_subsumption) if subsuming else -1
+    most_symbols = m.rules[child].specified - int(m.settings.strict_subsumption) if subsuming else -1
     for slot in slots:
         rule = m.rules[slot]
         if rule.actions != actions:
             continue
-        able = (not rule.marked) & trusted(m, rule) & (rule.symbols <= most_symbols)
+        able = (not rule.marked) & trusted(m, rule) & (rule.specified <= most_symbols)
         if able and includes(m, slot, child) and not _contradicts(m, slot, child):
-            subsumer, most_symbols = slot, rule.symbols - 1
+            subsumer, most_symbols = slot, rule.specified - 1
         elif twin == NONE and equal(m, slot, child):
             twin = slot
     return twin if subsumer == NONE else subsumer
@@ -63,13 +63,13 @@ def add_alp_classifier(m: Memory, child: int, slots: Slots) -> bool:
     summarise(m, child)
     known = find_subsumer(m, child, slots, True)
     if known == NONE:
-        for sibling in m.newborn[: m.state.newborn]:
+        for sibling in m.newborn[: m.state.newborn_count]:
             if equal(m, sibling, child):
                 known = sibling
                 break
     if known == NONE:
-        m.newborn[m.state.newborn] = child
-        m.state.newborn += 1
+        m.newborn[m.state.newborn_count] = child
+        m.state.newborn_count += 1
         return True
     increase_quality(m, known)
     release(m, child)

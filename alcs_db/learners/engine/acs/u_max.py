@@ -22,7 +22,7 @@ def _drop_one(m: Memory, symbols: Vector) -> None:
 
 @inlined
 def _leave_out_changing(m: Memory, symbols: Vector, slot: int) -> None:
-    for k in range(m.rules[slot].outcomes):
+    for k in range(m.rules[slot].outcome_count):
         for w in range(len(symbols)):
             word = m.outcomes[slot, k][w]
             while word:
@@ -33,7 +33,7 @@ def _leave_out_changing(m: Memory, symbols: Vector, slot: int) -> None:
 @kernel
 def limit_specificity(m: Memory, parent: int, child: int) -> None:
     """Butz counts every attribute and generalises the child; pyalcs, the unchanging ones and the parent."""
-    u_max, counted, difference, dropped = m.settings.u_max, m.sparing[0], m.sparing[1], m.sparing[2]
+    u_max, counted, difference, dropped = m.settings.u_max, m.u_max_scratch[0], m.u_max_scratch[1], m.u_max_scratch[2]
     assign(difference, m.condition[child])
     remove(difference, m.condition[parent])
     remove(m.condition[child], difference)
@@ -54,5 +54,5 @@ def limit_specificity(m: Memory, parent: int, child: int) -> None:
         remove(m.condition[child], dropped)
     elif full:
         remove(m.condition[parent], dropped)
-        m.rules[parent].symbols -= size(dropped)
+        m.rules[parent].specified -= size(dropped)
         widen(m, parent, dropped)

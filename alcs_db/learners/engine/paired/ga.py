@@ -20,7 +20,7 @@ def _fresh(m: Memory, condition: Vector, parent: int, operator: int) -> int:
     """A rule with the parent's genes, or with a random deterministic action."""
     slot = new_rule(m, 0, 0, 0, operator, parent)
     rule = m.rules[slot]
-    rule.outcomes = rule.experience = 0
+    rule.outcome_count = rule.experience = 0
     rule.advantage = rule.baseline = rule.noise = 0.0
     assign(m.condition[slot], condition)
     if parent == NONE:
@@ -34,7 +34,7 @@ def _fresh(m: Memory, condition: Vector, parent: int, operator: int) -> int:
 def _settle(m: Memory, child: int, row: int) -> None:
     """Add a child to its niche, unless it is there. It takes over the estimate of any rule that acts the same."""
     rule, holder = m.rules[child], tournament.incumbent(m, row)
-    rule.symbols = size(m.condition[child])
+    rule.specified = size(m.condition[child])
     genes.express(m, child)
     for slot in match_set(m, row):
         if tournament.shares_estimate(m, slot, child):
@@ -50,7 +50,7 @@ def _settle(m: Memory, child: int, row: int) -> None:
 @kernel
 def specialise(m: Memory, row: int, parent: int) -> None:
     """A general rule's record spans many niches, so here a specific copy must prove itself."""
-    _settle(m, _fresh(m, m.matched[row], parent, COVERING if parent == NONE else SPECIALISATION), row)
+    _settle(m, _fresh(m, m.match_perceptions[row], parent, COVERING if parent == NONE else SPECIALISATION), row)
 
 
 @kernel
@@ -59,7 +59,7 @@ def cover(m: Memory, row: int, general: int) -> None:
     specialise(m, row, general)
     first, actions = below(m, m.settings.actions), m.settings.actions
     for offset in range(min(actions, m.settings.theta_as - 1)):
-        child = _fresh(m, m.matched[row], NONE, COVERING)
+        child = _fresh(m, m.match_perceptions[row], NONE, COVERING)
         genes.set_action(m, child, (first + offset) % actions)
         _settle(m, child, row)
 
@@ -67,16 +67,16 @@ def cover(m: Memory, row: int, general: int) -> None:
 @kernel
 def _mutate(m: Memory, child: int, row: int) -> None:
     if uniform(m) < _NEWCOMERS:
-        assign(m.condition[child], m.matched[row])
+        assign(m.condition[child], m.match_perceptions[row])
         genes.set_action(m, child, below(m, m.settings.actions))
         return
     genes.mutate_genes(m, child)
     if uniform(m) < m.settings.mu:
-        field = m.field[below(m, len(m.field))]
+        field = m.attribute_bits[below(m, len(m.attribute_bits))]
         if meet(m.condition[child], field):
             remove(m.condition[child], field)
         else:
-            take(m.condition[child], m.matched[row], field)
+            take(m.condition[child], m.match_perceptions[row], field)
 
 
 @kernel

@@ -13,13 +13,13 @@ def express(m: Memory, slot: int) -> None:
         for gene in m.genes[slot, channel]:
             base = 2 if m.settings.encoding == BINARY else 1
             votes, most = base * votes + int(gene), base * most + 2
-        m.shares[slot, channel] = votes / most
+        m.vote_shares[slot, channel] = votes / most
 
 
 @inlined
 def same_phenotype(m: Memory, a: int, b: int) -> bool:
-    for channel in range(m.shares.shape[1]):
-        if m.shares[a, channel] != m.shares[b, channel]:
+    for channel in range(m.vote_shares.shape[1]):
+        if m.vote_shares[a, channel] != m.vote_shares[b, channel]:
             return False
     return True
 
@@ -28,7 +28,7 @@ def same_phenotype(m: Memory, a: int, b: int) -> bool:
 def randomness(m: Memory, slot: int) -> float:
     """0 for a deterministic rule, and highest at even votes."""
     total = 0.0
-    for share in m.shares[slot]:
+    for share in m.vote_shares[slot]:
         total += share * (1 - share)
     return total
 
@@ -92,11 +92,11 @@ def swap_genes(m: Memory, a: int, b: int) -> None:
 @kernel
 def resolve(m: Memory, slot: int) -> int:
     """Draw an action from a rule's votes."""
-    weights, channels, total = m.per_action[0], m.shares.shape[1], 0.0
+    weights, channels, total = m.per_action[0], m.vote_shares.shape[1], 0.0
     for action in range(len(weights)):
         weight = 1.0
         for channel in range(channels):
-            share = m.shares[slot, channel]
+            share = m.vote_shares[slot, channel]
             if m.settings.majority and share != 0.5:
                 share = 1.0 if share > 0.5 else 0.0
             weight *= share if action >> (channels - 1 - channel) & 1 else 1 - share

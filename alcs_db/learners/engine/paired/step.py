@@ -17,7 +17,7 @@ from alcs_db.learners.engine.random import below, uniform
 def _hold(m: Memory) -> int:
     """The rule that acts for p1 in this trial, if any matches."""
     state = m.state
-    for visit in range(state.visits):
+    for visit in range(state.visit_count):
         if same(m.visited[visit], m.p1):
             return int(m.visits[visit].slot)
     row = form_match_set(m, m.p1)
@@ -25,12 +25,12 @@ def _hold(m: Memory) -> int:
     if m.settings.exploring and (slot == NONE or not tournament.specific(m, slot)):
         ga.cover(m, row, slot)
         slot = tournament.incumbent(m, row)
-    if state.visits == state.tested and uniform(m) < 0.5:
+    if state.visit_count == state.tested_visit and uniform(m) < 0.5:
         slot = tournament.challenger(m, row, slot)
-    record = m.visits[state.visits]
+    record = m.visits[state.visit_count]
     record.slot, record.outcome, record.discount = slot, 0.0, 1.0
-    assign(m.visited[state.visits], m.p1)
-    state.visits += 1
+    assign(m.visited[state.visit_count], m.p1)
+    state.visit_count += 1
     return slot
 
 
@@ -51,11 +51,11 @@ def step(m: Memory, reward: float, phase: int) -> int:
     settings, state = m.settings, m.state
     if phase == BEGIN:
         # One place more than the last trial had, so that longer trials can be tested to their end.
-        state.tested = below(m, state.visits + 1) if settings.exploring else NONE
-        state.visits = 0
+        state.tested_visit = below(m, state.visit_count + 1) if settings.exploring else NONE
+        state.visit_count = 0
     else:
         state.time += 1
-        for visit in range(state.visits):
+        for visit in range(state.visit_count):
             record = m.visits[visit]
             record.outcome += record.discount * reward
             record.discount *= settings.gamma
@@ -64,9 +64,9 @@ def step(m: Memory, reward: float, phase: int) -> int:
         if settings.epsilon > 0 and uniform(m) < settings.epsilon:
             slot = NONE
         action = NONE if slot == NONE else resolve(m, slot)
-        state.chosen = slot if action != NONE and m.is_allowed[action] else NONE
-        return action if state.chosen != NONE else int(m.allowed[below(m, state.allowed)])
-    if 0 <= state.tested < state.visits:
+        state.chosen_rule = slot if action != NONE and m.is_allowed[action] else NONE
+        return action if state.chosen_rule != NONE else int(m.allowed[below(m, state.allowed_count)])
+    if 0 <= state.tested_visit < state.visit_count:
         state.updates += 1
-        _learn(m, state.tested)
+        _learn(m, state.tested_visit)
     return NONE

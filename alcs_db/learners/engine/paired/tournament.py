@@ -23,7 +23,7 @@ _RETESTS = 0.1  # the share of tests that go to any rule, since old estimates go
 
 @inlined
 def specific(m: Memory, slot: int) -> bool:
-    return bool(m.rules[slot].symbols == len(m.field))
+    return bool(m.rules[slot].specified == len(m.attribute_bits))
 
 
 @inlined
