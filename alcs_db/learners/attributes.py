@@ -5,33 +5,42 @@ import inspect
 import math
 import random
 from collections import Counter, OrderedDict, defaultdict, deque
-from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 
 _COLLECTIONS: dict[str, Any] = {kind.__name__: kind for kind in (list, tuple, set, frozenset)}
 _MAPPINGS: dict[str, Any] = {kind.__name__: kind for kind in (dict, Counter, OrderedDict, defaultdict)}
-_NUMERIC = "biuf"
+_NUMERIC_KINDS = "biuf"  # NumPy's letters for booleans, signed and unsigned integers, and floats
 
 
 def _is_record(kind: Any) -> bool:
+    """Whether this is the class of a dataclass or a named tuple."""
     return inspect.isclass(kind) and (dataclasses.is_dataclass(kind) or hasattr(kind, "_fields"))
 
 
 def record_types(learner: type) -> dict[str, type]:
-    """The named tuples and dataclasses that its code has at hand. A checkpoint can make no others."""
+    """The named tuples and dataclasses that a user's class defines, or that its methods can name.
 
-    def at_hand() -> Iterator[Any]:
-        for kind in (kind for kind in learner.__mro__ if not kind.__module__.startswith("alcs_db.")):
-            for member in vars(kind).values():
-                yield from member.__globals__.values() if inspect.isfunction(member) else [member]
-
-    return {kind.__name__: kind for kind in at_hand() if _is_record(kind)}
+    Reading a checkpoint makes objects of no other class of the user's.
+    """
+    candidates: list[Any] = []
+    for base in learner.__mro__:
+        if base.__module__.startswith("alcs_db."):
+            continue
+        for member in vars(base).values():
+            if inspect.isfunction(member):
+                candidates.extend(member.__globals__.values())
+            else:
+                candidates.append(member)
+    return {kind.__name__: kind for kind in candidates if _is_record(kind)}
 
 
 def encoded(value: Any) -> Any:
-    """Anything but a plain value becomes [its kind, ...]. Raises TypeError for a kind that has no form here."""
+    """A value as JSON. Anything but a plain value becomes a list that starts with the name of its kind.
+
+    Raises TypeError for a kind that has no form here.
+    """
     kind = type(value)
     if value is None or kind in (bool, int, str):
         return value
@@ -43,7 +52,7 @@ def encoded(value: Any) -> Any:
         return ["deque", value.maxlen, *map(encoded, value)]
     if kind in _MAPPINGS.values():
         return [kind.__name__, *([encoded(key), encoded(part)] for key, part in value.items())]
-    if isinstance(value, np.ndarray | np.generic) and value.dtype.kind in _NUMERIC:
+    if isinstance(value, np.ndarray | np.generic) and value.dtype.kind in _NUMERIC_KINDS:
         return ["array", value.dtype.str, value.shape, *map(encoded, value.ravel().tolist())]
     if kind is np.random.Generator and isinstance(value.bit_generator, np.random.PCG64):
         return ["Generator", value.bit_generator.state]
@@ -55,39 +64,57 @@ def encoded(value: Any) -> Any:
     raise TypeError(kind)
 
 
-def _record(kind: Any, fields: dict[str, Any]) -> Any:
+def _decoded_record(kind: Any, fields: dict[str, Any]) -> Any:
+    """A dataclass is filled without its `__init__`, which need not take every field."""
     if issubclass(kind, tuple):
         return kind(**fields)
-    made = object.__new__(kind)
+    record = object.__new__(kind)
     for field in dataclasses.fields(kind):
-        object.__setattr__(made, field.name, fields[field.name])
-    return made
+        object.__setattr__(record, field.name, fields[field.name])
+    return record
+
+
+def _decoded_mapping(kind: str, pairs: list[Any], records: dict[str, type], fresh: Any) -> Any:
+    mapping = defaultdict(fresh.default_factory) if kind == "defaultdict" else _MAPPINGS[kind]()
+    for saved_key, saved_value in pairs:
+        key = decoded(saved_key, records)
+        fresh_value = None
+        if kind == "defaultdict":
+            fresh_value = mapping[key]
+        elif isinstance(fresh, dict):
+            fresh_value = fresh.get(key)
+        mapping[key] = decoded(saved_value, records, fresh_value)
+    return mapping
 
 
 def decoded(saved: Any, records: dict[str, type], fresh: Any = None) -> Any:
-    """`fresh` is what a new learner has in its place, from which a defaultdict takes its factory."""
+    """The value that `encoded` was given.
+
+    Args:
+        saved: What `encoded` gave.
+        records: The classes that may be made, as `record_types` gives them.
+        fresh: The same attribute of a new learner. A defaultdict takes its factory from there, since that is code.
+    """
     match saved:
         case ["float", text]:
             return float(text)
-        case ["deque", longest, *parts]:
-            return deque((decoded(part, records) for part in parts), longest)
-        case ["array", dtype, shape, *parts] if np.dtype(dtype).kind in _NUMERIC:
-            return np.array([decoded(part, records) for part in parts], dtype).reshape(shape)[()]
+        case ["deque", maxlen, *parts]:
+            return deque((decoded(part, records) for part in parts), maxlen)
+        case ["array", dtype, shape, *parts] if np.dtype(dtype).kind in _NUMERIC_KINDS:
+            array = np.array([decoded(part, records) for part in parts], dtype).reshape(shape)
+            return array if array.ndim else array[()]  # one of no dimensions was a NumPy scalar
         case ["Generator", state]:
             generator = np.random.default_rng()
             generator.bit_generator.state = state
             return generator
         case ["Random", state]:
-            (source := random.Random()).setstate(decoded(state, records))
+            source = random.Random()
+            source.setstate(decoded(state, records))
             return source
         case ["record", name, fields]:
-            return _record(records[name], {field: decoded(part, records) for field, part in fields.items()})
+            return _decoded_record(records[name], {field: decoded(part, records) for field, part in fields.items()})
         case [kind, *pairs] if kind in _MAPPINGS:
-            made = defaultdict(fresh.default_factory) if kind == "defaultdict" else _MAPPINGS[kind]()
-            for key, part in ((decoded(key, records), part) for key, part in pairs):
-                usual = made[key] if kind == "defaultdict" else fresh.get(key) if isinstance(fresh, dict) else None
-                made[key] = decoded(part, records, usual)
-            return made
+            return _decoded_mapping(kind, pairs, records, fresh)
         case [kind, *parts]:
             return _COLLECTIONS[kind](decoded(part, records) for part in parts)
     return saved

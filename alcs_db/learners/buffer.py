@@ -23,7 +23,7 @@ class Buffer(Checked):
     forbidden: list[list[Count]] | None = None  # for each entry, the actions that a mask ruled out at its end
 
 
-def allocate(memory: Memory, capacity: int) -> None:
+def allocate_buffer(memory: Memory, capacity: int) -> None:
     settings = memory.settings
     memory.buffer, memory.drawn_entries = (
         records(capacity, DECISION),

@@ -5,11 +5,11 @@ from pathlib import Path
 
 from alcs_db.errors import InputError
 from alcs_db.learners.agent import Agent
-from alcs_db.learners.engine import stepwise
-from alcs_db.learners.engine.compiler import code_cache, entries
+from alcs_db.learners.engine.compiler import code_cache
 from alcs_db.learners.registry import learner_named
 from alcs_db.rules.parameters import LEARNERS
 
+# The engine is built once for bit vectors of one word, and once for longer ones.
 _ONE_OF_EACH_WIDTH = ("Woods100", "Multiplexer37")
 
 
@@ -25,9 +25,9 @@ def compile_learners(learners: Sequence[str] = (), progress: Callable[[int, int]
         raise InputError(f"{code_cache.folders()[0]} cannot be written. Name another folder in NUMBA_CACHE_DIR.")
     for done, recipe in enumerate(recipes, 1):
         for environment in _ONE_OF_EACH_WIDTH:
-            if isinstance(agent := recipe.make(environment), Agent):
-                refused = stepwise.__name__ if "paired" in agent.mechanisms else None  # it takes no single steps
-                entries.prepare(agent._driver.memory, *(one for one in entries.ENTRIES if one.__module__ != refused))
+            learner = recipe.make(environment)
+            if isinstance(learner, Agent):
+                learner._driver.load_everything()
         if progress:
             progress(done, len(recipes))
     return folder

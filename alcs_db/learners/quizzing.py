@@ -1,4 +1,10 @@
-"""Compiled play of a quiz: a batch of its questions is a small model, whose trials start at one after the other."""
+"""Compiled play of a quiz, which has too many questions to be a model.
+
+A batch of its questions is written into the engine as a small model, whose trials start at one question after the
+other. A right answer leads to a second state, which looks like the question with its last attribute set to 1. The
+engine's states are, in order: the batch, the batch answered, the sample that knowledge is measured on, and the sample
+answered.
+"""
 
 from collections.abc import Iterable
 from itertools import islice
@@ -10,53 +16,68 @@ from numpy.typing import NDArray
 from alcs_db.environments.experience import Experience
 from alcs_db.environments.quiz import REWARD, Quiz
 from alcs_db.learners.engine.compiler.arrays import records
-from alcs_db.learners.engine.memory import MOVE, Memory
+from alcs_db.learners.engine.memory import MOVE, WORD_BITS, Memory
 from alcs_db.learners.playing import Limit, Played, play_model
 from alcs_db.learners.transfer import first_bits_of
 
-_BATCH = 2000
+_BATCH = 2000  # questions
+_FIRST_SAMPLE_STATE = 2 * _BATCH
 
 
-def _write_looks(memory: Memory, first: int, apart: int, questions: NDArray[Any]) -> None:
-    """From state `first` on; and `apart` from each, how it looks once rightly answered."""
+def _write_questions(memory: Memory, questions: NDArray[Any], first_asked: int, first_answered: int) -> None:
+    """Write the perceptions of some questions, and of the same ones rightly answered, from these two states on."""
+
+    def write(first_state: int, bits: NDArray[np.bool_]) -> None:
+        vectors = np.packbits(bits, axis=1, bitorder="little").view(np.uint64)
+        memory.state_perceptions[first_state : first_state + len(bits)] = vectors
+
     first_bits = first_bits_of(memory)
-    bits = np.zeros((len(questions), 64 * len(memory.p0)), bool)
+    bits = np.zeros((len(questions), WORD_BITS * len(memory.p0)), bool)
     np.put_along_axis(bits, questions + first_bits, True, axis=1)
-    for start in (first, first + apart):
-        memory.state_perceptions[start : start + len(bits)] = np.packbits(bits, axis=1, bitorder="little").view(
-            np.uint64
-        )
-        bits[:, first_bits[-1] : first_bits[-1] + 2] = False, True
+    write(first_asked, bits)
+    unanswered_bit = first_bits[-1]
+    bits[:, unanswered_bit] = False
+    bits[:, unanswered_bit + 1] = True
+    write(first_answered, bits)
 
 
 def write_quiz(memory: Memory, quiz: Quiz) -> None:
-    """After the states of a batch come those that knowledge is measured on."""
-    (sample, answers), actions = quiz.sample, int(memory.settings["actions"])
-    memory.resize("state_perceptions", 2 * (_BATCH + len(sample)))
-    _write_looks(memory, 2 * _BATCH, len(sample), sample)
-    asked = 2 * _BATCH + np.arange(len(sample))
-    memory.transitions = np.column_stack([asked, answers, asked + len(sample)])
-    memory.moves, memory.first_move = records(_BATCH * actions, MOVE), np.arange(_BATCH * actions).reshape(-1, actions)
-    memory.moves["until"], memory.moves["ends"], memory.start_until = 1, True, np.ones(_BATCH)
+    """Write the quiz's sample, and make room for a batch."""
+    sample, answers = quiz.sample
+    memory.resize("state_perceptions", _FIRST_SAMPLE_STATE + 2 * len(sample))
+    _write_questions(memory, sample, _FIRST_SAMPLE_STATE, _FIRST_SAMPLE_STATE + len(sample))
+    sample_states = _FIRST_SAMPLE_STATE + np.arange(len(sample))
+    memory.transitions = np.column_stack([sample_states, answers, sample_states + len(sample)])
+
+    # Each question and action has a single move, which is certain and ends the trial.
+    actions = int(memory.settings["actions"])
+    memory.first_move = np.arange(_BATCH * actions).reshape(_BATCH, actions)
+    memory.moves = records(_BATCH * actions, MOVE)
+    memory.moves["until"] = 1
+    memory.moves["ends"] = True
+    memory.start_until = np.ones(_BATCH)
     memory.settings["starts_in_order"] = True
 
 
 def play_quiz(memory: Memory, quiz: Quiz, seeds: Iterable[int], limit: Limit, experience: Experience) -> Played:
-    """A trial for each seed."""
-    played, waiting = Played(), iter(seeds)
-    while batch := list(islice(waiting, _BATCH)):
+    """Play a trial for each seed, and add the exploring ones to the record."""
+    played, unplayed_seeds = Played(), iter(seeds)
+    while batch := list(islice(unplayed_seeds, _BATCH)):
         questions, answers = quiz.questions(batch)
-        _write_looks(memory, 0, _BATCH, questions)
-        moves = memory.moves.reshape(_BATCH, -1)[: len(batch)]
-        right = answers[:, None] == np.arange(moves.shape[1])
-        moves["next"], moves["reward"] = np.arange(len(batch))[:, None] + _BATCH * right, REWARD * right
-        moves["taken"] = memory.state["next_start"] = 0
+        _write_questions(memory, questions, first_asked=0, first_answered=_BATCH)
+        moves = memory.moves.reshape(_BATCH, -1)[: len(batch)]  # [question, action]
+        is_right = answers[:, None] == np.arange(moves.shape[1])
+        states = np.arange(len(batch))[:, None]
+        moves["next"] = np.where(is_right, states + _BATCH, states)
+        moves["reward"] = np.where(is_right, REWARD, 0)
+        moves["taken"] = 0
+        memory.state["next_start"] = 0
         played = played.plus(play_model(memory, len(batch), limit))
 
-        asked, actions = np.nonzero(moves["taken"])
-        after = questions[asked]
-        after[:, -1] = right[asked, actions]
-        experience.add_whole_trials(questions[asked], actions, after, moves["reward"][asked, actions])
+        explored, actions = np.nonzero(moves["taken"])
+        after = questions[explored]
+        after[:, -1] = is_right[explored, actions]
+        experience.add_whole_trials(questions[explored], actions, after, moves["reward"][explored, actions])
         if limit.reached(played.total.steps):
             break
     return played

@@ -3,7 +3,6 @@
 from dataclasses import replace
 
 from alcs_db.errors import InputError
-from alcs_db.learners import transfer
 from alcs_db.learners.agent import Agent
 from alcs_db.rules.genotypes import Genotype, channels_for
 from alcs_db.rules.parameters import (
@@ -17,11 +16,11 @@ from alcs_db.rules.parameters import (
 )
 from alcs_db.rules.population import Population
 
-_PROBE_TRIALS = 500
+_PROBE_TRIALS = 500  # of greedy play, for each point of the paired learner's curves
 
 
 class ACS2(Agent):
-    """Butz and Stolzmann, 2001."""
+    """The anticipatory classifier system that the others build on. Butz and Stolzmann, 2001."""
 
     name = "acs2"
 
@@ -74,25 +73,33 @@ class Paired(Agent):
     name = "paired"
     Parameters = PairedParameters
     mechanisms = ("paired",)
-    default_trials = 1_000_000  # it gets one figure from a trial, where the others get one from each step
+    default_trials = 1_000_000  # it learns once from a trial, where the others learn from each step
 
     def _genome(self, population: Population | None) -> tuple[int, int]:
         """The channels of each rule, and the genes of each channel."""
-        actions, encoding, asked = self.environment.actions, self.parameters["encoding"], self.parameters["genes"]
-        # A binary number gets the fewest bits that give at least as many phenotypes.
-        genes = {"paired": asked, "binary": (2 * asked).bit_length(), "symbol": 1}[encoding]
-        shape = channels_for(actions), genes, encoding == "binary"
-        if population and (example := Genotype(population.rules["genotype"][0].as_py())).shape != shape:
-            if encoding != "paired" or example.binary or example.shape[0] != shape[0]:
-                raise InputError(f"Genotypes such as {example} do not fit {actions} actions and this encoding.")
-            return example.shape[:2]  # written with another number of genes, which they keep
-        return shape[:2]
+        actions, encoding = self.environment.actions, self.parameters["encoding"]
+        channels, genes, binary = channels_for(actions), self.parameters["genes"], encoding == "binary"
+        if binary:
+            genes = (2 * genes).bit_length()  # the fewest bits that give at least as many phenotypes
+        elif encoding == "symbol":
+            genes = 1
+        if not population:
+            return channels, genes
+        example = Genotype(population.rules["genotype"][0].as_py())
+        if encoding == "paired":
+            _, genes, _ = example.shape  # rules that were written with another number of genes keep it
+        if example.shape != (channels, genes, binary):
+            raise InputError(f"Genotypes such as {example} do not fit {actions} actions and this encoding.")
+        return channels, genes
 
     def census(self) -> dict[str, float]:
-        """With greedy play, where that is quick, since half of the exploring trials try a bad rule."""
-        slots = transfer.living(memory := self._driver.memory)
-        figures = {"rules": float(len(slots)), "diversity": transfer.diversity(memory, slots)} | self._driver.progress()
-        if self.environment.model and not self.stepped_in_python and self._standing.last is None:
+        """The figures of a learning curve.
+
+        Half of the exploring trials try a bad rule, so their steps say little. Where compiled code plays a model, the
+        steps of greedy play are measured too.
+        """
+        figures = self._driver.paired_census()
+        if self.environment.model and not self.stepped_in_python and not self._stepper.in_trial:
             played = self.play_frozen(_PROBE_TRIALS)
             figures["greedy_steps"] = played.steps / played.trials
         return figures

@@ -1,5 +1,6 @@
 """Moving rules and models into the engine's memory, and rules out of it."""
 
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -7,15 +8,60 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
+from alcs_db.environments.environment import Environment
 from alcs_db.environments.experience import Experience
 from alcs_db.environments.model import Model
 from alcs_db.learners.engine.compiler.arrays import records
-from alcs_db.learners.engine.memory import ENCODINGS, MOVE, NONE, Memory
+from alcs_db.learners.engine.memory import BIASES, ENCODINGS, KEPT_MATCH_SETS, MOVE, NONE, SETTINGS, Memory
 from alcs_db.rules.bits import BitRules, Layout, Vectors, expand, state_symbols, unpack
 from alcs_db.rules.genotypes import BINARY, GENES
 from alcs_db.rules.history import OPERATORS
+from alcs_db.rules.limits import MAX_COUNT
 from alcs_db.rules.population import Population
 from alcs_db.rules.rule_tables import ESTIMATES, HISTORY, NEW_RULE, SCHEMAS, STATES, conforming, in_order
+from alcs_db.rules.transitions import Perception
+
+# Where trials have one step, perceptions seldom recur, and keeping many match sets costs more than it saves.
+_FEW_MATCH_SETS = 8
+
+
+def write_settings(memory: Memory, parameters: Mapping[str, Any], environment: Environment) -> None:
+    """Give the engine its parameters, each as a number, and set it to explore."""
+    settings = {
+        **parameters,
+        "encoding": ENCODINGS[parameters["encoding"]],
+        "majority": parameters["resolution"] == "majority",
+        "bias": BIASES[parameters["bias"]],
+        "random_rules": parameters["random_choice"] == "rules",
+        "u_max": parameters["u_max"] or len(environment.alphabets),
+        "theta_outcomes": parameters["theta_outcomes"] or MAX_COUNT,
+        "max_action_set": parameters["max_action_set"] or MAX_COUNT,
+        "generalise_parent": parameters["u_max_variant"] == "pyalcs",
+        "gamma": 1 if memory.uses["average_reward"] else parameters["gamma"],
+        "actions": environment.actions,
+        "max_steps": environment.max_steps,
+        "masked": environment.masks is not None,
+        "kept_match_sets": _FEW_MATCH_SETS if environment.max_steps == 1 else KEPT_MATCH_SETS,
+        "exploring": True,
+        "alternating": False,
+        "other_epsilon": 0,
+        "starts_in_order": False,
+    }
+    for name in SETTINGS.names or ():
+        memory.settings[name] = settings[name]
+    memory.state["rho"] = parameters["rho"]
+
+
+def write_aliased(memory: Memory, perceptions: Sequence[Perception], layout: Layout) -> None:
+    """Set the perceptions that BEACS takes to be aliased."""
+    memory.state["aliased_count"] = len(perceptions)
+    memory.grow(aliased_perceptions=len(perceptions))
+    memory.aliased_perceptions[: len(perceptions)] = layout.encode(perceptions)
+
+
+def read_aliased(memory: Memory, layout: Layout) -> list[list[str]]:
+    """The perceptions that BEACS has found to be aliased, in sorted order."""
+    return sorted(layout.decode(memory.aliased_perceptions[: memory.state["aliased_count"]]).to_pylist())
 
 
 def write_model(memory: Memory, model: Model, layout: Layout) -> None:

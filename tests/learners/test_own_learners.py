@@ -2,6 +2,7 @@
 
 import copy
 import csv
+import gc
 import json
 import os
 import pickle
@@ -9,6 +10,7 @@ import random
 import re
 import subprocess
 import sys
+import weakref
 from collections import Counter, defaultdict, deque, namedtuple
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -23,6 +25,7 @@ from samples import ALCS, ROOT, interrupt_at, population, rule, rules_of
 import alcs_db as alcs
 from alcs_db.errors import CodeError, ConflictError, InputError
 from alcs_db.learners import attributes
+from alcs_db.learners.steppers import CompiledStepper, HookedStepper, PythonStepper
 from alcs_db.plugins import trust
 
 pytestmark = pytest.mark.core
@@ -43,8 +46,8 @@ def passing_on(base):
         def choose(self, observation):
             return super().choose(observation)
 
-        def learn(self, before, action, reward, after, terminated=False):
-            super().learn(before, action, reward, after, terminated=terminated)
+        def learn(self, before, action, reward, after, terminated=False, truncated=False):
+            super().learn(before, action, reward, after, terminated=terminated)  # the agent knows of a time limit
 
     return Same
 
@@ -61,6 +64,27 @@ def test_a_subclass_that_passes_everything_on_has_the_rules_of_its_base(base, na
     assert ours.play_frozen(10) == theirs.play_frozen(10)
     assert ours.population().tables == theirs.population().tables
     assert ("action sequences" in ours.population().needs()) == (name == "Woods101" and base in (alcs.BACS, alcs.BEACS))
+
+
+@pytest.mark.parametrize(
+    ("learner", "environment", "stepper"),
+    [
+        ("acs2", "Woods101", CompiledStepper),
+        ("acs2", "FrozenLake-v1", PythonStepper),
+        (passing_on(alcs.ACS2), "Woods101", HookedStepper),
+    ],
+)
+def test_an_agent_gets_the_quickest_stepper_and_is_freed_without_collecting_garbage(learner, environment, stepper):
+    agent = alcs.Agent(learner, environment)
+    assert type(agent._stepper) is stepper
+    gc.disable()
+    try:
+        agent.explore(2)
+        memory = weakref.ref(agent._driver.memory)
+        del agent
+        assert memory() is None
+    finally:
+        gc.enable()
 
 
 @pytest.mark.engine

@@ -12,6 +12,8 @@ from alcs_db.rules.bits import Layout, pack, unpack
 Vector = NDArray[np.uint64]
 Slots = NDArray[np.uint32]
 
+WORD_BITS = 64
+
 NONE = -1  # no rule, or no action
 FULL = -2  # an entry point's answer when Python must grow the memory and call again
 PAUSED = -3  # the answer of `play` at `state.pause_at`, so that Python can look at the clock
@@ -241,6 +243,7 @@ class Memory(Arrays):
 
         self.settings, self.state = record(SETTINGS), record(STATE)
         self.needed, self.uses = record(ROOM), record(np.dtype([(name, "?") for name in MECHANISMS]))
+        self.state["action"], self.state["chosen_rule"], self.state["most_outcomes"] = NONE, NONE, 1
         for name in MECHANISMS:
             self.uses[name] = name in mechanisms
         self.attribute_bits, self.attribute_of = layout.fields, layout.attribute_of.astype(np.uint32)
