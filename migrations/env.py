@@ -12,8 +12,8 @@ def run(connection: sa.Connection) -> None:
         context.run_migrations()
 
 
-if given := context.config.attributes.get("connection"):
-    run(given)
+if passed_connection := context.config.attributes.get("connection"):
+    run(passed_connection)
 else:
     path = context.get_x_argument(as_dictionary=True)["store"]
     with sa.create_engine(sa.URL.create("duckdb", database=path)).begin() as opened:

@@ -1,5 +1,6 @@
--- The rule with the identity $rule in the run $run, its parent, that one's parent, and so on as far as any is known.
--- Each is shown as $population has it, or else as its source has, or as it was last stored, or as it was deleted.
+-- The rule with the identity $rule in the $run, its parent, its grandparent, and so on as far as any is known.
+-- Each is shown from the first of these that has it: the $population, its $source, the latest population that was
+-- learned, the latest compaction, and the deleted ancestors.
 WITH RECURSIVE
     known AS MATERIALIZED (
         SELECT DISTINCT ON (rule_id) *
@@ -7,15 +8,15 @@ WITH RECURSIVE
             SELECT
                 rule_id, born_trial, operator, parent_id, second_parent_id, label, rule_no,
                 condition_text AS condition, array_to_string(actions, ' ') AS actions, genotype, effect_text AS effect,
-                population_id = $population AS asked, population_id = $source AS source,
-                source_id IS NULL AS learned, population_id
+                population_id = $population AS in_population, population_id = $source AS in_source,
+                source_id IS NULL AS is_learned, population_id
             FROM rule JOIN population USING (population_id) JOIN run USING (run_id)
             WHERE name = $run
             UNION ALL BY NAME
             FROM ancestors WHERE run = $run
         )
         WHERE rule_id <= $rule
-        ORDER BY rule_id, asked DESC NULLS LAST, source DESC, learned DESC, population_id DESC
+        ORDER BY rule_id, in_population DESC NULLS LAST, in_source DESC, is_learned DESC, population_id DESC
     ),
     line AS (
         SELECT 0 AS generation, rule_id, parent_id FROM known WHERE rule_id = $rule

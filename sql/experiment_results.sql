@@ -1,4 +1,5 @@
 -- A row for each population of each finished run of $experiment, with its rates against the run's final one.
+-- Besides that one, these are the compactions and policies that were made from it and have been measured.
 SELECT
     p.run, runs.learner, runs.seed, runs.planned_trials AS trials, runs.trials AS trials_done, runs.parameters,
     runs.environment_spec, runs.schedule, p.label, p.method,

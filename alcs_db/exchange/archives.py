@@ -2,13 +2,13 @@
 
 import logging
 import re
+import secrets
 import tempfile
-import uuid
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple, Self
 
 from alcs_db.errors import AlcsError, ConflictError, InputError, NotFoundError, StoreError, abridged, naming
 from alcs_db.formats.outputs import ARCHIVE_SUFFIX, replacing
@@ -21,15 +21,18 @@ from alcs_db.store.records import Compaction, Placement, Run, RunRecord, Snapsho
 logger = logging.getLogger(__name__)
 
 _BYTES_PER_WRITE = 32 * 2**20  # well within what a server takes at once
+_LONGEST_RESCUE_NAME = 80  # characters of the run's name that go into the file's
+_NAMES_IN_A_WARNING = 3
 
 
 def _at_rest(record: RunRecord) -> RunRecord:
-    """Nothing goes on in a copy of a run."""
+    """The record as a copy must have it. No process works on the copy, so a running run counts as interrupted."""
     status = "interrupted" if record.run.status == "running" else record.run.status
     return replace(record, run=record.run.but(status=status, process=None))
 
 
 def _archivable(record: RunRecord) -> RunRecord:
+    """The record as it goes into an archive, unless it is unsound."""
     try:
         check_storable(record)
     except InputError as error:
@@ -42,8 +45,8 @@ def archive(store: Store, runs: str | Sequence[str], path: str | Path) -> None:
     """Write whole runs, with their compactions and metrics, as one ZIP file of Parquet tables.
 
     Args:
-        store: Holds them.
-        runs: Their names.
+        store: The store that has the runs.
+        runs: The names of the runs.
         path: A file that does not exist yet.
     """
     path = store.output_path(path)
@@ -57,83 +60,106 @@ def archived_runs(path: Path) -> list[Run]:
     """Check a whole archive, and give its runs."""
     faults: list[str] = []
     with naming(path):
-        runs = [record.run for part in read_bundle(path, unsound=faults.append) for record in part]
+        runs = [record.run for part in read_bundle(path, on_left_out=faults.append) for record in part]
         if faults and not runs:
             raise InputError(faults[0])
     return runs
 
 
-def _add_annotations(store: Store, known: Sequence[tuple[Run, Mapping[str, Any]]]) -> None:
-    """Bring over the tags, note and environment that runs have gained elsewhere, without replacing any.
+class _Gain(NamedTuple):
+    """What a run has in an archive, and lacks in the store."""
+
+    tags: tuple[str, ...]
+    note: str | None
+    placement: str | None  # as JSON, so that a gain can be a key
+
+    @classmethod
+    def of(cls, archived: Run, stored: Mapping[str, Any]) -> Self:
+        gains_environment = archived.environment and not stored["environment"]
+        return cls(
+            tags=tuple(tag for tag in archived.tags if tag not in stored["tags"]),
+            note=None if stored["note"] else archived.note,
+            placement=Placement.of(archived).model_dump_json() if gains_environment else None,
+        )
+
+
+def _add_annotations(store: Store, archived_runs: Iterable[Run], stored_runs: Mapping[str, Mapping[str, Any]]) -> None:
+    """Bring over the tags, note and environment that stored runs have gained elsewhere, without replacing any.
 
     Runs that gain the same share a write.
     """
-    gains: dict[tuple[tuple[str, ...], str | None, str | None], list[str]] = defaultdict(list)
-    for archived, stored in known:
-        tags = tuple(tag for tag in archived.tags if tag not in stored["tags"])
-        note = None if stored["note"] else archived.note
-        placement = (
-            Placement.of(archived).model_dump_json() if archived.environment and not stored["environment"] else None
-        )
-        if tags or note or placement:
-            gains[tags, note, placement].append(stored["name"])
+    names_by_gain: dict[_Gain, list[str]] = defaultdict(list)
+    for archived in archived_runs:
+        if archived.uuid not in stored_runs:
+            continue
+        stored = stored_runs[archived.uuid]
+        gain = _Gain.of(archived, stored)
+        if any(gain):
+            names_by_gain[gain].append(stored["name"])
         if stored["note"] and archived.note and stored["note"] != archived.note:
             logger.warning("%s keeps its own note. The archive's is: %s", stored["name"], archived.note)
-    for (tags, note, placement), names in gains.items():
-        store.annotate(
-            names, add_tags=tags, note=note, placement=Placement.model_validate_json(placement) if placement else None
-        )
-        if tags or note:
-            logger.warning("%s gained the archive's tags and note.", abridged(names, 3))
+    for gain, names in names_by_gain.items():
+        placement = Placement.model_validate_json(gain.placement) if gain.placement else None
+        store.annotate(names, add_tags=gain.tags, note=gain.note, placement=placement)
+        if gain.tags or gain.note:
+            logger.warning("%s gained the archive's tags and note.", abridged(names, _NAMES_IN_A_WARNING))
 
 
 def _bytes_of(entry: Snapshot | Compaction) -> int:
-    tables = entry.population.tables.values() if isinstance(entry, Snapshot) else [entry.verdicts]
-    return sum(table.nbytes for table in tables)
+    return sum(table.nbytes for table in entry.tables.values())
 
 
-def _writes(records: Sequence[RunRecord]) -> Iterator[Sequence[RunRecord]]:
-    """All at once, unless that is too much. Then a few snapshots at a time, each with its compactions."""
+def _split_into_writes(records: Sequence[RunRecord]) -> Iterator[Sequence[RunRecord]]:
+    """The records as one write, unless that is too large. Then each write has a few snapshots and their compactions."""
     if sum(_bytes_of(entry) for record in records for entry in record.populations.values()) <= _BYTES_PER_WRITE:
         yield records
         return
     for record in records:
-        root: dict[str, str] = {}
-        sizes = Counter[str]()
+        snapshot_behind: dict[str, str] = {}  # by label
+        sizes = Counter[str]()  # of each snapshot with its compactions
         for label, entry in record.populations.items():
-            root[label] = root[entry.source] if isinstance(entry, Compaction) else label
-            sizes[root[label]] += _bytes_of(entry)
-        for roots in batches(list(sizes), list(sizes.values()), _BYTES_PER_WRITE):
-            yield [RunRecord(record.run, {label: record.populations[label] for label in root if root[label] in roots})]
-        yield [replace(record, populations={})]
+            snapshot_behind[label] = snapshot_behind[entry.source] if isinstance(entry, Compaction) else label
+            sizes[snapshot_behind[label]] += _bytes_of(entry)
+        for snapshots in batches(list(sizes), list(sizes.values()), _BYTES_PER_WRITE):
+            entries = {
+                label: entry for label, entry in record.populations.items() if snapshot_behind[label] in snapshots
+            }
+            yield [RunRecord(record.run, entries)]
+        yield [replace(record, populations={})]  # last, since metrics need their populations
+
+
+def _stored_runs(store: Store) -> dict[str, dict[str, Any]]:
+    """The name and the annotations of each run in the store, by its uuid."""
+    try:
+        return {row["uuid"]: row for row in store.sql("SELECT uuid, name, tags, note, environment FROM run")}
+    except NotFoundError:  # the store has yet to be created
+        return {}
 
 
 def restore(store: Store, path: Path, name: str | None = None) -> tuple[list[str], int]:
     """Add an archive's runs; one whose name is taken gets a number. Gives their names, and the populations added."""
-    try:
-        known = {row["uuid"]: row for row in store.sql("SELECT uuid, name, tags, note, environment FROM run")}
-    except NotFoundError:  # the store has yet to be created
-        known = {}
-    taken, stored_as = {row["name"] for row in known.values()}, []
-    added = 0
-    for part in read_bundle(path, unsound=logger.warning):
-        _add_annotations(store, [(record.run, known[record.run.uuid]) for record in part if record.run.uuid in known])
+    stored_runs = _stored_runs(store)
+    taken = {row["name"] for row in stored_runs.values()}
+    names, added = [], 0
+    for part in read_bundle(path, on_left_out=logger.warning):
+        _add_annotations(store, (record.run for record in part), stored_runs)
         records = []
         for record in part:
-            stored = known.get(record.run.uuid)
-            stored_as.append(stored["name"] if stored else free_name(name or record.run.name, taken))
-            taken.add(stored_as[-1])
-            if stored_as[-1] != record.run.name and not name:
-                logger.warning("The archive's %s is named %s in this store.", record.run.name, stored_as[-1])
-            records.append(_at_rest(replace(record, run=record.run.but(name=stored_as[-1]))))
-        added += sum(map(store.write, _writes(records)))
-    return stored_as, added
+            run = record.run
+            name_here = stored_runs[run.uuid]["name"] if run.uuid in stored_runs else free_name(name or run.name, taken)
+            if name_here != run.name and not name:
+                logger.warning("The archive's %s is named %s in this store.", run.name, name_here)
+            taken.add(name_here)
+            names.append(name_here)
+            records.append(_at_rest(replace(record, run=run.but(name=name_here))))
+        added += sum(map(store.write, _split_into_writes(records)))
+    return names, added
 
 
 def rescue(records: Sequence[RunRecord], cause: AlcsError) -> StoreError:
-    """Put records in a local archive, and give the error that says so."""
-    run = records[0].run
-    name = re.sub(r"[^\w.-]+", "-", run.name)[:80] + f"-{uuid.uuid4().hex[:8]}{ARCHIVE_SUFFIX}"
+    """Put records that their store could not take in a local archive, and give the error that says so."""
+    stem = re.sub(r"[^\w.-]+", "-", records[0].run.name)[:_LONGEST_RESCUE_NAME]
+    name = f"{stem}-{secrets.token_hex(4)}{ARCHIVE_SUFFIX}"
     for folder in (Path.cwd(), Path.home(), Path(tempfile.gettempdir())):
         path = folder / name
         try:
@@ -141,6 +167,6 @@ def rescue(records: Sequence[RunRecord], cause: AlcsError) -> StoreError:
                 write_bundle(scratch, [list(map(_at_rest, records))], "parquet")
         except AlcsError:
             continue
-        what = "The run is" if len(records) == 1 else f"{len(records)} runs are"
-        return StoreError(f"{cause}\n{what} safe in a file. To store it later: alcs import {quoted(str(path))}")
+        subject = "The run is" if len(records) == 1 else f"{len(records)} runs are"
+        return StoreError(f"{cause}\n{subject} safe in a file. To store it later: alcs import {quoted(str(path))}")
     return StoreError(f"{cause}\nNo file could be written in this folder, your home or the temporary one either.")

@@ -1,7 +1,8 @@
-"""What every route works with."""
+"""The store, the workers and the settings, as FastAPI hands them to every route."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from http import HTTPStatus
 from typing import Annotated, Any, TypeVar
 
 from anyio import from_thread
@@ -30,7 +31,10 @@ class Context:
         return self.request.headers.get("accept", "")
 
     def limited(self, job: Callable[..., Result], *arguments: Any, opener: Opener | None = held_store) -> Result:
-        """Run a job within the server's limits, and for no longer than the client waits."""
+        """Run a job within the server's limits, and for no longer than the client waits.
+
+        The `opener` gives the job its first argument. A job without one has no use for the store.
+        """
         sandbox = self.sandbox if opener else self.uploads
         return sandbox.run(opener, job, arguments, lambda: from_thread.run(self.request.is_disconnected))
 
@@ -45,12 +49,12 @@ Served = Annotated[Context, Depends(_context)]
 
 def check_writable(served: Served) -> None:
     if served.settings.read_only:
-        raise HTTPException(403, "This store is published read-only.")
+        raise HTTPException(HTTPStatus.FORBIDDEN, "This store is published read-only.")
 
 
 async def _body(request: Request) -> bytes:
     return await request.body()
 
 
-WRITES = [Depends(check_writable)]
+WRITES = [Depends(check_writable)]  # the dependencies of a route that writes
 Upload = Annotated[bytes, Depends(_body)]

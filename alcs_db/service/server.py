@@ -18,7 +18,7 @@ from starlette.requests import ClientDisconnect
 
 from alcs_db.errors import AlcsError, InputError, StoreError
 from alcs_db.service import page_api, store_api
-from alcs_db.service.guard import CHARTS, Guard
+from alcs_db.service.guard import CHARTS_PATH, Guard
 from alcs_db.service.replies import error_reply
 from alcs_db.service.sandbox import Sandbox
 from alcs_db.service.settings import Settings
@@ -28,7 +28,8 @@ from alcs_db.store.local import LocalStore, as_local
 
 logger = logging.getLogger(__name__)
 
-_READERS = 3
+_READING_WORKERS = 3
+_KEEP_ALIVE_SECONDS = 30
 # Python asks the system for these, and Windows's registry can call a script plain text, which no browser will run.
 _MEDIA_TYPES = {".html": "text/html", ".js": "text/javascript", ".css": "text/css", ".svg": "image/svg+xml"}
 
@@ -38,8 +39,8 @@ async def _on_error(_: Request, error: Exception) -> Response:
         return error_reply(StoreError(error.detail), error.status_code)
     if isinstance(error, RequestValidationError | ValidationError):
         problem = error.errors()[0]
-        said = problem["msg"].removeprefix("Value error, ")
-        return error_reply(InputError(f"{problem['loc'][-1]}: {said}." if problem["loc"] else f"{said}."))
+        message = problem["msg"].removeprefix("Value error, ")
+        return error_reply(InputError(f"{problem['loc'][-1]}: {message}." if problem["loc"] else f"{message}."))
     if isinstance(error, ClientDisconnect):
         return error_reply(InputError("The upload was cut off."))
     assert isinstance(error, AlcsError)
@@ -47,11 +48,13 @@ async def _on_error(_: Request, error: Exception) -> Response:
 
 
 def create_app(store: LocalStore, settings: Settings) -> FastAPI:
+    """The application that serves a store. Its workers start and stop with it."""
+
     @asynccontextmanager
     async def lifespan(app: FastAPI) -> AsyncIterator[None]:
         state = app.state
         state.store, state.settings, state.writes = store, settings, WriteQueue(store)
-        state.sandbox = Sandbox(store.readable, settings, _READERS)
+        state.sandbox = Sandbox(store.readable, settings, _READING_WORKERS)
         state.uploads = Sandbox(store.readable, settings, 0 if settings.read_only else 1)
         state.sandbox.wait_until_ready()
         yield
@@ -65,7 +68,7 @@ def create_app(store: LocalStore, settings: Settings) -> FastAPI:
     for ending, media_type in _MEDIA_TYPES.items():
         mimetypes.add_type(media_type, ending)
     # Plotly's Python package is there for its script alone, and is never imported.
-    app.mount(CHARTS, StaticFiles(packages=[("plotly", "package_data")]))
+    app.mount(CHARTS_PATH, StaticFiles(packages=[("plotly", "package_data")]))
     app.mount("/", StaticFiles(packages=[("alcs_db.service", "static")], html=True))
     app.add_middleware(Guard, settings=settings)
     for kind in (AlcsError, ClientDisconnect, HTTPException, RequestValidationError, ValidationError):
@@ -83,11 +86,10 @@ def serve(store: Store, **options: Any) -> None:
             max_upload_mb.
     """
     settings, local = Settings.checked(options, "option"), as_local(store)
-    six = ":" in settings.host
+    is_ipv6 = ":" in settings.host
+    family = socket.AF_INET6 if is_ipv6 else socket.AF_INET
     try:
-        listener = socket.create_server(
-            (settings.host, settings.port), family=socket.AF_INET6 if six else socket.AF_INET
-        )
+        listener = socket.create_server((settings.host, settings.port), family=family)
     except OSError as error:
         raise InputError(f"Cannot listen on {settings.host} port {settings.port}: {error.strerror}.") from None
     with listener:
@@ -95,7 +97,10 @@ def serve(store: Store, **options: Any) -> None:
         if not settings.read_only and not local.path.exists():
             local.write([])
         with local.connection():  # so that a file that is no store is refused now
-            address = f"http://{f'[{settings.host}]' if six else settings.host}:{listener.getsockname()[1]}"
-        logger.warning("Serving %s%s at %s", local, ", read-only," * settings.read_only, address)
-        config = uvicorn.Config(create_app(local, settings), log_level="warning", ws="none", timeout_keep_alive=30)
+            pass
+        host, port = f"[{settings.host}]" if is_ipv6 else settings.host, listener.getsockname()[1]
+        logger.warning("Serving %s%s at http://%s:%d", local, ", read-only," if settings.read_only else "", host, port)
+        config = uvicorn.Config(
+            create_app(local, settings), log_level="warning", ws="none", timeout_keep_alive=_KEEP_ALIVE_SECONDS
+        )
         uvicorn.Server(config).run([listener])

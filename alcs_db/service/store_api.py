@@ -8,7 +8,7 @@ from pydantic import BaseModel, ConfigDict, Field
 from alcs_db.service import store_jobs
 from alcs_db.service.compaction_options import Options
 from alcs_db.service.context import WRITES, Served, Upload, check_writable
-from alcs_db.service.locked_sql import locked_connection
+from alcs_db.service.locked_sql import LimitedQuery, locked_connection
 from alcs_db.store.records import Placement
 
 router = APIRouter(prefix="/api", tags=["store"])
@@ -52,15 +52,12 @@ class Compacting(_Strict):
 @router.post("/sql")
 def sql(asked: Query, served: Served) -> Response:
     """Run one SELECT. The answer is JSON, or CSV or an Arrow stream by the Accept header."""
-    most = served.settings.max_rows
-    limit = (
-        (asked.limit, "the limit asked for")
-        if (asked.limit or most) < most
-        else (most, "this server's limit (--max-rows)")
-    )
-    order = asked.sort and f"#{asked.sort} {'DESC' if asked.descending else 'ASC'}"
-    query = asked.query, asked.parameters, order, *limit
-    return served.limited(store_jobs.sql, served.accepts, asked.as_text, *query, opener=locked_connection)
+    most_rows, name_of_limit = served.settings.max_rows, "this server's limit (--max-rows)"
+    if asked.limit and asked.limit < most_rows:
+        most_rows, name_of_limit = asked.limit, "the limit asked for"
+    order = f"#{asked.sort} {'DESC' if asked.descending else 'ASC'}" if asked.sort else None
+    query = LimitedQuery(asked.query, asked.parameters, order, most_rows, name_of_limit)
+    return served.limited(store_jobs.sql, query, served.accepts, asked.as_text, opener=locked_connection)
 
 
 @router.post("/compact")

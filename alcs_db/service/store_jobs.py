@@ -1,4 +1,4 @@
-"""What the routes have done in a worker. Replies are encoded there too, within the limits."""
+"""The jobs that the routes hand to a worker. Each encodes its reply too, so that the limits cover that as well."""
 
 import io
 from collections.abc import Callable, Sequence
@@ -13,7 +13,7 @@ from alcs_db.formats.disk import as_text
 from alcs_db.formats.json_form import to_document
 from alcs_db.formats.json_reading import from_json
 from alcs_db.service.compaction_options import Options
-from alcs_db.service.locked_sql import answer
+from alcs_db.service.locked_sql import LimitedQuery, answer
 from alcs_db.service.replies import rows_reply
 from alcs_db.store.base import listed
 from alcs_db.store.bundle import bundle_bytes, read_bundle
@@ -24,20 +24,21 @@ from alcs_db.store.records import FINAL
 from alcs_db.store.writing import Prepared, prepare
 
 
-def sql(connection: Connection, accepts: str, as_text: bool, *query: Any) -> Response:
-    return rows_reply(answer(connection, *query), accepts, as_text)
+def sql(connection: Connection, query: LimitedQuery, accepts: str, values_as_text: bool) -> Response:
+    return rows_reply(answer(connection, query), accepts, values_as_text)
 
 
 def compact(
     store: LocalStore, accepts: str, populations: Sequence[str] | None, dry_run: bool, options: Options
 ) -> tuple[Response, list[Prepared]]:
+    """The reply about the compactions, and their records for the server to write."""
     rows, records = unwritten_compactions(store, populations, dry_run, options.request())
     return rows_reply(rows, accepts), prepare(records)
 
 
-def read(store: LocalStore, runs: Sequence[str], labels: Sequence[str] | None, figures: bool) -> Response:
+def read(store: LocalStore, runs: Sequence[str], labels: Sequence[str] | None, with_run_tables: bool) -> Response:
     with store.connection() as connection:
-        records = read_records(connection, listed(runs), labels, figures)
+        records = read_records(connection, listed(runs), labels, with_run_tables)
     return Response(bundle_bytes(records), media_type="application/zip")
 
 
@@ -46,12 +47,14 @@ def export(store: LocalStore, population: str) -> Response:
 
 
 def uploaded_records(content: bytes) -> list[Prepared]:
+    """The records of an uploaded bundle, ready to be written."""
     with naming("The upload"):
         [records] = read_bundle(io.BytesIO(content), upload=True)  # which checks them
     return list(map(Prepared.of, records))
 
 
 def uploaded_population(name: str, content: bytes) -> list[Prepared]:
+    """A population that was uploaded in the JSON form, as a new run that is ready to be written."""
     with naming("The upload"):
         population = completed(from_json(as_text(content)), None, None, None)
     return prepare([imported_run(name, {FINAL: population}, origin=None)])

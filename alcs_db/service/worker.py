@@ -15,16 +15,25 @@ from alcs_db.plugins.trust import trust_nothing
 from alcs_db.service.settings import Settings
 from alcs_db.store.local import LocalStore
 
+# What a worker tells its parent besides its replies. The limits count from STARTED, and pause at COMPILING.
 READY, STARTED, COMPILING = "ready", "started", "compiling"
-_USUAL_JOBS = ("store_jobs", "pages.runs", "pages.rule", "pages.prediction", "pages.comparison", "pages.compaction")
+_MODULES_OF_USUAL_JOBS = (
+    "store_jobs",
+    "pages.runs",
+    "pages.rule",
+    "pages.prediction",
+    "pages.comparison",
+    "pages.compaction",
+)
 
 Opener = Callable[[Path, Settings], AbstractContextManager[Any]]  # gives a job its first argument
 
-_store_at = cache(LocalStore)  # which holds no connection, and checks only once that its file is whole
+_store_at = cache(LocalStore)  # a store holds no connection, and checks only once that its file is whole
 
 
 @contextmanager
 def held_store(path: Path, _: Settings) -> Iterator[LocalStore]:
+    """The store, held for the whole job, so that all of the job's reads see the same state."""
     store = _store_at(path)
     with store.connection():
         yield store
@@ -32,13 +41,13 @@ def held_store(path: Path, _: Settings) -> Iterator[LocalStore]:
 
 @contextmanager
 def store_for_play(path: Path, _: Settings) -> Iterator[LocalStore]:
-    """Play takes seconds, so the store is held only while it is read."""
+    """The store, held only during each read, since play takes seconds and writers should not wait for it."""
     yield _store_at(path)
 
 
 @contextmanager
 def _telling_of_compilation(pipe: Pipe) -> Iterator[None]:
-    """If that counted against a limit, a server that has never trained could never play."""
+    """Pause the limits while the engine is compiled. Otherwise a server that has never trained could never play."""
     pipe.send(COMPILING)
     try:
         yield
@@ -47,11 +56,11 @@ def _telling_of_compilation(pipe: Pipe) -> Iterator[None]:
 
 
 def work(pipe: Pipe, path: Path, settings: Settings) -> None:
-    """Each job opens the store for itself, so that none holds the file or leaves anything behind."""
+    """Do the jobs that come through the pipe. Each opens the store for itself, so the file is free between them."""
     serve_parent_only()
     trust_nothing()
     while_compiling.append(partial(_telling_of_compilation, pipe))
-    for module in _USUAL_JOBS:  # now, so that no request's time pays for it
+    for module in _MODULES_OF_USUAL_JOBS:  # now, so that no request's time pays for it
         import_module(f"alcs_db.service.{module}")
     pipe.send(READY)
     while True:
@@ -73,4 +82,4 @@ def work(pipe: Pipe, path: Path, settings: Settings) -> None:
         except Exception as error:  # a fault of ours should cost one request, not a worker
             reply = AlcsError(f"The server could not answer: {described(error)}")
         pipe.send(reply)
-        reply = arguments = None
+        reply = arguments = None  # so that their memory does not count against the next job

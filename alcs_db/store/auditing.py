@@ -3,112 +3,120 @@
 from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from itertools import zip_longest
-from typing import Any
+from typing import NamedTuple
 
 import duckdb
 import pyarrow as pa
 
 from alcs_db.errors import AlcsError, StoreUnavailableError
 from alcs_db.rows import Rows
-from alcs_db.rules.rule_tables import in_order
+from alcs_db.rules.rule_tables import RULES, in_order
 from alcs_db.store.base import Store, batches, on_store
-from alcs_db.store.integrity import problems_of
+from alcs_db.store.columns import DERIVED
+from alcs_db.store.integrity import Fault, faults_of
 from alcs_db.store.local import LocalStore, as_local
 from alcs_db.store.locking import Connection
-from alcs_db.store.reading import among, dicts, read_records, rows_of
+from alcs_db.store.reading import Row, fetch_dicts, read_records, rows_by_id
 from alcs_db.store.records import RunRecord, Snapshot
 from alcs_db.store.scripts import script
-from alcs_db.store.writing import DERIVED, rule_rows
+from alcs_db.store.writing import rule_rows
 
-Fault = tuple[str, str]  # what is damaged, and how
-Finder = Callable[[LocalStore, Mapping[str, int]], list[Fault]]  # among runs or populations, given by name and id
+_RULES_PER_BATCH_OF_RUNS = 250_000  # which are read into Python
+_RULES_PER_BATCH_OF_COMPACTIONS = 1_000_000  # which are compared in SQL
+_OVERHEAD_OF_POPULATION = 50  # checking one costs as much as checking so many more rules
+_NUMBER_AND_DERIVED = DERIVED.insert(0, RULES.field("rule_no"))
 
-_RULES_PER_BATCH = 250_000
-_RULES_PER_QUERY = 1_000_000
-_RUNS = """
-    SELECT name, run_id, coalesce(sum(rules) FILTER (source_id IS NULL), 0) + 50 * count(*)
-    FROM run LEFT JOIN population USING (run_id) GROUP BY ALL ORDER BY run_id
-"""
-_COMPACTIONS = """
-    SELECT name || ':' || made.label, made.population_id, coalesce(source.rules, 0) + 50
-    FROM population AS made JOIN run USING (run_id)
-    LEFT JOIN population AS source ON source.population_id = made.source_id
-    WHERE made.source_id IS NOT NULL ORDER BY made.source_id
-"""
+FindFaults = Callable[[LocalStore, Mapping[str, int]], list[Fault]]
 
 
-def _record_faults(
-    record: RunRecord, headers: dict[str, dict[str, Any]], derived: dict[int, pa.Table]
+class _Batch(NamedTuple):
+    """Runs or compactions that are checked while the store is held once."""
+
+    find_faults: FindFaults
+    ids: Mapping[str, int]  # by name
+
+
+def _faults_of_record(
+    record: RunRecord, headers: Mapping[str, Row], derived: Mapping[int, pa.Table]
 ) -> Iterator[Fault]:
-    if faults := list(problems_of(record, {label: row["content_hash"] for label, row in headers.items()})):
+    """The record's own faults; or, if it has none, the faults of the columns that are derived from its rules."""
+    if faults := list(faults_of(record, {label: header["content_hash"] for label, header in headers.items()})):
         yield from faults
         return
     for label, entry in record.populations.items():
         if isinstance(entry, Snapshot):
-            due = rule_rows(entry.population).select(DERIVED.names).cast(DERIVED)
-            if not in_order(derived[headers[label]["population_id"]]).equals(due):
-                yield f"{record.run.name}:{label}", "the text of its rules does not match their parts"
+            expected = rule_rows(entry.population).select(_NUMBER_AND_DERIVED.names).cast(_NUMBER_AND_DERIVED)
+            if not in_order(derived[headers[label]["population_id"]]).equals(expected):
+                yield Fault(f"{record.run.name}:{label}", "the text of its rules does not match their parts")
 
 
-def _run_faults(store: LocalStore, runs: Mapping[str, int]) -> list[Fault]:
-    """All that is stored of them, but for the rules of their compactions."""
+def _faults_of_runs(store: LocalStore, runs: Mapping[str, int]) -> list[Fault]:
+    """The faults in all that is stored of the runs, except in the rules of their compactions."""
+    run_ids = list(runs.values())
     with store.connection() as connection:
-        of_runs = among("run_id", list(runs.values()))
-        names = [row["name"] for row in dicts(connection, f"SELECT name FROM run WHERE {of_runs} ORDER BY run_id")]
-        query = "SELECT name, label, population_id, source_id, content_hash FROM population JOIN run USING (run_id)"
-        headers = dicts(connection, f"{query} WHERE {of_runs}")
-        originals = [row["population_id"] for row in headers if row["source_id"] is None]
-        derived = rows_of(connection, "rule", DERIVED, "population_id", originals)
+        # A run may have been deleted since the batches were planned.
+        query = "SELECT name FROM run WHERE run_id IN (SELECT unnest(?::INTEGER[])) ORDER BY run_id"
+        names = [row["name"] for row in fetch_dicts(connection, query, [run_ids])]
+        headers = fetch_dicts(connection, script("check/content_hashes"), {"runs": run_ids})
+        snapshot_ids = [header["population_id"] for header in headers if header["source_id"] is None]
+        derived = rows_by_id(connection, "rule", _NUMBER_AND_DERIVED, "population_id", snapshot_ids)
         records = read_records(connection, names, None)
-    return [
-        fault
-        for record in records
-        for fault in _record_faults(
-            record, {row["label"]: row for row in headers if row["name"] == record.run.name}, derived
-        )
-    ]
+    faults: list[Fault] = []
+    for record in records:
+        headers_by_label = {header["label"]: header for header in headers if header["run"] == record.run.name}
+        faults += _faults_of_record(record, headers_by_label, derived)
+    return faults
 
 
-def _compaction_faults(store: LocalStore, compactions: Mapping[str, int]) -> list[Fault]:
+def _faults_of_compactions(store: LocalStore, compactions: Mapping[str, int]) -> list[Fault]:
     with store.connection() as connection:
-        return connection.execute(
-            script("check/compacted_rules"), {"compactions": list(compactions.values())}
-        ).fetchall()
+        connection.execute(script("check/compacted_rules"), {"compactions": list(compactions.values())})
+        return list(map(Fault._make, connection.fetchall()))
 
 
-def _even_if_unreadable(store: LocalStore, find: Finder, ids: Mapping[str, int]) -> list[Fault]:
+def _faults_of_batch(store: LocalStore, batch: _Batch) -> list[Fault]:
+    """The batch's faults. If it cannot be read, its members are tried singly to find the one that is to blame."""
     try:
-        return find(store, ids)
+        return batch.find_faults(store, batch.ids)
     except StoreUnavailableError:
         raise
     except (AlcsError, duckdb.Error, pa.ArrowException, LookupError, TypeError, ValueError) as error:
-        if len(ids) == 1:
-            return [(min(ids), f"it cannot be read ({type(error).__name__}: {str(error).splitlines()[0]})")]
-        return [fault for name in ids for fault in _even_if_unreadable(store, find, {name: ids[name]})]
+        if len(batch.ids) == 1:
+            [name] = batch.ids
+            return [Fault(name, f"it cannot be read ({type(error).__name__}: {str(error).splitlines()[0]})")]
+        singles = [_Batch(batch.find_faults, {name: member_id}) for name, member_id in batch.ids.items()]
+        return [fault for single in singles for fault in _faults_of_batch(store, single)]
 
 
-def _planned(connection: Connection, find: Finder, query: str, most: int) -> list[tuple[Finder, dict[str, int]]]:
-    rows = connection.execute(query).fetchall()
-    return [(find, dict(row[:2] for row in batch)) for batch in batches(rows, [row[2] for row in rows], most)]
+def _plan_batches(connection: Connection, sizes_script: str, find_faults: FindFaults, most_rules: int) -> list[_Batch]:
+    members = fetch_dicts(connection, script(sizes_script))
+    sizes = [member["rules"] + _OVERHEAD_OF_POPULATION * member["populations"] for member in members]
+    return [
+        _Batch(find_faults, {member["name"]: member["id"] for member in batch})
+        for batch in batches(members, sizes, most_rules)
+    ]
 
 
 @on_store
 def check(store: Store, progress: Callable[[int, int], None] | None = None) -> Rows:
-    """A row for each fault; none for a sound store.
+    """Check a whole store. Gives a row for each fault, and none for a sound store.
 
     Args:
         store: A local one. Others can use it between batches.
-        progress: Called with the batches done, and their number.
+        progress: Called with the number of batches done, and the number of all batches.
     """
     local = as_local(store)
     with local.connection() as connection:
-        faults: list[Fault] = connection.execute(script("check/links")).fetchall()
-        of_runs = _planned(connection, _run_faults, _RUNS, _RULES_PER_BATCH)
-        of_compactions = _planned(connection, _compaction_faults, _COMPACTIONS, _RULES_PER_QUERY)
-    work = [one for pair in zip_longest(of_runs, of_compactions) for one in pair if one]
-    with ThreadPoolExecutor(2) as pool:  # one thread has the store while the other has Python
-        for done, found in enumerate(pool.map(lambda one: _even_if_unreadable(local, *one), work), 1):
-            faults += found
+        faults = list(map(Fault._make, connection.execute(script("check/links")).fetchall()))
+        of_runs = _plan_batches(connection, "check/sizes_of_runs", _faults_of_runs, _RULES_PER_BATCH_OF_RUNS)
+        of_compactions = _plan_batches(
+            connection, "check/sizes_of_compactions", _faults_of_compactions, _RULES_PER_BATCH_OF_COMPACTIONS
+        )
+    # The two kinds alternate, so that one thread works in DuckDB while the other works in Python.
+    work = [batch for pair in zip_longest(of_runs, of_compactions) for batch in pair if batch]
+    with ThreadPoolExecutor(2) as pool:
+        for done, batch_faults in enumerate(pool.map(lambda batch: _faults_of_batch(local, batch), work), 1):
+            faults += batch_faults
             if progress:
                 progress(done, len(work))
     return Rows.of_tuples(faults, ("damaged", "problem"))

@@ -1,14 +1,11 @@
-"""What every kind of store offers. Five methods differ between kinds; the rest are built on them."""
+"""The interface of a store. A file and a server each supply five methods, and the rest are built on those."""
 
-import json
-import logging
 from abc import ABC, abstractmethod
 from collections import defaultdict
 from collections.abc import Callable, Container, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from fnmatch import fnmatchcase
 from functools import partial, wraps
-from itertools import chain, count
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeAlias, TypeVar, cast
 
@@ -19,38 +16,34 @@ from alcs_db.rules.limits import MAX_NAME_LENGTH
 from alcs_db.rules.population import Population
 from alcs_db.rules.transitions import Perception, Transitions
 from alcs_db.shell import quoted
+from alcs_db.store import old_records
 from alcs_db.store.records import FINAL, Placement, Run, RunRecord, split_reference
 from alcs_db.store.scripts import script
-from alcs_db.store.selectors import FILTER, FILTERABLE, GROUP, PATTERN, SHADOWING, filters_in, fitting_labels
+from alcs_db.store.selectors import FILTER, FILTERABLE, GROUP, PATTERN, filters_in, fitting_labels
 
-if TYPE_CHECKING:  # it would slow the start of every command
+if TYPE_CHECKING:  # importing SQLAlchemy would slow the start of every command
     import sqlalchemy as sa
-
-logger = logging.getLogger(__name__)
 
 Query: TypeAlias = "str | sa.Executable | sa.FromClause"
 Function = TypeVar("Function", bound=Callable[..., Any])
 Item = TypeVar("Item")
 Values = Mapping[str, Any] | Sequence[Any] | None
 _RULES_PER_READ = 50_000
-
-
-def run_of_row(row: Mapping[str, Any]) -> Run:
-    """From a row of the `run` table."""
-    values = {name: row[name] for name in Run.model_fields}
-    for name in ("environment", "parameters", "versions", "schedule"):
-        values[name] = values[name] and json.loads(values[name])
-    return Run.checked(values)
+_OVERHEAD_OF_RUN = 100  # a run's record and metrics count as so many rules
 
 
 def free_name(wanted: str, taken: Container[str]) -> str:
-    """The name, or else the first free one of NAME-2, NAME-3 and so on."""
-    numbered = (f"{wanted[: MAX_NAME_LENGTH - len(f'-{n}')]}-{n}" for n in count(2))
-    return next(name for name in chain([wanted], numbered) if name not in taken)
+    """The wanted name, or else the first free one of NAME-2, NAME-3 and so on."""
+    name, number = wanted, 1
+    while name in taken:
+        number += 1
+        ending = f"-{number}"
+        name = wanted[: MAX_NAME_LENGTH - len(ending)] + ending
+    return name
 
 
 def batches(items: Sequence[Item], sizes: Sequence[int], most: int) -> Iterator[list[Item]]:
-    """Consecutive items whose sizes add up to at most `most`, or one that is larger by itself."""
+    """The items in consecutive batches whose sizes add up to at most `most`. A larger item is a batch by itself."""
     batch: list[Item] = []
     total = 0
     for item, size in zip(items, sizes, strict=True):
@@ -64,6 +57,7 @@ def batches(items: Sequence[Item], sizes: Sequence[int], most: int) -> Iterator[
 
 
 def listed(names: str | Sequence[str]) -> list[str]:
+    """One name or several, as a list without repeats."""
     if isinstance(names, Run | Population):
         raise InputError(f"Give a name, such as run.name or 'RUN:LABEL', in place of the {type(names).__name__}.")
     return [names] if isinstance(names, str) else list(dict.fromkeys(names))
@@ -73,11 +67,12 @@ class Store(ABC):
     """Runs and their populations, in a file or behind a server. `alcs.open_store` gives one."""
 
     @abstractmethod
-    def _answer(self, query: str, parameters: Values, allow_cut: bool = False) -> Rows: ...
+    def _answer(self, query: str, parameters: Values, allow_cut: bool = False) -> Rows:
+        """Run a read-only query that is given as text."""
 
     @abstractmethod
     def read(self, runs: Sequence[str], labels: Sequence[str] | None = None) -> list[RunRecord]:
-        """Whole `runs`; or, given `labels`, only those of their populations and the sources of these."""
+        """Read whole `runs`. Given `labels`, read only the populations with those labels, and their sources."""
 
     @abstractmethod
     def write(self, records: Sequence[RunRecord], *, create: bool = True) -> int:
@@ -100,13 +95,13 @@ class Store(ABC):
         note: str | None = None,
         placement: Placement | None = None,
     ) -> None:
-        """Change what is said of runs.
+        """Change the tags, the note or the environment of runs.
 
         Args:
-            runs: Their names.
-            add_tags: For each of them.
-            remove_tags: From each of them.
-            note: Replaces theirs; an empty one removes it.
+            runs: The names of the runs.
+            add_tags: The tags to give each run.
+            remove_tags: The tags to take from each run.
+            note: Replaces each run's note. An empty one removes it.
             placement: A new environment, as `alcs.set_environment` gives it.
         """
 
@@ -121,9 +116,9 @@ class Store(ABC):
         if isinstance(query, str):
             return self._answer(query, parameters, allow_cut)
 
-        from alcs_db.store.engine import answered
+        from alcs_db.store.engine import run_statement
 
-        return answered(partial(self._answer, allow_cut=allow_cut), query, parameters)
+        return run_statement(partial(self._answer, allow_cut=allow_cut), query, parameters)
 
     def engine(self) -> "sa.Engine":
         """A read-only SQLAlchemy engine, as `pandas.read_sql` takes. It holds the store only while a query runs."""
@@ -132,14 +127,14 @@ class Store(ABC):
         return engine_over(self._answer)
 
     def reading(self) -> AbstractContextManager[object]:
-        """Reads inside this block may share their cost of opening the store, and may make writers wait."""
+        """A block whose reads share the cost of opening the store. Other writers may have to wait until it ends."""
         return nullcontext()
 
     def __repr__(self) -> str:
         return f"<Store {self}>"
 
     def output_path(self, path: str | Path) -> Path:
-        """A `path` to write a result to, which must not be a store."""
+        """The `path` to write a result to, unless it is the store's own."""
         path = Path(path).expanduser()
         if str(path.resolve()) == str(self):
             raise InputError(f"{path} is the name of a store. Choose another for the output.")
@@ -161,29 +156,23 @@ class Store(ABC):
         name, label = split_reference(reference)
         [record] = self.read([name], [label])
         if label not in record.populations:
-            self.resolve([reference])
+            self.resolve([reference])  # which raises the most helpful error, unless the label is a pattern
         return record.population(label).with_record(partial(self._steps_from, record.run.uuid))
 
     def _steps_from(self, run_uuid: str, perceptions: Sequence[Perception] | None) -> Rows:
-        """A run goes by its uuid here, since its name may have passed to another by the time that this is asked."""
-        query = (
-            "SELECT perception, action, next_perception, count FROM transition JOIN run USING (run_id) "
-            "WHERE uuid = ? AND held_out IS NOT true"
-        )
-        if perceptions is None:
-            return self.sql(query, [run_uuid])
-        return self.sql(f"{query} AND perception IN ?::VARCHAR[][]", [run_uuid, list(map(list, perceptions))])
+        """The steps that a run met. It is found by its uuid, since its name may have passed to another run by now."""
+        wanted = None if perceptions is None else list(map(list, perceptions))
+        return self.sql(script("store/steps_from"), {"uuid": run_uuid, "perceptions": wanted})
 
     def transitions(self, run: str) -> Transitions | None:
-        """What a `run` saw in training, if it kept a record of that."""
+        """The transitions that a `run` met in training, if it kept a record of them."""
         query = "SELECT perception, action, next_perception FROM transitions WHERE run = ? ORDER BY ALL"
         rows = self.sql(query, [run])
         return Transitions.seen(rows["perception"], rows["action"], rows["next_perception"]) if len(rows) else None
 
     def perceptions(self, run: str) -> dict[Perception, int]:
-        """Those at which a `run` acted in training, each with its steps, most first."""
-        query = "SELECT perception, sum(count)::BIGINT AS n FROM transitions WHERE run = ? GROUP BY 1 ORDER BY -n, 1"
-        return {tuple(row["perception"]): row["n"] for row in self.sql(query, [run])}
+        """The perceptions at which a `run` acted in training, each with its number of steps, most first."""
+        return {tuple(row["perception"]): row["steps"] for row in self.sql(script("store/perceptions"), {"run": run})}
 
     def populations_of(self, runs: str | Sequence[str]) -> Rows:
         """The rows of the `populations` view for these `runs`, oldest first."""
@@ -199,36 +188,37 @@ class Store(ABC):
         if len(names) == 1:  # a run is never split, so its size does not matter
             yield self.read(names, labels)
             return
-        rows = self.sql(
-            "SELECT run, sum(rules)::BIGINT AS rules FROM populations "
-            "WHERE source IS NULL AND run IN (SELECT unnest(?::VARCHAR[])) GROUP BY run",
-            [names],
-        )
-        rules = dict(zip(rows["run"], rows["rules"], strict=True))
-        for batch in batches(names, [rules.get(name, 0) + 100 for name in names], _RULES_PER_READ):
+        rows = self.sql(script("store/sizes_of_runs"), {"runs": names})
+        rules = dict(zip(rows["run"], rows["snapshot_rules"], strict=True))
+        sizes = [(rules.get(name) or 0) + _OVERHEAD_OF_RUN for name in names]
+        for batch in batches(names, sizes, _RULES_PER_READ):
             yield self.read(batch, labels)
 
     def resolve(self, references: Sequence[str]) -> list[dict[str, Any]]:
         """The row of the `populations` view for each of the `references`, or for each that a group stands for."""
+        wanted: list[tuple[str, str]] = []  # each is the name of a run, and a label or a pattern of labels
+        rows_of_run: dict[str, dict[str, dict[str, Any]]] = defaultdict(dict)  # by name and label
         with self.reading():
-            split = map(self.split, references)
-            wanted = list(dict.fromkeys((name, label) for runs, label in split for name in self.group(runs)))
-            names = sorted({name for name, _ in wanted})
-            found = {(row["run"], row["label"]): row for row in self.populations_of(names)}
-        labels_of: dict[str, list[str]] = defaultdict(list)
-        for name, label in found:
-            labels_of[name].append(label)
+            for reference in references:
+                selector, label = self.split(reference)
+                wanted += [(name, label) for name in self.group(selector)]
+            for row in self.populations_of([name for name, _ in wanted]):
+                rows_of_run[row["run"]][row["label"]] = row
         chosen: dict[tuple[str, str], dict[str, Any]] = {}
-        for name, label in wanted:
-            if not (labels := fitting_labels(label, labels_of[name])):
-                status = self.run(name).status
-                if labels_of[name] and label == POLICY:
-                    raise NotFoundError(f"{name} has no policy yet. Make it with: alcs policy {quoted(name)}")
-                if labels_of[name]:
-                    raise unknown("population", f"{name}:{label}", [f"{name}:{known}" for known in labels_of[name]])
-                raise NotFoundError(f"The run {name} is {status} and has no population yet.")
-            chosen |= {(name, own): found[name, own] for own in labels}
+        for name, wanted_label in wanted:
+            labels = fitting_labels(wanted_label, list(rows_of_run[name]))
+            if not labels:
+                raise self._no_such_population(name, wanted_label, list(rows_of_run[name]))
+            chosen |= {(name, label): rows_of_run[name][label] for label in labels}
         return list(chosen.values())
+
+    def _no_such_population(self, name: str, label: str, stored_labels: Sequence[str]) -> NotFoundError:
+        if not stored_labels:
+            run = self.run(name)  # which raises its own error if there is no such run
+            return NotFoundError(f"The run {name} is {run.status} and has no population yet.")
+        if label == POLICY:
+            return NotFoundError(f"{name} has no policy yet. Make it with: alcs policy {quoted(name)}")
+        return unknown("population", f"{name}:{label}", [f"{name}:{stored}" for stored in stored_labels])
 
     def one(self, reference: str) -> dict[str, Any]:
         """The row of the `populations` view for a `reference` that must mean one population."""
@@ -242,31 +232,44 @@ class Store(ABC):
         name, label = split_reference(reference)
         if GROUP.search(name) and name not in self.names():
             return True
-        query = "FROM populations WHERE run = ? AND label = ?"
-        return bool(PATTERN.search(label)) and not len(self.sql(query, [name, label]))
+        if not PATTERN.search(label):
+            return False
+        return not len(self.sql("FROM populations WHERE run = ? AND label = ?", [name, label]))
 
     def split(self, reference: str) -> tuple[str, str]:
         """A `reference` as its runs and its label. In filters, a colon may also belong to a tag or to an id."""
         if not (":" in reference and FILTER.match(reference) and self.is_group(split_reference(reference)[0])):
             return split_reference(reference)
-        cuts = [(reference[:at], reference[at + 1 :] or FINAL) for at, sign in enumerate(reference) if sign == ":"]
-        fitting = [cut for cut in [*cuts, (reference, FINAL)] if len(self._filtered(cut[0], labelled=cut[1]))]
-        if fitting[1:]:
+        # Any colon may start the label, or none may. The right reading is the one that some population fits.
+        colons = [position for position, character in enumerate(reference) if character == ":"]
+        readings = [(reference[:colon], reference[colon + 1 :] or FINAL) for colon in colons]
+        fitting = [
+            (selector, label)
+            for selector, label in [*readings, (reference, FINAL)]
+            if self._filtered(selector, having_label=label)
+        ]
+        if len(fitting) > 1:
             raise InputError(f"{reference} can mean {' or '.join(f'{label} of {runs}' for runs, label in fitting)}.")
-        return (fitting or cuts)[-1]
+        return fitting[0] if fitting else readings[-1]
 
-    def _filtered(self, selector: str, labelled: str | None = None) -> list[str]:
+    def _filtered(self, selector: str, having_label: str | None = None) -> list[str]:
+        """The names of the runs that pass a selector's filters."""
         filters = filters_in(selector)
-        given: dict[str, Any] = {key: value for key, value in filters if key != "tag"}
-        named = {key: given.pop(key, None) for key in ("learner", "environment", "experiment")}
-        rows = self.runs(**named, tags=[value for key, value in filters if key == "tag"], parameters=given)
-        return [row["run"] for row in rows if labelled is None or fitting_labels(labelled, row["populations"])]
+        tags = [value for key, value in filters if key == "tag"]
+        parameters = {key: value for key, value in filters if key != "tag"}
+        rows = self.runs(
+            learner=parameters.pop("learner", None),
+            environment=parameters.pop("environment", None),
+            experiment=parameters.pop("experiment", None),
+            tags=tags,
+            parameters=parameters,
+        )
+        return [row["run"] for row in rows if having_label is None or fitting_labels(having_label, row["populations"])]
 
     def group(self, selector: str) -> list[str]:
         """The runs that fit a `selector`: a name, a pattern, or filters such as experiment=x,learner=bacs,beta=0.1."""
         if not self.is_group(selector):
-            if SHADOWING.match(selector) and FILTER.match(selector):
-                logger.warning("%s is the name of a run. For the group, end it with a comma.", selector)
+            old_records.warn_if_name_hides_a_group(selector)
             return [selector]
         if not FILTER.match(selector):
             return self.select([selector])
@@ -277,7 +280,10 @@ class Store(ABC):
     def select(
         self, patterns: Sequence[str] = (), *, tags: Sequence[str] = (), experiment: str | None = None
     ) -> list[str]:
-        """The names of the runs that fit any of the `patterns`, the `tags` and the `experiment`. None is an error."""
+        """The names of the runs that fit any of the `patterns`, have all the `tags` and belong to the `experiment`.
+
+        It is an error if there are none.
+        """
         if not (patterns or tags or experiment):
             raise InputError("Choose runs by name, pattern, tag or experiment. '*' chooses all.")
         names, chosen = self.runs(tags=tags, experiment=experiment)["run"], set()
@@ -303,17 +309,17 @@ class Store(ABC):
         """The runs that pass every filter given.
 
         Args:
-            pattern: For names, with * and ?.
-            learner: Its name.
-            environment: Its id.
-            experiment: Its name.
-            tags: All of which a run must have.
-            parameters: Values by name. slip, seed and trials count too.
+            pattern: A pattern for the run's name, with * and ?.
+            learner: The name of its learner.
+            environment: The id of its environment.
+            experiment: The name of its experiment.
+            tags: Tags that it must all have.
+            parameters: Values of its parameters, by name. slip, seed and trials count too.
         """
         wanted = {name: str(value).lower() for name, value in (parameters or {}).items()}
-        if strange := wanted.keys() - set(FILTERABLE):  # which may be a user's learner's
+        if unfamiliar := wanted.keys() - set(FILTERABLE):  # a user's own learner may have such parameters
             known = [*FILTERABLE, *self.sql("SELECT DISTINCT unnest(json_keys(parameters)) AS name FROM run")["name"]]
-            for name in strange.difference(known):
+            for name in unfamiliar.difference(known):
                 raise unknown("filter", name, known, "Filter by learner, env, experiment, tag or a parameter.")
         filters = {"pattern": pattern, "learner": learner, "environment": environment, "experiment": experiment}
         lists = {"tags": listed(tags), "names": list(wanted), "values": list(wanted.values())}
@@ -321,6 +327,7 @@ class Store(ABC):
 
 
 def check_store(store: object) -> None:
+    """Refuse anything but a store, and say how to open one."""
     if not isinstance(store, Store):
         shown = repr(str(store)) if isinstance(store, str | Path) else "PATH"
         raise InputError(
@@ -329,7 +336,7 @@ def check_store(store: object) -> None:
 
 
 def on_store(function: Function) -> Function:
-    """For a public call whose first argument is a store, where people put its path, or forget it."""
+    """Make a public call check that its first argument is a store, since people often give a path or forget it."""
 
     @wraps(function)
     def checking(store: object, *arguments: Any, **options: Any) -> Any:

@@ -4,87 +4,85 @@ import json
 from collections.abc import Sequence
 
 from alcs_db.errors import ConflictError, InputError, unknown
+from alcs_db.store.columns import TABLE_OF_POPULATION_PART, TABLE_OF_RUN_PART
 from alcs_db.store.locking import Connection
-from alcs_db.store.reading import RUN_TABLE_OF, TABLE_OF, dicts, run_rows
+from alcs_db.store.reading import Row, fetch_dicts, run_rows
 from alcs_db.store.records import Placement, split_reference
+from alcs_db.store.scripts import script
 from alcs_db.store.selectors import check_new_tags
 
-_OF_RUNS = "run_id IN (SELECT unnest(?::INTEGER[]))"
-_ADDED_POLICY = "(population.learner = 'policy' AND label <> 'final')"
-_OF_POPULATIONS = "population_id IN (SELECT unnest(?::INTEGER[]))"
+_METHODS_THAT_NEED_NO_ENVIRONMENT = ("cracs", "merge")
 
 
-def _doomed_populations(connection: Connection, references: Sequence[str]) -> list[int]:
-    names = [split_reference(reference)[0] for reference in references]
-    rows = dicts(
-        connection,
-        f"SELECT population_id, source_id, name, name || ':' || label AS reference, {_ADDED_POLICY} AS added "
-        f"FROM population JOIN run USING (run_id) WHERE {_OF_RUNS}",
-        [[row["run_id"] for row in run_rows(connection, names)]],
-    )
-    by_reference = {row["reference"]: row for row in rows}
-    for reference in (reference for reference in references if ":" in reference):
-        if reference not in by_reference:
-            raise unknown("population", reference, by_reference)
-        if (row := by_reference[reference])["source_id"] is None and not row["added"]:
+def _run_ids(connection: Connection, names: Sequence[str]) -> list[int]:
+    return [row["run_id"] for row in run_rows(connection, names)]
+
+
+def _origins_of_populations(connection: Connection, run_ids: Sequence[int]) -> list[Row]:
+    return fetch_dicts(connection, script("store/population_origins"), {"runs": run_ids})
+
+
+def _populations_to_delete(connection: Connection, references: Sequence[str]) -> list[int]:
+    """The ids of the populations that are named, or whose runs are. None may be the source of one that stays."""
+    run_ids = _run_ids(connection, [split_reference(reference)[0] for reference in references])
+    populations = {row["reference"]: row for row in _origins_of_populations(connection, run_ids)}
+    for reference in references:
+        if ":" not in reference:
+            continue
+        if reference not in populations:
+            raise unknown("population", reference, populations)
+        row = populations[reference]
+        if row["source_id"] is None and not row["is_added_policy"]:
             raise InputError(
-                f"{reference} is no compaction or policy, so it goes only with its whole run, {row['name']}."
+                f"{reference} is no compaction or policy, so it goes only with its whole run, {row['run']}."
             )
-    wanted = set(references)
-    doomed = {row["population_id"] for row in rows if {row["name"], row["reference"]} & wanted}
-    for row in rows:
-        if row["source_id"] in doomed and row["population_id"] not in doomed:
-            raise ConflictError(f"{row['reference']} was made from what you are deleting. Name it too.")
-    return sorted(doomed)
+    named = set(references)
+    ids = {row["population_id"] for row in populations.values() if row["run"] in named or row["reference"] in named}
+    for reference, row in populations.items():
+        if row["source_id"] in ids and row["population_id"] not in ids:
+            raise ConflictError(f"{reference} was made from what you are deleting. Name it too.")
+    return sorted(ids)
 
 
 def delete(connection: Connection, references: Sequence[str]) -> None:
-    populations = _doomed_populations(connection, references)
-    runs = [row["run_id"] for row in run_rows(connection, [name for name in references if ":" not in name])]
-    connection.execute(
-        "DELETE FROM metric USING population AS p "
-        f"WHERE metric.run_id = p.run_id AND metric.label = p.label AND {_OF_POPULATIONS}",
-        [populations],
-    )
-    for table in (*TABLE_OF.values(), "verdict", "population"):
-        connection.execute(f"DELETE FROM {table} WHERE {_OF_POPULATIONS}", [populations])
-    for table in (*RUN_TABLE_OF.values(), "run"):
-        connection.execute(f"DELETE FROM {table} WHERE {_OF_RUNS}", [runs])
+    """Delete the runs and the single populations that the `references` name."""
+    population_ids = _populations_to_delete(connection, references)
+    run_ids = _run_ids(connection, [reference for reference in references if ":" not in reference])
+    connection.execute(script("store/delete_metrics_of_populations"), {"populations": population_ids})
+    for table in (*TABLE_OF_POPULATION_PART.values(), "verdict", "population"):
+        connection.execute(
+            f"DELETE FROM {table} WHERE population_id IN (SELECT unnest(?::INTEGER[]))", [population_ids]
+        )
+    for table in (*TABLE_OF_RUN_PART.values(), "run"):
+        connection.execute(f"DELETE FROM {table} WHERE run_id IN (SELECT unnest(?::INTEGER[]))", [run_ids])
 
 
 def annotate(
     connection: Connection, names: Sequence[str], add: Sequence[str], remove: Sequence[str], note: str | None
 ) -> None:
-    connection.execute(
-        "UPDATE run SET note = nullif(coalesce($note, note), ''), "
-        "tags = list_sort([tag FOR tag IN list_distinct(tags || $add::VARCHAR[]) IF tag NOT IN $remove::VARCHAR[]]) "
-        "WHERE run_id IN (SELECT unnest($ids::INTEGER[]))",
-        {
-            "ids": [row["run_id"] for row in run_rows(connection, names)],
-            "add": check_new_tags(add),
-            "remove": list(remove),
-            "note": note,
-        },
-    )
+    """Add and remove tags of the runs, and replace their note unless `note` is None."""
+    values = {"runs": _run_ids(connection, names), "add": check_new_tags(add), "remove": list(remove), "note": note}
+    connection.execute(script("store/annotate"), values)
 
 
-def place(connection: Connection, names: Sequence[str], placement: Placement) -> None:
-    """What was measured in an earlier environment goes with it."""
+def _check_nothing_rests_on_environment(connection: Connection, run_id: int) -> None:
+    for row in _origins_of_populations(connection, [run_id]):
+        if row["is_added_policy"] or row["method"] not in (None, *_METHODS_THAT_NEED_NO_ENVIRONMENT):
+            raise ConflictError(f"{row['reference']} may hold for the present environment alone. Delete it first.")
+
+
+def set_environment(connection: Connection, names: Sequence[str], placement: Placement) -> None:
+    """Give imported runs an environment, and delete the metrics that were measured in their last one."""
     document = placement.environment.document()
-    for row in run_rows(connection, names):
-        if json.loads(row["environment"] or "null") == document:
+    for run in run_rows(connection, names):
+        if json.loads(run["environment"] or "null") == document:
             continue
-        if row["trials"] is not None:
-            raise InputError(f"{row['name']} was trained here, so its environment is a matter of record.")
-        if row["environment"] is not None:
-            local = f"method NOT IN ('cracs', 'merge') OR {_ADDED_POLICY}"
-            query = f"SELECT label FROM population WHERE run_id = ? AND ({local})"
-            for (label,) in connection.execute(query, [row["run_id"]]).fetchall():
-                raise ConflictError(
-                    f"{row['name']}:{label} may hold for the present environment alone. Delete it first."
-                )
-        connection.execute("DELETE FROM metric WHERE run_id = ? AND label IS NOT NULL", [row["run_id"]])
+        if run["trials"] is not None:
+            raise InputError(f"{run['name']} was trained here, so its environment is a matter of record.")
+        if run["environment"] is not None:
+            _check_nothing_rests_on_environment(connection, run["run_id"])
+        connection.execute("DELETE FROM metric WHERE run_id = ? AND label IS NOT NULL", [run["run_id"]])
         connection.execute(
             "UPDATE run SET environment = ?, attribute_names = ?, action_names = ? WHERE run_id = ?",
-            [json.dumps(document), placement.attribute_names, placement.action_names, row["run_id"]],
+            [json.dumps(document), placement.attribute_names, placement.action_names, run["run_id"]],
         )

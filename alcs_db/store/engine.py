@@ -9,11 +9,13 @@ import sqlalchemy as sa
 from alcs_db.errors import InputError
 from alcs_db.rows import Rows, values_of
 
-Answer = Callable[[str, Any], Rows]
+Answer = Callable[[str, Any], Rows]  # runs a query's text with its parameters
+
+_UNKNOWN_OF_COLUMN = (None,) * 5  # the DB-API's display size, internal size, precision, scale and nullability
 
 
 class _Cursor:
-    """As much of the DB-API as reading takes."""
+    """A DB-API cursor, with only as much as reading takes."""
 
     rowcount, arraysize = -1, 1
 
@@ -30,7 +32,7 @@ class _Cursor:
                 yield from zip(*map(values_of, batch.columns), strict=True)
 
         self._rows = rows()
-        self.description = [(field.name, str(field.type), *[None] * 5) for field in table.schema] or None
+        self.description = [(field.name, str(field.type), *_UNKNOWN_OF_COLUMN) for field in table.schema] or None
 
     def executemany(self, query: str, parameters: Any) -> None:
         raise InputError("Queries are read-only, and take one set of values.")
@@ -49,6 +51,8 @@ class _Cursor:
 
 
 class _Connection:
+    """A DB-API connection that holds nothing."""
+
     def __init__(self, answer: Answer) -> None:
         self._answer = answer
 
@@ -62,20 +66,21 @@ class _Connection:
 
 
 def engine_over(answer: Answer) -> sa.Engine:
+    """An engine that has `answer` run each of its statements."""
     return sa.create_engine("duckdb://", creator=lambda: _Connection(answer), poolclass=sa.NullPool)
 
 
-def answered(answer: Answer, statement: Any, parameters: Any) -> Rows:
-    """The rows of a statement, as `answer` gives them."""
-    found: list[Rows] = []
+def run_statement(answer: Answer, statement: Any, parameters: Any) -> Rows:
+    """The rows of a SQLAlchemy statement as `answer` gives them, before SQLAlchemy turns them into tuples."""
+    results: list[Rows] = []
 
-    def keeping(query: str, values: Any) -> Rows:
-        found.append(answer(query, values))
-        return found[-1]
+    def answer_and_keep(query: str, values: Any) -> Rows:
+        results.append(answer(query, values))
+        return results[-1]
 
     try:
-        with engine_over(keeping).connect() as connection:
+        with engine_over(answer_and_keep).connect() as connection:
             connection.execute(statement.select() if isinstance(statement, sa.FromClause) else statement, parameters)
     except sa.exc.SQLAlchemyError as error:
         raise InputError(f"SQLAlchemy cannot run this: {str(error).splitlines()[0]}") from None
-    return found[-1]
+    return results[-1]

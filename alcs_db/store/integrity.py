@@ -1,8 +1,7 @@
-"""Whether a record is whole. What is written is held to the same test as what is read."""
+"""Checking that a record is sound. What is written is held to the same checks as what is read."""
 
 from collections.abc import Iterator, Mapping
-from itertools import chain
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -13,31 +12,44 @@ from alcs_db.errors import AlcsError, InputError
 from alcs_db.rules.history import history_problem
 from alcs_db.rules.invariants import RANGES, between, distinct_rows, problem_of
 from alcs_db.rules.parameters import recorded_learner
+from alcs_db.store.columns import lacks_required_values
 from alcs_db.store.records import CHANGEABLE, Compaction, RunRecord, Snapshot, content_hash
 
 
+class Fault(NamedTuple):
+    subject: str  # a run, a population as RUN:LABEL, or a table
+    problem: str
+
+
 def hashes_of(record: RunRecord) -> dict[str, str]:
+    """The content hash of each of the record's populations, by label."""
     hashes: dict[str, str] = {}
     for label, entry in record.populations.items():
-        hashes[label] = content_hash(entry, hashes.get(entry.source, "") if isinstance(entry, Compaction) else "")
+        source_hash = hashes.get(entry.source, "") if isinstance(entry, Compaction) else ""
+        hashes[label] = content_hash(entry, source_hash)
     return hashes
 
 
 def _snapshot_problem(snapshot: Snapshot) -> str | None:
+    population = snapshot.population
     try:
-        _ = snapshot.population.settings, recorded_learner(snapshot.population.learner or "acs2")
+        _ = population.settings  # reading them checks the parameters
+        if population.learner:
+            recorded_learner(population.learner)
     except AlcsError as error:
         return str(error).rstrip(".")
-    return problem_of(snapshot.population)
+    return problem_of(population)
 
 
 def verdicts_problem(verdicts: pa.Table, numbers: NDArray[Any]) -> str | None:
-    if any(verdicts[name].null_count for name in ("rule_no", "kept", "reason")):
+    """What is wrong with a compaction's verdicts, if anything, given the `numbers` of its source's rules."""
+    if lacks_required_values(verdicts, "verdict"):
         return "a verdict is incomplete"
-    if (np.diff(verdicts["rule_no"].to_numpy()) <= 0).any():
+    judged = verdicts["rule_no"].to_numpy()
+    if (np.diff(judged) <= 0).any():
         return "a rule has two verdicts"
-    named = np.concatenate([verdicts["rule_no"].to_numpy(), verdicts["subsumer"].drop_null().to_numpy()])
-    if not np.isin(named, numbers).all():
+    subsumers = verdicts["subsumer"].drop_null().to_numpy()
+    if not np.isin(np.concatenate([judged, subsumers]), numbers).all():
         return "a verdict names a rule that its source does not have"
     changed = (name for name in CHANGEABLE if verdicts[name].null_count < len(verdicts))
     if not all(between(verdicts[name].drop_null().to_numpy(), *RANGES[name]) for name in changed):
@@ -45,8 +57,56 @@ def verdicts_problem(verdicts: pa.Table, numbers: NDArray[Any]) -> str | None:
     return None
 
 
-def problems_of(record: RunRecord, recorded_hashes: Mapping[str, str]) -> Iterator[tuple[str, str]]:
-    """Each damaged population, as its RUN:LABEL and what is wrong."""
+def _metrics_problem(metrics: pa.Table) -> str | None:
+    if lacks_required_values(metrics, "metric") or not np.isfinite(metrics["value"].to_numpy()).all():
+        return "a metric has no name or no finite value"
+    if distinct_rows(metrics, "label", "trial", "name") < len(metrics):
+        return "a metric is stored twice"
+    return None
+
+
+def _ancestors_problem(ancestors: pa.Table) -> str | None:
+    if lacks_required_values(ancestors, "ancestor"):
+        return "an ancestor is incomplete"
+    if problem := history_problem(ancestors):
+        return f"among its ancestors, {problem}"
+    return None
+
+
+def _is_any(truths: pa.ChunkedArray) -> bool:
+    return bool(pc.any(truths).as_py())
+
+
+def _transitions_problem(transitions: pa.Table) -> str | None:
+    if lacks_required_values(transitions, "transition"):
+        return "a transition is incomplete"
+    steps = transitions["count"]
+    if _is_any(pc.greater(pc.max_element_wise(transitions["terminated"], transitions["starts"]), steps)):
+        return "a transition began or ended more trials than it has steps"
+    position_counts = pc.list_value_length(transitions["positions"])
+    if _is_any(pc.greater(position_counts, steps)):
+        return "a transition has more positions in its log than it has steps"
+    reward_counts = pc.list_value_length(transitions["rewards"])
+    are_finite = pc.is_finite(pc.list_flatten(transitions["rewards"])).fill_null(False)
+    if _is_any(pc.not_equal(reward_counts, position_counts.fill_null(0))) or _is_any(pc.invert(are_finite)):
+        return "a transition's single rewards are not one number for each of its positions"
+    if pc.list_flatten(transitions["positions"]).null_count:
+        return "a transition's position in its log is null"
+    return None
+
+
+def _faults_in_run_tables(record: RunRecord) -> Iterator[Fault]:
+    for table, problem_in in (
+        (record.metrics, _metrics_problem),
+        (record.ancestors, _ancestors_problem),
+        (record.transitions, _transitions_problem),
+    ):
+        if len(table) and (problem := problem_in(table)):
+            yield Fault(record.run.name, problem)
+
+
+def faults_of(record: RunRecord, recorded_hashes: Mapping[str, str]) -> Iterator[Fault]:
+    """The faults of a record that has been read: one for each damaged population, and then those of the run."""
     sound: set[str] = set()
     hashes = hashes_of(record)
     for label, entry in record.populations.items():
@@ -59,55 +119,16 @@ def problems_of(record: RunRecord, recorded_hashes: Mapping[str, str]) -> Iterat
         if problem is None and hashes[label] != recorded_hashes[label]:
             problem = "its rules do not match their content hash"
         if problem:
-            yield f"{record.run.name}:{label}", problem
+            yield Fault(f"{record.run.name}:{label}", problem)
         else:
             sound.add(label)
-    yield from _figure_problems(record)
+    yield from _faults_in_run_tables(record)
 
 
 def check_storable(record: RunRecord) -> None:
-    """A compaction may come without its source, so only what learners and users hand over is looked at."""
-    snapshots = {label: entry for label, entry in record.populations.items() if isinstance(entry, Snapshot)}
-    problems = ((f"{record.run.name}:{label}", _snapshot_problem(entry)) for label, entry in snapshots.items())
-    for subject, problem in chain(problems, _figure_problems(record)):
-        if problem:
-            raise InputError(f"{subject} cannot be stored: {problem}.")
-
-
-def _metrics_problem(metrics: pa.Table) -> str | None:
-    if metrics["name"].null_count or not np.isfinite(metrics["value"].to_numpy()).all():
-        return "a metric has no name or no finite value"
-    return "a metric is stored twice" if distinct_rows(metrics, "label", "trial", "name") < len(metrics) else None
-
-
-def _ancestors_problem(ancestors: pa.Table) -> str | None:
-    if ancestors["rule_id"].null_count or ancestors["condition"].null_count:
-        return "an ancestor is incomplete"
-    return (problem := history_problem(ancestors)) and f"among its ancestors, {problem}"
-
-
-def _transitions_problem(transitions: pa.Table) -> str | None:
-    if any(transitions[name].null_count for name in ("perception", "action", "next_perception", "count")):
-        return "a transition is incomplete"
-    trials = pc.max_element_wise(transitions["terminated"], transitions["starts"])
-    if pc.any(pc.greater(trials, transitions["count"])).as_py():
-        return "a transition began or ended more trials than it has steps"
-    if pc.any(pc.greater(pc.list_value_length(transitions["positions"]), transitions["count"])).as_py():
-        return "a transition has more positions in its log than it has steps"
-    rewards, positions = (pc.list_value_length(transitions[name]) for name in ("rewards", "positions"))
-    are_finite = pc.is_finite(pc.list_flatten(transitions["rewards"])).fill_null(False)
-    if pc.any(pc.not_equal(rewards, positions.fill_null(0))).as_py() or pc.any(pc.invert(are_finite)).as_py():
-        return "a transition's single rewards are not one number for each of its positions"
-    if pc.list_flatten(transitions["positions"]).null_count:
-        return "a transition's position in its log is null"
-    return None
-
-
-def _figure_problems(record: RunRecord) -> Iterator[tuple[str, str]]:
-    for table, problem_in in (
-        (record.metrics, _metrics_problem),
-        (record.ancestors, _ancestors_problem),
-        (record.transitions, _transitions_problem),
-    ):
-        if len(table) and (problem := problem_in(table)):
-            yield record.run.name, problem
+    """Refuse a record that is not sound. Its compactions are passed over, since they may come without their sources."""
+    for label, entry in record.populations.items():
+        if isinstance(entry, Snapshot) and (problem := _snapshot_problem(entry)):
+            raise InputError(f"{record.run.name}:{label} cannot be stored: {problem}.")
+    if fault := next(_faults_in_run_tables(record), None):
+        raise InputError(f"{fault.subject} cannot be stored: {fault.problem}.")

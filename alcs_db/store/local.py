@@ -25,12 +25,12 @@ from alcs_db.store.records import Placement, RunRecord
 
 
 class LocalStore(Store):
-    """Holds no connection between calls, so other programs can use the file meanwhile."""
+    """A store in a file. The file is released between calls, so other programs can use it meanwhile."""
 
     def __init__(self, path: str | Path) -> None:
         self.path = Path(path).expanduser().resolve()
-        self._recognised = False
-        self._stand_in: tempfile.TemporaryDirectory[str] | None = None
+        self._is_checked = False  # whether the file has been found to be a whole store
+        self._folder_of_copy: tempfile.TemporaryDirectory[str] | None = None
 
     def __str__(self) -> str:
         return str(self.path)
@@ -38,24 +38,24 @@ class LocalStore(Store):
     @property
     def readable(self) -> Path:
         """The file to read. For an older store in a folder that cannot be written, that is an upgraded copy."""
-        return Path(self._stand_in.name, self.path.name) if self._stand_in else self.path
+        return Path(self._folder_of_copy.name, self.path.name) if self._folder_of_copy else self.path
 
     @contextmanager
     def connection(self, writing: bool = False) -> Iterator[Connection]:
-        """The file, held until the block ends. Reads inside a reading block share its cost of opening."""
+        """A connection to the file, which is held until the block ends. An older store is upgraded first."""
         if not self.path.exists():
             raise NotFoundError(f"There is no store at {self.path}. Train or import to make one, or name another.")
         with turn(self.path):
-            if writing and not self._recognised:
+            if writing and not self._is_checked:
                 with self.connection():  # a file that is not ours must never be opened for writing
                     pass
             while True:
                 with holding(self.path if writing else self.readable, writing) as connection:
-                    current = revisions.revision_of(connection, self.path) == revisions.HEAD
-                    if not self._recognised:
+                    is_current = revisions.revision_of(connection, self.path) == revisions.HEAD
+                    if not self._is_checked:
                         revisions.check_whole(connection, self.path)
-                    self._recognised = True
-                    if current:
+                    self._is_checked = True
+                    if is_current:
                         mark_living(connection)
                         yield connection
                         return
@@ -65,7 +65,7 @@ class LocalStore(Store):
         return held_between_reads(self.readable)
 
     def _upgrade(self, writing: bool) -> None:
-        from alcs_db.store.upgrading import upgrade, upgrade_copy
+        from alcs_db.store.upgrading import upgrade, upgrade_copy  # seldom needed, and slow to import
 
         try:
             if writing or is_writable(self.path.parent):
@@ -73,12 +73,13 @@ class LocalStore(Store):
             else:
                 folder = tempfile.TemporaryDirectory(prefix="alcs-")
                 upgrade_copy(self.path, Path(folder.name, self.path.name))
-                self._stand_in = folder
+                self._folder_of_copy = folder
         except StoreError as error:
             raise type(error)(f"This store has an older schema, and upgrading it failed. {error}") from None
 
     @contextmanager
     def transaction(self) -> Iterator[Connection]:
+        """A connection whose changes are committed together when the block ends, or not at all after an error."""
         with self.connection(writing=True) as connection:
             connection.begin()
             yield connection
@@ -87,7 +88,7 @@ class LocalStore(Store):
 
     def _answer(self, query: str, parameters: Values, allow_cut: bool = False) -> Rows:
         with self.connection() as connection, queries.blaming_the_query():
-            statements = queries.statements(connection, query)
+            statements = queries.checked_statements(connection, query)
             for statement in statements[:-1]:
                 connection.execute(statement)
             result = connection.sql(statements[-1], params=parameters)
@@ -105,13 +106,14 @@ class LocalStore(Store):
         return self.write_prepared(writing.prepare(records), create)
 
     def write_prepared(self, records: Sequence[writing.Prepared], create: bool) -> int:
+        """As `write`, for records that have been checked and prepared."""
         if not self.path.exists():
             if not create:
                 raise DeletedError(f"The store {self.path} has been deleted or moved.")
             check_name_is_allowed(self.path)
             revisions.create(self.path)
         with self.transaction() as connection:
-            return writing.Writer(connection).write([(records, create)])[0]
+            return writing.write_together(connection, [writing.Write(records, create)])[0]
 
     def delete(self, runs: str | Sequence[str]) -> None:
         with self.transaction() as connection:
@@ -128,11 +130,12 @@ class LocalStore(Store):
     ) -> None:
         with self.transaction() as connection:
             if placement:
-                editing.place(connection, listed(runs), placement)
+                editing.set_environment(connection, listed(runs), placement)
             editing.annotate(connection, listed(runs), listed(add_tags), listed(remove_tags), note)
 
 
 def as_local(store: Store) -> LocalStore:
+    """The store itself, for work that needs its file. A remote store is refused."""
     if not isinstance(store, LocalStore):
         raise InputError(f"This works on the store's file, so run it on the machine that serves {store}.")
     return store

@@ -15,8 +15,9 @@ from alcs_db.store.replacing import copy_file, put_in_place, replace_held, scrat
 
 
 def _file_of(store: Store) -> Path:
+    """The store's file, once it has been found to be a store, and upgraded if it was older."""
     local = as_local(store)
-    with local.connection():  # refuses what is not a store
+    with local.connection():
         return local.path
 
 
@@ -34,8 +35,8 @@ def backup(store: Store, to: str | Path | None = None) -> Path:
     try:
         copy_file(path, scratch)
         with holding(scratch, writing=True) as connection:
-            connection.execute("CHECKPOINT")
-        put_in_place(scratch, target, path)
+            connection.execute("CHECKPOINT")  # so that the copy needs no log beside it
+        put_in_place(scratch, target, permissions_of=path)
     except OSError as error:
         raise failure(target, error) from None
     finally:

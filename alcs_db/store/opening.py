@@ -1,4 +1,4 @@
-"""From a location to a store."""
+"""Opening the store that a path or a URL names."""
 
 import os
 from pathlib import Path
@@ -9,11 +9,11 @@ from alcs_db.store.local import LocalStore
 
 
 def open_store(location: str | Path | None = None, *, token: str | None = None) -> Store:
-    """A store. The first write creates its file.
+    """Open a store. The first write creates its file.
 
     Args:
         location: A path or a URL. Default: ALCS_STORE, and else ./alcs.duckdb.
-        token: A server's. Default: ALCS_TOKEN.
+        token: The server's token. Default: ALCS_TOKEN.
     """
     chosen = str(location or os.environ.get("ALCS_STORE") or "alcs.duckdb")
     if chosen.lower().startswith(("http://", "https://")):

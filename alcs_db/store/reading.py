@@ -1,6 +1,5 @@
-"""From rows to records."""
+"""Reading a store's rows as records."""
 
-import json
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -8,115 +7,111 @@ import numpy as np
 import pyarrow as pa
 
 from alcs_db.errors import unknown
-from alcs_db.rules.parameters import recorded_learner
-from alcs_db.rules.population import Population
-from alcs_db.rules.rule_tables import SCHEMAS, in_order
-from alcs_db.store.base import run_of_row
+from alcs_db.rules.rule_tables import SCHEMAS
+from alcs_db.store.columns import TABLE_OF_POPULATION_PART, TABLE_OF_RUN_PART
+from alcs_db.store.headers import compaction_of, run_of_row, snapshot_of
 from alcs_db.store.locking import Connection
-from alcs_db.store.records import OF_RUNS, VERDICTS, Compaction, Run, RunRecord, Snapshot
+from alcs_db.store.records import OF_RUNS, VERDICTS, Compaction, RunRecord, Snapshot
 
-TABLE_OF = {"rules": "rule", "conditions": "condition", "effects": "effect", "marks": "mark"}
-RUN_TABLE_OF = {"metrics": "metric", "transitions": "transition", "ancestors": "ancestor"}
+Row = dict[str, Any]
 
 
-def dicts(connection: Connection, query: str, parameters: Sequence[Any] = ()) -> list[dict[str, Any]]:
+def fetch_dicts(connection: Connection, query: str, parameters: Sequence[Any] | Mapping[str, Any] = ()) -> list[Row]:
     return list(connection.sql(query, params=parameters).to_arrow_table().to_pylist())
 
 
-def _copied(part: pa.Table) -> pa.Table:
-    """A slice would keep the whole table in memory, and be pickled with it."""
-    batches = part.to_batches()
-    return pa.Table.from_batches([pa.concat_batches(batches)]) if batches else part.schema.empty_table()
+def _copied(table_slice: pa.Table) -> pa.Table:
+    """A copy of a slice, which would otherwise keep its whole table in memory, and be pickled with it."""
+    batches = table_slice.to_batches()
+    return pa.Table.from_batches([pa.concat_batches(batches)]) if batches else table_slice.schema.empty_table()
 
 
 def split_by(table: pa.Table, key: str, ids: Sequence[int]) -> dict[int, pa.Table]:
     """Each id's rows, without the key and in the order that they had."""
-    keys, rest = table[key].to_numpy(), table.drop_columns(key)
+    keys, rows = table[key].to_numpy(), table.drop_columns(key)
     if not (keys[:-1] <= keys[1:]).all():
         order = np.argsort(keys, kind="stable")
-        keys, rest = keys[order], rest.take(order)
-    starts, ends = (np.searchsorted(keys, ids, side).tolist() for side in ("left", "right"))
-    return {one: _copied(rest[start:end]) for one, start, end in zip(ids, starts, ends, strict=True)}
+        keys, rows = keys[order], rows.take(order)
+    starts = np.searchsorted(keys, ids, "left").tolist()
+    ends = np.searchsorted(keys, ids, "right").tolist()
+    return {owner_id: _copied(rows[start:end]) for owner_id, start, end in zip(ids, starts, ends, strict=True)}
 
 
-def among(key: str, ids: Sequence[int]) -> str:
-    """A filter with constants, which let DuckDB skip the other row groups. That is what stands in for an index."""
-    return f"{key} BETWEEN {min(ids):d} AND {max(ids):d} AND {key} IN ({', '.join(f'{one:d}' for one in ids)})"
-
-
-def rows_of(connection: Connection, table: str, schema: pa.Schema, key: str, ids: list[int]) -> dict[int, pa.Table]:
+def rows_by_id(
+    connection: Connection, table: str, schema: pa.Schema, key: str, ids: Sequence[int]
+) -> dict[int, pa.Table]:
+    """For each of the `ids`, the rows of a table whose `key` is that id, with the columns of the `schema`."""
     if not ids:
         return {}
-    query = f"SELECT {key}, {', '.join(schema.names)} FROM {table} WHERE {among(key, ids)}"
-    rows = connection.sql(query).to_arrow_table()
+    # Constants let DuckDB skip the row groups of other ids, and that is what stands in for an index.
+    constants = ", ".join(f"{owner_id:d}" for owner_id in ids)
+    wanted = f"{key} BETWEEN {min(ids):d} AND {max(ids):d} AND {key} IN ({constants})"
+    rows = connection.sql(f"SELECT {key}, {', '.join(schema.names)} FROM {table} WHERE {wanted}").to_arrow_table()
     return split_by(rows.cast(schema.insert(0, rows.schema.field(key))), key, ids)
 
 
-def run_rows(connection: Connection, names: Sequence[str]) -> list[dict[str, Any]]:
-    rows = dicts(connection, "FROM run WHERE name IN (SELECT unnest(?::VARCHAR[]))", [list(names)])
+def run_rows(connection: Connection, names: Sequence[str]) -> list[Row]:
+    """The rows of the `run` table with these names, in their order, and with the status that the `runs` view gives."""
+    rows = fetch_dicts(connection, "FROM run WHERE name IN (SELECT unnest(?::VARCHAR[]))", [list(names)])
     if any(row["status"] == "running" for row in rows):
-        status = dict(connection.execute("SELECT run_id, status FROM runs").fetchall())
-        rows = [row | {"status": status[row["run_id"]]} for row in rows]
-    found = {row["name"]: row for row in rows}
+        status_of = dict(connection.execute("SELECT run_id, status FROM runs").fetchall())
+        rows = [row | {"status": status_of[row["run_id"]]} for row in rows]
+    row_of = {row["name"]: row for row in rows}
     for name in names:
-        if name not in found:
+        if name not in row_of:
             raise unknown("run", name, (row[0] for row in connection.execute("SELECT name FROM run").fetchall()))
-    return [found[name] for name in names]
+    return [row_of[name] for name in names]
 
 
-def _with_sources(rows: list[dict[str, Any]], labels: Sequence[str]) -> list[dict[str, Any]]:
+def population_rows(connection: Connection, run_ids: Sequence[int]) -> list[Row]:
+    """The rows of the `population` table for these runs, oldest first."""
+    query = "FROM population WHERE run_id IN (SELECT unnest(?::INTEGER[])) ORDER BY population_id"
+    return fetch_dicts(connection, query, [list(run_ids)])
+
+
+def _with_their_sources(headers: list[Row], labels: Sequence[str]) -> list[Row]:
+    """The populations with these labels, their sources, the sources of those, and so on."""
     needed: set[int] = set()
-    for row in reversed(rows):
-        if row["label"] in labels or row["population_id"] in needed:
-            needed |= {row["population_id"], row["source_id"]}
-    return [row for row in rows if row["population_id"] in needed]
-
-
-def snapshot_of(run: Run, header: Mapping[str, Any], tables: Mapping[str, pa.Table]) -> Snapshot:
-    """From a row of the `population` table and the rows that belong to it."""
-    population = Population(
-        attributes=header["attributes"],
-        **{name: in_order(table) for name, table in tables.items()},
-        learner=header["learner"] and recorded_learner(header["learner"]),
-        environment=run.environment,
-        parameters=dict(json.loads(header["parameters"])),
-        attribute_names=run.attribute_names,
-        action_names=run.action_names,
-        time=header["time"],
-        action_count=header["action_count"],
-    )
-    return Snapshot(population, header["trial"], json.loads(header["checkpoint"] or "null"))
+    for header in reversed(headers):  # a source is older than its compactions
+        if header["label"] in labels or header["population_id"] in needed:
+            needed |= {header["population_id"], header["source_id"]}
+    return [header for header in headers if header["population_id"] in needed]
 
 
 def read_records(
-    connection: Connection, names: Sequence[str], labels: Sequence[str] | None, figures: bool = False
+    connection: Connection, names: Sequence[str], labels: Sequence[str] | None, with_run_tables: bool = False
 ) -> list[RunRecord]:
-    """Metrics, transitions and ancestors come with whole runs, or if `figures` asks for them."""
+    """What `Store.read` gives. With `labels`, the metrics, transitions and ancestors come only if asked for."""
     runs = {row["run_id"]: run_of_row(row) for row in run_rows(connection, names)}
-    headers = dicts(
-        connection, "FROM population WHERE run_id IN (SELECT unnest(?::INTEGER[])) ORDER BY population_id", [list(runs)]
-    )
-    if labels is not None:
-        headers = _with_sources(headers, labels)
-    label_of = {row["population_id"]: row["label"] for row in headers}
-    originals = [row["population_id"] for row in headers if row["source_id"] is None]
-    compactions = [row["population_id"] for row in headers if row["source_id"] is not None]
+    if labels is None:
+        headers = population_rows(connection, list(runs))
+    else:
+        headers = _with_their_sources(population_rows(connection, list(runs)), labels) if labels else []
+    label_of = {header["population_id"]: header["label"] for header in headers}
+    snapshot_ids = [header["population_id"] for header in headers if header["source_id"] is None]
+    compaction_ids = [header["population_id"] for header in headers if header["source_id"] is not None]
     parts = {
-        name: rows_of(connection, table, SCHEMAS[name], "population_id", originals) for name, table in TABLE_OF.items()
+        part: rows_by_id(connection, table, SCHEMAS[part], "population_id", snapshot_ids)
+        for part, table in TABLE_OF_POPULATION_PART.items()
     }
-    verdicts = rows_of(connection, "verdict", VERDICTS, "population_id", compactions)
+    verdicts = rows_by_id(connection, "verdict", VERDICTS, "population_id", compaction_ids)
 
     entries: dict[int, dict[str, Snapshot | Compaction]] = {run_id: {} for run_id in runs}
-    for row in headers:
-        number, run_id = row["population_id"], row["run_id"]
-        entries[run_id][row["label"]] = (
-            snapshot_of(runs[run_id], row, {name: rows[number] for name, rows in parts.items()})
-            if row["source_id"] is None
-            else Compaction(
-                label_of[row["source_id"]], row["method"], json.loads(row["settings"]), in_order(verdicts[number])
-            )
-        )
-    if labels is not None and not figures:
-        return [RunRecord(run, entries[run_id]) for run_id, run in runs.items()]
-    tables = [rows_of(connection, RUN_TABLE_OF[name], schema, "run_id", list(runs)) for name, schema in OF_RUNS.items()]
-    return [RunRecord(run, entries[run_id], *(rows[run_id] for rows in tables)) for run_id, run in runs.items()]
+    for header in headers:
+        population_id, run_id, label = header["population_id"], header["run_id"], header["label"]
+        if header["source_id"] is None:
+            tables = {part: rows[population_id] for part, rows in parts.items()}
+            entries[run_id][label] = snapshot_of(runs[run_id], header, tables)
+        else:
+            entries[run_id][label] = compaction_of(label_of[header["source_id"]], header, verdicts[population_id])
+
+    run_parts = {}
+    if labels is None or with_run_tables:
+        run_parts = {
+            part: rows_by_id(connection, table, OF_RUNS[part], "run_id", list(runs))
+            for part, table in TABLE_OF_RUN_PART.items()
+        }
+    return [
+        RunRecord(run, entries[run_id], **{part: rows[run_id] for part, rows in run_parts.items()})
+        for run_id, run in runs.items()
+    ]

@@ -18,14 +18,16 @@ from alcs_db.rows import Rows
 from alcs_db.store.base import Store, Values, batches, listed
 from alcs_db.store.bundle import bundle_bytes, read_bundle
 from alcs_db.store.records import Compaction, Placement, RunRecord, Snapshot
+from alcs_db.store.scripts import script
 
-CUT_HEADER = "X-Alcs-Cut"
+CUT_HEADER = "X-Alcs-Cut"  # says why a result lacks some of its rows
+VERSION_HEADER = "X-Alcs-Version"  # on every reply of a server, which tells it from a proxy's
 
 _PAUSES = (0.5, 2.0, 5.0)  # seconds before each retry
 _GATEWAY_ERRORS = (502, 503, 504)
 _RULES_PER_REQUEST = 200_000
 _TIMEOUT = httpx.Timeout(600, connect=5)
-_ERRORS = {
+_ERROR_NAMED = {
     kind.__name__: kind for kind in vars(errors).values() if isinstance(kind, type) and issubclass(kind, Exception)
 }
 
@@ -38,6 +40,8 @@ def is_loopback(host: str) -> bool:
 
 
 class RemoteStore(Store):
+    """A store that is reached over HTTP. Each call is one request, or a few for a large run."""
+
     def __init__(self, url: str, token: str | None = None) -> None:
         try:
             address = httpx.URL(url)
@@ -48,12 +52,14 @@ class RemoteStore(Store):
         if token and not (token.isascii() and token.isprintable()):
             raise InputError("A token has only printable ASCII characters.")
         self.url = str(address.copy_with(fragment=None)).rstrip("/")
-        headers = {"Accept": MEDIA_TYPE} | ({"Authorization": f"Bearer {token.strip()}"} if token else {})
+        headers = {"Accept": MEDIA_TYPE}
+        if token:
+            headers["Authorization"] = f"Bearer {token.strip()}"
         # A proxy cannot reach this machine's loopback, and must not see its token. A transport of our own uses none.
         host = address.host.rstrip(".")
-        local = is_loopback(host) or host in ("0.0.0.0", "::") or host.endswith(".localhost")
+        is_local = is_loopback(host) or host in ("0.0.0.0", "::") or host.endswith(".localhost")
         try:
-            transport = httpx.HTTPTransport() if local else None
+            transport = httpx.HTTPTransport() if is_local else None
             self._client = httpx.Client(
                 base_url=f"{self.url}/api/", headers=headers, timeout=_TIMEOUT, transport=transport
             )
@@ -64,11 +70,12 @@ class RemoteStore(Store):
         return self.url
 
     def _checked(self, response: httpx.Response) -> httpx.Response:
-        if response.is_success and "X-Alcs-Version" in response.headers:
+        """The response if it is a success. Otherwise the server's error is raised here, as the same type."""
+        if response.is_success and VERSION_HEADER in response.headers:
             return response
         try:
             problem = response.json()
-            error = _ERRORS[problem["kind"]](problem["error"])
+            error = _ERROR_NAMED[problem["kind"]](problem["error"])
         except (ValueError, KeyError, TypeError):
             kind = StoreUnavailableError if response.is_server_error else StoreError
             error = kind(f"{self.url} does not answer as an alcs-db server (HTTP {response.status_code}).")
@@ -81,14 +88,14 @@ class RemoteStore(Store):
         repeatable: bool = True,
         query: Mapping[str, Any] | None = None,
     ) -> httpx.Response:
-        """A request that can safely arrive twice is sent again if its reply is lost."""
+        """Send a request. One that is `repeatable` can safely arrive twice, and is sent again if its reply is lost."""
         content = body if isinstance(body, bytes) else json.dumps(body, default=str).encode()
         headers = {"Content-Type": "application/zip" if isinstance(body, bytes) else "application/json"}
         pauses = list(_PAUSES if repeatable else ())
         while True:
             try:
                 response = self._client.post(route, content=content, params=query, headers=headers)
-                from_a_proxy = response.status_code in _GATEWAY_ERRORS and "X-Alcs-Version" not in response.headers
+                from_a_proxy = response.status_code in _GATEWAY_ERRORS and VERSION_HEADER not in response.headers
                 if not (from_a_proxy and pauses):
                     return self._checked(response)
             except httpx.TransportError as error:
@@ -106,14 +113,18 @@ class RemoteStore(Store):
             raise InputError(f"{rows.cut} Narrow the query, or raise the limit.")
         return rows
 
-    def _read(self, runs: Sequence[str], labels: Sequence[str] | None, figures: bool = False) -> list[RunRecord]:
-        content = self._post("read", {"runs": runs, "labels": labels, "figures": figures}).content
+    def _read(
+        self, runs: Sequence[str], labels: Sequence[str] | None, with_run_tables: bool = False
+    ) -> list[RunRecord]:
+        content = self._post("read", {"runs": runs, "labels": labels, "figures": with_run_tables}).content
         with naming(f"The reply of {self.url}"):
             [records] = read_bundle(io.BytesIO(content))
         return records
 
     def _read_in_pieces(self, name: str, populations: Sequence[Mapping[str, Any]]) -> RunRecord:
-        [record], entries = self._read([name], [], figures=True), dict[str, Snapshot | Compaction]()
+        """A whole run, by one request for its own tables and one for each batch of its `populations`."""
+        [record] = self._read([name], [], with_run_tables=True)
+        entries: dict[str, Snapshot | Compaction] = {}
         labels = [row["label"] for row in populations]
         for batch in batches(labels, [row["rules"] for row in populations], _RULES_PER_REQUEST):
             entries |= dict(self._read([name], batch)[0].populations)
@@ -122,14 +133,11 @@ class RemoteStore(Store):
     def read(self, runs: Sequence[str], labels: Sequence[str] | None = None) -> list[RunRecord]:
         names = listed(runs)
         if labels is None:
-            rows = self.sql(
-                "SELECT run, list({'label': label, 'rules': rules} ORDER BY population_id) AS held FROM populations "
-                "WHERE run IN (SELECT unnest(?::VARCHAR[])) GROUP BY run",
-                [names],
-            )
-            held = dict(zip(rows["run"], rows["held"], strict=True))
-            if sum(row["rules"] for own in held.values() for row in own) > _RULES_PER_REQUEST:
-                return [self._read_in_pieces(name, held.get(name, [])) for name in names]
+            sizes = self.sql(script("store/sizes_of_runs"), {"runs": names})
+            populations_of = dict(zip(sizes["run"], sizes["populations"], strict=True))
+            rules = sum(row["rules"] for populations in populations_of.values() for row in populations)
+            if rules > _RULES_PER_REQUEST:
+                return [self._read_in_pieces(name, populations_of.get(name, [])) for name in names]
         return self._read(names, labels)
 
     def write(self, records: Sequence[RunRecord], *, create: bool = True) -> int:
@@ -153,5 +161,5 @@ class RemoteStore(Store):
         )
 
     def compact(self, populations: Sequence[str], dry_run: bool, options: Mapping[str, Any]) -> Rows:
-        """What `alcs_db.compact` calls, so that the work is done beside the data."""
+        """Have the server compact the `populations`, so that the work is done beside the data."""
         return self._rows("compact", {"populations": populations, "dry_run": dry_run, "options": options})

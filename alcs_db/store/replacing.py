@@ -19,7 +19,7 @@ from alcs_db.scratch import check_writable
 from alcs_db.store import revisions
 from alcs_db.store.locking import Connection, failure, holding, let_go, log_of, retire_instance
 
-_ATTEMPTS = 5
+_ATTEMPTS_TO_FOLD_LOG = 5  # another process may write between the folding and the next look
 
 
 @contextmanager
@@ -38,23 +38,27 @@ def scratch_file(path: Path) -> Iterator[Path]:
         raise failure(path, error) from None
 
 
-def put_in_place(scratch: Path, target: Path, like: Path) -> None:
+def put_in_place(scratch: Path, target: Path, permissions_of: Path) -> None:
+    """Rename a scratch file to its target, once all of it is on the disk."""
     with scratch.open("rb+") as file:
         os.fsync(file.fileno())
-    shutil.copymode(like, scratch)
+    shutil.copymode(permissions_of, scratch)
     scratch.replace(target)
 
 
 def replace_held(scratch: Path, path: Path, connection: Connection, *open_files: IO[bytes]) -> None:
-    """Replace the store while it is held, so that no write is lost. Windows refuses, and has it let go first."""
-    held = path.stat()
+    """Replace the store while it is held, so that no write is lost.
+
+    Windows cannot replace a file that is open. There the store is released first, and replaced unless it has changed.
+    """
+    modified_at = path.stat().st_mtime_ns
     try:
-        put_in_place(scratch, path, path)
+        put_in_place(scratch, path, permissions_of=path)
     except PermissionError:
         for file in open_files:
             file.close()
         let_go(path, connection)
-        if path.stat().st_mtime_ns != held.st_mtime_ns or log_of(path).exists():
+        if path.stat().st_mtime_ns != modified_at or log_of(path).exists():
             raise StoreUnavailableError(f"{path} was written to meanwhile, and is left as it is. Try again.") from None
         try:
             scratch.replace(path)
@@ -67,7 +71,7 @@ def replace_held(scratch: Path, path: Path, connection: Connection, *open_files:
 @contextmanager
 def without_log(path: Path) -> Iterator[Connection]:
     """Hold the store with everything in its main file, as a log left by a crash would outlive a rename."""
-    for _ in range(_ATTEMPTS):
+    for _ in range(_ATTEMPTS_TO_FOLD_LOG):
         with holding(path, writing=False) as connection:
             if not log_of(path).exists():
                 retire_instance(path)  # no later read may find the replaced file still attached
@@ -80,6 +84,7 @@ def without_log(path: Path) -> Iterator[Connection]:
 
 
 def copy_file(path: Path, target: Path) -> None:
+    """Copy the store with its log, as they stand between two writes."""
     with holding(path, writing=False):
         retire_instance(path)  # no later read may find the file still attached, since it loses its lock here
         if log_of(path).exists():

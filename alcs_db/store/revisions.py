@@ -18,9 +18,9 @@ if TYPE_CHECKING:
     from alembic.config import Config
 
 HEAD = "alcs0011"
-_PREFIX = "alcs"
-_FILE_HEADER = 3 * 4096
-_TABLES = (
+_REVISION_PREFIX = "alcs"  # other programs use Alembic too
+_HEADER_BYTES = 3 * 4096  # before the first block of a DuckDB file
+_PLAINLY_NAMED_TABLES = (
     "SELECT table_name FROM duckdb_tables() WHERE regexp_full_match(table_name, '[a-z_]+') AND schema_name = 'main'"
 )
 
@@ -34,14 +34,14 @@ def alembic_config() -> "Config":
 
 
 def revision_of(connection: Connection, path: Path) -> str:
-    """The store's revision. Refuses anything that this version cannot open."""
+    """The store's revision. A file that this release cannot open is refused."""
     try:
-        found = connection.execute("SELECT version_num::VARCHAR FROM alembic_version").fetchall()
+        versions = connection.execute("SELECT version_num::VARCHAR FROM alembic_version").fetchall()
     except (duckdb.CatalogException, duckdb.BinderException):
-        found = []
-    if len(found) != 1 or not str(found[0][0]).startswith(_PREFIX):
+        versions = []
+    if len(versions) != 1 or not str(versions[0][0]).startswith(_REVISION_PREFIX):
         raise StoreError(f"{path} is a DuckDB database, but not an alcs-db store. It was left untouched.")
-    revision: str = found[0][0]
+    revision: str = versions[0][0]
     if revision > HEAD:
         raise StoreError(
             f"{path} was written by a newer alcs-db (schema {revision}; this one knows up to {HEAD}). "
@@ -51,32 +51,36 @@ def revision_of(connection: Connection, path: Path) -> str:
 
 
 def _blocks(connection: Connection) -> tuple[int, int]:
-    """Their size, and their number."""
+    """The size in bytes of the file's blocks, and how many it should have."""
     size, blocks = connection.execute("SELECT block_size, total_blocks FROM pragma_database_size()").fetchall()[0]
     return size, blocks
 
 
 @contextmanager
 def kept_at_full_length(connection: Connection, path: Path) -> Iterator[None]:
-    """Around a commit. DuckDB cuts free blocks off the end but still counts them, and `check_whole` is then slow."""
+    """After the commit in this block, give the file back any length that DuckDB has cut off.
+
+    DuckDB cuts free blocks off the end but still counts them, and `check_whole` would then take its slow way.
+    """
     size, blocks = _blocks(connection)
     yield
     with suppress(duckdb.Error, OSError):  # what is committed is safe in the log
         connection.execute("CHECKPOINT")
-        if path.stat().st_size < (length := _FILE_HEADER + size * blocks):
-            os.truncate(path, length)
+        full_length = _HEADER_BYTES + size * blocks
+        if path.stat().st_size < full_length:
+            os.truncate(path, full_length)
 
 
 def check_whole(connection: Connection, path: Path) -> None:
-    """DuckDB opens a file that has lost its end, and would write to it."""
+    """Refuse a file that has lost its end. DuckDB would open it, and write to it."""
     size, blocks = _blocks(connection)
-    present = (path.stat().st_size - _FILE_HEADER) // size
+    present = (path.stat().st_size - _HEADER_BYTES) // size
     if present >= blocks:
         return
     # Free blocks at the end are given back, so a short file is whole if it has every block in use.
     used = " UNION ALL ".join(
         f"SELECT unnest([block_id] || additional_block_ids) FROM pragma_storage_info('{table}')"
-        for (table,) in connection.execute(_TABLES).fetchall()
+        for (table,) in connection.execute(_PLAINLY_NAMED_TABLES).fetchall()
     )
     if connection.execute(f"SELECT 1 FROM ({used}) AS used(block) WHERE block >= ?", [present]).fetchone():
         raise damaged(path)
@@ -102,6 +106,7 @@ def migrate(path: Path) -> None:
 
 
 def discard(scratch: Path) -> None:
+    """Delete a scratch file and its log, where they exist."""
     for leftover in (scratch, log_of(scratch)):
         if leftover.exists():
             leftover.unlink()
@@ -118,8 +123,10 @@ def create(path: Path) -> None:
             connection.execute(empty_store_script())  # importing Alembic would take a quarter of a first command's time
             connection.execute("CHECKPOINT")
         try:
-            # Windows's rename never replaces a file, and there a link cannot be removed once the store is opened.
-            (os.rename if sys.platform == "win32" else os.link)(scratch, path)
+            if sys.platform == "win32":
+                scratch.rename(path)  # which never replaces a file there, while a link could not be removed in use
+            else:
+                os.link(scratch, path)
         except OSError:  # the store is there now, or the file system has no links
             if not path.exists():
                 scratch.rename(path)

@@ -11,10 +11,13 @@ from typing import NamedTuple
 
 
 class Cause(NamedTuple):
+    """A reason for which the system refuses something, as its error numbers and Windows's."""
+
     errnos: tuple[int, ...]
     windows_codes: tuple[int, ...]
 
     def is_behind(self, error: Exception) -> bool:
+        """Whether the error's message has the system's words for this cause."""
         wordings = [os.strerror(number) for number in self.errnos]
         if sys.platform == "win32":
             wordings += [ctypes.FormatError(code).rstrip(". ") for code in self.windows_codes]

@@ -3,7 +3,6 @@
 import filecmp
 import logging
 import shutil
-from itertools import count
 from pathlib import Path
 
 import duckdb
@@ -16,6 +15,7 @@ logger = logging.getLogger(__name__)
 
 
 def upgrade_copy(path: Path, target: Path) -> None:
+    """Make an upgraded copy of a store, for when its own folder cannot be written."""
     try:
         copy_file(path, target)
         revisions.migrate(target)
@@ -26,9 +26,11 @@ def upgrade_copy(path: Path, target: Path) -> None:
 def _backup_name(path: Path, revision: str, copy: Path) -> Path:
     """A free name, or that of a backup which is the same as the `copy`, as after an upgrade that was killed."""
     filecmp.clear_cache()
-    endings = (f"{revision}-backup-{number}" if number > 1 else f"{revision}-backup" for number in count(1))
-    names = (path.with_suffix(f".{ending}.duckdb") for ending in endings)
-    return next(name for name in names if not name.exists() or filecmp.cmp(name, copy, shallow=False))
+    backup, number = path.with_suffix(f".{revision}-backup.duckdb"), 1
+    while backup.exists() and not filecmp.cmp(backup, copy, shallow=False):
+        number += 1
+        backup = path.with_suffix(f".{revision}-backup-{number}.duckdb")
+    return backup
 
 
 def upgrade(path: Path) -> None:
@@ -41,8 +43,9 @@ def upgrade(path: Path) -> None:
             with scratch.open("wb") as copy:
                 shutil.copyfileobj(old, copy)
             backup = _backup_name(path, revision, scratch)
-            if is_new_backup := not backup.exists():
-                put_in_place(scratch, backup, path)
+            is_new_backup = not backup.exists()
+            if is_new_backup:
+                put_in_place(scratch, backup, permissions_of=path)
             try:
                 if is_new_backup:
                     shutil.copyfile(backup, scratch)

@@ -1,10 +1,11 @@
--- What keys would guard if the bulk tables had them. A row per fault; the rules themselves are checked in Python.
+-- A row for each broken link between the tables, which keys would prevent if the bulk tables had them.
+-- The rules themselves are checked in Python.
 WITH
     named AS (
         SELECT population.*, coalesce(run.name, '(run ' || run_id || ')') || ':' || label AS subject
         FROM population LEFT JOIN run USING (run_id)
     ),
-    owners AS (
+    row_counts AS (
         SELECT 'rule' AS "table", population_id, count(*) AS rows FROM rule GROUP BY ALL
         UNION ALL SELECT 'condition', population_id, count(*) FROM condition GROUP BY ALL
         UNION ALL SELECT 'effect', population_id, count(*) FROM effect GROUP BY ALL
@@ -22,15 +23,15 @@ FROM named AS p LEFT JOIN population AS source ON source.population_id = p.sourc
 WHERE p.parts_id <> if(p.source_id IS NULL, p.population_id, source.parts_id)
 UNION ALL
 SELECT subject, format('it should have {} rules, but has {}', rules, coalesce(rows, 0))
-FROM named LEFT JOIN (FROM owners WHERE "table" = 'rule') USING (population_id)
+FROM named LEFT JOIN (FROM row_counts WHERE "table" = 'rule') USING (population_id)
 WHERE rules <> coalesce(rows, 0)
 UNION ALL
 SELECT "table", format('{} rows belong to population {}, which is missing', rows, population_id)
-FROM owners ANTI JOIN population USING (population_id)
+FROM row_counts ANTI JOIN population USING (population_id)
 UNION ALL
 SELECT subject, format('it has {} rows in {}, where it should have none', rows, "table")
-FROM owners JOIN named USING (population_id)
-WHERE "table" <> 'rule' AND ("table" = 'verdict') = (source_id IS NULL)
+FROM row_counts JOIN named USING (population_id)
+WHERE if(source_id IS NULL, "table" = 'verdict', "table" IN ('condition', 'effect', 'mark'))
 UNION ALL
 SELECT "table", format('{} rows belong to run {}, which is missing', count(*), run_id)
 FROM (

@@ -27,7 +27,7 @@ WITH
         GROUP BY ALL
     ),
     effects AS (
-        SELECT parts_id, rule_no, bit_or(bit) AS bits, count(*) AS symbols, count(probability) AS chances
+        SELECT parts_id, rule_no, bit_or(bit) AS bits, count(*) AS symbols, count(probability) AS probabilities
         FROM batch_effect JOIN symbol_bit USING (parts_id, attribute, symbol)
         GROUP BY ALL
     )
@@ -35,7 +35,7 @@ SELECT
     population_id, parts_id, rule_no, actions, quality, experience, theta_r, theta_exp, condition_symbols,
     len(outcome_counts) AS outcomes,
     coalesce(e.symbols, 0) AS effect_symbols,
-    outcomes > 1 OR coalesce(e.chances, 0) > 0 AS enhanced,
+    outcomes > 1 OR coalesce(e.probabilities, 0) > 0 AS enhanced,
     coalesce(c.bits, 0) AS condition_bits,
     coalesce(e.bits, 0) AS effect_bits,
     mark_text  -- marks are only ever tested for equality

@@ -13,13 +13,17 @@ SELECT action_group, enhanced, effect_bits, min(id) AS family FROM may_subsume G
 CREATE OR REPLACE TEMP TABLE subsumer AS
 SELECT id, family, condition_bits FROM may_subsume JOIN families USING (action_group, enhanced, effect_bits);
 
+CREATE OR REPLACE TEMP MACRO lowest_bit(bits) AS xor(bits, bits & (bits - 1));
+
 -- Comparing all pairs of a large family would take quadratic time. So its rules are filed in a trie:
 -- while a node is crowded, each of its rules moves down by the next symbol of its condition.
+-- A node is the mask of the symbols on the way to it, and `rest` is the mask of a rule's other symbols.
+-- A node is crowded with more than 128 rules, unless the variable `crowded` gives another number.
 CREATE OR REPLACE TEMP TABLE descent AS
 WITH RECURSIVE descent(id, family, parent, node, rest) AS (
     SELECT id, family, NULL::UBIGINT, 0::UBIGINT, condition_bits FROM subsumer
     UNION ALL
-    SELECT id, family, node, node | xor(rest, rest & (rest - 1)), rest & (rest - 1)
+    SELECT id, family, node, node | lowest_bit(rest), xor(rest, lowest_bit(rest))
     FROM (SELECT *, count(*) OVER (PARTITION BY family, node) AS crowd FROM descent)
     WHERE crowd > coalesce(getvariable('crowded'), 128) AND rest <> 0
 )

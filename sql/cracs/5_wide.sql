@@ -1,8 +1,9 @@
 -- CRACS, step 5: where symbols share bits, check the candidates again on the symbols themselves.
 CREATE OR REPLACE TEMP TABLE spelled AS
 WITH
+    -- Symbols count from 0, so a population that has number 64 has more symbols than a mask has bits.
     wide AS (FROM symbol_bit WHERE parts_id IN (SELECT parts_id FROM symbol_bit WHERE symbol_no = 64)),
-    paired AS (
+    in_a_pair AS (
         SELECT id, parts_id, rule_no FROM judged
         WHERE parts_id IN (SELECT parts_id FROM wide)
             AND id IN (SELECT general FROM candidate UNION SELECT specific FROM candidate)
@@ -18,7 +19,7 @@ SELECT
     id,
     list_sort(coalesce(list(symbol_no) FILTER (part = 'condition'), [])) AS condition,
     list_sort(coalesce(list(symbol_no) FILTER (part = 'effect'), [])) AS effect
-FROM paired LEFT JOIN numbered USING (parts_id, rule_no)
+FROM in_a_pair LEFT JOIN numbered USING (parts_id, rule_no)
 GROUP BY id;
 
 DELETE FROM candidate

@@ -1,4 +1,5 @@
--- The rule rows that each compaction in $compactions has: its source's, as its verdicts leave them.
+-- Give each of the $compactions its rule rows, which are its source's as its verdicts leave them.
+INSERT INTO rule BY NAME
 SELECT
     r.* REPLACE (
         p.population_id AS population_id,
@@ -10,6 +11,7 @@ SELECT
 FROM population AS p
 JOIN rule AS r ON r.population_id = p.source_id
 LEFT JOIN (
+    -- The range lets DuckDB skip the row groups of other verdicts.
     FROM verdict WHERE population_id BETWEEN list_min($compactions) AND list_max($compactions)
 ) AS v ON v.population_id = p.population_id AND v.rule_no = r.rule_no
 WHERE list_contains($compactions, p.population_id) AND v.kept IS NOT false

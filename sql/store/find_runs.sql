@@ -8,6 +8,7 @@ WITH
             AND ($environment::VARCHAR IS NULL OR lower(environment) = lower($environment))
             AND ($experiment::VARCHAR IS NULL OR experiment = $experiment)
             AND list_has_all(tags, $tags::VARCHAR[])
+            -- Each wanted value must equal the run's, as text or as a number. The `true` is for when none is wanted.
             AND list_bool_and([true] || [
                 coalesce(pair[1] = pair[2] OR try_cast(pair[1] AS DOUBLE) = try_cast(pair[2] AS DOUBLE), false)
                 FOR pair IN list_zip($values::VARCHAR[], [
@@ -21,11 +22,11 @@ WITH
                 ])
             ])
     ),
-    held AS (
+    labelled AS (
         SELECT run_id, list(label ORDER BY population_id) AS labels, max(rules) FILTER (label = 'final') AS rules
         FROM population SEMI JOIN chosen USING (run_id) GROUP BY run_id
     ),
-    final AS (
+    final_metrics AS (
         PIVOT (SELECT run_id, name, value FROM metric SEMI JOIN chosen USING (run_id) WHERE label = 'final')
         ON name IN (
             'knowledge', 'steps', 'frozen_steps', 'reward', 'frozen_reward',
@@ -36,5 +37,7 @@ SELECT
     run, learner, environment, slip, seed, trials, status, rules, knowledge, steps, frozen_steps, reward, frozen_reward,
     coalesce(labels, []) AS populations, tags, experiment, note, started_at,
     frozen_trials::BIGINT AS frozen_trials, steps_error, frozen_steps_error, reward_error, frozen_reward_error
-FROM chosen LEFT JOIN held USING (run_id) LEFT JOIN final USING (run_id)
+FROM chosen
+LEFT JOIN labelled USING (run_id)
+LEFT JOIN final_metrics USING (run_id)
 ORDER BY run_id

@@ -11,7 +11,9 @@ CREATE OR REPLACE MACRO symbols(text) AS
 -- Where a bin begins and ends. A number is both, and any other symbol has nulls.
 CREATE OR REPLACE MACRO interval_of(symbol) AS [
     try_cast(split_part(replace(replace(symbol, '<', '-inf..'), '>=', ''), '..', 1) AS DOUBLE),
-    try_cast(split_part(CASE WHEN starts_with(symbol, '>=') THEN 'inf' ELSE replace(symbol, '<', '') END, '..', -1) AS DOUBLE)
+    try_cast(
+        split_part(CASE WHEN starts_with(symbol, '>=') THEN 'inf' ELSE replace(symbol, '<', '') END, '..', -1) AS DOUBLE
+    )
 ];
 
 -- Whether a symbol passes one cell of a condition. The cases are: a wildcard or the symbol itself; the bin of all

@@ -20,10 +20,10 @@ import alcs_db as alcs
 from alcs_db.errors import StoreError
 from alcs_db.rules.rule_tables import SCHEMAS
 from alcs_db.rules.transitions import TRANSITIONS
+from alcs_db.store.columns import DERIVED
 from alcs_db.store.records import METRICS, VERDICTS
 from alcs_db.store.revisions import HEAD, alembic_config
 from alcs_db.store.scripts import script
-from alcs_db.store.writing import DERIVED
 
 REVISIONS = sorted(one.revision for one in ScriptDirectory.from_config(alembic_config()).walk_revisions())
 
