@@ -7,6 +7,11 @@ from typing import Any
 import pyarrow as pa
 
 
+def number_text(value: float) -> str:
+    """A number with all of its digits, and without ".0" if it is whole."""
+    return repr(float(value)).removesuffix(".0")
+
+
 def interval_text(interval: pa.MonthDayNano) -> str:
     """As DuckDB reads it."""
     counted = zip((interval.months, interval.days), ("month", "day"), strict=True)

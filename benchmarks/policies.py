@@ -11,8 +11,9 @@ from sklearn.tree import DecisionTreeClassifier
 
 import alcs_db as alcs
 from alcs_db.analysis.runs.evaluation import steps_of
-from alcs_db.learners.budget import Budget
-from alcs_db.learners.evaluation import play_policy
+from alcs_db.evaluation.assessing import frozen_figures
+from alcs_db.evaluation.budget import Budget
+from alcs_db.evaluation.players import ListPlayer
 from alcs_db.policies.candidates import Candidate
 from alcs_db.policies.choosing import Chooser, Options
 from alcs_db.rules.decision_list import Act, DecisionList, ListRule, at_random, interval_of
@@ -59,7 +60,7 @@ class _Followed(DecisionList):
 
 
 def _played(place: alcs.Environment, way: Way) -> float:
-    return play_policy(_Followed(way), place, 0, Budget(100))[0]["frozen_reward"] or 0
+    return frozen_figures(ListPlayer(_Followed(way), place, 0), Budget(100))["frozen_reward"] or 0
 
 
 def _way(chosen: Candidate) -> Way:

@@ -17,7 +17,7 @@ from scipy.special import softmax
 
 import alcs_db as alcs
 from alcs_db.analysis.runs.expectation import expectation
-from alcs_db.learners.metrics import ESTIMATED
+from alcs_db.metrics.names import ESTIMATED
 from alcs_db.policies.choosing import Chooser, Options
 from alcs_db.rules.decision_list import DecisionList
 

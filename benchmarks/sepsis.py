@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from pyarrow import parquet
 
 import alcs_db as alcs
-from alcs_db.learners.metrics import EXPECTED
+from alcs_db.metrics.names import EXPECTED
 from alcs_db.rules.decision_list import DecisionList
 
 from .random_logs import shares_of

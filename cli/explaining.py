@@ -29,7 +29,7 @@ def show_(
 ) -> None:
     """Show a population's rules, fittest first, or a policy's in their order."""
     rules = opt.store_at(store).population(population)
-    if limit is None and form in (None, opt.Format.TABLE) and not rules.is_policy:
+    if limit is None and form in (None, opt.Format.TABLE) and not rules.kind.is_ordered:
         limit = _SHOWN_IN_A_TABLE
     rows = alcs.list_rules(rules, sort=sort, reliable=reliable, words=words, limit=limit or None)
     show(rows, form)
@@ -67,7 +67,7 @@ def predict(
     show(prediction.rules if rules else prediction.outcomes, form)
     if not rules and form in (None, opt.Format.TABLE):
         fittest = prediction.rules.head(_MATCHES_SHOWN)
-        which = f"first {len(fittest)}" if asked.is_policy else f"{len(fittest)} fittest"
+        which = f"first {len(fittest)}" if asked.kind.is_ordered else f"{len(fittest)} fittest"
         headline(f"\nThe {which} of {len(prediction.rules):,} matching rules (--rules lists all):", form)
         show(fittest, form)
 

@@ -50,7 +50,7 @@ def policy(
 ) -> None:
     """Plan over what a run learned, and store a short list of if-then rules that plays as well."""
     from alcs_db.analysis.runs.evaluation import on_same_trials, with_play
-    from alcs_db.learners.metrics import EXPECTED, FROZEN
+    from alcs_db.metrics.names import EXPECTED, FROZEN
 
     target, args = opt.store_at(store), opt.assignments(env_arg)
     options: dict[str, Any] = {"max_rules": max_rules, "label": label, "gamma": gamma, "play": play, "seed": seed}

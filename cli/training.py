@@ -18,7 +18,7 @@ app = typer.Typer()
 
 def _remark_on(rows: "alcs.Rows") -> None:
     """Point out any population that plays worse than random actions."""
-    from alcs_db.learners.metrics import earns_less_than_chance
+    from alcs_db.metrics.names import earns_less_than_chance
 
     for row in filter(earns_less_than_chance, rows):
         is_policy = row["reliable"] is None
@@ -28,7 +28,7 @@ def _remark_on(rows: "alcs.Rows") -> None:
 
 def _show_evaluation(rows: "alcs.Rows", form: opt.Format | None) -> None:
     from alcs_db.analysis.runs.expectation import NO_ESTIMATE, expectation_in_words
-    from alcs_db.learners.metrics import LEGEND
+    from alcs_db.metrics.names import LEGEND
 
     if form not in (None, opt.Format.TABLE):
         show(rows, form)

@@ -12,7 +12,7 @@ from samples import MARKUP, population
 
 import alcs_db as alcs
 from alcs_db.environments import catalogue
-from alcs_db.learners import budget
+from alcs_db.evaluation import budget
 from alcs_db.plugins import trust
 from benchmarks.service import serving
 

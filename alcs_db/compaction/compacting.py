@@ -18,7 +18,7 @@ from alcs_db.compaction.request import Request
 from alcs_db.environments.builtin.shipped import shipped
 from alcs_db.errors import ConflictError, abridged
 from alcs_db.rows import Rows
-from alcs_db.rules.decision_list import POLICY
+from alcs_db.rules.kinds.registry import kind_of
 from alcs_db.shell import quoted
 from alcs_db.store.base import Store, batches, listed, on_store
 from alcs_db.store.local import LocalStore
@@ -40,7 +40,7 @@ _COLUMNS = ("population", "source", "before", "after", "compression", "removed",
 def _all_sources(store: Store) -> list[Source]:
     """Every population that is no compaction, checkpoint or policy."""
     query = "FROM populations WHERE source IS NULL AND (trial IS NULL OR label = ?) ORDER BY population_id"
-    return [row for row in store.sql(query, [FINAL]) if row["learner"] != POLICY]
+    return [row for row in store.sql(query, [FINAL]) if kind_of(row["learner"]).is_learned]
 
 
 def _taken(row: Source, made_with: str) -> ConflictError:

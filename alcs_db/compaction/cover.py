@@ -6,7 +6,7 @@ import pyarrow.compute as pc
 
 from alcs_db.compaction.function_method import compaction_method
 from alcs_db.compaction.set_cover import greedy_set_cover
-from alcs_db.learners.reading import NO_RULE, Indices, Reading, greedy_scores
+from alcs_db.rules.matching import NO_RULE, Indices, MatchSets, greedy_scores
 from alcs_db.rules.population import Population
 from alcs_db.rules.transitions import Transitions
 
@@ -23,17 +23,17 @@ _REASONS = {
 _FALLBACKS = 8
 
 
-def _fallbacks(reading: Reading) -> Indices:
+def _fallbacks(match_sets: MatchSets) -> Indices:
     """At each perception, the fittest rule of each of the best few action sequences.
 
     BACS overrates some sequences through aliased states. Play marks those down, and then needs the next best.
     """
-    population = reading.population
+    population = match_sets.population
     if population.acting_learner() != "bacs":
         return np.zeros(0, np.intp)
     texts = pc.binary_join(population.rules["actions"].cast(pa.list_(pa.string())), " ").combine_chunks()
     sequence = texts.dictionary_encode().indices.to_numpy()
-    at, rule = (side[reading.choosable[reading.matches[1]]] for side in reading.matches)
+    at, rule = (side[match_sets.choosable[match_sets.matches[1]]] for side in match_sets.matches)
     order = np.lexsort((-greedy_scores(population)[rule], at))
     at, rule = at[order], rule[order]
     _, fittest = np.unique(at * len(population) + sequence[rule], return_index=True)
@@ -41,39 +41,39 @@ def _fallbacks(reading: Reading) -> Indices:
     return np.asarray(rule[np.arange(len(at)) - np.searchsorted(at, at) < _FALLBACKS])
 
 
-def _roles(reading: Reading, transitions: Transitions) -> dict[str, Indices]:
+def _roles(match_sets: MatchSets, transitions: Transitions) -> dict[str, Indices]:
     """The rules that each part of the population's behaviour is read from."""
-    masked = reading.population.masked  # so any action may be the best that is allowed
+    masked = match_sets.population.masked  # so any action may be the best that is allowed
     return {
-        "greedy choice": reading.greedy(masked).ravel(),
-        "bootstrap": np.concatenate(reading.bootstraps(masked)).ravel(),
-        "prediction": reading.predictors()[transitions.acting].ravel(),
-        "fallback": _fallbacks(reading),
+        "greedy choice": match_sets.greedy(masked).ravel(),
+        "bootstrap": np.concatenate(match_sets.bootstraps(masked)).ravel(),
+        "prediction": match_sets.predictors()[transitions.acting].ravel(),
+        "fallback": _fallbacks(match_sets),
     }
 
 
-def _behaviour(reading: Reading, transitions: Transitions) -> list[list[int]]:
-    numbers = np.append(reading.population.column("rule_no"), NO_RULE)
-    known = np.unique(reading.knowers(transitions.triples)[0])
-    return [known.tolist(), *(numbers[rules].tolist() for rules in _roles(reading, transitions).values())]
+def _behaviour(match_sets: MatchSets, transitions: Transitions) -> list[list[int]]:
+    numbers = np.append(match_sets.population.column("rule_no"), NO_RULE)
+    known = match_sets.known(transitions.triples)
+    return [known.tolist(), *(numbers[rules].tolist() for rules in _roles(match_sets, transitions).values())]
 
 
 @compaction_method(reasons=_REASONS, needs_transitions=True)
 def cover(population: Population, transitions: Transitions) -> pa.Table:
     """A verdict on every rule. A kept rule's reason is the first role that it has."""
-    reading = Reading.over(population, transitions)
-    roles = _roles(reading, transitions)
+    match_sets = MatchSets.over(population, transitions)
+    roles = _roles(match_sets, transitions)
     reasons = [*_REMOVED, *roles, "knowledge"]
     reason = np.zeros(len(population), np.intp)
-    reason[reading.matches[1]] = 1
+    reason[match_sets.matches[1]] = 1
     for name, rules in reversed(roles.items()):
         reason[rules[rules != NO_RULE]] = reasons.index(name)
-    transition, rule = np.unique(np.column_stack(reading.knowers(transitions.triples)), axis=0).T
+    transition, rule = np.unique(np.column_stack(match_sets.reliably_anticipating(transitions.triples)), axis=0).T
     unknown = ~np.isin(transition, transition[reason[rule] >= len(_REMOVED)])
     reason[greedy_set_cover(transition[unknown], rule[unknown])] = reasons.index("knowledge")
 
     numbers, kept = population.column("rule_no"), reason >= len(_REMOVED)
-    result = Reading(population.keep(numbers[kept]), transitions.perceptions, reading.actions)
-    if _behaviour(result, transitions) != _behaviour(reading, transitions):
+    result = MatchSets(population.keep(numbers[kept]), transitions.perceptions, match_sets.actions)
+    if _behaviour(result, transitions) != _behaviour(match_sets, transitions):
         raise RuntimeError("The cover changed knowledge, a prediction or a choice, so it was not stored.")
     return pa.table({"rule_no": numbers, "kept": kept, "reason": pa.array(reasons).take(reason)})

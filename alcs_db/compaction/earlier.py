@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from alcs_db.compaction.function_method import compaction_method
 from alcs_db.compaction.instances import action_sets
 from alcs_db.compaction.set_cover import greedy_set_cover
-from alcs_db.learners.reading import Indices
+from alcs_db.rules.matching import Indices
 from alcs_db.rules.population import Population
 from alcs_db.rules.transitions import Transitions
 

@@ -3,8 +3,8 @@
 import numpy as np
 import pyarrow as pa
 
-from alcs_db.learners.reading import Reading
 from alcs_db.rows import Rows
+from alcs_db.rules.matching import MatchSets
 from alcs_db.rules.population import Population
 from alcs_db.rules.transitions import Transitions
 
@@ -18,7 +18,7 @@ def action_sets(population: Population, transitions: Transitions) -> Rows:
         population: The rules.
         transitions: As a compaction function is given them.
     """
-    reading = Reading.over(population, transitions)
-    transition, rule = reading.action_sets(transitions.triples, np.ones(len(population), bool))
-    correct = reading.anticipates(transitions.triples, transition, rule)
+    match_sets = MatchSets.over(population, transitions)
+    transition, rule = match_sets.action_sets(transitions.triples, np.ones(len(population), bool))
+    correct = match_sets.anticipates(transitions.triples, transition, rule)
     return Rows(pa.table({"transition": transition, "rule_no": population.column("rule_no")[rule], "correct": correct}))

@@ -6,8 +6,9 @@ from typing import Any
 
 from alcs_db.compaction.method import Batch, Source
 from alcs_db.compaction.registry import shipped_method
-from alcs_db.learners.metrics import knowledge
-from alcs_db.learners.reading import Reading
+from alcs_db.metrics.measuring import knowledge
+from alcs_db.rules.kinds.registry import kind_of
+from alcs_db.rules.matching import MatchSets
 from alcs_db.store.base import Store
 from alcs_db.store.records import VERDICTS, Compaction
 
@@ -19,8 +20,8 @@ def is_sure_to_keep(source: Source, method: str, settings: Mapping[str, Any]) ->
 
 
 def knowledge_change(batch: Batch, source: Source, made: Compaction) -> str | None:
-    """In words: `kept`, or how it falls. Paired-effector rules have none."""
-    if source["learner"] == "paired":
+    """What a compaction does to knowledge, in words: `kept`, or how it falls. Rules without effects have none."""
+    if not kind_of(source["learner"]).has_effects:
         return None
     if is_sure_to_keep(source, made.method, made.settings):
         return KEPT
@@ -28,7 +29,7 @@ def knowledge_change(batch: Batch, source: Source, made: Compaction) -> str | No
     if transitions is None or not len(transitions.triples):
         return "may fall, which cannot be measured without an environment"
     before, after = (
-        knowledge(Reading.over(rules, transitions), transitions) for rules in (population, made.apply(population))
+        knowledge(MatchSets.over(rules, transitions), transitions) for rules in (population, made.apply(population))
     )
     return KEPT if before == after else f"falls from {before:.4g} to {after:.4g}"
 

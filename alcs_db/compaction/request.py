@@ -10,7 +10,7 @@ from alcs_db.compaction.cracs import CracsOptions
 from alcs_db.compaction.method import Method, Source
 from alcs_db.compaction.registry import MERGE, method_named, shipped_method
 from alcs_db.errors import InputError, naming
-from alcs_db.rules.decision_list import check_no_policy
+from alcs_db.rules.kinds.registry import kind_of
 from alcs_db.rules.secrets import check_no_secrets
 from alcs_db.store.records import Compaction, check_name, derived_label
 
@@ -40,9 +40,10 @@ class Request:
         return cls(method, None if label is None else check_name(label, "label"), checked)
 
     def suited_to(self, source: Source) -> "Request":
-        """The shipped methods compare effects, and paired-effector rules have none."""
-        check_no_policy(source["learner"], "to compact by")
-        merge = shipped_method(MERGE) if source["learner"] == "paired" and not self.method.code else None
+        """The request as it applies to this source. Shipped methods compare effects, so other rules are merged."""
+        kind = kind_of(source["learner"])
+        kind.require_learned("to compact by")
+        merge = None if kind.has_effects or self.method.code else shipped_method(MERGE)
         return Request(merge, self.label, {}) if merge else self
 
     def label_for(self, source: Source) -> str:

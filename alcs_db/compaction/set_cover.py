@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from alcs_db.learners.reading import Indices
+from alcs_db.rules.matching import Indices
 
 
 def greedy_set_cover(transition: Indices, rule: Indices) -> Indices:

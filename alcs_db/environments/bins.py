@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from alcs_db.errors import InputError
+from alcs_db.exact import number_text
 from alcs_db.rules.limits import MAX_SYMBOLS
 
 Entry = int | str | Sequence[float]
@@ -17,10 +18,6 @@ Bins = int | str | Sequence[Entry] | Mapping[str, Entry]
 USUAL_RANGE = (0.01, 0.99)  # the quantiles that bins span, for values without bounds
 UNCUT = "any"  # the symbol of a value that has one bin
 _FORMS = "a count (6), a count with a range (6:-1:1) or cut points (-0.5/0/0.5)"
-
-
-def number_text(value: float) -> str:
-    return repr(float(value)).removesuffix(".0")
 
 
 def interval_symbols(cuts: Sequence[float]) -> list[str]:

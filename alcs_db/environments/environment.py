@@ -150,9 +150,9 @@ class Environment:
             raise InputError(
                 f"the rules have {population.attributes} attributes, and {self.spec.id} has {len(self.alphabets)}."
             )
-        if population.paired and (population.action_count or 2) != self.actions:
+        if not population.kind.names_actions and population.action_span != self.actions:
             raise InputError(
-                f"The rules are for {population.action_count or 2} actions, but {self.spec.id} has {self.actions}."
+                f"The rules are for {population.action_span} actions, but {self.spec.id} has {self.actions}."
             )
         if (highest := population.flat("actions").max(initial=0)) >= self.actions:
             raise InputError(f"A rule takes action {highest}, but {self.spec.id} has actions 0 to {self.actions - 1}.")

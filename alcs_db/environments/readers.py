@@ -142,7 +142,7 @@ def _symbols_in(population: Population) -> list[list[str]]:
     columns = [(population.conditions, "symbol"), (population.conditions, "up_to"), (population.effects, "symbol")]
     for table, column in columns:
         for row in table.group_by(["attribute", column], use_threads=False).aggregate([]).to_pylist():
-            if row[column] is not None and not (population.is_policy and row[column] in (LOWEST, HIGHEST)):
+            if row[column] is not None and not (population.kind.has_ranges and row[column] in (LOWEST, HIGHEST)):
                 symbols[row["attribute"]][row[column]] = None
     return [list(known) for known in symbols]
 

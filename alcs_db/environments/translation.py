@@ -14,9 +14,7 @@ from alcs_db.environments.logs.table import plain_name
 from alcs_db.errors import InputError, abridged
 from alcs_db.rules.bits import Layout
 from alcs_db.rules.population import Population
-from alcs_db.rules.rule_tables import STATES, in_order
-
-_PARTS = ("conditions", "effects", "marks")
+from alcs_db.rules.rule_tables import PARTS, STATES, in_order
 
 
 def _synonyms(place: Environment, used: Sequence[Sequence[str | None]]) -> list[Mapping[str, str]]:
@@ -77,7 +75,7 @@ def _with(table: pa.Table, name: str, values: Any) -> pa.Table:
 
 def _reordered(population: Population, order: Sequence[int]) -> Population:
     tables, new_place = population.tables, np.argsort(order).astype(np.int16)
-    for name in _PARTS:
+    for name in PARTS:
         tables[name] = in_order(_with(tables[name], "attribute", new_place[tables[name]["attribute"].to_numpy()]))
     for name in STATES:
         states = [state and [state[at] for at in order] for state in tables["rules"][name].to_pylist()]
@@ -97,7 +95,7 @@ def _with_actions(population: Population, numbers: Sequence[int], place: Environ
 
 def _renamed(population: Population, synonyms: Sequence[Mapping[str, str]]) -> Population:
     tables = population.tables
-    for name in _PARTS:
+    for name in PARTS:
         placed = zip(tables[name]["attribute"].to_pylist(), tables[name]["symbol"].to_pylist(), strict=True)
         tables[name] = in_order(_with(tables[name], "symbol", [synonyms[at].get(one, one) for at, one in placed]))
     for name in STATES:
@@ -111,7 +109,7 @@ def _renamed(population: Population, synonyms: Sequence[Mapping[str, str]]) -> P
 def translated(population: Population, place: Environment) -> Population:
     """The same population if there is nothing to translate. Either way, it is checked to fit."""
     comparable = len(population) and population.attributes == len(place.alphabets)
-    numbers = _actions(population, place) if comparable and not population.paired else []
+    numbers = _actions(population, place) if comparable and population.kind.names_actions else []
     if numbers != list(range(len(numbers))):
         population = _with_actions(population, numbers, place)
     if comparable and (order := _order(population, place)) != sorted(order):
@@ -120,7 +118,7 @@ def translated(population: Population, place: Environment) -> Population:
         )
     own = population.environment
     learned_here = own and not own.live and population.time is not None  # so a number is a value, and not a bin
-    if comparable and not (learned_here or population.is_policy) and (place.spec.bins or place.synonyms):
+    if comparable and not (learned_here or population.kind.has_ranges) and (place.spec.bins or place.synonyms):
         used = Layout.covering(population).alphabets
         synonyms = _synonyms(place, used)
         if any(symbol in known for known, symbols in zip(synonyms, used, strict=True) for symbol in symbols):

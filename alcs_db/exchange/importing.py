@@ -17,12 +17,12 @@ from alcs_db.environments.builtin.shipped import is_own
 from alcs_db.environments.catalogue import environment as make_environment
 from alcs_db.environments.translation import translated
 from alcs_db.errors import InputError, naming
+from alcs_db.evaluation.belonging import point_out_other_maze
 from alcs_db.exchange.archives import archived_runs, restore
 from alcs_db.formats.files import read_populations
 from alcs_db.formats.outputs import ARCHIVE_SUFFIX
-from alcs_db.learners.belonging import point_out_other_maze
 from alcs_db.rows import Rows
-from alcs_db.rules.decision_list import POLICY
+from alcs_db.rules.kinds.registry import kind_of
 from alcs_db.rules.limits import MAX_NAME_LENGTH
 from alcs_db.rules.parameters import LEARNERS, recorded_learner
 from alcs_db.rules.population import Population
@@ -37,17 +37,20 @@ logger = logging.getLogger(__name__)
 _ENDINGS = re.compile(r"(\.(json|pkl|pickle|dill|p|txt|csv|tsv|parquet))?(\.gz)?$", re.IGNORECASE)
 
 
+def _with_learner(population: Population, learner: str) -> Population:
+    """The population under this learner's name, unless its kind has a name of its own. Another kind's is refused."""
+    kind, named_kind = population.kind, kind_of(learner)
+    # A user's learner can make any kind of learned rule, and an empty population fits every learner.
+    could_be_its_work = kind.is_learned and named_kind.is_learned and not (len(population) and learner in LEARNERS)
+    if not (isinstance(kind, named_kind) or could_be_its_work):
+        raise InputError(f"it holds {kind.description}, unlike {learner}'s.")
+    return population if kind.learner_name else replace(population, learner=learner)
+
+
 def completed(population: Population, environment: Any, slip: float | None, learner: str | None) -> Population:
     """The population with what the user says of it, which overrides what it says itself."""
     if learner:
-        learner = recorded_learner(learner)
-        if population.is_policy != (learner == POLICY):
-            raise InputError(
-                f"these rules are {'a' if population.is_policy else 'no'} policy, so they are not {learner}'s."
-            )
-        if len(population) and learner in LEARNERS and (learner == "paired") != population.paired:
-            raise InputError(f"these rules have {'genotypes' if population.paired else 'effects'}, unlike {learner}'s.")
-        population = population if population.paired else replace(population, learner=learner)
+        population = _with_learner(population, recorded_learner(learner))
     own = population.environment
     if environment is None and not (own and is_own(own)):
         if slip is not None:

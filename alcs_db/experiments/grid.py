@@ -20,9 +20,9 @@ from alcs_db.environments.catalogue import environment as make_environment
 from alcs_db.environments.catalogue import under_preset
 from alcs_db.environments.environment import Environment
 from alcs_db.errors import InputError, naming, unknown
+from alcs_db.evaluation.budget import EXPLOIT_TRIALS
 from alcs_db.experiments.places import AnyGridPlace, AnyPlace, GridPlace
 from alcs_db.formats.disk import read_text
-from alcs_db.learners.budget import EXPLOIT_TRIALS
 from alcs_db.learners.defaults import check_known
 from alcs_db.learners.registry import Recipe, learner_named
 from alcs_db.plugins.loading import names_code, split_code

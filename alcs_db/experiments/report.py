@@ -18,7 +18,7 @@ from alcs_db.experiments.results import Results, grouped
 from alcs_db.experiments.targets import SOURCES, beside_targets
 from alcs_db.formats.outputs import check_replaceable
 from alcs_db.formats.row_files import write_rows
-from alcs_db.learners.metrics import LEGEND, PLAYED
+from alcs_db.metrics.names import LEGEND, PLAYED
 from alcs_db.plots.drawing import save_figure, styled
 from alcs_db.rows import Rows
 from alcs_db.scratch import scratch_folder_in

@@ -11,7 +11,7 @@ from typing import Any, Self
 from alcs_db.analysis.runs.statistics import Sample, holm, paired, welch
 from alcs_db.environments.builtin.shipped import is_maze
 from alcs_db.errors import unknown
-from alcs_db.learners.metrics import PLAYED
+from alcs_db.metrics.names import PLAYED
 from alcs_db.rows import Rows
 from alcs_db.rules.environment_spec import EnvironmentSpec
 from alcs_db.rules.parameters import completed_parameters

@@ -8,9 +8,9 @@ import cloudpickle
 import pyarrow as pa
 
 from alcs_db.errors import InputError, naming
+from alcs_db.evaluation.assessing import assess, random_play
+from alcs_db.evaluation.budget import Budget
 from alcs_db.experiments.places import Parcel
-from alcs_db.learners.budget import Budget
-from alcs_db.learners.evaluation import assess, random_play
 from alcs_db.learners.registry import Recipe
 from alcs_db.plugins.loading import blaming
 from alcs_db.policies.building import policy_record

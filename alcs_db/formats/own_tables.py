@@ -8,9 +8,10 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from alcs_db.errors import InputError, naming
-from alcs_db.formats.json_form import CHANCES_OFF_BY, from_document, to_document
+from alcs_db.formats.json_form import from_document, to_document
 from alcs_db.rules.bits import Layout, state_symbols
 from alcs_db.rules.invariants import problem_of
+from alcs_db.rules.kinds.anticipatory.json_form import CHANCES_OFF_BY
 from alcs_db.rules.population import Population
 from alcs_db.rules.rule_tables import SCHEMAS, STATES, conforming, in_order
 
@@ -51,9 +52,10 @@ def checked_population(population: Population) -> Population:
         population = replace(population, **tables)
         if problem := problem_of(population):
             raise InputError(f"{problem}.")
-        whole = population.paired or population.is_policy or not len(population)
-        try:  # on a few, since the JSON form is slow
-            from_document(to_document(population if whole else population.keep(_telling_rules(population))))
+        # The JSON form is slow, so of many rules with effects only those are tried that could have a fault.
+        can_sample = population.kind.has_effects and len(population) > 0
+        try:
+            from_document(to_document(population.keep(_telling_rules(population)) if can_sample else population))
         except InputError:
             from_document(to_document(population))  # so that the message counts among all the rules
             raise

@@ -7,7 +7,7 @@ import json
 import logging
 import re
 from collections import defaultdict
-from collections.abc import Container, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from itertools import islice
 from typing import Any
 
@@ -16,12 +16,12 @@ import pyarrow as pa
 from alcs_db.errors import InputError, naming
 from alcs_db.formats.disk import parse_json
 from alcs_db.formats.json_form import FORMAT, document_header, from_document
-from alcs_db.formats.json_policy import without_figures
 from alcs_db.formats.row_files import FORMULA_START
 from alcs_db.rows import Rows
-from alcs_db.rules.decision_list import POLICY
+from alcs_db.rules.kinds.base import RuleKind
+from alcs_db.rules.kinds.registry import KINDS, kind_of
 from alcs_db.rules.population import Population
-from alcs_db.rules.rule_tables import ESTIMATES, HISTORY, NEW_RULE, POLICY_FIGURES, POLICY_ONLY, STATES
+from alcs_db.rules.rule_tables import HISTORY, NEW_RULE, RULES, STATES
 from alcs_db.rules.text import quoted, rule_texts
 from alcs_db.rules.text_parsing import parse_condition, parse_effects, parse_mark, parse_perception
 
@@ -29,11 +29,8 @@ logger = logging.getLogger(__name__)
 
 Record = dict[str, Any]
 
-_REQUIRED = ("condition", "actions", "effect")
 _OF_POPULATION = ("attributes", "action_count", "learner", "environment", "slip", "theta_r", "theta_exp", "about")
-_READ: tuple[str, ...] = (*_REQUIRED, "rule_no", "mark", *NEW_RULE, *STATES, "genotype", *ESTIMATES, *POLICY_ONLY)
-_READ += (*_OF_POPULATION, "run", "label")
-_DERIVED: tuple[str, ...] = (
+_DERIVED = (  # The `rules` view and `alcs show` have these, and they follow from the others.
     "reliable",
     "specificity",
     "sequence_length",
@@ -41,30 +38,30 @@ _DERIVED: tuple[str, ...] = (
     "action_names",
     "population_id",
     "fitness",
+    "phenotype",
+    "action_probabilities",
+    *HISTORY.names,
 )
-_DERIVED += ("phenotype", "action_probabilities", *HISTORY.names)
 _SPELLINGS = {"action": "actions", "effects": "effect"}
-_WHOLE = {
-    "rule_no",
-    "attributes",
-    "theta_exp",
-    "support",
-    *(name for name, value in NEW_RULE.items() if type(value) is int),
-}
+_WHOLE_NUMBERS = {"attributes", "theta_exp", *(field.name for field in RULES if pa.types.is_integer(field.type))}
+_FRACTIONS = [name for name, value in NEW_RULE.items() if type(value) is float]
+_HEADER_WITHIN = 100_000  # characters from the start of a file
 _TRUTHS = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False}
 _NOTHING = {"", "nan", "na", "n/a", "null", "none", "<na>"}
 
 
+def _columns_read() -> list[str]:
+    """The columns that say something of a rule of some kind, or of its population."""
+    of_kinds = (name for kind in KINDS for name in (*kind.text_columns, *kind.number_columns, *kind.exclusive_columns))
+    return list(dict.fromkeys([*of_kinds, "rule_no", "mark", *STATES, *_OF_POPULATION, "run", "label"]))
+
+
 def to_rows(population: Population) -> Rows:
-    """Lossless. What is not about one rule stands in every row, or as JSON in the first row's `about`."""
+    """The population without loss. What is not about one rule stands in every row, or as JSON in `about`."""
     table, header, count = population.to_arrow(), document_header(population), len(population)
     columns = {name: table[name] for name in table.column_names}
     columns |= {name: texts for name, texts in rule_texts(population, exact=True).items() if name in columns}
-    if population.paired:  # in quotes, or a spreadsheet would take 001101 for a number
-        columns["genotype"] = pa.array([f'"{genotype}"' for genotype in population.genotypes()], pa.string())
-    if population.is_policy:
-        shares = [own and " ".join(map(repr, own)) for own in table["shares"].to_pylist()]
-        columns["shares"] = pa.array(shares, pa.string())
+    columns |= population.kind.spreadsheet_cells()
     for name in set(STATES) & set(columns):
         alone = population.attributes == 1
         texts = [state and " ".join(quoted(symbol, alone) for symbol in state) for state in table[name].to_pylist()]
@@ -81,8 +78,9 @@ def to_rows(population: Population) -> Rows:
         columns, count = {name: pa.nulls(1, column.type) for name, column in columns.items()}, 1
     columns |= {name: [value] * count for name, value in shared.items() if value is not None}
     about = json.dumps(header)
-    # A policy is there to be edited, and any of its rows may be deleted.
-    columns["about"] = pa.array([about, *[about if population.is_policy else None] * (count - 1)], pa.string())
+    # An ordered list is there to be edited, and any of its rows may be deleted. Otherwise the first row is enough.
+    in_later_rows = about if population.kind.is_ordered else None
+    columns["about"] = pa.array([about] + [in_later_rows] * (count - 1), pa.string())
     return Rows(pa.table(columns))
 
 
@@ -91,35 +89,35 @@ def _column_name(text: str) -> str:
     return _SPELLINGS.get(name, name)
 
 
-def _required(present: Container[str], of_policy: bool) -> tuple[str, ...]:
-    return ("condition",) if "genotype" in present else ("condition", "actions") if of_policy else _REQUIRED
-
-
-def _is_policys(record: Record) -> bool:
-    """The `rules` view has no learner, and there a policy's rule is known by its usage."""
-    return str(record.get("learner")).lower() == POLICY or "usage" in record
+def _kind_of(record: Record) -> type[RuleKind]:
+    """The kind of the rule in one row. Rows of the `rules` view have no learner, and are told by their columns."""
+    return kind_of(str(record.get("learner")).lower(), record)
 
 
 def _used_columns(header: Sequence[str]) -> list[str | None]:
-    names = [_column_name(text) for text in header]
-    for name in set(names) - {*_READ, *_DERIVED}:
-        absent = [known for known in _READ if known not in names]
+    """For each column of a header, the name by which it is read, or None if it is not."""
+    names, known = [_column_name(text) for text in header], _columns_read()
+    for name in set(names) - {*known, *_DERIVED}:
+        absent = [column for column in known if column not in names]
         if close := difflib.get_close_matches(name, absent, n=1, cutoff=0.8):
             raise InputError(f"has the column {name!r}. Did you mean {close[0]}?")
         if name and not re.match(r"unnamed|index$|__index", name):
             logger.warning("The column %r is not part of a rule, and was left out.", name)
-    for name in _READ:
-        if names.count(name) > 1 or (name in _required(names, "learner" in names) and name not in names):
+    # With a learner's column, only the rows can tell the kind, and each row is then checked for what it needs.
+    required = ("condition",) if "learner" in names else kind_of(None, names).text_columns
+    for name in known:
+        if names.count(name) > 1 or (name in required and name not in names):
             raise InputError(f"needs one column named {name}, and has {names.count(name)}.")
-    return [name if name in _READ else None for name in names]
+    return [name if name in known else None for name in names]
 
 
 def _csv_start(text: str) -> tuple[int, str] | None:
     """The line of the header, below any title, and its separator."""
-    for number, line in enumerate(io.StringIO(text[:100_000], newline=None)):
+    known = set(_columns_read())
+    for number, line in enumerate(io.StringIO(text[:_HEADER_WITHIN], newline=None)):
         for separator in ",;\t|":
             names = {_column_name(cell.strip("\"' \n")) for cell in line.split(separator)}
-            if "condition" in names and len(names & set(_READ)) > 1:
+            if "condition" in names and len(names & known) > 1:
                 return number, separator
     return None
 
@@ -137,14 +135,14 @@ def _csv_records(text: str) -> Iterator[tuple[str, Record]]:
         header = next(reader)
         columns = _used_columns(header)
         for cells in reader:
-            place = f"line {skipped + reader.line_num}"
+            location = f"line {skipped + reader.line_num}"
             if not any(cell.strip() for cell in cells) or cells == header:
                 continue
             if any(cell.strip() for cell in cells[len(header) :]):
-                raise InputError(f"{place}: has {len(cells)} cells, but the header has {len(header)}.")
+                raise InputError(f"{location}: has {len(cells)} cells, but the header has {len(header)}.")
             texts = (cell.strip() for cell in cells)
             unguarded = (text[1:] if text.startswith("'") and FORMULA_START.match(text) else text for text in texts)
-            yield place, {name: text for name, text in zip(columns, unguarded, strict=False) if name}
+            yield location, {name: text for name, text in zip(columns, unguarded, strict=False) if name}
     except csv.Error as error:
         raise InputError(f"line {skipped + reader.line_num}: {error}.") from None
 
@@ -153,7 +151,7 @@ def _number(name: str, value: Any, decimal_comma: bool) -> Any:
     text = str(value).replace(",", ".") if decimal_comma else str(value)
     if name == "enhanceable":
         return _TRUTHS.get(text.lower(), text)
-    if name in _WHOLE and re.fullmatch(r"\d{1,3}[.,]\d{3}", text):
+    if name in _WHOLE_NUMBERS and re.fullmatch(r"\d{1,3}[.,]\d{3}", text):
         raise InputError(f"{name}: {value!r} is not a plain whole number. Save it without a thousands separator.")
     try:
         return float(text)
@@ -168,6 +166,7 @@ def _state(value: Any, attributes: int | None) -> Any:
 
 
 def _rule(record: Record, attributes: int | None, decimal_comma: bool) -> Record:
+    """One row as a rule in the JSON form."""
     rule: Record = {}
     for name, key, parse in (
         ("condition", "condition", parse_condition),
@@ -191,13 +190,9 @@ def _rule(record: Record, attributes: int | None, decimal_comma: bool) -> Record
     if "actions" in record:
         actions = re.split(r"[\s,]+", str(record["actions"]).strip("[] ").removesuffix(".0"))
         rule["actions"] = [int(action) if re.fullmatch(r"\d{1,9}", action, re.ASCII) else action for action in actions]
-    if "genotype" in record:
-        rule["genotype"] = str(record["genotype"]).strip('"')
-    if "shares" in record:
-        shares = re.split(r",?\s+", str(record["shares"]).strip("[] "))
-        rule["shares"] = [_number("shares", share, True) for share in shares]
-    figures = POLICY_FIGURES if _is_policys(record) else (*NEW_RULE, *ESTIMATES)
-    return rule | {name: _number(name, record[name], decimal_comma) for name in ("rule_no", *figures) if name in record}
+    kind = _kind_of(record)
+    numbers = [name for name in ("rule_no", *kind.number_columns) if name in record]
+    return rule | kind.from_spreadsheet(record) | {name: _number(name, record[name], decimal_comma) for name in numbers}
 
 
 def _header(records: Sequence[Record], decimal_comma: bool) -> Record:
@@ -229,41 +224,45 @@ def _header(records: Sequence[Record], decimal_comma: bool) -> Record:
 
 
 def _has_rule(record: Record) -> bool:
+    """The file of an empty population has one row, which says only what the population is."""
     return "about" not in record or not record.keys() <= set(_OF_POPULATION)
 
 
-def _population(placed: Sequence[tuple[str, Record]]) -> Population:
-    records = [record for _, record in placed]
-    fractions = [str(record.get(name)) for record in records for name, new in NEW_RULE.items() if type(new) is float]
+def _population(rows: Sequence[tuple[str, Record]]) -> Population:
+    """One population from its rows. Each row comes with the text that locates it in the file, such as "line 3"."""
+    records = [record for _, record in rows]
+    fractions = [str(record.get(name)) for record in records for name in _FRACTIONS]
     decimal_comma = not any("." in text and "," not in text for text in fractions)
-    filled = [name for name in (*NEW_RULE, *ESTIMATES) if any(name in record for record in records)]
-    header, rules = _header(records, decimal_comma), []
-    if any(map(_is_policys, records)):
-        header["learner"] = POLICY
+    header, filled = _header(records, decimal_comma), {name for record in records for name in record}
+    kind = kind_of(str(header.get("learner")).lower(), filled)
+    if not kind.is_learned:
+        header["learner"] = kind.learner_name
+    # A blank among a learner's statistics would silently take a new rule's value.
+    statistics = [name for name in kind.number_columns if name in filled] if kind.is_learned else []
     attributes: Any = header["attributes"] if isinstance(header.get("attributes"), int | float) else None
-    for place, record in placed if any(map(_has_rule, records)) else ():
-        with naming(place):
+
+    rules = []
+    for location, record in rows if any(map(_has_rule, records)) else ():
+        with naming(location):
             rules.append(_rule(record, attributes, decimal_comma))
-            if gaps := [name for name in filled if name not in record]:
+            if gaps := [name for name in statistics if name not in record]:
                 raise InputError(f"has no {gaps[0]}, though other rows do. Fill it in, or remove the column.")
-    is_policy = header.get("learner") == POLICY
-    if not is_policy and all("rule_no" in rule for rule in rules):
+    if not kind.is_ordered and all("rule_no" in rule for rule in rules):
         rules.sort(key=lambda rule: rule["rule_no"])
     population = from_document(header | {"rules": rules})
-    return without_figures(population) if is_policy and not any("about" in record for record in records) else population
+    # Without `about`, nothing shows that the rules are still the ones for which their figures were measured.
+    return population if "about" in filled else population.kind.without_figures()
 
 
-def _populations(placed: Iterator[tuple[str, Mapping[str, Any]]]) -> dict[str, Population]:
+def _populations(rows: Iterator[tuple[str, Mapping[str, Any]]]) -> dict[str, Population]:
     """Rows from the `rules` view may be of several populations."""
     groups = defaultdict(list)
-    for place, given in placed:
-        record = {name: value for name, value in given.items() if str(value).lower() not in _NOTHING}
-        if _has_rule(record) and (
-            missing := [name for name in _required(record, _is_policys(record)) if name not in record]
-        ):
-            raise InputError(f"{place}: has no {missing[0]}.")
-        groups[".".join(str(record[name]) for name in ("run", "label") if name in record)].append((place, record))
-    return {label: _population(rows) for label, rows in groups.items()} or {"": _population([])}
+    for location, cells in rows:
+        record = {name: value for name, value in cells.items() if str(value).lower() not in _NOTHING}
+        if _has_rule(record) and (missing := [name for name in _kind_of(record).text_columns if name not in record]):
+            raise InputError(f"{location}: has no {missing[0]}.")
+        groups[".".join(str(record[name]) for name in ("run", "label") if name in record)].append((location, record))
+    return {label: _population(group) for label, group in groups.items()} or {"": _population([])}
 
 
 def from_csv(text: str) -> dict[str, Population]:

@@ -22,7 +22,7 @@ from alcs_db.inference.log_order import (
 )
 from alcs_db.inference.record import Floats, Record, View
 from alcs_db.inference.relevance import actions_depend_on, is_without_chance
-from alcs_db.learners.metrics import DEPARTURES, ESTIMATED, LOGGED_REWARD, Metrics
+from alcs_db.metrics.names import DEPARTURES, ESTIMATED, LOGGED_REWARD, Metrics
 from alcs_db.rules.decision_list import DecisionList, is_bin
 from alcs_db.rules.rule_tables import conforming
 from alcs_db.rules.transitions import TRANSITIONS

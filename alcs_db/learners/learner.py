@@ -24,9 +24,8 @@ from alcs_db.errors import InputError, naming
 from alcs_db.formats.peers.objects import population_of
 from alcs_db.learners import attributes, defaults
 from alcs_db.learners.engine.memory import BEGIN, END, NONE, TRUNCATED
-from alcs_db.learners.metrics import measure, on_steps
 from alcs_db.learners.playing import Limit, Played, Trials, simulate, simulator_of, trial_seed
-from alcs_db.rules.decision_list import check_no_policy
+from alcs_db.metrics.measuring import measure, on_steps
 from alcs_db.rules.history import ANCESTORS
 from alcs_db.rules.parameters import Count, LearnerParameters, check_seed
 from alcs_db.rules.population import Population
@@ -90,7 +89,8 @@ class Learner(ABC):
         """
         self.learner, self.seed = self.name, check_seed(seed)
         self.environment = under_preset(make_environment(environment), preset)
-        check_no_policy(None if population is None else population.learner, "to learn from")
+        if population is not None:
+            population.kind.require_learned("to learn from")
         self.parameters = self.starting_parameters(self.environment, parameters, population, preset)
         self.trials, self._experience = 0, Experience(self.environment.alphabets)
 
@@ -252,7 +252,7 @@ class Learner(ABC):
         place = self.environment
         return replace(
             population,
-            learner=population.learner if population.paired else self.learner,
+            learner=population.learner if population.kind.learner_name else self.learner,
             environment=place.spec,
             parameters=defaults.as_recorded(self.Parameters, self.parameters, population),
             attribute_names=place.attribute_names,

@@ -10,7 +10,7 @@ from alcs_db.errors import InputError
 from alcs_db.learners.learner import Learner
 from alcs_db.plugins import loading, trust
 from alcs_db.plugins.digests import digest_of
-from alcs_db.rules.decision_list import POLICY
+from alcs_db.rules.kinds.registry import kind_of
 from alcs_db.rules.parameters import LEARNERS, recorded_learner
 
 ENTRY_POINTS = "alcs_db.learners"
@@ -56,7 +56,8 @@ def _recipe(code: loading.Code, name: str | None = None) -> Recipe:
         raise InputError(f"{code.reference} is no learner. That is a subclass of alcs.Agent, or of alcs.Learner.")
     if inspect.isabstract(kind):
         raise InputError(f"{code.reference} lacks {' and '.join(sorted(kind.__abstractmethods__))}.")
-    if (name := recorded_learner(name or kind.name)) in (*LEARNERS, POLICY):
+    name = recorded_learner(name or kind.name)
+    if name in LEARNERS or kind_of(name).learner_name:
         raise InputError(f'{code.reference} would pass for the shipped {name}. Give the class a name = "...".')
     return Recipe(name, kind, code.reference, code.location, digest_of(kind))
 

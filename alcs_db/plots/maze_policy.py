@@ -117,5 +117,5 @@ def maze_policies(panels: Mapping[str, Population], place: Environment, grid: Se
         bar.set_label("Value of the greedy choice", fontsize=font)
         bar.ax.tick_params(labelsize=font)
     drawn = [cell for own in cells.values() for cell in own]
-    figure.supxlabel(_caption(drawn, any(one.is_policy for one in panels.values()), written), fontsize=font)
+    figure.supxlabel(_caption(drawn, any(rules.kind.is_ordered for rules in panels.values()), written), fontsize=font)
     return figure

@@ -7,7 +7,7 @@ from matplotlib.figure import Figure
 
 from alcs_db.analysis.rules.choices import greedy_choices
 from alcs_db.analysis.words.perceptions import perception_text
-from alcs_db.analysis.words.rules import Words
+from alcs_db.analysis.words.vocabulary import words_for
 from alcs_db.environments.builtin.shipped import is_own
 from alcs_db.environments.catalogue import environment_of
 from alcs_db.environments.environment import Environment
@@ -16,7 +16,7 @@ from alcs_db.errors import InputError
 from alcs_db.plots.drawing import colour, legend_below, styled
 from alcs_db.plots.maze_policy import maze_policies
 from alcs_db.plots.policy_map import policy_map
-from alcs_db.rules.decision_list import POLICY
+from alcs_db.rules.kinds.registry import kind_of
 from alcs_db.rules.population import Population
 from alcs_db.store.base import Store, listed, on_store
 
@@ -38,7 +38,7 @@ def _bars(panels: dict[str, Population], place: Environment) -> Figure:
             widths = [choice.chances.get(action, 0) for choice in choices]
             left = [sum(p for other, p in choice.chances.items() if other < action) for choice in choices]
             bars = axes.barh(
-                range(len(seen)), widths, 0.8, left, color=colour(action), label=Words(population).action(action)
+                range(len(seen)), widths, 0.8, left, color=colour(action), label=words_for(population).action(action)
             )
             axes.bar_label(
                 bars, [f"{p:.0%}" if 0.1 < p < 1 else "" for p in widths], label_type="center", color="white"
@@ -69,7 +69,7 @@ def plot_policy(store: Store, populations: str | Sequence[str], *, environment: 
     rows = store.resolve(listed(populations))
     if len(rows) == 1:
         [row] = rows
-        if row["learner"] == POLICY and not _in_maze(
+        if kind_of(row["learner"]).is_ordered and not _in_maze(
             lone := store.population(f"{row['run']}:{row['label']}"), environment
         ):
             with styled():

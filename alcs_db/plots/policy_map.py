@@ -9,27 +9,30 @@ from matplotlib.colors import to_rgba
 from matplotlib.figure import Figure
 from matplotlib.patches import Patch, Rectangle
 
-from alcs_db.analysis.words.decision_lists import ListWords
+from alcs_db.analysis.words.vocabulary import words_for
 from alcs_db.plots.drawing import colour, columns_for
 from alcs_db.rules.decision_list import DecisionList, ListRule, in_symbol_order
 from alcs_db.rules.population import Population
 from alcs_db.rules.transitions import Perception
+from alcs_db.rules.words import Words
 
 _MOST_PANELS = 24
 _MOST_VALUES = 40  # along one side
 _MOST_RULES = 60
+_LONGEST_CONDITION = 120  # characters
 
 
-def _usage(rules: DecisionList, words: ListWords) -> Figure:
-    shown = rules.rules[:_MOST_RULES]
+def _usage(policy: Population, words: Words) -> Figure:
+    shown = DecisionList.of(policy).rules[:_MOST_RULES]
     figure = Figure(figsize=(9, 1.2 + 0.42 * len(shown)))
     axes = figure.add_subplot(xlabel="Share of the decisions (%)", ylabel="Rule", ylim=(len(shown) - 0.5, -0.8))
     axes.barh(range(len(shown)), [100 * (rule.usage or 0) for rule in shown], 0.3, color=colour(0))
     axes.set(yticks=range(len(shown)), yticklabels=[rule.rule_no for rule in shown])
-    for at, rule in enumerate(shown):
-        condition = words.condition(rule)
-        sentence = words.sentence(rule).replace(condition, shorten(condition, 120, placeholder=" …"), 1)
-        axes.text(0, at - 0.22, f" {sentence}", fontsize=8, clip_on=True)
+    phrases, sentences = policy.kind.phrases(words), policy.kind.sentences(words)
+    for row in range(len(shown)):
+        condition = phrases[row].condition
+        sentence = sentences[row].replace(condition, shorten(condition, _LONGEST_CONDITION, placeholder=" …"), 1)
+        axes.text(0, row - 0.22, f" {sentence}", fontsize=8, clip_on=True)
     return figure
 
 
@@ -49,7 +52,7 @@ def _plain_first(rule: ListRule) -> tuple[int, tuple[int, ...]]:
 
 def policy_map(policy: Population, perceptions: Collection[Perception]) -> Figure:
     """A panel for each value of the other attributes that it tests; or if that is too many, how much each rule acts."""
-    rules, words = DecisionList.of(policy), ListWords(policy)
+    rules, words = DecisionList.of(policy), words_for(policy)
     values = [in_symbol_order(set(column)) for column in zip(*perceptions, strict=True)]
     tested = {at for rule in rules.rules for at in rule.tests}
     ranked = sorted(range(len(values)), key=lambda at: (at not in tested, -len(values[at])))
@@ -57,7 +60,7 @@ def policy_map(policy: Population, perceptions: Collection[Perception]) -> Figur
     cells = {(tuple(one[at] for at in others), *(one[at] for at in sides)): one for one in perceptions}
     known = {key[0] for key in cells}
     if len(sides) < 2 or len(known) > _MOST_PANELS or max(len(values[at]) for at in sides) > _MOST_VALUES:
-        return _usage(rules, words)
+        return _usage(policy, words)
     panels = sorted(known, key=lambda own: [values[at].index(symbol) for at, symbol in zip(others, own, strict=True)])
     down, across = (values[at] for at in sides)
     columns, size = min(4, len(panels)), min(0.5, 2.6 / len(panels) ** 0.5 / max(len(across), 4) * 2.2)
@@ -65,7 +68,7 @@ def policy_map(policy: Population, perceptions: Collection[Perception]) -> Figur
     figure = Figure(
         figsize=(max(5.5, 1.2 + columns * (len(across) * size + 0.5)), 1.6 + rows * (len(down) * size + 0.5))
     )
-    choices = dict.fromkeys(map(words.choice, sorted(rules.rules, key=_plain_first)))
+    choices = dict.fromkeys(words.act(rule.act) for rule in sorted(rules.rules, key=_plain_first))
     fills = {choice: to_rgba(colour(number), 0.55 / (1 + number // 7)) for number, choice in enumerate(choices)}
     for number, own in enumerate(panels, 1):
         axes = figure.add_subplot(rows, columns, number)
@@ -77,7 +80,7 @@ def policy_map(policy: Population, perceptions: Collection[Perception]) -> Figur
         for (y, row), (x, column) in product(enumerate(down), enumerate(across)):
             if perception := cells.get((own, row, column)):
                 rule = rules.matching(perception)[0]
-                axes.add_patch(Rectangle((x - 0.5, y - 0.5), 1, 1, fc=fills[words.choice(rule)], ec="white", lw=0.5))
+                axes.add_patch(Rectangle((x - 0.5, y - 0.5), 1, 1, fc=fills[words.act(rule.act)], ec="white", lw=0.5))
                 axes.text(x, y, str(rule.rule_no), ha="center", va="center", fontsize=7)
         _frame(axes, [words.attribute_names[at] for at in sides], (down, across))
     handles = [Patch(facecolor=fill) for fill in fills.values()]

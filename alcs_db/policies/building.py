@@ -10,12 +10,13 @@ from alcs_db.analysis.runs.evaluation import environment_of_run, steps_of
 from alcs_db.analysis.runs.expectation import NO_ESTIMATE, expectation
 from alcs_db.environments.environment import Environment
 from alcs_db.errors import ConflictError, InputError, naming
-from alcs_db.learners.budget import Budget, unasked_budget
-from alcs_db.learners.evaluation import assess, random_play
-from alcs_db.learners.metrics import EXPECTED
+from alcs_db.evaluation.assessing import assess, random_play
+from alcs_db.evaluation.budget import Budget, unasked_budget
+from alcs_db.metrics.names import EXPECTED
 from alcs_db.policies.choosing import Chooser, Options
 from alcs_db.rows import Rows
-from alcs_db.rules.decision_list import POLICY, check_no_policy
+from alcs_db.rules.decision_list import POLICY
+from alcs_db.rules.kinds.registry import kind_of
 from alcs_db.rules.population import Population
 from alcs_db.rules.transitions import Perception
 from alcs_db.shell import quoted
@@ -55,7 +56,7 @@ def label_for(source: str, options: Options) -> str:
 
 def check_same(stored: Population, reference: str, source: str, options: Options) -> None:
     """A label that is taken must stand for what is asked."""
-    record = stored.parameters.get(POLICY) if stored.is_policy else None
+    record = None if stored.kind.is_learned else stored.parameters.get(POLICY)
     if not isinstance(record, Mapping):
         raise ConflictError(f"{reference} exists and was not made by `alcs policy`. Choose another with --label.")
     asked = {"source": source, **dict(options), "effort": None}  # which is less for the shorter lists of the page
@@ -142,7 +143,7 @@ def policy(
     if len(set(targets)) < len(targets):
         raise InputError(f"Several populations of one run would get the label {label}. Take them one by one.")
     for row in sources:
-        check_no_policy(row["learner"], "to plan over")
+        kind_of(row["learner"]).require_learned("to plan over")
     rows: list[dict[str, Any]] = []
     for source, (name, target) in zip((row["label"] for row in sources), targets, strict=True):
         [record], reference = store.read([name], [source, target]), f"{name}:{target}"

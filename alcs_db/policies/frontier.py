@@ -7,13 +7,15 @@ from alcs_db.analysis.runs.evaluation import environment_of_run
 from alcs_db.compaction.method import Batch
 from alcs_db.compaction.request import Request
 from alcs_db.errors import InputError, naming
-from alcs_db.learners.budget import unasked_budget
-from alcs_db.learners.evaluation import play_frozen, play_policy, random_play
-from alcs_db.learners.metrics import FROZEN
+from alcs_db.evaluation.assessing import frozen_figures, random_play
+from alcs_db.evaluation.budget import unasked_budget
+from alcs_db.evaluation.players import ListPlayer, player_for
+from alcs_db.metrics.names import FROZEN
 from alcs_db.policies.building import stored_chooser
 from alcs_db.policies.choosing import Options
 from alcs_db.rows import Rows
 from alcs_db.rules.decision_list import POLICY
+from alcs_db.rules.kinds.registry import kind_of
 from alcs_db.rules.population import Population
 from alcs_db.store.base import Store, on_store
 
@@ -39,7 +41,8 @@ def frontier(store: Store, population: str, *, max_rules: int | None = None, env
         max_rules: The longest list. Default: the one that `alcs.policy` gives.
         environment: The object that the run was trained in, where no record can make it again.
     """
-    if (row := store.one(population))["learner"] == POLICY:
+    row = store.one(population)
+    if not kind_of(row["learner"]).is_learned:
         if not row["source"]:
             raise InputError(f"{population} is a policy, and the store lacks the rules that it was made from.")
         row = store.one(f"{row['run']}:{row['source']}")
@@ -52,10 +55,13 @@ def frontier(store: Store, population: str, *, max_rules: int | None = None, env
         lists = [*chooser.shorter_than(best := chooser.best()), best]
         budget = unasked_budget(source, place, seed)
         rows: list[dict[str, Any]] = [
-            {"population": POLICY, "rules": len(one)} | play_policy(one.rules, place, seed, budget)[0] for one in lists
+            {"population": POLICY, "rules": len(one)} | frozen_figures(ListPlayer(one.rules, place, seed), budget)
+            for one in lists
         ]
         for name, rules in [(row["label"], source), *_compactions(store, row, source)]:
-            rows.append({"population": name, "rules": len(rules)} | play_frozen(rules, place, seed, budget))
+            rows.append(
+                {"population": name, "rules": len(rules)} | frozen_figures(player_for(rules, place, seed), budget)
+            )
         at_random = random_play(run.learner, place, seed, budget)
     rows.append({"population": "random"} | {key.replace("random", "frozen"): value for key, value in at_random.items()})
     return Rows.of(rows, _COLUMNS)

@@ -56,7 +56,7 @@ def _foreseen(
     source: Population, first: Sequence[Perception], tried: set[tuple[Perception, int]], read: Reader
 ) -> Iterator[_Row]:
     """What the rules expect of each untried action, at the first perceptions and at those that this leads to."""
-    if source.paired or not len(source):
+    if not source.kind.has_effects or not len(source):
         return
     waiting = [one for one in first if any((one, action) not in tried for action in range(source.action_span))]
     forecaster, known = Forecaster(source, first), set(first)

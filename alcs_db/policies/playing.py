@@ -12,9 +12,9 @@ import pyarrow as pa
 
 from alcs_db.environments.environment import Environment, Observation
 from alcs_db.environments.experience import Experience
+from alcs_db.evaluation.players import Actor, first_allowed
 from alcs_db.inference.record import Floats, View
 from alcs_db.learners.engine.memory import BEGIN, END
-from alcs_db.learners.list_play import Actor, first_allowed
 from alcs_db.learners.playing import Limit, asking, simulate, simulator_of, trial_seed
 from alcs_db.progress import Work
 from alcs_db.rules.decision_list import Act

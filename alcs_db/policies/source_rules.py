@@ -6,10 +6,9 @@ from functools import lru_cache
 
 import numpy as np
 
-from alcs_db.analysis.words.rules import Words
-from alcs_db.learners.reading import Reading, greedy_scores
 from alcs_db.policies.conditions import bits_of, members
 from alcs_db.rules.decision_list import Act, DecisionList, ListRule
+from alcs_db.rules.matching import MatchSets, greedy_scores
 from alcs_db.rules.population import Population
 from alcs_db.rules.transitions import Perception
 
@@ -42,7 +41,8 @@ class SourceRules:
         self.population, self._is_edited, self._every_action = population, is_edited, tuple(range(actions))
         order = np.argsort(-greedy_scores(population), kind="stable")
         rank = dict(zip(population.column("rule_no")[order].tolist(), range(len(order)), strict=True))
-        self._acts = self._acts_of(population, order)
+        acts = population.kind.acts(order.tolist())
+        self._acts = [act if act.shares is None else in_shares(act.chances, _PARTS_OF_A_SHARE) for act in acts]
         self._tests: list[dict[int, tuple[str, ...]]] = [{} for _ in order]
         self._asking = defaultdict[tuple[int, str], int](int)  # the rules that ask for each symbol of each attribute
         self._indifferent = [2 ** len(order) - 1] * population.attributes
@@ -51,20 +51,13 @@ class SourceRules:
             self._tests[rank[rule_no]][attribute] = (symbol,)
             self._asking[attribute, symbol] |= 1 << rank[rule_no]
             self._indifferent[attribute] &= ~(1 << rank[rule_no])
-        self._choosable = bits_of(Reading(population, [], actions).choosable[order]) if len(order) else 0
+        self._choosable = bits_of(MatchSets(population, [], actions).choosable[order]) if len(order) else 0
         self._beginning_with = defaultdict[int, int](int)
         for position, act in enumerate(self._acts):
             for action in act.chances:
                 self._beginning_with[action] |= 1 << position
         self.actions = (is_edited and tuple(sorted(self._beginning_with))) or self._every_action
         self._matching = lru_cache(_MOST_CACHED)(self._match)
-
-    @staticmethod
-    def _acts_of(population: Population, order: np.ndarray) -> list[Act]:
-        if population.paired:
-            words, genotypes = Words(population), population.rules["genotype"].take(order).to_pylist()
-            return [in_shares(words.chances(genotype), _PARTS_OF_A_SHARE) for genotype in genotypes]
-        return [Act(tuple(actions)) for actions in population.rules["actions"].take(order).to_pylist()]
 
     def with_rewards_of(self, settled: Population) -> "SourceRules":
         """For the same rules after more play, in which only their rewards have changed."""

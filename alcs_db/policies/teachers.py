@@ -9,10 +9,9 @@ from random import Random
 import numpy as np
 
 from alcs_db.environments.environment import Observation
+from alcs_db.evaluation.players import PAPERS_EPSILONS, agent_for, first_allowed
 from alcs_db.inference.record import Floats, View
-from alcs_db.learners.evaluation import player_of
 from alcs_db.learners.evidence import hiding_state
-from alcs_db.learners.list_play import first_allowed
 from alcs_db.learners.playing import Limit
 from alcs_db.policies.additive import additive_advantages
 from alcs_db.policies.candidates import CHANCE, PLAN, PLAY, RULES, SUMS
@@ -77,12 +76,12 @@ def own_choices(rules: SourceRules, met: Mapping[Perception, float], view: View)
 
 def settled(source: Population, player: Player, share: float) -> Iterator[Population]:
     """The rules as the CRACS paper plays them, which goes on learning their rewards."""
-    if source.paired:
+    if not source.kind.has_effects:
         return
-    agent = player_of(source, player.environment, player.seed)
+    agent = agent_for(source, player.environment, player.seed)
     agent.trials = player.fresh()
-    for epsilon in (0.2, 0, 0):
-        limit = Limit(share * player.budget / 3)
+    for epsilon in PAPERS_EPSILONS:
+        limit = Limit(share * player.budget / len(PAPERS_EPSILONS))
         player.trials += agent.exploit(_SETTLING_TRIALS, epsilon, limit=limit).trials
         if not epsilon:
             yield agent.population()

@@ -9,18 +9,12 @@ from typing import Any, NamedTuple, Self
 
 import pyarrow as pa
 
-from alcs_db.errors import InputError
 from alcs_db.rules.rule_tables import NEW_RULE, POLICY_FIGURES, SCHEMAS, RuleTables, in_order
 from alcs_db.rules.text import naturally
 from alcs_db.rules.transitions import Perception
 
 POLICY = "policy"  # as a population's learner, its usual label, and the key of its record among its parameters
 LOWEST, HIGHEST = "-inf", "inf"  # the ends of a range of whole numbers that is open
-
-
-def check_no_policy(learner: str | None, purpose: str) -> None:
-    if learner == POLICY:
-        raise InputError(f"A policy has no effects or rewards {purpose}. Use the rules that it was made from.")
 
 
 @lru_cache(maxsize=2**14)

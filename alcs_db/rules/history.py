@@ -10,7 +10,6 @@ import pyarrow.compute as pc
 from alcs_db.rules.limits import MAX_COUNT
 from alcs_db.rules.population import Population
 from alcs_db.rules.rule_tables import HISTORY, RULES, conforming
-from alcs_db.rules.text import rule_texts
 
 # What makes a rule, and how to say so. The engine numbers them in this order.
 OPERATORS = {
@@ -36,9 +35,9 @@ def without_history(population: Population, keep_identity: bool = False) -> Popu
 
 
 def as_ancestors(deleted: Population) -> pa.Table:
-    texts = {"genotype": deleted.rules["genotype"], **rule_texts(replace(deleted, marks=deleted.marks[:0]))}
-    shown = ("condition", "genotype") if deleted.paired else ("condition", "actions", "effect")
-    columns = {name: deleted.rules[name] for name in HISTORY.names} | {name: texts[name] for name in shown}
+    """The rows of ANCESTORS for these rules."""
+    texts = replace(deleted, marks=deleted.marks[:0]).kind.texts()
+    columns = {name: deleted.rules[name] for name in HISTORY.names} | texts
     return conforming(pa.table(columns), ANCESTORS)
 
 

@@ -1,27 +1,35 @@
-"""The one type in which rules cross every boundary."""
+"""A population of rules. Learners, stores, files and analyses all give and take rules in this one type."""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any, Self
 
-import numpy as np
 import pyarrow as pa
-from numpy.typing import NDArray
 
 from alcs_db.rows import Rows
-from alcs_db.rules.decision_list import POLICY
 from alcs_db.rules.environment_spec import EnvironmentSpec
 from alcs_db.rules.genotypes import Genotype
 from alcs_db.rules.parameters import LEARNERS, Parameters
-from alcs_db.rules.rule_tables import BEACS_ONLY, ESTIMATES, NEW_RULE, POLICY_ONLY, STATES, RuleTables
-from alcs_db.rules.text import rule_texts
+from alcs_db.rules.rule_tables import RuleTables
 from alcs_db.rules.transitions import Perception
 
 if TYPE_CHECKING:
     import pandas
     import polars
 
+    from alcs_db.rules.kinds.base import RuleKind
+
 StepFinder = Callable[[Sequence[Perception] | None], Rows]
+
+
+@dataclass
+class _FilledColumns:
+    """The names of the columns in which some rule has a value."""
+
+    rules: pa.Table
+
+    def __contains__(self, name: object) -> bool:
+        return bool(self.rules[name].null_count < self.rules.num_rows)
 
 
 @dataclass(frozen=True, repr=False)
@@ -58,19 +66,18 @@ class Population(RuleTables):
         return Parameters.recorded({"consider_all": binned, **self.parameters})
 
     @property
+    def kind(self) -> "RuleKind":
+        """These rules as their kind understands them: how they are checked, chosen among, and put into words."""
+        from alcs_db.rules.kinds.registry import kind_of  # The kinds are written in terms of this class.
+
+        return kind_of(self.learner, _FilledColumns(self.rules))(self)
+
+    @property
     def paired(self) -> bool:
-        """Whether the rules have genotypes. All have, or none."""
-        return self.rules["genotype"].null_count < len(self) or self.learner == "paired"
+        return self.kind.learner_name == "paired"
 
-    @property
-    def is_policy(self) -> bool:
-        """Whether the rules are a decision list, as `alcs.policy` makes one."""
-        return self.learner == POLICY
-
-    @property
-    def has_support(self) -> bool:
-        """Whether its rules say how many logged steps bear them out, as those of a log's policy do."""
-        return bool(self.rules["support"].null_count < len(self))
+    def genotypes(self) -> list[Genotype]:
+        return [Genotype(text) for text in self.rules["genotype"].drop_null().to_pylist()]
 
     @property
     def masked(self) -> bool:
@@ -80,58 +87,24 @@ class Population(RuleTables):
     @property
     def action_span(self) -> int:
         """How many actions the rules know of."""
-        if self.paired or (self.is_policy and self.action_count):
-            return self.action_count or 2
-        return max(len(self.action_names or ()), int(self.flat("actions").max(initial=0)) + 1)
-
-    def genotypes(self) -> list[Genotype]:
-        return [Genotype(text) for text in self.rules["genotype"].drop_null().to_pylist()]
-
-    def action_probabilities(self) -> NDArray[np.float64]:
-        """For paired-effector rules: [rule, action]."""
-        actions, resolution = self.action_span, self.settings.resolution
-        chances = [genotype.probabilities(actions, resolution) for genotype in self.genotypes()]
-        return np.reshape(chances, (len(chances), actions))
+        return self.kind.action_span
 
     def needs(self) -> set[str]:
         """The abilities that a learner must have to go on from these rules."""
-        found = {
-            "action sequences": (self.lengths("actions") > 1).any(),
-            "outcome lists": (self.lengths("outcome_counts") > 1).any(),
-            "genotypes": self.paired and len(self),
-            "effects": not self.paired and len(self),
-            "distributions": self.effects["probability"].null_count < self.effects.num_rows,
-        }
-        return {ability for ability, needed in found.items() if needed}
+        return self.kind.needs()
 
     def acting_learner(self) -> str:
         """The shipped learner that plays these rules: their own, or else the simplest that makes such rules."""
-        if self.learner in LEARNERS:
-            return self.learner
-        needs = self.needs() - {"effects"}
-        if self.paired:
-            return "paired"
-        if "double_rewards" in self.parameters or "outcome lists" in needs or self.column("reward_b").any():
-            return "beacs"
-        return "pepacs" if "distributions" in needs else "bacs" if needs else "acs2"
+        return self.learner if self.learner in LEARNERS else self.kind.simplest_learner()
 
     @property
     def double_rewards(self) -> bool:
+        """Whether each rule keeps two estimates of its return, as in BEACS."""
         return self.acting_learner() == "beacs" and self.settings.double_rewards
 
     def to_arrow(self) -> pa.Table:
         """A row per rule, with condition, actions, effect and mark as readable text."""
-        if self.is_policy:
-            texts = rule_texts(self)
-            named = {"rule_no": self.rules["rule_no"], "condition": texts["condition"], "actions": texts["actions"]}
-            return pa.table(named | {name: self.rules[name] for name in POLICY_ONLY})
-        if self.paired:
-            texts = {"condition": rule_texts(self)["condition"], "genotype": self.rules["genotype"]}
-            figures = {name: self.rules[name] for name in (*NEW_RULE, *ESTIMATES) if name not in BEACS_ONLY}
-            return pa.table({"rule_no": self.rules["rule_no"], **texts, **figures})
-        hidden = () if self.acting_learner() == "beacs" else BEACS_ONLY
-        statistics = {name: self.rules[name] for name in (*NEW_RULE, *STATES) if name not in hidden}
-        return pa.table({"rule_no": self.rules["rule_no"], **rule_texts(self), **statistics})
+        return self.kind.table()
 
     def to_pandas(self) -> "pandas.DataFrame":
         return Rows(self.to_arrow()).to_pandas()
@@ -140,8 +113,8 @@ class Population(RuleTables):
         return Rows(self.to_arrow()).to_polars()
 
     def __repr__(self) -> str:
-        place = f" in {self.environment.id}" if self.environment else ""
-        return f"<Population of {len(self):,} {self.learner or self.acting_learner()} rules{place}>"
+        where = f" in {self.environment.id}" if self.environment else ""
+        return f"<Population of {len(self):,} {self.learner or self.acting_learner()} rules{where}>"
 
     def _repr_html_(self) -> str:
         return Rows(self.to_arrow())._repr_html_()

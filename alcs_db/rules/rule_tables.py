@@ -59,6 +59,7 @@ CONDITIONS = pa.schema([_RULE_NO, *_PLACED_SYMBOL, ("up_to", pa.string())])
 EFFECTS = pa.schema([_RULE_NO, ("outcome", pa.int16()), *_PLACED_SYMBOL, ("probability", pa.float64())])
 MARKS = pa.schema([_RULE_NO, *_PLACED_SYMBOL])
 SCHEMAS = {"rules": RULES, "conditions": CONDITIONS, "effects": EFFECTS, "marks": MARKS}
+PARTS = ("conditions", "effects", "marks")  # the tables that have a row for each symbol of a rule
 
 NEW_RULE: dict[str, Any] = {
     "quality": 0.5,

@@ -29,6 +29,16 @@ TRANSITIONS = pa.schema(  # as a run records them
 )
 
 
+def numbered_steps(
+    before: Sequence[Sequence[str]], actions: Sequence[int], after: Sequence[Sequence[str]]
+) -> tuple[list[Perception], NDArray[Any]]:
+    """The distinct perceptions of some steps, and each step as a row of (perception, action, next perception)."""
+    numbers: dict[Perception, int] = {}
+    starts = [numbers.setdefault(tuple(perception), len(numbers)) for perception in before]
+    ends = [numbers.setdefault(tuple(perception), len(numbers)) for perception in after]
+    return list(numbers), np.column_stack([starts, actions, ends])
+
+
 @dataclass(frozen=True)
 class Transitions:
     """Iterating gives each `(perception, action, next perception)` that there is to know."""
@@ -39,11 +49,9 @@ class Transitions:
 
     @classmethod
     def seen(cls, before: Sequence[Sequence[str]], actions: Sequence[int], after: Sequence[Sequence[str]]) -> Self:
-        """From distinct steps. One that changed nothing is nothing to know."""
-        numbers: dict[Perception, int] = {}
-        start, end = ([numbers.setdefault(tuple(seen), len(numbers)) for seen in side] for side in (before, after))
-        triples = np.column_stack([start, actions, end])
-        return cls(list(numbers), np.unique(start), triples[triples[:, 0] != triples[:, 2]])
+        """The transitions of some distinct steps. A step that changed nothing leaves nothing to know."""
+        perceptions, triples = numbered_steps(before, actions, after)
+        return cls(perceptions, np.unique(triples[:, 0]), triples[triples[:, 0] != triples[:, 2]])
 
     @property
     def action_span(self) -> int:

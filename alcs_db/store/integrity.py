@@ -10,7 +10,8 @@ from numpy.typing import NDArray
 
 from alcs_db.errors import AlcsError, InputError
 from alcs_db.rules.history import history_problem
-from alcs_db.rules.invariants import RANGES, between, distinct_rows, problem_of
+from alcs_db.rules.invariants import RANGES, distinct_rows, problem_of
+from alcs_db.rules.limits import between
 from alcs_db.rules.parameters import recorded_learner
 from alcs_db.store.columns import lacks_required_values
 from alcs_db.store.records import CHANGEABLE, Compaction, RunRecord, Snapshot, content_hash

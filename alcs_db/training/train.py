@@ -26,12 +26,12 @@ from alcs_db.errors import (
     RewardShapeError,
     StoreUnavailableError,
 )
+from alcs_db.evaluation.assessing import assess, random_play
+from alcs_db.evaluation.belonging import point_out_other_bins, point_out_other_maze
+from alcs_db.evaluation.budget import unasked_budget
 from alcs_db.exchange.archives import rescue
-from alcs_db.learners.belonging import point_out_other_bins, point_out_other_maze
-from alcs_db.learners.budget import unasked_budget
 from alcs_db.learners.defaults import unheeded
-from alcs_db.learners.evaluation import assess, random_play
-from alcs_db.learners.metrics import measure
+from alcs_db.metrics.measuring import measure
 from alcs_db.progress import StopRequest, setting, stop_request
 from alcs_db.rules.history import without_history
 from alcs_db.rules.limits import MAX_NAME_LENGTH

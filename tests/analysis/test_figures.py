@@ -21,9 +21,8 @@ from scipy import stats
 import alcs_db as alcs
 import alcs_db.gym
 from alcs_db.analysis.runs.statistics import Sample, paired, stratified, welch
-from alcs_db.learners.metrics import FROZEN, RANDOM_PLAY, earns_less_than_chance
 from alcs_db.learners.playing import Limit
-from alcs_db.learners.reading import fitness_of
+from alcs_db.metrics.names import FROZEN, RANDOM_PLAY, earns_less_than_chance
 from alcs_db.progress import reporting_to
 
 
@@ -180,7 +179,7 @@ def test_the_views_have_the_frozen_figures_and_the_true_fitness(trained, cli):
     for row in trained.sql(
         "SELECT run || ':' || label AS name, list(fitness ORDER BY rule_no) AS f FROM rules GROUP BY 1"
     ):
-        assert row["f"] == pytest.approx(fitness_of(trained.population(row["name"])), rel=1e-12)
+        assert row["f"] == pytest.approx(trained.population(row["name"]).kind.fitness(), rel=1e-12)
     document = alcs.to_document(trained.population("beacs"))
     due = [plain.fitness(rule, document) for rule in document["rules"]]
     assert trained.sql("SELECT fitness FROM rules_of('beacs') ORDER BY rule_no")["fitness"] == pytest.approx(due)

@@ -9,7 +9,7 @@ import pytest
 
 import alcs_db as alcs
 from alcs_db.inference.estimate import estimate
-from alcs_db.learners.metrics import ESTIMATED, EXPECTED
+from alcs_db.metrics.names import ESTIMATED, EXPECTED
 from alcs_db.rules.decision_list import Act, DecisionList, ListRule
 from alcs_db.rules.transitions import TRANSITIONS
 from benchmarks import random_logs
@@ -79,7 +79,7 @@ def test_support_travels_with_a_policy_until_it_is_edited(store):
         assert alcs.read_populations(name)["final"].rules["support"] == support
     document = json.loads(Path("policy.json").read_text())
     document["rules"][0]["actions"] = document["rules"][1]["actions"]
-    assert not alcs.from_document(document).has_support
+    assert "support" not in alcs.from_document(document).kind.figures().column_names
 
 
 def test_luck_in_the_episodes_that_chose_the_list_does_not_reach_its_estimate(store):

@@ -9,9 +9,9 @@ import pytest
 from samples import ALCS
 
 import alcs_db as alcs
-from alcs_db.learners.budget import Budget
+from alcs_db.evaluation.assessing import random_play
+from alcs_db.evaluation.budget import Budget
 from alcs_db.learners.engine.compiler import code_cache
-from alcs_db.learners.evaluation import random_play
 
 PLAY = "import alcs_db as alcs; print(alcs.Agent('paired', 'Woods100', seed=1).explore(50).steps)"
 

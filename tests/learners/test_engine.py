@@ -11,6 +11,7 @@ from random import Random
 
 import numpy as np
 import pytest
+from alcs_db.learners.reading import fitness_of
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from reference import plain
@@ -23,7 +24,6 @@ from alcs_db.learners import transfer
 from alcs_db.learners.engine.acs.effects import includes
 from alcs_db.learners.engine.compiler.entries import entry
 from alcs_db.learners.engine.paired import genes
-from alcs_db.learners.reading import fitness_of
 from alcs_db.rules.parameters import BEACS_SWITCHES
 from alcs_db.rules.rule_tables import HISTORY
 

@@ -7,7 +7,7 @@ from samples import ROOT, population, rule, rules_of
 
 import alcs_db as alcs
 from alcs_db.errors import InputError
-from alcs_db.learners.metrics import measure
+from alcs_db.metrics.measuring import measure
 from alcs_db.rules.invariants import problem_of
 from alcs_db.rules.parameters import LEARNERS
 

@@ -8,8 +8,8 @@ import pytest
 from samples import population
 
 import alcs_db as alcs
-from alcs_db.analysis.words.rules import Words
-from alcs_db.learners.budget import Budget
+from alcs_db.analysis.words.vocabulary import words_for
+from alcs_db.evaluation.budget import Budget
 from alcs_db.service import pages
 from alcs_db.service.compaction_options import Options
 from alcs_db.service.pages.paging import RuleQuery
@@ -99,7 +99,7 @@ def test_a_prediction_lists_the_likely_outcomes_and_sums_the_rest(store):
 
 def test_groups_that_hold_lists_are_parted_by_semicolons():
     rule = {"condition": ["#"] * 4, "actions": [0], "effects": [{"symbols": ["#"] * 4}]}
-    words = Words(population([rule], attribute_names=list("abcd")))
+    words = words_for(population([rule], attribute_names=list("abcd")))
     assert words.cells("1101", "") == "a, b and d are 1; c is 0"
     assert words.cells("1#0#", "") == "a is 1, c is 0"
 

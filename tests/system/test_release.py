@@ -10,8 +10,8 @@ from make_revision_store import contents
 from samples import ALCS, DATA, load_json, rules_of, unprivileged
 
 import alcs_db as alcs
-from alcs_db.learners.budget import Budget
-from alcs_db.learners.evaluation import assess
+from alcs_db.evaluation.assessing import assess
+from alcs_db.evaluation.budget import Budget
 from alcs_db.store.records import Snapshot, content_hash
 
 STORES = DATA / "stores"

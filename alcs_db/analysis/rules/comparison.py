@@ -11,19 +11,20 @@ from alcs_db.analysis.rules.choices import greedy_choices
 from alcs_db.analysis.rules.rule_comparison import compared_rules
 from alcs_db.analysis.runs.evaluation import evaluate, is_measured, on_same_trials, with_play
 from alcs_db.analysis.words.perceptions import perception_text
-from alcs_db.analysis.words.rules import Words, listing
+from alcs_db.analysis.words.vocabulary import words_for
 from alcs_db.compaction.method import shown_settings
-from alcs_db.environments.bins import number_text
 from alcs_db.environments.catalogue import environment_of
 from alcs_db.environments.environment import Environment
 from alcs_db.environments.translation import translated
 from alcs_db.errors import InputError
-from alcs_db.exact import exact_text
-from alcs_db.learners.metrics import ERROR_OF, NAMES, PRECISION, RANDOM_PLAY, measure
-from alcs_db.learners.reading import Reading
+from alcs_db.exact import exact_text, number_text
+from alcs_db.metrics.measuring import measure
+from alcs_db.metrics.names import ERROR_OF, NAMES, PRECISION, RANDOM_PLAY
+from alcs_db.phrasing import listing
 from alcs_db.rows import Rows, cell_text, with_error
 from alcs_db.rules.decision_list import POLICY
 from alcs_db.rules.environment_spec import EnvironmentSpec
+from alcs_db.rules.matching import MatchSets
 from alcs_db.rules.parameters import completed_parameters
 from alcs_db.rules.population import Population
 from alcs_db.rules.transitions import Transitions
@@ -120,8 +121,8 @@ def _setting_text(value: Any) -> str:
 
 def _only_one_knows(pair: list[Population], transitions: Transitions) -> Rows:
     triples, seen = transitions.triples, transitions.perceptions
-    a, b = (Reading.over(population, transitions).knowers(triples)[0] for population in pair)
-    words = Words(pair[0])
+    a, b = (MatchSets.over(population, transitions).known(triples) for population in pair)
+    words = words_for(pair[0])
     rows = [
         (side, perception_text(seen[before]), action, words.action(action), perception_text(seen[after]))
         for side, only in (("A", np.setdiff1d(a, b)), ("B", np.setdiff1d(b, a)))
@@ -209,7 +210,7 @@ def compare(
     )
     differing = [(name, first.get(name), second.get(name)) for name in first | second]
     parameters = [(name, _setting_text(x), _setting_text(y)) for name, x, y in differing if x != y]
-    if pair[0].is_policy != pair[1].is_policy:  # they have none of each other's parameters
+    if pair[0].kind.is_learned != pair[1].kind.is_learned:  # They have none of each other's parameters.
         parameters = [row for row in parameters if row[0] in first and row[0] in second]
 
     rules = compared_rules(store, pair, [row["population_id"] for row in rows])
@@ -240,7 +241,7 @@ def compare(
             not_compared = f"{common.spec.id} does not list its perceptions, and neither run has a record of steps."
     if not_compared:
         logger.warning("Policies and transitions are not compared. %s", not_compared)
-    models = not any(one.is_policy for one in pair)
+    models = all(population.kind.is_learned for population in pair)
     return Comparison(
         Rows.of_tuples(parameters, ("parameter", "a", "b")),
         Rows.of_tuples(metrics, ("metric", "a", "b")),

@@ -11,9 +11,9 @@ import pyarrow.compute as pc
 
 from alcs_db.errors import InputError
 from alcs_db.exchange.importing import imported_run
-from alcs_db.rules.decision_list import check_no_policy
 from alcs_db.rules.history import without_history
 from alcs_db.rules.invariants import problem_of
+from alcs_db.rules.kinds.registry import kind_of
 from alcs_db.rules.population import Population
 from alcs_db.rules.rule_tables import SCHEMAS
 from alcs_db.store.base import Store, free_name, listed, on_store
@@ -70,10 +70,10 @@ def consensus(
     sources = {(row["run"], row["label"]): row for row in store.resolve(listed(populations))}
     runs = list(dict.fromkeys(run for run, _ in sources))
     for source in sources.values():
-        check_no_policy(source["learner"], "to agree on")
+        kind_of(source["learner"]).require_learned("to agree on")
     if len(runs) < 2:
         raise InputError("A consensus needs populations of at least two runs.")
-    if len({(row["attributes"], row["learner"] == "paired") for row in sources.values()}) > 1:
+    if len({(row["attributes"], kind_of(row["learner"])) for row in sources.values()}) > 1:
         raise InputError("These populations differ in their attributes, or only some have paired-effector rules.")
     needed = math.ceil(round(min_share * len(runs), 9))
     ids = [row["population_id"] for row in sources.values()]

@@ -10,7 +10,7 @@ from alcs_db.compaction.method import CODE
 from alcs_db.compaction.registry import shipped_method
 from alcs_db.errors import InputError, NotFoundError
 from alcs_db.rows import Rows
-from alcs_db.rules.decision_list import POLICY
+from alcs_db.rules.kinds.registry import kind_of
 from alcs_db.store.base import Store, on_store
 
 _SHOWN = ("rule_no", "condition", "actions", "genotype", "quality", "experience", "mark", "effect")
@@ -61,7 +61,9 @@ def why(store: Store, population: str, rule: int) -> Explanation:
         population: A policy, a compaction, or a population that has exactly one compaction.
         rule: Its number.
     """
-    if (row := store.one(population))["learner"] == POLICY:
+    row = store.one(population)
+    kind = kind_of(row["learner"])
+    if kind.is_ordered:
         return Explanation(*explain_list_rule(store, row, int(rule)))
     made, rule = _compaction(store, population, row), int(rule)
     verdicts = store.sql(
@@ -82,11 +84,13 @@ def why(store: Store, population: str, rule: int) -> Explanation:
         raise NotFoundError(f"{made['run']}:{made['source']} has no rule {rule}.")
     rows = [{"role": role} | by_number[number] for number, role in roles.items()]
     _align(rows)
-    hidden = ("actions", "quality", "mark", "effect") if made["learner"] == "paired" else ("genotype",)
+    shown = {"rule_no", "experience", *kind.text_columns}
+    if kind.has_effects:
+        shown |= {"quality", "mark"}
 
     summary = f"{made['run']}:{made['label']} {roles[rule]} rule {rule}"
     if own["reason"]:
         summary += f" ({own['reason']})" + (f": {sentence}" if (sentence := reason_sentence(made, own)) else "")
     if absorbed or not own["reason"]:
         summary += f", which absorbed {len(absorbed) or 'no'} other rule{'s' * (len(absorbed) != 1)}"
-    return Explanation(f"{summary}.", Rows.of(rows).select("role", *(name for name in _SHOWN if name not in hidden)))
+    return Explanation(f"{summary}.", Rows.of(rows).select("role", *(name for name in _SHOWN if name in shown)))

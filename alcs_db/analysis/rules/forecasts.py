@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from alcs_db.formats.json_form import rule_documents
-from alcs_db.learners.reading import NO_RULE, Reading
+from alcs_db.rules.matching import NO_RULE, MatchSets
 from alcs_db.rules.population import Population
 from alcs_db.rules.text import WILDCARD
 from alcs_db.rules.transitions import Perception
@@ -82,22 +82,22 @@ class Forecaster:
     """Each action's forecast comes from the rule that EP error reads, and from the `record` where that has steps."""
 
     def __init__(self, population: Population, first: Sequence[Perception], record: Record | None = None) -> None:
-        self.reading, self._record = Reading(population, first, population.action_span), record or {}
+        self.match_sets, self._record = MatchSets(population, first, population.action_span), record or {}
         self._numbers = population.column("rule_no")
         self._documents: dict[int, dict[str, Any]] = {}
 
     def _predictors(self, perception: Perception) -> dict[int, int]:
         """For each action that has one, the position of the rule that predicts."""
-        reading = self.reading.elsewhere([perception])
-        predictors = {action: at for action, at in enumerate(reading.predictors()[0].tolist()) if at != NO_RULE}
+        match_sets = self.match_sets.elsewhere([perception])
+        predictors = {action: at for action, at in enumerate(match_sets.predictors()[0].tolist()) if at != NO_RULE}
         if new := sorted(set(predictors.values()) - self._documents.keys()):
-            self._documents |= zip(new, rule_documents(reading.population.keep(self._numbers[new])), strict=True)
+            self._documents |= zip(new, rule_documents(match_sets.population.keep(self._numbers[new])), strict=True)
         return predictors
 
     def _forecast(self, perception: Perception, action: int, at: int, following: Perception) -> Forecast:
         rule, met = self._documents[at], self._record.get((perception, action), Counter())
         by_rule = chance_of(rule, perception, following), rule["rule_no"], rule["quality"]
-        return Forecast(action, following, *by_rule, bool(self.reading.reliable[at]), met[following], met.total())
+        return Forecast(action, following, *by_rule, bool(self.match_sets.reliable[at]), met[following], met.total())
 
     def at(self, perception: Perception) -> Iterator[Forecast]:
         """Action by action, the likeliest first. The perception is one of the first, or one that the rules expect."""

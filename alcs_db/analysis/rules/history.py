@@ -2,15 +2,15 @@
 
 import re
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
-from alcs_db.analysis.words.rules import Words
+from alcs_db.analysis.words.vocabulary import words_for
 from alcs_db.errors import InputError, NotFoundError, naming
-from alcs_db.formats.json_form import FORMAT, from_document, rule_documents
+from alcs_db.formats.json_form import FORMAT, from_document
 from alcs_db.rows import Rows
-from alcs_db.rules.decision_list import POLICY
 from alcs_db.rules.history import OPERATORS
+from alcs_db.rules.kinds.registry import kind_of
 from alcs_db.rules.population import Population
 from alcs_db.rules.text_parsing import parse_condition, parse_effects
 from alcs_db.store.base import Store, on_store
@@ -34,22 +34,23 @@ def _scaled(cell: Any) -> Any:
     return {one: chance / (sum(cell.values()) or 1) for one, chance in cell.items()} if isinstance(cell, dict) else cell
 
 
-def rules_of_descent(rows: Iterable[Mapping[str, Any]], like: Population) -> list[dict[str, Any]]:
-    """In the JSON form. They may come from anyone's archive, so they are checked as a file is."""
+def _rule_of_descent(row: Mapping[str, Any], like: Population) -> dict[str, Any]:
+    rule: dict[str, Any] = {"condition": parse_condition(row["condition"], like.attributes)}
+    if not like.kind.has_effects:
+        return rule | like.kind.from_spreadsheet(row)
+    effects = parse_effects(row["effect"] or "", like.attributes)
+    return rule | {
+        "actions": [int(action) for action in re.findall("[0-9]{1,9}", row["actions"] or "")],
+        "effects": [effect | {"symbols": list(map(_scaled, effect["symbols"]))} for effect in effects],
+    }
 
-    def parsed(row: Mapping[str, Any]) -> dict[str, Any]:
-        condition = {"condition": parse_condition(row["condition"], like.attributes)}
-        if like.paired:
-            return condition | {"genotype": row["genotype"]}
-        effects = parse_effects(row["effect"] or "", like.attributes)
-        return condition | {
-            "actions": [int(action) for action in re.findall("[0-9]{1,9}", row["actions"] or "")],
-            "effects": [effect | {"symbols": list(map(_scaled, effect["symbols"]))} for effect in effects],
-        }
 
+def rules_of_descent(rows: Iterable[Mapping[str, Any]], like: Population) -> Population:
+    """Rows of a descent as rules `like` these. They may come from anyone's archive, so they are checked."""
     with naming("The record of ancestors is damaged"):
         header = {"format": FORMAT, "attributes": like.attributes, "action_count": like.action_count}
-        return rule_documents(from_document(header | {"rules": list(map(parsed, rows))}))
+        ancestors = from_document(header | {"rules": [_rule_of_descent(row, like) for row in rows]})
+    return replace(like, **ancestors.tables)
 
 
 def _birth(row: Mapping[str, Any], origin: str | None) -> str:
@@ -79,8 +80,11 @@ def history(store: Store, population: str, rule: int, *, words: bool = False) ->
     """
     row, rule = store.one(population), int(rule)
     reference = f"{row['run']}:{row['label']}"
-    if row["learner"] == POLICY:
-        raise InputError(f"{reference} is a policy, whose rules have no parents. `alcs why` says what each is for.")
+    kind = kind_of(row["learner"])
+    if not kind.is_learned:
+        raise InputError(
+            f"{reference} is {kind.description}, whose rules have no parents. `alcs why` says what each is for."
+        )
     query = "SELECT rule_id, born_step FROM rule WHERE population_id = ? AND rule_no = ?"
     if not len(found := store.sql(query, [row["parts_id"], rule])):
         raise NotFoundError(f"{reference} has no rule {rule}.")
@@ -94,13 +98,13 @@ def history(store: Store, population: str, rule: int, *, words: bool = False) ->
     life = store.sql(script("life_of_rule"), asked | {"born": found[0]["born_step"]})
     summary = _summary(f"Rule {rule} of {reference}", descent, store.run(row["run"]).origin)
 
-    paired = row["learner"] == "paired"
-    descent = descent.select(*_BIRTH, "condition", *(("genotype",) if paired else ("actions", "effect")))
+    descent = descent.select(*_BIRTH, *kind.text_columns)
     if words:
         rules = store.population(reference)
-        sentences = list(map(Words(rules).rule, rules_of_descent(descent, rules)))
+        sentences = rules_of_descent(descent, rules).kind.sentences(words_for(rules))
         descent = Rows(descent.select(*_BIRTH).arrow.append_column("rule", [sentences]))
-    widened = len(set(life["condition"]) - {None}) > 1  # as pyalcs's u_max does to a living rule
-    return History(
-        summary, descent, Rows(life.arrow.drop_columns(["quality"] * paired + ["condition"] * (not widened)))
-    )
+    if not kind.has_effects:
+        life = Rows(life.arrow.drop_columns("quality"))
+    if len(set(life["condition"]) - {None}) <= 1:  # Only pyalcs's u_max changes the condition of a living rule.
+        life = Rows(life.arrow.drop_columns("condition"))
+    return History(summary, descent, life)

@@ -6,12 +6,11 @@ from collections.abc import Sequence
 
 from alcs_db.analysis.rules.forecasts import Forecast, Forecaster, record_of
 from alcs_db.analysis.words.perceptions import Typed, perception_text, read_perceptions
-from alcs_db.analysis.words.rules import Words
+from alcs_db.analysis.words.vocabulary import words_for
 from alcs_db.environments.builtin.maze_text import EXITS, SYMBOLS
 from alcs_db.environments.catalogue import environment_of
 from alcs_db.errors import InputError
 from alcs_db.rows import Rows
-from alcs_db.rules.decision_list import check_no_policy
 from alcs_db.rules.population import Population
 from alcs_db.rules.text import WILDCARD
 from alcs_db.rules.transitions import Perception
@@ -34,7 +33,7 @@ def _enters_exit(way: Way, first: Perception) -> bool:
 
 
 def _rows(population: Population, here: Perception, way: Way) -> Rows:
-    words, rows, so_far = Words(population), [], 1.0
+    words, rows, so_far = words_for(population), [], 1.0
     for number, step in enumerate(way, 1):
         so_far *= step.chance
         move = (perception_text(here), step.action, words.action(step.action), perception_text(step.perception))
@@ -53,9 +52,11 @@ def plan(population: Population, start: Typed, goal: Typed) -> Rows | None:
         start: A perception, as `predict` takes it.
         goal: The same, with # for any symbol; or "exit", in a maze.
     """
-    check_no_policy(population.learner, "to plan through")
-    if population.paired:
-        raise InputError("Paired-effector rules have no effects, so there is no model to plan through.")
+    if not population.kind.has_effects:
+        population.kind.require_learned("to plan through")
+        raise InputError(
+            f"{population.kind.description.capitalize()} have no effects, so there is no model to plan through."
+        )
     place = environment_of(population)
     first = read_perceptions(start, population, place)[0]
     goals = read_perceptions(goal, population, place, wildcards=True)

@@ -8,11 +8,9 @@ from alcs_db.analysis.rules.choices import Choice, greedy_choices
 from alcs_db.analysis.rules.forecasts import Forecaster, record_of
 from alcs_db.analysis.rules.listing import list_rules
 from alcs_db.analysis.words.perceptions import Typed, perception_text, read_perceptions
-from alcs_db.analysis.words.rules import Words
+from alcs_db.analysis.words.vocabulary import words_for
 from alcs_db.environments.catalogue import environment_of
-from alcs_db.learners.reading import Reading
 from alcs_db.rows import Rows
-from alcs_db.rules.decision_list import DecisionList
 from alcs_db.rules.population import Population
 from alcs_db.rules.transitions import Perception
 
@@ -39,8 +37,8 @@ class Prediction:
 
 
 def _outcomes(population: Population, perception: Perception, choice: Choice) -> Rows:
-    words = Words(population)
-    if population.paired or population.is_policy:
+    words = words_for(population)
+    if not population.kind.has_effects:
         chances = [(action, words.action(action), chance, choice.rule) for action, chance in choice.chances.items()]
         return Rows.of_tuples(chances, ("action", "name", "probability", "rule"))
     rows: list[tuple[Any, ...]] = []
@@ -59,9 +57,9 @@ def _outcomes(population: Population, perception: Perception, choice: Choice) ->
 
 
 def matching_rules(population: Population, seen: Perception) -> list[int]:
-    if population.is_policy:
-        return [rule.rule_no for rule in DecisionList.of(population).matching(seen)]
-    return list(population.column("rule_no")[Reading(population, [seen], population.action_span).matches[1]].tolist())
+    """The numbers of the rules that match a perception."""
+    _, positions = population.kind.matches([seen])
+    return list(population.column("rule_no")[positions].tolist())
 
 
 def prediction_at(population: Population, seen: Perception) -> Prediction:

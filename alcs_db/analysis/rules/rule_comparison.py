@@ -62,7 +62,7 @@ def compared_rules(store: Store, pair: Sequence[Population], ids: Sequence[int])
     both, own = _end_to_end(a, b), np.arange(len(side))
     other = np.full(len(both), _NONE)
     # What a policy's rule means depends on those above it, so none generalises or is generalised.
-    if len(a) and len(b) and not (a.is_policy or b.is_policy):
+    if len(a) and len(b) and not (a.kind.is_ordered or b.kind.is_ordered):
         other = _generalisers(both, side, choice, alone)
     shared = ~alone & (side == 0)
     other[shared] = len(a) + np.searchsorted(b.column("rule_no"), found["twin"].filter(shared).to_numpy())

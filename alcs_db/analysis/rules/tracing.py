@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 from alcs_db.analysis.rules.forecasts import Forecaster, Record, chance_of, outcomes_of, record_of
 from alcs_db.analysis.runs.evaluation import environment_of_run
 from alcs_db.analysis.words.perceptions import perception_text
-from alcs_db.analysis.words.rules import Words
+from alcs_db.analysis.words.vocabulary import words_for
 from alcs_db.environments.catalogue import environment_of
 from alcs_db.environments.environment import Environment
 from alcs_db.environments.translation import translated
@@ -18,10 +18,11 @@ from alcs_db.rows import Rows, cell_text
 from alcs_db.rules.parameters import check_seed
 from alcs_db.rules.population import Population
 from alcs_db.rules.transitions import Perception
+from alcs_db.rules.words import Words
 from alcs_db.store.base import Store, on_store
 
 if TYPE_CHECKING:  # it imports Numba, which takes a second
-    from alcs_db.learners.watching import Step
+    from alcs_db.evaluation.watching import Step
 
 UNEXPECTED, LESS_LIKELY = "unexpected", "less likely"
 _COLUMNS = ("step", "decision", "cell", "perception", "rule_no", "action", "name")
@@ -132,7 +133,7 @@ def trace(
         slip: For a maze, the chance of a random move in place of the chosen one.
         args: More arguments for the environment, such as its secrets.
     """
-    from alcs_db.learners.watching import watch
+    from alcs_db.evaluation.watching import watch
 
     row = store.one(population)
     rules = store.population(reference := f"{row['run']}:{row['label']}")
@@ -149,5 +150,5 @@ def trace(
     at_home = rules.environment and not place.spec.difference_from(rules.environment)
     record = record_of(rules, list({step.perception for step in played})) if at_home else {}
     names = {name: getattr(place, name) or getattr(rules, name) for name in ("attribute_names", "action_names")}
-    words = Words(replace(rules, environment=place.spec, attributes=len(place.alphabets), **names))
+    words = words_for(replace(rules, environment=place.spec, attributes=len(place.alphabets), **names))
     return Trace(reference, seed, played, _verdicts(rules, played, record), place, words)

@@ -13,10 +13,10 @@ from alcs_db.environments.environment import Environment
 from alcs_db.environments.objects import object_of
 from alcs_db.environments.translation import translated
 from alcs_db.errors import InputError, naming
-from alcs_db.learners.belonging import point_out_other_bins, point_out_other_maze
-from alcs_db.learners.budget import EXPLOIT_TRIALS, ROUNDS, Budget, unasked_budget
-from alcs_db.learners.evaluation import assess, random_play
-from alcs_db.learners.metrics import ESTIMATED, FROZEN, NAMES, PRECISION, RANDOM, SELDOM, Metrics
+from alcs_db.evaluation.assessing import assess, random_play
+from alcs_db.evaluation.belonging import point_out_other_bins, point_out_other_maze
+from alcs_db.evaluation.budget import EXPLOIT_TRIALS, ROUNDS, Budget, unasked_budget
+from alcs_db.metrics.names import ESTIMATED, FROZEN, NAMES, OF_LOGS_AND_POLICIES, PRECISION, RANDOM, Metrics
 from alcs_db.rows import Rows
 from alcs_db.rules.parameters import check_seed
 from alcs_db.rules.population import Population
@@ -30,9 +30,9 @@ logger = logging.getLogger(__name__)
 
 def _metric_table(rows: Sequence[dict[str, Any]]) -> Rows:
     every = (*NAMES, *RANDOM, *PRECISION)
-    given = {name for name in SELDOM if any(row[name] is not None for row in rows)}
+    given = {name for name in OF_LOGS_AND_POLICIES if any(row[name] is not None for row in rows)}
     given |= set(ESTIMATED) if any(row.get(NO_ESTIMATE) for row in rows) else set()
-    names = [name for name in every if name not in SELDOM or name in given]
+    names = [name for name in every if name not in OF_LOGS_AND_POLICIES or name in given]
     names += [NO_ESTIMATE] if any(row.get(NO_ESTIMATE) for row in rows) else []
     return Rows.of([{name: row.get(name) for name in ("population", *names)} for row in rows], ("population", *names))
 
@@ -110,7 +110,8 @@ def evaluate(
                     )
                 given = object_of(record.run.uuid) if environment is None else environment
                 place = with_held_out(store, record.run.name, environment_of(population, given, slip, args))
-                met = set(store.perceptions(record.run.name) if population.is_policy else ())
+                is_planned = not population.kind.is_learned
+                met = set(store.perceptions(record.run.name) if is_planned else ())
                 with naming(reference):
                     own = population.environment  # before translation, which may replace it
                     point_out_other_bins(population, place)
@@ -126,7 +127,7 @@ def evaluate(
                         at_random[budget] = random_play(population.acting_learner(), place, used_seed, budget)
                     found = assess(population, place, used_seed, budget, met) | at_random[budget]
                     why_none = None
-                    if population.is_policy and place and place.spec.log:
+                    if population.kind.decision_list and place and place.spec.log:
                         expected, why_none = expectation(population, place, steps_of(store, record.run.name))
                         found |= expected
                 wanted[record.run.name, label] = {"population": reference, **found, NO_ESTIMATE: why_none}

@@ -7,7 +7,7 @@ import pyarrow as pa
 
 from alcs_db.analysis.runs.policy_record import record_of
 from alcs_db.environments.environment import Environment
-from alcs_db.learners.metrics import DEPARTURES, ESTIMATED, LOGGED_REWARD
+from alcs_db.metrics.names import DEPARTURES, ESTIMATED, LOGGED_REWARD
 from alcs_db.rows import cell_text
 from alcs_db.rules.decision_list import DecisionList
 from alcs_db.rules.population import Population

@@ -7,7 +7,7 @@ from typing import Any
 from alcs_db.analysis.runs.evaluation import with_play
 from alcs_db.analysis.runs.settings import settings_of
 from alcs_db.analysis.runs.statistics import Sample, holm, mean_of_means, paired, stratified
-from alcs_db.learners.metrics import NAMES
+from alcs_db.metrics.names import NAMES
 from alcs_db.rows import Rows
 from alcs_db.store.base import Store, listed, on_store
 

@@ -2,7 +2,8 @@
 
 from pydantic import BaseModel, ValidationError
 
-from alcs_db.analysis.words.rules import Words, listing
+from alcs_db.analysis.words.vocabulary import words_for
+from alcs_db.phrasing import listing
 from alcs_db.rules.decision_list import POLICY
 from alcs_db.rules.population import Population
 
@@ -43,7 +44,7 @@ def _method(record: PolicyRecord) -> str:
 
 def how_it_was_chosen(policy: Population) -> str:
     record = record_of(policy)
-    ignored = [name for attribute, name in enumerate(Words(policy).attribute_names) if attribute in record.ignored]
+    ignored = [name for attribute, name in enumerate(words_for(policy).attribute_names) if attribute in record.ignored]
     if not ignored:
         return _method(record)
     return f"{_method(record)} It leaves out what nothing shows to matter: {listing(ignored)}."

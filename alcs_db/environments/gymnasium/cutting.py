@@ -10,10 +10,11 @@ import gymnasium
 import numpy as np
 from numpy.typing import NDArray
 
-from alcs_db.environments.bins import USUAL_RANGE, Bins, Entry, by_name, cut_points, entries_of, number_text
+from alcs_db.environments.bins import USUAL_RANGE, Bins, Entry, by_name, cut_points, entries_of
 from alcs_db.environments.gymnasium.spaces import Shape, Symbols
 from alcs_db.environments.symbols import which_are_cut
 from alcs_db.errors import InputError, SimulatorError, abridged, described, unknown
+from alcs_db.exact import number_text
 from alcs_db.rules.environment_spec import EnvironmentSpec
 
 logger = logging.getLogger(__name__)

@@ -7,7 +7,6 @@ from typing import Any
 from alcs_db.errors import InputError
 from alcs_db.formats.json_form import rule_documents
 from alcs_db.formats.peers.objects import STATISTICS
-from alcs_db.rules.decision_list import check_no_policy
 from alcs_db.rules.population import Population
 from alcs_db.rules.rule_tables import STATES
 from alcs_db.rules.text import WILDCARD
@@ -42,7 +41,7 @@ def _filled(template: Any, cells: list[Any]) -> Any:
 
 def to_peer(population: Population, configuration: Any) -> Any:
     """A `population` as the list of classifiers that an agent with this `configuration`, its cfg, takes."""
-    check_no_policy(population.learner, "to give another library")
+    population.kind.require_learned("to give another library")
     modules = [kind.__module__.rpartition(".")[0] for kind in type(configuration).__mro__]
     package = next((module for module in modules if module in _CLASSES), None)
     if package is None:

@@ -8,14 +8,13 @@ from alcs_db.analysis.rules.listing import list_rules
 from alcs_db.analysis.runs.evaluation import environment_of_run
 from alcs_db.analysis.runs.expectation import expectation_in_words
 from alcs_db.analysis.runs.policy_record import record_of
-from alcs_db.analysis.words.decision_lists import ListWords
+from alcs_db.analysis.words.vocabulary import words_for
 from alcs_db.environments.environment import Environment
 from alcs_db.errors import InputError, naming
 from alcs_db.formats.files import POPULATION_ENDINGS, population_text, write_population
 from alcs_db.formats.markup import latex, markdown
 from alcs_db.formats.outputs import replacing
 from alcs_db.rows import Rows, with_error
-from alcs_db.rules.decision_list import DecisionList
 from alcs_db.rules.population import Population
 from alcs_db.store.base import Store, on_store
 
@@ -24,12 +23,11 @@ _CODE, _TABLES = (".py", ".sql"), (".tex", ".md")
 
 
 def _table(population: Population) -> Rows:
-    if not population.is_policy:
+    if population.kind.is_learned:
         return list_rules(population, words=True).select("rule_no", "experience", "reward", "rule")
-    words = ListWords(population)
+    numbers, phrases = population.column("rule_no").tolist(), population.kind.phrases(words_for(population))
     rows = [
-        (rule.rule_no, words.condition(rule) or "otherwise", words.doing(words.choice(rule)))
-        for rule in DecisionList.of(population).rules
+        (rule_no, rule.condition or "otherwise", rule.action) for rule_no, rule in zip(numbers, phrases, strict=True)
     ]
     return Rows.of_tuples(rows, ("Rule", "If", "Then"))
 
@@ -46,7 +44,11 @@ def _latex(rows: Rows) -> str:
 
 
 def _about(row: Mapping[str, Any], population: Population) -> list[str]:
-    kind = "a list in which the first rule that matches acts" if population.is_policy else f"{len(population):,} rules"
+    kind = (
+        "a list in which the first rule that matches acts"
+        if population.kind.is_ordered
+        else f"{len(population):,} rules"
+    )
     lines = [f"{row['run']}:{row['label']}{f', for {place}' if (place := row['environment']) else ''}: {kind}."]
     if row["frozen_reward"] is not None:
         reward, steps = (with_error(row[name], row[f"{name}_error"]) for name in ("frozen_reward", "frozen_steps"))
@@ -54,7 +56,7 @@ def _about(row: Mapping[str, Any], population: Population) -> list[str]:
         lines.append(f"It earned {reward} in {steps} steps, on average over {trials}.".replace("±", "+/-"))
     if expected := expectation_in_words(row):
         lines.append(expected)
-    if population.is_policy and (lacks := record_of(population).lacks):
+    if lacks := record_of(population).lacks:
         lines.append(lacks)
     return lines
 
@@ -64,12 +66,15 @@ def _code(
 ) -> str:
     from alcs_db.policies.exports import interface, python_list, python_model, sql_case, sql_dialects
 
-    if ending == ".sql" and not population.is_policy:
+    kind = population.kind
+    if not (kind.is_ordered or kind.is_learned):
+        raise InputError(f"{kind.description} cannot be written as code.")
+    if ending == ".sql" and not kind.is_ordered:
         raise InputError("only a policy can be written as SQL. `alcs policy` makes one.")
     found, about = interface.interface_of(population, place), _about(row, population)
     if ending == ".sql":
         return sql_case.case_expression(population, found, about, sql_dialects.dialect_named(dialect))
-    return (python_list.list_module if population.is_policy else python_model.model_module)(population, found, about)
+    return (python_list.list_module if kind.is_ordered else python_model.model_module)(population, found, about)
 
 
 def exported_text(

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from alcs_db.analysis.words.rules import Words
+from alcs_db.analysis.words.vocabulary import words_for
 from alcs_db.environments.builtin.shipped import is_own
 from alcs_db.environments.environment import Environment
 from alcs_db.environments.gymnasium.lookups import lookups_in
@@ -120,7 +120,7 @@ def _interface(population: Population, environment: Environment | None) -> Inter
             raise InputError(f"the rules have {population.attributes} attributes, unlike their log.")
         return _of_log(spec, readers, actions)
 
-    names, order, start = list(Words(population).attribute_names), list(range(population.attributes)), 0
+    names, order, start = list(words_for(population).attribute_names), list(range(population.attributes)), 0
     lookups: list[Any] = [f"observation[{at}]" for at in order]
     if isinstance(simulator, GymnasiumSimulator) and spec:
         lookups = lookups_in(simulator.env, spec)

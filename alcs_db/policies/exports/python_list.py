@@ -5,9 +5,9 @@ import keyword
 import math
 from collections.abc import Iterator, Sequence
 
-from alcs_db.analysis.words.decision_lists import ListWords
-from alcs_db.environments.bins import number_text
+from alcs_db.analysis.words.vocabulary import words_for
 from alcs_db.environments.readers import ValueReader
+from alcs_db.exact import number_text
 from alcs_db.policies.exports.comparisons import Among, Interval, comparisons_of, variable_names
 from alcs_db.policies.exports.interface import Interface
 from alcs_db.policies.exports.python_module import comment, module
@@ -59,19 +59,19 @@ def _returning(act: Act, meanings: Sequence[object], masked: bool) -> str:
 
 
 def _body(policy: Population, interface: Interface) -> Iterator[str]:
-    rules, words = DecisionList.of(policy).rules, ListWords(policy)
+    rules, words = DecisionList.of(policy).rules, words_for(policy)
     variables = variable_names(words.attribute_names, _TAKEN)
     if policy.masked:
         yield "allowed = _allowed(observation, mask)"
     yield "values = _values(observation)"
     for at in sorted({at for rule in rules for at in rule.tests}):
         yield f"{variables[at]} = values[{interface.order[at]}]"
-    for rule in rules:
+    for rule, sentence in zip(rules, policy.kind.sentences(words), strict=True):
         tests = [_test(variables[at], test, interface.readers[at]) for at, test in rule.tests.items()]
         if policy.masked:
             tests.append(_mask_test(rule.act))
         statement = _returning(rule.act, interface.actions, policy.masked)
-        yield from ("", comment(f"{rule.rule_no}. {words.sentence(rule)}"))
+        yield from ("", comment(f"{rule.rule_no}. {sentence}"))
         yield from (f"if {' and '.join(tests)}:", f"    {statement}") if tests else [statement]
     if policy.masked:
         yield f"return ({_meaning_of('random.choice(allowed)', interface.actions)},)"

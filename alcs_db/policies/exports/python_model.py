@@ -4,13 +4,13 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from alcs_db.analysis.rules.forecasts import record_of
-from alcs_db.analysis.words.rules import Words
+from alcs_db.analysis.words.vocabulary import words_for
 from alcs_db.environments.readers import ValueReader
 from alcs_db.environments.symbols import value_text
 from alcs_db.formats.json_form import rule_documents
-from alcs_db.learners.reading import Reading, greedy_scores
 from alcs_db.policies.exports.interface import Interface
 from alcs_db.policies.exports.python_module import module, rendered
+from alcs_db.rules.matching import MatchSets, greedy_scores
 from alcs_db.rules.population import Population
 from alcs_db.rules.text import WILDCARD
 
@@ -40,16 +40,16 @@ def _outcomes(effects: Sequence[dict[str, Any]]) -> Iterator[tuple[float, dict[i
 
 
 def _rules(population: Population) -> Iterator[str]:
-    reading, words = Reading(population, [], population.action_span), Words(population)
-    figures = (greedy_scores(population), reading.choosable, reading.reliable, reading.trust)
-    for rule, fitness, choosable, reliable, trust in zip(
-        rule_documents(population), *(column.tolist() for column in figures), strict=True
+    kind, match_sets = population.kind, MatchSets(population, [], population.action_span)
+    figures = (greedy_scores(population), match_sets.choosable, match_sets.reliable, match_sets.expertise)
+    for rule, act, fitness, choosable, reliable, expertise in zip(
+        rule_documents(population), kind.acts(), *(column.tolist() for column in figures), strict=True
     ):
-        fields = [rule["rule_no"], {at: value_text(one) for at, one in _cells(rule["condition"]).items()}]
-        fields += [words.chances(rule["genotype"]) if population.paired else tuple(rule["actions"])]
-        fields += [fitness if choosable else None]
-        if not population.paired:
-            fields += [(reliable, trust), rule["quality"], tuple(_outcomes(rule["effects"]))]
+        condition = {attribute: value_text(symbol) for attribute, symbol in _cells(rule["condition"]).items()}
+        actions = act.actions if act.shares is None else act.chances
+        fields = [rule["rule_no"], condition, actions, fitness if choosable else None]
+        if kind.has_effects:
+            fields += [(reliable, expertise), rule["quality"], tuple(_outcomes(rule["effects"]))]
         yield f"    Rule{tuple(fields)!r},\n"
 
 
@@ -62,18 +62,19 @@ def _record(population: Population) -> Iterator[str]:
 def model_module(population: Population, interface: Interface, about: Sequence[str]) -> str:
     code = rendered(
         "model",
-        names=list(Words(population).attribute_names),
+        names=list(words_for(population).attribute_names),
         actions=interface.actions,
         part_values=interface.part_values,
         symbols=[
             _symbol(f"values[{at}]", reader) for at, reader in zip(interface.order, interface.readers, strict=True)
         ],
-        paired=population.paired,
+        has_effects=population.kind.has_effects,
+        draws_actions=not population.kind.names_actions,
         voting=isinstance(interface.actions[0], dict),
         masked=population.masked,
     )
     data = f"RULES = [\n{''.join(_rules(population))}]\n"
-    if not population.paired:
+    if population.kind.has_effects:
         data += "\n# What followed each perception and action in training, and how often.\n"
         data += f"RECORD = {{\n{''.join(_record(population))}}}\n"
     return module(about, interface, code, data)

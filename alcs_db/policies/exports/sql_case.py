@@ -7,7 +7,7 @@ such a query once for all rows that are alike, and each row must make its own dr
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from alcs_db.analysis.words.decision_lists import ListWords
+from alcs_db.analysis.words.vocabulary import words_for
 from alcs_db.environments.gymnasium.spaces import MASK
 from alcs_db.errors import InputError
 from alcs_db.formats.outputs import EXPORTED
@@ -85,7 +85,7 @@ def case_expression(policy: Population, interface: Interface, about: Sequence[st
         raise InputError("its actions are phenotypes, which SQL cannot resolve. Export it as .py.")
     if interface.part_values and policy.masked:
         raise InputError("its masks are for the parts of an action, which SQL cannot combine. Export it as .py.")
-    rules, words = DecisionList.of(policy).rules, ListWords(policy)
+    rules, words = DecisionList.of(policy).rules, words_for(policy)
     has_sequences = any(len(rule.act.actions) > 1 and not rule.act.shares for rule in rules)
     choosing = _Choosing(dialect, interface.part_values or interface.actions, has_sequences, policy.masked)
     table, variables = readings_of(interface, words.attribute_names, dialect)
@@ -94,10 +94,10 @@ def case_expression(policy: Population, interface: Interface, about: Sequence[st
     finding += retyped_checks(interface, dialect)
     finding += [f"WHEN {variable} IS NULL THEN NULL" for variable in variables]
     acting = []
-    for position, rule in enumerate(rules, 1):
+    for position, (rule, sentence) in enumerate(zip(rules, policy.kind.sentences(words), strict=True), 1):
         tests = " AND ".join(_tests(rule, variables, interface, choosing))
         finding.append(f"WHEN {tests or 'true'} THEN {position}")
-        acting.append((choosing.of_rule(rule.act), f"{rule.rule_no}. {cell_text(words.sentence(rule))}"))
+        acting.append((choosing.of_rule(rule.act), f"{rule.rule_no}. {cell_text(sentence)}"))
     if policy.masked:
         finding.append(f"ELSE {len(rules) + 1}")
         acting.append((choosing.among_allowed(), "The mask forbids every rule that matches."))

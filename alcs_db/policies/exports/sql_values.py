@@ -6,9 +6,9 @@ from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
 from alcs_db.environments import values
-from alcs_db.environments.bins import number_text
 from alcs_db.environments.readers import ValueReader
 from alcs_db.errors import InputError
+from alcs_db.exact import number_text
 from alcs_db.policies.exports.comparisons import Among, Interval, variable_names
 from alcs_db.policies.exports.interface import Interface, Source
 from alcs_db.policies.exports.sql_dialects import Dialect, DuckDB, indented, literal

@@ -13,11 +13,13 @@ from alcs_db.compaction.method import shown_settings
 from alcs_db.compaction.registry import shipped_method
 from alcs_db.environments.environment import Environment
 from alcs_db.errors import InputError
-from alcs_db.learners.budget import ROUNDS, unasked_budget
-from alcs_db.learners.evaluation import play_frozen
-from alcs_db.learners.metrics import ERROR_OF, FROZEN, Metrics, knowledge, measure
-from alcs_db.learners.reading import Reading
+from alcs_db.evaluation.assessing import frozen_figures
+from alcs_db.evaluation.budget import ROUNDS, unasked_budget
+from alcs_db.evaluation.players import player_for
+from alcs_db.metrics.measuring import knowledge, measure
+from alcs_db.metrics.names import ERROR_OF, FROZEN, Metrics
 from alcs_db.rows import Rows
+from alcs_db.rules.matching import MatchSets
 from alcs_db.rules.population import Population
 from alcs_db.service.compaction_options import Options
 from alcs_db.service.pages.paging import Reply, RuleQuery
@@ -56,7 +58,7 @@ def removals(store: LocalStore, reference: str, query: RuleQuery, preview: Optio
     source, made, label = _judged(store, reference, preview)
     gone = made.verdicts.filter(pc.invert(made.verdicts["kept"])).select(["rule_no", "reason", "subsumer"])
     own = source.rules.rules.take(pc.index_in(gone["rule_no"], source.rules.rules["rule_no"]))
-    figures = ("experience",) if source.rules.paired else ("quality", "experience")
+    figures = ("quality", "experience") if source.rules.kind.has_effects else ("experience",)
     rows = Rows(pa.table({name: gone[name] for name in gone.column_names} | {name: own[name] for name in figures}))
     page = page_of_rules(query, rows, (source.wording, rows["rule_no"]), reason=reason)
     meanings = ours.reasons if (ours := shipped_method(made.method)) else {}
@@ -78,13 +80,15 @@ def removals(store: LocalStore, reference: str, query: RuleQuery, preview: Optio
 def _on_the_same_trials(pair: Sequence[Population], environment: Environment, seed: int) -> list[Metrics]:
     """The frozen figures of each. If one runs out of steps, both are measured on the trials that it got through."""
     budget = unasked_budget(pair[0], environment, seed)
-    sides = [play_frozen(rules, environment, seed, budget) for rules in pair]
+    sides = [frozen_figures(player_for(rules, environment, seed), budget) for rules in pair]
     fewer, more = sorted(int(side[FROZEN.trials] or 0) for side in sides)
     if fewer == more:
         return sides
     if fewer < ROUNDS:
         return [dict.fromkeys(FROZEN) for _ in pair]
-    return [play_frozen(rules, environment, seed, budget._replace(trials=fewer // ROUNDS)) for rules in pair]
+    return [
+        frozen_figures(player_for(rules, environment, seed), budget._replace(trials=fewer // ROUNDS)) for rules in pair
+    ]
 
 
 def _figure_row(name: str, before: Metrics, after: Metrics) -> Reply:
@@ -99,9 +103,13 @@ def effect(store: LocalStore, reference: str, preview: Options | None) -> Reply:
     source, made, _ = _judged(store, reference, preview)
     pair, place = (source.rules, made.apply(source.rules)), source.place
     sides: list[dict[str, Any]] = [measure(rules, place) for rules in pair]
-    if sides[0]["knowledge"] is None and not source.rules.paired and (met := source.batch.transitions(source.row)):
+    if (
+        sides[0]["knowledge"] is None
+        and source.rules.kind.has_effects
+        and (met := source.batch.transitions(source.row))
+    ):
         sides = [
-            own | {"knowledge": knowledge(Reading.over(rules, met), met)}
+            own | {"knowledge": knowledge(MatchSets.over(rules, met), met)}
             for own, rules in zip(sides, pair, strict=True)
         ]
     stored = [source.row, store.one(reference)]
@@ -112,7 +120,7 @@ def effect(store: LocalStore, reference: str, preview: Options | None) -> Reply:
     elif place and place.playable:
         played = _on_the_same_trials(pair, place, store.run(source.run).seed or 0)
     sides = [side | play for side, play in zip(sides, played, strict=True)]
-    names = [name for name in (*_MEASURED, *_PLAYED) if name != "reliable" or not source.rules.paired]
+    names = [name for name in (*_MEASURED, *_PLAYED) if name != "reliable" or source.rules.kind.has_effects]
     rows = [_figure_row(name, *sides) for name in names if any(side[name] is not None for side in sides)]
     return {"columns": ["figure", "before", "after"], "rows": rows}
 

@@ -2,7 +2,7 @@
 
 from alcs_db.experiments import ranking
 from alcs_db.experiments.results import Results, grouped
-from alcs_db.learners.metrics import LEGEND
+from alcs_db.metrics.names import LEGEND
 from alcs_db.service.pages.paging import Paging, Reply, whole
 from alcs_db.store.local import LocalStore
 

@@ -8,21 +8,19 @@ from alcs_db.analysis.runs.evaluation import steps_of, with_held_out
 from alcs_db.analysis.runs.expectation import NO_ESTIMATE, expectation
 from alcs_db.analysis.runs.policy_record import how_it_was_chosen, record_of
 from alcs_db.errors import ConflictError, InputError
+from alcs_db.evaluation.assessing import assess
+from alcs_db.evaluation.budget import unasked_budget
 from alcs_db.formats.disk import as_text
 from alcs_db.formats.files import population_text
 from alcs_db.formats.json_reading import from_json
-from alcs_db.learners.budget import unasked_budget
-from alcs_db.learners.evaluation import assess
-from alcs_db.learners.metrics import EXPECTED, FROZEN, RANDOM_PLAY, earns_less_than_chance
+from alcs_db.metrics.names import EXPECTED, FROZEN, RANDOM_PLAY, earns_less_than_chance
 from alcs_db.policies.building import label_for, measured_policy, met_in, seeded, stored_chooser
 from alcs_db.policies.choosing import Options
 from alcs_db.policies.exports.exporting import exported_text
 from alcs_db.rows import Rows
 from alcs_db.rules.decision_list import POLICY
 from alcs_db.rules.population import Population
-from alcs_db.service.pages.figures_key import how_to_read
 from alcs_db.service.pages.paging import Reply, RuleQuery
-from alcs_db.service.pages.population import figures
 from alcs_db.service.pages.rule_search import page_of_rules
 from alcs_db.service.pages.subject import Subject
 from alcs_db.service.pages.wording import Wording
@@ -41,7 +39,7 @@ def _lacks(policy: Population, row: Mapping[str, Any]) -> str | None:
 
 def _shown(policy: Population, row: Mapping[str, Any]) -> Reply:
     """`row` is as `populations` has it, or would."""
-    rules = Rows(figures(policy))
+    rules = Rows(policy.kind.figures())
     page = page_of_rules(RuleQuery.model_construct(limit=len(rules)), rules, (Wording(policy), rules["rule_no"]))
     return {name: row[name] for name in ("label", "unmet", *FROZEN, *RANDOM_PLAY, *EXPECTED, NO_ESTIMATE)} | {
         "lacks": _lacks(policy, row),
@@ -54,8 +52,8 @@ def _shown(policy: Population, row: Mapping[str, Any]) -> Reply:
 def policies(store: LocalStore, reference: str) -> Reply:
     """Of a policy, itself. Of rules, lists of rising length, up to the one that `alcs policy` gives."""
     subject = Subject(store, reference)
-    if subject.rules.is_policy:
-        return {"lists": [_shown(subject.rules, subject.row)], "how_to_read": how_to_read(subject.rules)}
+    if not subject.rules.kind.is_learned:
+        return {"lists": [_shown(subject.rules, subject.row)], "how_to_read": subject.rules.kind.how_to_read()}
     run, steps, source = store.run(subject.run), steps_of(store, subject.run), subject.row["label"]
     place = with_held_out(store, run.name, subject.place)
     chooser = stored_chooser(store, run.name, source, place, options := seeded(Options(), run))
@@ -76,13 +74,13 @@ def policies(store: LocalStore, reference: str) -> Reply:
         if play[0] is None or best_play is None or play > best_play or asked is options:
             lists.append(_shown(policy, subject.row | found | {"label": label_for(source, asked)}))
             best_play = None if play[0] is None else play
-    return {"lists": lists, "how_to_read": how_to_read(longest)}
+    return {"lists": lists, "how_to_read": longest.kind.how_to_read()}
 
 
 def _given_policy(subject: Subject, document: str) -> Population:
     """A list that `policies` gave, with the environment and the names of the rules that it was made from."""
     rules, given = subject.rules, from_json(document)
-    if not given.is_policy or given.attributes != rules.attributes or given.action_span < rules.action_span:
+    if given.learner != POLICY or given.attributes != rules.attributes or given.action_span < rules.action_span:
         raise InputError(f"That is no policy for {subject.reference}.")
     return replace(rules, **given.tables, learner=POLICY, parameters=given.parameters, action_count=given.action_count)
 

@@ -84,7 +84,7 @@ def prediction(store: LocalStore, reference: str, at: str | None, nth: int) -> R
         "cells": _cells_that_show(subject, seen),
         "made_up": not occurs,
         "steps": store.sql(_STEPS_AT, [subject.run, list(seen)])[0]["steps"] if subject.has_steps else None,
-        "choice": asdict(predicted.choice) | {"text": subject.wording.words.doing(predicted.choice.text)},
+        "choice": asdict(predicted.choice) | {"text": subject.wording.words.command(predicted.choice.text)},
         "masked": predicted.masked,
         "actions": [_likely_outcomes(list(own)) for _, own in groupby(outcomes, lambda row: row["action"])],
     }

@@ -9,13 +9,10 @@ from alcs_db.analysis.rules.history import history, rules_of_descent
 from alcs_db.analysis.rules.maze_view import seen_from_cells
 from alcs_db.errors import NotFoundError
 from alcs_db.formats.row_files import plain_records
-from alcs_db.learners.reading import Reading
 from alcs_db.rows import Rows
-from alcs_db.rules.decision_list import DecisionList
 from alcs_db.rules.population import Population
 from alcs_db.rules.transitions import Perception
 from alcs_db.service.pages.paging import Paging, Reply, RuleQuery, whole
-from alcs_db.service.pages.population import figures
 from alcs_db.service.pages.rule_search import page_of_rules
 from alcs_db.service.pages.subject import Subject
 from alcs_db.store.local import LocalStore
@@ -35,10 +32,8 @@ _ABSORBED = """
 
 
 def _matching(rule: Population, perceptions: Sequence[Perception]) -> list[Perception]:
-    if rule.is_policy:
-        return list(filter(DecisionList.of(rule).rules[0].matches, perceptions))
-    at = Reading(rule, perceptions, rule.action_span).matches[0] if perceptions else ()
-    return [perceptions[one] for one in at]
+    positions, _ = rule.kind.matches(perceptions)
+    return [perceptions[position] for position in positions]
 
 
 def _where(subject: Subject, rule: Population, number: int, offset: int) -> Reply:
@@ -69,8 +64,9 @@ def _history(learned: Subject, reference: str, number: int, offset: int) -> Repl
     found = history(learned.store, reference, number)
     descent = Paging(offset=offset, limit=_SHORT).of(found.descent)
     numbers = dict(zip(learned.rules.column("rule_id").tolist(), learned.rules.column("rule_no").tolist(), strict=True))
-    for row, rule in zip(descent["rows"], rules_of_descent(descent["rows"], learned.rules), strict=True):
-        row["rule"] = learned.wording.rule(rule, row["condition"])
+    ancestors = rules_of_descent(descent["rows"], learned.rules)
+    for row, rule in zip(descent["rows"], learned.wording.described(ancestors), strict=True):
+        row["rule"] = rule
         row["second_parent_no"] = numbers.get(row["second_parent_id"])
     return {"summary": found.summary, "descent": descent, "checkpoints": whole(found.checkpoints)}
 
@@ -87,10 +83,10 @@ def rule(store: LocalStore, reference: str, number: int, offsets: dict[str, int]
         "rule": learned.wording.rules([number])[number],
         "present": present,
         "learned": learned.reference,
-        "figures": plain_records(Rows(figures(own)))[0],
+        "figures": plain_records(Rows(own.kind.figures()))[0],
         "where": _where(subject, own, number, offsets["where"]),
     }
-    if own.is_policy:
+    if not own.kind.is_learned:
         return found
     asked = {"parts": subject.row["parts_id"], "rule": number}
     verdicts: list[Reply] = [
@@ -99,7 +95,7 @@ def rule(store: LocalStore, reference: str, number: int, offsets: dict[str, int]
     ]
     absorbed, query = store.sql(_ABSORBED, asked), RuleQuery(offset=offsets["absorbed"], limit=_SHORT)
     return found | {
-        "reliable": None if own.paired else bool(own.column("quality")[0] > own.settings.theta_r),
+        "reliable": bool(own.kind.reliable()[0]) if own.kind.has_effects else None,
         "verdicts": verdicts,
         "subsumers": learned.wording.rules(row["subsumer"] for row in verdicts),
         "absorbed": page_of_rules(query, absorbed, (learned.wording, absorbed["rule_no"])),

@@ -7,11 +7,11 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from alcs_db.analysis.words.rules import Words
 from alcs_db.rows import Rows
 from alcs_db.rules.decision_list import DecisionList
 from alcs_db.rules.population import Population
 from alcs_db.rules.text import WILDCARD, rule_texts
+from alcs_db.rules.words import Words
 from alcs_db.service.pages.paging import Reply, RuleQuery
 from alcs_db.service.pages.search_terms import ActionTerm, Term, TextTerm, ValueTerm, terms_of, words_of
 from alcs_db.service.pages.wording import Wording
@@ -22,7 +22,7 @@ _RULE_NUMBER = re.compile(r"(rule )?(0|[1-9][0-9]{0,8})", re.IGNORECASE)
 
 def _testing(rules: Population, term: ValueTerm) -> set[int]:
     """The numbers of the rules that say so. A rule that leaves the attribute open says nothing about it."""
-    if rules.is_policy:
+    if rules.kind.has_ranges:
         return {
             rule.rule_no
             for rule in DecisionList.of(rules).rules
@@ -37,20 +37,13 @@ def _testing(rules: Population, term: ValueTerm) -> set[int]:
 
 
 def _beginning_with(rules: Population, actions: tuple[int, ...]) -> set[int]:
-    """A rule that draws its action can begin with any that has a chance."""
-    numbers = rules.column("rule_no")
-    if rules.paired:
-        possible = rules.action_probabilities()[:, actions[0] : actions[0] + 1].any(axis=1)
-        return set() if actions[1:] else set(numbers[possible].tolist())
-    return {
-        rule["rule_no"]
-        for rule in rules.rules.select(["rule_no", "actions", "shares"]).to_pylist()
-        if (
-            actions in [(action,) for action in rule["actions"]]
-            if rule["shares"]
-            else tuple(rule["actions"][: len(actions)]) == actions
-        )
-    }
+    """The numbers of the rules whose actions can begin so. A rule that draws its action can begin with any of them."""
+    numbers = set()
+    for rule_no, act in zip(rules.column("rule_no").tolist(), rules.kind.acts(), strict=True):
+        sequences = [act.actions] if act.shares is None else [(action,) for action in act.actions]
+        if any(sequence[: len(actions)] == actions for sequence in sequences):
+            numbers.add(rule_no)
+    return numbers
 
 
 def _has_text(line: str, term: TextTerm) -> bool:
@@ -66,7 +59,7 @@ def _with_text(wording: Wording, term: TextTerm) -> set[int]:
         if any(_has_text(line, term) for line in lines):
             found.add(number)
     rules = wording.population
-    for part in () if rules.is_policy else (rules.conditions, rules.effects):
+    for part in () if rules.kind.has_ranges else (rules.conditions, rules.effects):
         for row in part.group_by(["attribute", "symbol"]).aggregate([("rule_no", "list")]).to_pylist():
             if _has_text(wording.words.statement(row["attribute"], row["symbol"]), term):
                 found.update(row["rule_no_list"])

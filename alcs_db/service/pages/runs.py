@@ -3,10 +3,9 @@
 from collections.abc import Mapping
 from typing import Any
 
-from alcs_db.environments.bins import number_text
-from alcs_db.exact import exact_text
+from alcs_db.exact import exact_text, number_text
 from alcs_db.formats.row_files import plain_records
-from alcs_db.learners.metrics import FROZEN, LEGEND, PAPERS, PRECISION, RANDOM_PLAY
+from alcs_db.metrics.names import FROZEN, LEGEND, PAPERS, PRECISION, RANDOM_PLAY
 from alcs_db.rows import Rows
 from alcs_db.service.pages.paging import Paging, Reply, whole
 from alcs_db.store.local import LocalStore

@@ -11,10 +11,10 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Generic, TypeVar
 
-from alcs_db.analysis.words.rules import Words
 from alcs_db.rules.bits import Layout
 from alcs_db.rules.decision_list import interval_of
 from alcs_db.rules.population import Population
+from alcs_db.rules.words import Words
 
 Meaning = TypeVar("Meaning")
 
@@ -91,7 +91,7 @@ class _Reader:
     """Each method that reads tries one way of saying a term, from the word at `start`."""
 
     def __init__(self, search: str, population: Population, names: Words) -> None:
-        self.words, self.has_ranges = words_of(search), population.is_policy
+        self.words, self.has_ranges = words_of(search), population.kind.has_ranges
         self.attributes = _Names((name, attribute) for attribute, name in enumerate(names.attribute_names))
         self.values = _Names(_named_values(population, names))
         self.actions = _Names((names.action(action), action) for action in range(population.action_span))

@@ -4,10 +4,9 @@ from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property
 from typing import Any
 
-from alcs_db.analysis.words.decision_lists import ListWords
 from alcs_db.analysis.words.perceptions import perception_text
+from alcs_db.analysis.words.vocabulary import words_for
 from alcs_db.formats.json_form import rule_documents
-from alcs_db.rules.decision_list import DecisionList
 from alcs_db.rules.population import Population
 from alcs_db.rules.text import quoted, rule_texts
 from alcs_db.service.pages.paging import Reply
@@ -20,41 +19,42 @@ def _cell(cell: str | Mapping[str, float]) -> str:
     return "{" + ",".join(f"{quoted(symbol)}:{chance:.2f}" for symbol, chance in likeliest) + "}"
 
 
-def _effects(effects: Sequence[Mapping[str, Any]], spaced: bool) -> list[str]:
-    return [
-        (" " * spaced).join(map(_cell, effect["symbols"])) + f":{effect.get('count')}" * (len(effects) > 1)
-        for effect in sorted(effects, key=lambda effect: -effect.get("count", 1))
-    ]
+def _effects(effects: Sequence[Mapping[str, Any]], separator: str) -> list[str]:
+    """Each outcome in symbols, the likeliest first. Where there are several, each has its count."""
+    texts = []
+    for effect in sorted(effects, key=lambda effect: -effect.get("count", 1)):
+        text = separator.join(map(_cell, effect["symbols"]))
+        texts.append(f"{text}:{effect['count']}" if len(effects) > 1 else text)
+    return texts
 
 
 class Wording:
-    def __init__(self, population: Population) -> None:
-        self.population, self.words = population, ListWords(population)
+    """The rules and perceptions of one population, each in `words` and in `symbols`."""
 
-    def rule(self, rule: Mapping[str, Any], condition: str) -> Reply:
-        """From the JSON form, and its condition as text. Either way, the likeliest outcome is first."""
-        actions = rule.get("genotype") or " ".join(map(str, rule["actions"]))
-        symbols = condition, actions, _effects(rule.get("effects", ()), " " in condition)
-        return {"words": self.words.parts(rule), "symbols": symbols}
+    def __init__(self, population: Population) -> None:
+        self.population, self.words = population, words_for(population)
+
+    def described(self, rules: Population) -> list[Reply]:
+        """For each of these `rules`, its condition, action and outcomes in both forms, and its mark."""
+        kind = rules.kind
+        conditions, actions, *_ = (texts.to_pylist() for texts in kind.texts().values())
+        marks = rule_texts(rules)["mark"].to_pylist()
+        otherwise = "no earlier rule matches" if len(self.population) > 1 else "anywhere"
+        return [
+            {
+                "words": phrases._replace(condition=phrases.condition or otherwise),
+                "symbols": (condition, action, _effects(document.get("effects", ()), " " if " " in condition else "")),
+                "mark": mark,
+            }
+            for phrases, document, condition, action, mark in zip(
+                kind.phrases(self.words), rule_documents(rules), conditions, actions, marks, strict=True
+            )
+        ]
 
     def rules(self, numbers: Iterable[int | None]) -> dict[int, Reply]:
-        chosen, words = self.population.keep(sorted({one for one in numbers if one is not None})), self.words
-        texts = {name: column.to_pylist() for name, column in rule_texts(chosen).items()}
-        if not chosen.is_policy:
-            return {
-                rule["rule_no"]: self.rule(rule, condition) | {"mark": mark}
-                for rule, condition, mark in zip(rule_documents(chosen), texts["condition"], texts["mark"], strict=True)
-            }
-        otherwise = "no earlier rule matches" if len(self.population) > 1 else "anywhere"
-        return {
-            rule.rule_no: {
-                "words": (words.condition(rule) or otherwise, words.doing(words.choice(rule)), []),
-                "symbols": (condition, actions, []),
-            }
-            for rule, condition, actions in zip(
-                DecisionList.of(chosen).rules, texts["condition"], texts["actions"], strict=True
-            )
-        }
+        """The rules with these numbers, described."""
+        chosen = self.population.keep(sorted({number for number in numbers if number is not None}))
+        return dict(zip(chosen.column("rule_no").tolist(), self.described(chosen), strict=True))
 
     @cached_property
     def every_rule(self) -> dict[int, Reply]:

@@ -17,8 +17,8 @@ import alcs_db as alcs
 from alcs_db.environments.logs import sizes
 from alcs_db.environments.logs.from_log import from_log
 from alcs_db.errors import InputError
-from alcs_db.learners.reading import Reading
 from alcs_db.rules.environment_spec import EnvironmentSpec, LogReading
+from alcs_db.rules.matching import MatchSets
 
 COLUMNS = ["episode", "x", "y", "action", "reward", "next_x", "next_y", "terminated", "truncated"]
 MOVES = {"east": (1, 0), "north": (0, 1), "south": (0, -1), "west": (-1, 0)}
@@ -425,4 +425,4 @@ def test_many_rules_of_one_condition_match_as_they_do_one_by_one():
         for number, rule in enumerate(rules)
         if rule["condition"][0] in ("#", symbol)
     ]
-    assert list(zip(*Reading(agent.population(), perceptions, 2).matches, strict=True)) == wanted
+    assert list(zip(*MatchSets(agent.population(), perceptions, 2).matches, strict=True)) == wanted

@@ -1,4 +1,4 @@
-"""The kinds of value in the JSON form."""
+"""The types of the values in the JSON form."""
 
 from typing import Annotated, Any
 
@@ -8,6 +8,7 @@ from alcs_db.rules import limits
 
 
 def _whole(value: Any) -> Any:
+    """Some programs write every number as a float, so 3.0 is taken for 3."""
     return int(value) if isinstance(value, float) and value.is_integer() else value
 
 
@@ -16,4 +17,4 @@ Count = Annotated[int, Field(strict=True, ge=0, le=limits.MAX_COUNT), BeforeVali
 Number = Annotated[float, Field(strict=True, ge=-limits.MAX_REWARD, le=limits.MAX_REWARD)]
 Chance = Annotated[float, Field(strict=True, ge=0, le=1)]
 Action = Annotated[Count, Field(lt=limits.MAX_ACTIONS)]
-RuleNumber = Annotated[Count, Field(lt=2**31)]
+RuleNumber = Annotated[Count, Field(lt=limits.MAX_RULE_NO)]

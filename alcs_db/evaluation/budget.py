@@ -4,7 +4,8 @@ import math
 from typing import NamedTuple
 
 from alcs_db.environments.environment import Environment
-from alcs_db.rules.decision_list import DecisionList, ListRule, at_random
+from alcs_db.evaluation.players import ListPlayer, random_list
+from alcs_db.learners.playing import Limit
 from alcs_db.rules.population import Population
 
 EXPLOIT_TRIALS = 500  # in each round of the CRACS paper's evaluation
@@ -27,14 +28,9 @@ class Budget(NamedTuple):
 
 def _expected_length(environment: Environment, seed: int, steps: float) -> float:
     """How long a trial may be expected to last, whoever plays it."""
-    from alcs_db.learners.list_play import play_list
-    from alcs_db.learners.playing import Limit, unseen_seeds
-
     if ROUNDS * EXPLOIT_TRIALS * environment.max_steps <= steps:
         return environment.max_steps
-    anything = DecisionList([ListRule(1, {}, at_random(environment.actions))])
-    seeds = unseen_seeds(environment, seed, _PILOT_TRIALS)
-    pilot, _ = play_list(anything, environment, seeds, seed, Limit(MOST_STEPS))
+    pilot = ListPlayer(random_list(environment.actions), environment, seed).play(_PILOT_TRIALS, Limit(MOST_STEPS))
     length = _LONGER_THAN_RANDOM * pilot.steps / pilot.trials if pilot.trials else math.inf
     return min(length, environment.max_steps, MOST_STEPS)
 

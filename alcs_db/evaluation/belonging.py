@@ -8,9 +8,9 @@ from alcs_db.environments.bins import interval_symbols
 from alcs_db.environments.builtin.maze import shipped_mazes
 from alcs_db.environments.builtin.shipped import own_environment
 from alcs_db.environments.environment import Environment
-from alcs_db.learners.reading import Reading
 from alcs_db.rules.bits import expand
 from alcs_db.rules.environment_spec import EnvironmentSpec
+from alcs_db.rules.matching import MatchSets
 from alcs_db.rules.population import Population
 
 logger = logging.getLogger(__name__)
@@ -23,21 +23,21 @@ _FEWEST = 10
 def _share_possible(population: Population, place: Environment) -> float:
     """The share of the rules that anticipate some move of the maze. Since it may slip, their actions do not count."""
     assert place.transitions
-    reading, triples = Reading.over(population, place.transitions), place.transitions.triples
-    at, rule = reading.matches
+    match_sets, triples = MatchSets.over(population, place.transitions), place.transitions.triples
+    at, rule = match_sets.matches
     first, end = (np.searchsorted(triples[:, 0], at, side) for side in ("left", "right"))
     match, move = expand(first, end - first)
-    return len(np.unique(rule[match][reading.anticipates(triples, move, rule[match])])) / len(population)
+    return len(np.unique(rule[match][match_sets.anticipates(triples, move, rule[match])])) / len(population)
 
 
 def point_out_other_maze(population: Population, place: Environment | None) -> None:
     """Warn, and name the shipped maze that fits, if there is one. The rules must be in the environment's symbols."""
-    if not (place and place.grid) or population.paired or population.is_policy or not len(population):
+    if not (place and place.grid) or not population.kind.has_effects or not len(population):
         return
     numbers = population.column("rule_no")
     changing = np.isin(numbers, population.effects["rule_no"].to_numpy())
     if "distributions" in population.needs():  # PEPACS has many children that were never right
-        changing &= population.column("quality") > population.settings.theta_r
+        changing &= population.kind.reliable()
     telling = population.keep(numbers[changing & (population.lengths("actions") == 1)])
     if len(telling) < _FEWEST or (share := _share_possible(telling, place)) > 1 - _CLEARLY_MORE:
         return
@@ -54,7 +54,7 @@ def point_out_other_maze(population: Population, place: Environment | None) -> N
 def point_out_other_bins(population: Population, place: Environment | None) -> None:
     """A rule that tests a bin which is gone can never match."""
     own = population.environment
-    if not (place and place.spec.bins and own and own.bins) or population.is_policy:
+    if not (place and place.spec.bins and own and own.bins) or population.kind.has_ranges:
         return
     before, now = ({one for cuts in bins for one in interval_symbols(cuts)} for bins in (own.bins, place.spec.bins))
     gone = before - now

@@ -1,0 +1,1 @@
+"""The rules of a policy: an ordered list in which the first rule that matches acts."""
