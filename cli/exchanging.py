@@ -7,16 +7,17 @@ import typer
 
 import alcs_db as alcs
 from alcs_db.errors import InputError
+from alcs_db.phrasing import counted
 
 from . import options as opt
-from .environment_options import EnvironmentOptions, with_environment_options
+from .environment_flags import EnvironmentFlags, with_environment_flags
 from .output import say, show
 
 app = typer.Typer()
 
 
 @app.command("import")
-@with_environment_options
+@with_environment_flags
 def import_(
     files: Annotated[list[Path], typer.Argument(metavar="FILE")],
     name: Annotated[str | None, typer.Option(help="The run's name. Default: the file's.")] = None,
@@ -26,29 +27,35 @@ def import_(
     form: opt.FormatOption = None,
     store: opt.StoreOption = None,
     *,
-    setting: EnvironmentOptions,
+    flags: EnvironmentFlags,
 ) -> None:
     """Store populations from JSON, pickles, printouts, CSV, Parquet or archives. No code in a file is run."""
-    if setting.args and env is None:
+    if env is None and (flags.env_arg or flags.reset_option):
         raise InputError("Arguments and options for reset need an environment to apply to. Name it with --env.")
-    place, slip = setting.applied_to(env), setting.slip
+    request = flags.request(env)
     rows = alcs.import_files(
-        opt.store_at(store), files, name=name, environment=place, slip=slip, learner=learner, attributes=attributes
+        opt.store_at(store),
+        files,
+        name=name,
+        environment=request if env else None,
+        slip=flags.slip,
+        learner=learner,
+        attributes=attributes,
     )
     show(rows, form)
 
 
 @app.command("set-env")
-@with_environment_options
+@with_environment_flags
 def set_env(
     runs: Annotated[str, typer.Argument(metavar="RUN", help="An imported run, or a group of them.")],
     env: Annotated[str, typer.Argument(help="Any that `alcs train` takes.")],
     store: opt.StoreOption = None,
     *,
-    setting: EnvironmentOptions,
+    flags: EnvironmentFlags,
 ) -> None:
     """Give an imported run its environment, or correct it."""
-    alcs.set_environment(opt.store_at(store), runs, setting.applied_to(env))
+    alcs.set_environment(opt.store_at(store), runs, flags.request(env))
     say(f"The environment of {runs} is now {env}.")
 
 
@@ -78,4 +85,4 @@ def archive(
     source = opt.store_at(store)
     chosen = source.select(names or (), tags=tag or (), experiment=experiment)
     alcs.archive(source, chosen, output)
-    say(f"Wrote {len(chosen):,} run{'s' * (len(chosen) != 1)} to {output}.")
+    say(f"Wrote {counted(len(chosen), 'run')} to {output}.")

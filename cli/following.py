@@ -9,7 +9,7 @@ import typer
 import alcs_db as alcs
 
 from . import options as opt
-from .environment_options import EnvironmentOptions, with_environment_options
+from .environment_flags import EnvironmentFlags, with_environment_flags
 from .output import headline, say, show
 
 app = typer.Typer()
@@ -25,7 +25,7 @@ class Part(StrEnum):
 
 
 @app.command()
-@with_environment_options
+@with_environment_flags
 def trace(
     population: opt.Reference,
     seed: Annotated[int, typer.Option(help="The same one gives the same trial.")] = 0,
@@ -39,13 +39,13 @@ def trace(
     form: opt.FormatOption = None,
     store: opt.StoreOption = None,
     *,
-    setting: EnvironmentOptions,
+    flags: EnvironmentFlags,
 ) -> None:
     """Play one trial with the rules frozen: which rule fired at each step, what it expected, and what happened."""
     from alcs_db.formats.outputs import PICTURES
 
-    source, given = opt.store_at(store), setting.for_measuring(env)
-    found = alcs.trace(source, population, seed=seed, start=start, **given)
+    source = opt.store_at(store)
+    found = alcs.trace(source, population, seed=seed, start=start, environment=flags.request(env))
     if output and output.suffix.lower() in PICTURES:
         alcs.save_trace(found, output)
         headline(found.summary, form)

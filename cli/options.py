@@ -72,7 +72,3 @@ def assignments(texts: list[str] | None) -> dict[str, Any]:
         except ValueError:
             values[key] = value
     return values
-
-
-def names(text: str | None) -> list[str] | None:
-    return [name.strip() for name in text.split(",")] if text else None

@@ -8,12 +8,17 @@ import alcs_db as alcs
 from alcs_db.errors import InputError, SimulatorError
 
 from . import options as opt
-from .environment_options import EnvironmentOptions, with_environment_options
+from .environment_flags import EnvironmentFlags, with_environment_flags
 from .figures import show_all_metrics, show_summary
 from .output import progress_bar, say, show
 from .policies import tell_of
 
 app = typer.Typer()
+
+_KEEPS_ITS_SETTINGS = (
+    "A resumed run keeps its own settings. Give just: alcs train --resume RUN. "
+    "To go on under others, start a new run with --from."
+)
 
 
 def _remark_on(rows: "alcs.Rows") -> None:
@@ -50,17 +55,34 @@ def _say_stored(store: "alcs.Store", run: "alcs.Run") -> None:
     elif run.schedule and run.schedule.until:
         say(f"Its trials ran out before {' or '.join(run.schedule.until)}. --trials allows more.")
     if run.environment and (log := run.environment.log):
-        [held] = store.sql("SELECT coalesce(sum(count), 0)::BIGINT AS steps FROM held_out WHERE run = ?", [run.name])[
-            "steps"
-        ]
-        measured = (
-            f"knowledge and accuracy are on {held:,} that were held out" if held else "none was held out to measure on"
-        )
-        say(f"Of the log's {log.steps:,} steps, {measured}.")
+        query = "SELECT coalesce(sum(count), 0)::BIGINT AS steps FROM held_out WHERE run = ?"
+        if held_out := store.sql(query, [run.name])[0]["steps"]:
+            say(f"Of the log's {log.steps:,} steps, knowledge and accuracy are on {held_out:,} that were held out.")
+        else:
+            say(f"Of the log's {log.steps:,} steps, none was held out to measure on.")
+
+
+def _lacking_arguments(store: "alcs.Store", learner: str | None, start: str | None) -> InputError:
+    if start and learner is None:
+        suited = store.population(start).acting_learner()
+        return InputError(f"Name the learner that goes on from these rules, as in: alcs train {suited} --from POP")
+    return InputError("Name a learner and an environment, such as: alcs train beacs Woods101")
+
+
+def _compact_and_measure(store: "alcs.Store", run: "alcs.Run") -> str:
+    """Compact a run's final rules, and give the reference of the result."""
+    result = alcs.compact(store, run.name)[0]
+    removed = f"{result['compression']:.0f}% of the rules: {result['removed']}" if result["removed"] else "no rules"
+    say(f"Compaction removed {removed}.")
+    try:
+        alcs.evaluate(store, result["population"], trials=None, save=True)
+    except SimulatorError as error:
+        say(f"The compaction is stored, but its play could not be measured: {error}")
+    return str(result["population"])
 
 
 @app.command()
-@with_environment_options
+@with_environment_flags
 def train(
     learner: Annotated[
         str | None, typer.Argument(help="acs2, acs2er, aacs2, bacs, pepacs, beacs, paired, or your own FILE.py:CLASS.")
@@ -102,85 +124,47 @@ def train(
     ] = None,
     store: opt.StoreOption = None,
     *,
-    setting: EnvironmentOptions,
+    flags: EnvironmentFlags,
 ) -> None:
     """Train a learner and store its rules. Ctrl-C, or a failure of the environment, stores a checkpoint."""
     from alcs_db.analysis.runs.evaluation import stored_metrics
     from alcs_db.environments.builtin.shipped import is_maze
-    from alcs_db.environments.catalogue import inherited_options
 
     target = opt.store_at(store)
-    shaping, args, slip = setting.shaping, setting.args, setting.slip
-    place = None
+    settings: dict[str, Any] = {
+        "name": name,
+        "trials": trials,
+        "seed": seed,
+        "parameters": opt.assignments(set_) or None,
+        "start": start,
+        "checkpoint_every": checkpoint_every,
+        "tags": tag,
+        "passes": passes,
+        "until": until,
+        "compact_every": compact_every,
+        "preset": preset,
+        "alternate": alternate,
+    }
+    settings = {setting: value for setting, value in settings.items() if value is not None}
+    if resume is not None and (settings or set(flags.are_given) - {"env_arg", "reset_option"}):
+        raise InputError(_KEEPS_ITS_SETTINGS)
+    request = flags.request(env)
     with progress_bar("Training") as progress:
         if resume is not None:
-            fixed = (
-                name,
-                trials,
-                seed,
-                set_,
-                start,
-                checkpoint_every,
-                tag,
-                slip,
-                until,
-                compact_every,
-                passes,
-                preset,
-                alternate,
-                *shaping.values(),
+            run = alcs.resume(
+                target, resume, learner=learner, environment=request, compact_with=compact_with, progress=progress
             )
-            if any(value is not None for value in fixed):
-                raise InputError(
-                    "A resumed run keeps its own settings. Give just: alcs train --resume RUN. "
-                    "To go on under others, start a new run with --from."
-                )
-            given: dict[str, Any] = {"learner": learner, "environment": env, "compact_with": compact_with}
-            run = alcs.resume(target, resume, **given, args=args, progress=progress)
-        elif learner is None or (env is None and (start is None or shaping)):
-            if start and learner is None:
-                own = target.population(start).acting_learner()
-                raise InputError(f"Name the learner that goes on from these rules, as in: alcs train {own} --from POP")
-            raise InputError("Name a learner and an environment, such as: alcs train beacs Woods101")
+        elif learner is None or (env is None and start is None):
+            raise _lacking_arguments(target, learner, start)
         else:
-            rules = target.population(start) if start else None
-            source = env or (rules.environment if args and rules is not None else None)
-            options = inherited_options(rules, source) | shaping
-            place = source and alcs.environment(source, slip=slip, args=args, **options)
-            run = alcs.train(
-                target,
-                learner,
-                place or None,
-                name=name,
-                trials=trials,
-                slip=None if place else slip,
-                seed=seed,
-                parameters=opt.assignments(set_),
-                start=start,
-                checkpoint_every=checkpoint_every,
-                tags=tag or (),
-                progress=progress,
-                passes=passes,
-                until=until or (),
-                compact_every=compact_every,
-                compact_with=compact_with,
-                preset=preset,
-                alternate=bool(alternate),
-            )
+            run = alcs.train(target, learner, request, compact_with=compact_with, progress=progress, **settings)
     _say_stored(target, run)
     references = [run.name]
     if compact:
-        result = alcs.compact(target, run.name)[0]
-        references.append(result["population"])
-        removed = f"{result['compression']:.0f}% of the rules: {result['removed']}" if result["removed"] else "no rules"
-        say(f"Compaction removed {removed}.")
-        try:
-            alcs.evaluate(target, result["population"], environment=place or None, trials=None, save=True)
-        except SimulatorError as error:
-            say(f"The compaction is stored, but its play could not be measured: {error}")
+        references.append(_compact_and_measure(target, run))
     if policy:
         with progress_bar("Making the policy"):
-            made = alcs.policy(target, run.name, args=args if resume else None)[0]
+            made = alcs.policy(target, run.name, args=request.options.all_args if resume else None)[0]
         references.append(made["population"])
         tell_of(target, made, form)
     metrics = stored_metrics(target, references)
@@ -192,7 +176,7 @@ def train(
 
 
 @app.command()
-@with_environment_options
+@with_environment_flags
 def evaluate(
     populations: opt.References,
     trials: Annotated[int, typer.Option(min=0, help="Trials in each round of play; 0 skips play.")] = 500,
@@ -202,11 +186,12 @@ def evaluate(
     form: opt.FormatOption = None,
     store: opt.StoreOption = None,
     *,
-    setting: EnvironmentOptions,
+    flags: EnvironmentFlags,
 ) -> None:
     """Measure populations: knowledge, specificity, EP error and play. The rules are left alone."""
-    given = setting.for_measuring(env)
-    rows = alcs.evaluate(opt.store_at(store), populations, **given, trials=trials, seed=seed, save=save)
+    rows = alcs.evaluate(
+        opt.store_at(store), populations, environment=flags.request(env), trials=trials, seed=seed, save=save
+    )
     _show_evaluation(rows, form)
 
 

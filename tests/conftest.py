@@ -11,7 +11,7 @@ from filelock import FileLock
 from samples import MARKUP, population
 
 import alcs_db as alcs
-from alcs_db.environments import catalogue
+from alcs_db.environments import secret_args
 from alcs_db.evaluation import budget
 from alcs_db.plugins import trust
 from benchmarks.service import serving
@@ -38,7 +38,7 @@ def _own_folder(tmp_path, tmp_path_factory, monkeypatch):
     for name in ("XDG_CONFIG_HOME", "XDG_STATE_HOME", "WIN_PD_OVERRIDE_LOCAL_APPDATA"):
         monkeypatch.setenv(name, str(settings))
     monkeypatch.setattr(trust, "_named_here", set())
-    monkeypatch.setattr(catalogue, "_secret_args", {})
+    monkeypatch.setattr(secret_args, "_whole_args", {})
     for name in ("ALCS_STORE", "ALCS_TOKEN", "ALCS_WAIT"):
         monkeypatch.delenv(name, raising=False)
 

@@ -9,7 +9,7 @@ from typing import Any
 import pyarrow as pa
 
 from alcs_db.checking import Checked
-from alcs_db.environments.catalogue import environment_of
+from alcs_db.environments.recorded import environment_of
 from alcs_db.rules.population import Population
 from alcs_db.rules.transitions import Transitions
 from alcs_db.store.base import Store

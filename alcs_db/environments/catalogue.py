@@ -1,11 +1,9 @@
-"""From what a user names or passes to an Environment."""
+"""Making an Environment from whatever a user names or passes: a name, a file, a class, an object, a log or a record."""
 
 import inspect
 import logging
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from difflib import get_close_matches
-from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -14,330 +12,208 @@ from alcs_db.environments.builtin.multiplexer import REAL_ADDRESS_BITS, real_cut
 from alcs_db.environments.builtin.shipped import GYMNASIUM_NAMESPACE, check_slip, identify, is_own, own_environment
 from alcs_db.environments.environment import Environment
 from alcs_db.environments.logs.sources import is_log, name_of
-from alcs_db.environments.reward_weights import weights_of
-from alcs_db.environments.symbols import Split, split_of
-from alcs_db.errors import AlcsError, InputError, naming, unknown
+from alcs_db.environments.options import EnvironmentOptions, EnvironmentRequest
+from alcs_db.environments.secret_args import point_out_free_text, remember_secrets, trust_args, with_secrets
+from alcs_db.errors import InputError, naming
 from alcs_db.plugins import trust
 from alcs_db.plugins.loading import blaming, code_of
-from alcs_db.rules.environment_spec import EnvironmentSpec, LogReading, with_reset_options
-from alcs_db.rules.population import Population
+from alcs_db.rules.environment_spec import EnvironmentSpec
 from alcs_db.rules.presets import preset_named
-from alcs_db.rules.secrets import MARK, WITHHELD, has_free_text, unmarked
+from alcs_db.rules.text import WILDCARD
 
 logger = logging.getLogger(__name__)
 
-_OF_LOGS_TOO = ("split", "reward_weights")
-
-# Secrets last as long as the process. They go by the whole record, so that no other record can borrow them.
-_secret_args: dict[str, list[dict[str, Any]]] = {}
+# The modules for Gymnasium and for logs take a while to import, so each function imports the one that it needs.
 
 
-def _with_secrets(spec: EnvironmentSpec) -> EnvironmentSpec:
-    given = _secret_args.setdefault(spec.model_dump_json(include={"id", "args"}), [])
-    if not spec.withheld:
-        given += [spec.args] * (spec.args not in given)
-        return spec
-    if len(given) != 1:
-        name = spec.withheld[0]
-        raise InputError(
-            f"{spec.id} needs {name}, a secret that is not stored. train and evaluate take it as --env-arg {name}=..."
-        )
-    return spec.model_copy(update={"args": given[0]})
+def _refuse_any(what: str, **options: Any) -> None:
+    for name, value in options.items():
+        if value not in (None, False, {}):
+            raise InputError(f"{what} takes no {name.replace('_', ' ')}.")
 
 
-@cache
-def _say_once(message: str) -> None:
-    logger.warning("%s", message)
+def _builtin(spec: EnvironmentSpec, bins: Bins | None) -> Environment:
+    if bins is not None and spec.id in REAL_ADDRESS_BITS and not spec.grid:
+        with naming(spec.id):
+            spec, bins = spec.model_copy(update={"bins": real_cuts(spec.id, bins)}), None
+    _refuse_any(spec.id, arguments=spec.args, bins=bins, split=spec.split, action_mask=spec.action_mask)
+    _refuse_any(spec.id, reward_weights=spec.reward_weights)
+    if not spec.phenotypes:
+        return own_environment(spec)
+
+    from alcs_db.environments.gymnasium.from_gymnasium import with_phenotypes
+
+    return with_phenotypes(own_environment(spec))
 
 
-def _point_out_free_text(spec: EnvironmentSpec, given: Collection[str]) -> None:
-    """No list of patterns knows every secret, so the user is told which of the `given` arguments are kept as text."""
-    if names := [name for name, value in spec.as_stored().args.items() if name in given and has_free_text(value)]:
-        _say_once(
-            f"Stores and exports of {spec.id} keep the text of {', '.join(names)}. "
-            f"To withhold an argument, give it as {MARK}{names[0]}=..."
-        )
-
-
-def _trust_args(spec: EnvironmentSpec, given: Collection[str]) -> None:
-    """The list of what the user has named is kept on disk, so a secret is trusted only while this process lasts."""
-    for record, keep in ((spec, trust.trust_for_now), (spec.as_stored(), trust.remember)):
-        keep(trust.code_in_args(spec.id, {name: record.args[name] for name in given}))
-
-
-def _from_gymnasium(spec: EnvironmentSpec, bins: Bins | None, named: bool) -> Environment:
+def _gymnasium(spec: EnvironmentSpec, bins: Bins | None, is_named_by_user: bool) -> Environment:
+    """Code that the user has just named is trusted from now on, while a record may only import what is trusted."""
     from alcs_db.environments.gymnasium import from_gymnasium, makers
 
-    if named:
+    if is_named_by_user:
         maker = makers.maker_named(spec.id)
-        spec = spec.model_copy(update={"id": maker.id, "digest": maker.digest})
+        spec = spec.model_copy(update={"id": maker.id})
     else:
-        if spec.live and ":" not in spec.id:  # release 0.1.0 marked every module:Name from outside as live
+        if spec.live and ":" not in spec.id:  # With a colon, the id names code that can make it.
             raise InputError(f"The environment {spec.id} cannot be made from its record. Name it, or pass the object.")
         trust.check_named(spec)
         maker, spec = makers.maker_of(spec), from_gymnasium.unrendered(spec)
-        spec = spec.model_copy(update={"digest": maker.digest})  # of the code that will be played
-    made = from_gymnasium.from_record(maker, _with_secrets(spec.model_copy(update={"live": False})), bins, named)
-    _with_secrets(made.spec)
-    if named:
-        _trust_args(spec, spec.args)
+    spec = spec.model_copy(update={"digest": maker.digest, "live": False})
+    made = from_gymnasium.from_record(maker, with_secrets(spec), bins, is_named_by_user)
+    remember_secrets(made.spec)
+    if is_named_by_user:
+        trust_args(spec, spec.args)
         trust.remember([*trust.code_in(spec.as_stored()), *filter(None, [maker.location])])
-    return made
-
-
-def _check_none(kind: str, **options: Any) -> None:
-    for name in (name for name, value in options.items() if value not in (None, False, {})):
-        raise InputError(f"{kind} takes no {name.replace('_', ' ')}.")
-
-
-def _made(spec: EnvironmentSpec, bins: Bins | None, given: Any = None, named: bool = False) -> Environment:
-    """`given` is the user's object. `named` says that the user, and not a record, gave the id."""
-    if spec.resolution and not spec.phenotypes:
-        raise InputError("A resolution applies to phenotype actions. Say how many genes they have, with --phenotypes.")
-    if spec.log:
-        from alcs_db.environments.logs.from_log import without_steps
-
-        _check_none("The record of a log", arguments=spec.args, bins=bins, slip=spec.slip)
-        return without_steps(spec)
-    if is_own(spec):
-        if bins is not None and spec.id in REAL_ADDRESS_BITS and not spec.grid:
-            with naming(spec.id):
-                spec, bins = spec.model_copy(update={"bins": real_cuts(spec.id, bins)}), None
-        _check_none(spec.id, arguments=spec.args, bins=bins, split=spec.split, action_mask=spec.action_mask)
-        _check_none(spec.id, reward_weights=spec.reward_weights)
-        made = own_environment(spec)
-        if spec.phenotypes:
-            from alcs_db.environments.gymnasium.from_gymnasium import with_phenotypes
-
-            return with_phenotypes(made)
-        return made
-    if given is None:
-        made = _from_gymnasium(spec, bins, named)
-    else:
-        from alcs_db.environments.gymnasium.from_gymnasium import adapt
-
-        made = adapt(given, spec, bins)
-        _with_secrets(made.spec)
-        _trust_args(spec, spec.args)
     check_slip(made)
     return made
 
 
-def _log_reading(
-    columns: str | Mapping[str, str] | None, first_state: int | None, **lists: str | Sequence[str] | None
-) -> LogReading:
-    if isinstance(columns, str):
-        pairs = [part.partition("=") for part in columns.split(",")]
-        if not all(role.strip() and header.strip() for role, _, header in pairs):
-            raise InputError(f"Columns are given as ROLE=COLUMN, such as action=treatment, and not as {columns!r}.")
-        columns = {role.strip(): header.strip() for role, _, header in pairs}
-    listed = {name: given.split(",") if isinstance(given, str) else list(given or ()) for name, given in lists.items()}
-    return LogReading.checked({"columns": dict(columns or {}), "first_state": first_state, **listed})
+def _from_record(spec: EnvironmentSpec, bins: Bins | None, is_named_by_user: bool = False) -> Environment:
+    if spec.log:
+        from alcs_db.environments.logs.from_log import without_steps
+
+        _refuse_any("The record of a log", arguments=spec.args, bins=bins, slip=spec.slip)
+        return without_steps(spec)
+    return _builtin(spec, bins) if is_own(spec) else _gymnasium(spec, bins, is_named_by_user)
 
 
-def environment(
-    source: Any,
-    *,
-    slip: float | None = None,
-    args: Mapping[str, Any] | None = None,
-    bins: Bins | None = None,
-    max_steps: int | None = None,
-    phenotypes: int | None = None,
-    resolution: str | None = None,
-    attribute_names: Sequence[str] | None = None,
-    action_names: Sequence[str] | None = None,
-    split: Split | None = None,
-    action_mask: bool | None = None,
-    holdout: float | None = None,
-    secrets: Sequence[str] = (),
-    reset_options: Mapping[str, Any] | None = None,
-    reward_weights: str | Sequence[float] | None = None,
-    columns: str | Mapping[str, str] | None = None,
-    keep: str | Sequence[str] | None = None,
-    ignore: str | Sequence[str] | None = None,
-    characters: str | Sequence[str] | None = None,
-    first_state: int | None = None,
-) -> Environment:
+def _from_environment(original: Environment, options: EnvironmentOptions) -> Environment:
+    """The same environment if the options change nothing in it, and else a new one with the same names."""
+    spec = options.applied_to(original.spec)
+    if spec == original.spec and options.bins is None:
+        return original
+    made = _from_record(spec, options.bins)
+    attribute_names = original.attribute_names if spec.split == original.spec.split else made.attribute_names
+    return replace(made, attribute_names=attribute_names, action_names=original.action_names)
+
+
+def _from_name(name: str, options: EnvironmentOptions) -> Environment:
+    fields = identify(name, options.all_args)
+    if "grid" in fields:  # The arguments were the legend of a maze file, which has now been read.
+        options = options.model_copy(update={"args": None, "reset_options": None})
+    return _from_record(options.applied_to(fields), options.bins, is_named_by_user=True)
+
+
+def _from_object(source: Any, options: EnvironmentOptions) -> Environment:
+    """From a user's object, or from a class that no later process could find, such as one in a notebook."""
+    from alcs_db.environments.gymnasium.from_gymnasium import adapt, describe
+
+    constructor_args = options.applied_to({"id": "object"}).constructor_args
+    if inspect.isclass(source):
+        with blaming(source.__name__):
+            source = source(**constructor_args)
+    elif constructor_args:
+        raise InputError("Arguments are for making an environment, and this object is made already.")
+    env, described = describe(source, options.max_steps)
+    if not described.live and described.id.startswith(f"{GYMNASIUM_NAMESPACE}/"):
+        # It is one of ours that Gymnasium has wrapped, and ours can be played without the wrappers.
+        max_steps = described.max_steps if source.spec.max_episode_steps else None
+        wrapped = EnvironmentOptions(slip=described.args.get("slip"), max_steps=max_steps)
+        return _from_name(described.id, options.over(wrapped))
+    # `describe` has worked out the limit from the user's and the object's own.
+    spec = options.model_copy(update={"max_steps": None}).applied_to(described)
+    made = adapt(env, spec, options.bins)
+    remember_secrets(made.spec)
+    trust_args(spec, spec.args)
+    check_slip(made)
+    return made
+
+
+def _from_log(source: Any, options: EnvironmentOptions) -> Environment:
+    from alcs_db.environments.logs.from_log import from_log
+
+    not_for_logs = {
+        name: value for name, value in options.record_fields.items() if name not in ("split", "reward_weights")
+    }
+    _refuse_any("A log", arguments=options.all_args, **not_for_logs)
+    return from_log(source, options.applied_to({"id": name_of(source)}), options)
+
+
+def _from_anything_but_a_log(source: Any, options: EnvironmentOptions) -> Environment:
+    if isinstance(source, Environment):
+        return _from_environment(source, options)
+    if isinstance(source, EnvironmentSpec):
+        return _from_record(options.applied_to(source), options.bins)
+    if isinstance(source, str | Path):
+        return _from_name(str(source), options)
+    if inspect.isclass(source) and (location := code_of(source).location):
+        return _from_record(options.applied_to({"id": location}), options.bins, is_named_by_user=True)
+    if hasattr(source, "step"):
+        return _from_object(source, options)
+    raise InputError(f"An environment is a name, a file, a Gymnasium object or a data frame, not {source!r}.")
+
+
+def environment_from(source: Any, options: EnvironmentOptions) -> Environment:
+    """The environment that a `source` stands for, with the `options` applied."""
+    record = source.spec if isinstance(source, Environment) else source if isinstance(source, EnvironmentSpec) else None
+    if record:
+        trust_args(options.applied_to(record), options.all_args)
+    elif is_log(source, options.all_args):
+        return _from_log(source, options)
+    for name in options.log_reading.model_dump(exclude_defaults=True):
+        raise InputError(f"--{name.replace('_', '-')} is for a log, and this environment is not one.")
+    _refuse_any("An environment that is no log", holdout=options.holdout)
+    if options.resolution and not (options.phenotypes or (record and record.phenotypes)):
+        raise InputError("A resolution applies to phenotype actions. Say how many genes they have, with --phenotypes.")
+    made = _from_anything_but_a_log(source, options)
+    point_out_free_text(made.spec, options.all_args if record else made.spec.args)
+    return made.with_names(options.attribute_names, options.action_names)
+
+
+def environment(source: Any, **options: Any) -> Environment:
     """An environment to learn or measure in.
 
     Args:
         source: A shipped name or a maze file; a Gymnasium id, class or object, or FILE.py:CLASS; a log of steps,
             as a file, a Minari folder or a data frame; or a run's record.
+        options: Any of those below.
+
+    Keyword Args:
         slip: For a maze, the chance of a random move in place of the chosen one.
-        args: For the environment's constructor. For a maze file, what its characters mean: {"X": "wall"}.
+        args: The arguments of the environment's constructor. For a maze file, what its characters mean: {"X": "wall"}.
         bins: How to cut real values: 6 for all of them, or an entry for each, as in "1,3:-2:2,-0.5/0/0.5".
             Named values can go by name: "angle=6,speed=3:-2:2".
-        max_steps: After which a trial is cut. Default: the environment's own limit.
-        phenotypes: Its actions become the paired-effector phenotypes of so many genes.
-        resolution: Of their votes: random, majority or blend.
-        attribute_names: For views and commands.
-        action_names: The same. Where an action has several parts, these can name the parts.
+        max_steps: The number of steps after which a trial is cut. Default: the environment's own limit.
+        phenotypes: The actions become the paired-effector phenotypes of so many genes.
+        resolution: How the votes of those genes are resolved: random, majority or blend.
+        attribute_names: The names that views and commands give to the attributes.
+        action_names: The names of the actions. Where an action has several parts, these can name the parts.
         split: Read one number as several attributes, the last varying fastest: "row=5,column=5", or a dictionary.
         action_mask: Take only the actions that the environment's mask allows.
-        holdout: The share of a log's episodes that is kept from the learner, to measure it on. Default: 0.2.
         secrets: The names of arguments that are not to be stored. "secret:NAME" in `args` says the same.
-        reset_options: For the environment's `reset`, at the start of every trial.
+        reset_options: The options that the environment's `reset` gets at the start of every trial.
         reward_weights: What each value of a reward counts for, where it has several.
+        holdout: The share of a log's episodes that is kept from the learner, to measure it on. Default: 0.2.
         columns: Which of a log's columns holds what: "action=treatment,episode=patient", or a dictionary.
         keep: The only columns or attributes of a log that are to make up its state.
         ignore: Columns or attributes of a log to leave out.
         characters: A log's column in which each character is an attribute, as on a board.
         first_state: The number from which a log counts the states that are split. Default: 0, unless it shows 1.
     """
-    options: dict[str, Any] = {"slip": slip, "max_steps": max_steps, "phenotypes": phenotypes, "resolution": resolution}
-    options |= {"split": None if split is None else split_of(split), "action_mask": action_mask}
-    options["reward_weights"] = None if reward_weights is None else weights_of(reward_weights)
-    reading = _log_reading(columns, first_state, keep=keep, ignore=ignore, characters=characters)
-    changes = {key: value for key, value in options.items() if value is not None}
-
-    args, marked = unmarked(with_reset_options(args or {}, reset_options or {}))
-    marked += [secrets] if isinstance(secrets, str) else secrets
-
-    def changed(record: Any, more: Mapping[str, Any] | None = args) -> EnvironmentSpec:
-        fields = dict(record)
-        merged = {**fields.get("args", {}), **(more or {})}
-        for name in set(marked) - merged.keys():  # A mark may be for an argument that is left out, but not mistyped.
-            if get_close_matches(name, merged.keys() - marked):
-                raise unknown("argument", name, merged)
-        all_marked = sorted(merged.keys() & {*marked, *(fields.get("secrets") or ())}) or None
-        return EnvironmentSpec.checked(fields | changes | {"args": merged, "secrets": all_marked})
-
-    is_record = isinstance(source, Environment | EnvironmentSpec)
-    if is_record:
-        _trust_args(changed(source.spec if isinstance(source, Environment) else source), args)
-    elif is_log(source, args):
-        from alcs_db.environments.logs.from_log import from_log
-
-        _check_none("A log", arguments=args, **{key: one for key, one in changes.items() if key not in _OF_LOGS_TOO})
-        return from_log(source, changed({"id": name_of(source)}), reading, bins, holdout, attribute_names, action_names)
-    for option in reading.model_dump(exclude_defaults=True):
-        raise InputError(f"--{option.replace('_', '-')} is for a log, and this environment is not one.")
-    _check_none("An environment that is no log", holdout=holdout)
-    if isinstance(source, Environment):
-        spec = changed(source.spec)
-        made = source if spec == source.spec and bins is None else _made(spec, bins)
-        kept = source if spec.split == source.spec.split else made
-        made = replace(made, attribute_names=kept.attribute_names, action_names=source.action_names)
-    elif isinstance(source, EnvironmentSpec):
-        made = _made(changed(source), bins)
-    elif isinstance(source, str | Path):
-        made = _made(changed(identify(str(source), args), None), bins, named=True)
-    elif inspect.isclass(source) and (location := code_of(source).location):
-        made = _made(changed({"id": location}), bins, named=True)
-    elif hasattr(source, "step"):
-        from alcs_db.environments.gymnasium.from_gymnasium import describe
-
-        own_args = changed({"id": "object"}).constructor_args if args else {}
-        if own_args and not inspect.isclass(source):
-            raise InputError("Arguments are for making an environment, and this object is made already.")
-        with blaming(getattr(source, "__name__", None)):
-            source = source(**own_args) if inspect.isclass(source) else source
-        env, spec = describe(source, max_steps)
-        if not spec.live and spec.id.startswith(f"{GYMNASIUM_NAMESPACE}/"):
-            limit = source.spec.max_episode_steps and spec.max_steps
-            own: dict[str, Any] = {"slip": spec.args.get("slip"), "max_steps": limit, "bins": bins, **changes}
-            made = environment(spec.id, **own)
-        else:
-            changes.pop("max_steps", None)
-            made = _made(changed(spec), bins, env)
-    else:
-        raise InputError(f"An environment is a name, a file, a Gymnasium object or a data frame, not {source!r}.")
-    _point_out_free_text(made.spec, args if is_record else made.spec.args)
-    return made.with_names(attribute_names, action_names)
+    request = EnvironmentRequest.of(source, **options)
+    return environment_from(request.source, request.options)
 
 
-def under_preset(place: Environment, name: str | None) -> Environment:
-    """A maze gets the library's limit on a trial's steps, unless it has been given one."""
-    if name is None:
-        return place
-    limit = preset_named(name).maze_steps
-    if place.spec.id == "Maze7" and not place.spec.grid:
+def under_preset(original: Environment, preset: str | None) -> Environment:
+    """The environment as the preset's library has it. A maze gets that library's limit of steps, unless it has one."""
+    if preset is None:
+        return original
+    limit = preset_named(preset).maze_steps
+    if original.spec.id == "Maze7" and not original.spec.grid:
         logger.warning("Maze7 is the CRACS paper's, of 9 cells. The one that pyalcs calls so is Maze7-pyalcs.")
-    return environment(place, max_steps=limit) if place.grid and place.spec.max_steps is None else place
-
-
-def _laid_over(spec: EnvironmentSpec) -> dict[str, Any]:
-    options = spec.model_dump(include={"bins", "max_steps", "phenotypes", "resolution", "split", "action_mask"})
-    options |= {"secrets": spec.secrets or (), "reward_weights": spec.reward_weights}
-    if log := spec.log:
-        options |= {"bins": spec.bins and dict(zip(log.binned, spec.bins, strict=False)), "holdout": log.holdout}
-        options |= dict(log.reading or {}) | {"first_state": log.first_state if spec.split else None}
-    return options
-
-
-def inherited_options(start: Population | None, source: Any) -> dict[str, Any]:
-    """For going on from these rules in their Gymnasium environment, or in a log if they come from one."""
-    if start is None or (spec := start.environment) is None or isinstance(source, Environment):
-        return {}
-    names = {"attribute_names": start.attribute_names, "action_names": start.action_names}
-    if source is spec:
-        return names
-    if spec.log or is_own(spec):
-        return _laid_over(spec) if spec.log and is_log(source) else {}
-    return _laid_over(spec) | names if isinstance(source, str) and spec.id in (source, Path(source).name) else {}
-
-
-def _log_as_filed(source: Any, spec: EnvironmentSpec, options: Mapping[str, Any]) -> Environment | None:
-    """A record without fields took its log's rows in the file's order. This is the source, if it is that log."""
-    from alcs_db.environments.logs.from_log import from_log
-
-    unread = EnvironmentSpec(id=name_of(source), split=spec.split)
-    reading = {name: options[name] for name in ("bins", "holdout", "attribute_names", "action_names")}
-    made = from_log(source, unread, LogReading(first_state=options["first_state"]), **reading, as_filed=True)
-    return made if made.spec.log and spec.log and made.spec.log.digest == spec.log.digest else None
-
-
-def as_recorded(given: Any, spec: EnvironmentSpec, args: Mapping[str, Any] | None = None) -> Environment:
-    """What the user gives in place of a recorded environment, with what was laid over that laid over it again."""
-    if isinstance(given, Environment) or is_log(given) != bool(spec.log):
-        return environment(given, args=args, secrets=spec.secrets or ())
-    options = _laid_over(spec)
-    reset_options = {name: value for name, value in spec.reset_options.items() if WITHHELD not in repr(value)}
-    if log := spec.log:
-        options |= {
-            "attribute_names": log.attributes,
-            "action_names": log.action_names or list(map(str, range(log.actions))),
-        }
-        if log.fields is None and (as_filed := _log_as_filed(given, spec, options)):
-            return as_filed
-    return environment(given, args=with_reset_options({}, reset_options) | dict(args or {}), **options)
+    return environment(original, max_steps=limit) if original.grid and original.spec.max_steps is None else original
 
 
 def outline(name: str, symbols: Mapping[str, Sequence[object]], actions: Sequence[str]) -> Environment:
     """An environment that only your own loop can step.
 
     Args:
-        name: For the record.
-        symbols: Those of each attribute, by its name.
-        actions: Their names.
+        name: What the record calls it.
+        symbols: The symbols of each attribute, by the attribute's name.
+        actions: The names of the actions.
     """
     alphabets = [list(dict.fromkeys(map(str, alphabet))) for alphabet in symbols.values()]
-    if any(not alphabet or {"", "#"} & set(alphabet) for alphabet in alphabets):
+    if any(not alphabet or {"", WILDCARD} & set(alphabet) for alphabet in alphabets):
         raise InputError("Each attribute needs symbols, and none can be empty or the wildcard #.")
     spec = EnvironmentSpec.checked({"id": name, "live": True})
     return Environment(spec, alphabets, len(actions), 1, attribute_names=list(symbols), action_names=list(actions))
-
-
-def environment_of(
-    population: Population, given: Any = None, slip: float | None = None, args: Mapping[str, Any] | None = None
-) -> Environment | None:
-    """The environment given, or else the population's own if it has one that can be made."""
-    if given is not None:
-        own = population.environment
-        if own and (own.log or (own.live and hasattr(given, "step"))):
-            given = as_recorded(given, own if own.log else own.model_copy(update={"max_steps": None}))
-        place = environment(given, slip=slip, args=args)
-        if place.log and place.spec.log and place.spec.log.digest != (own and own.log and own.log.digest):
-            from alcs_db.environments.logs.from_log import all_held_out
-
-            return all_held_out(place)
-        return place
-    if population.environment is None:
-        return None
-    try:
-        return environment(population.environment, slip=slip, args=args)
-    except AlcsError as error:
-        if slip is not None or args:
-            raise
-        logger.warning("%s", error)
-        return None

@@ -8,47 +8,26 @@ from typing import Annotated, Any
 import cloudpickle
 from pydantic import BeforeValidator, Field, JsonValue
 
-from alcs_db.checking import Checked
 from alcs_db.environments.catalogue import environment as make_environment
+from alcs_db.environments.catalogue import environment_from
 from alcs_db.environments.environment import Environment
+from alcs_db.environments.options import EnvironmentOptions
 from alcs_db.errors import InputError, NotFoundError, described
 from alcs_db.plugins import trust
 from alcs_db.rules.environment_spec import EnvironmentSpec
 from alcs_db.rules.parameters import Count
 
 
-class Place(Checked):
-    """An environment, with what `alcs train` takes as options."""
+class Place(EnvironmentOptions):
+    """An environment in a grid, with what `alcs train` takes as options."""
 
     id: Any
     name: str | None = None  # tells two settings of one environment apart
-    args: dict[str, JsonValue] | None = None
-    bins: Any = None
-    max_steps: Count | None = None
-    phenotypes: Count | None = None
-    resolution: str | None = None
-    attribute_names: list[str] | None = None
-    action_names: list[str] | None = None
-    split: str | dict[str, int] | None = None
-    action_mask: bool | None = None
-    holdout: float | None = None
-    reset_options: dict[str, JsonValue] | None = None
-    reward_weights: str | list[float] | None = None
-    columns: str | dict[str, str] | None = None
-    keep: str | list[str] | None = None
-    ignore: str | list[str] | None = None
-    characters: str | list[str] | None = None
-    first_state: int | None = None
     passes: Annotated[Count, Field(ge=1)] | None = None
 
     @cached_property
     def made(self) -> Environment:
-        options = {
-            name: value
-            for name, value in dict(self).items()
-            if name in Place.model_fields.keys() - {"id", "name", "passes"}
-        }
-        return make_environment(self.id, **options).with_passes(self.passes)
+        return environment_from(self.id, self).with_passes(self.passes)
 
     @property
     def title(self) -> str:

@@ -1,5 +1,6 @@
 """Running a grid into a store: train, compact, evaluate, make policies. Each stage does only what is missing."""
 
+import json
 import logging
 import threading
 import time
@@ -20,11 +21,10 @@ from alcs_db.experiments import tasks
 from alcs_db.experiments.grid import Grid, Plan, load_grid
 from alcs_db.experiments.places import Parcel
 from alcs_db.experiments.workers import Workers
-from alcs_db.learners.defaults import SUITED
 from alcs_db.learners.registry import DIGEST, Recipe
 from alcs_db.policies.building import check_same, seeded
 from alcs_db.policies.choosing import Options
-from alcs_db.rules.parameters import NOISE_BOUNDS, completed_parameters
+from alcs_db.rules.parameters import RETIRED, completed_parameters
 from alcs_db.store.base import Store, on_store
 from alcs_db.store.records import FINAL, Run, RunRecord, Schedule
 from alcs_db.training.interrupts import deferring_interrupts
@@ -46,75 +46,63 @@ class Outcome:
     failed: dict[str, str]  # each failed run's error
 
 
-def _under_first_defaults(plan: Run, stored: Run, grid: Grid) -> Run:
-    """An experiment that was begun before environments had defaults of their own goes on without them."""
-    first = completed_parameters(stored.learner, stored.parameters)
-    return plan.but(
-        parameters=plan.parameters | {name: first[name] for name in SUITED & first.keys() - grid.parameters.keys()}
-    )
-
-
-def _without_noise_bounds(plan: Run, grid: Grid) -> Run:
-    """An experiment that was begun before noise had bounds goes on without them, in each of its phases."""
-    left_out = NOISE_BOUNDS.difference(grid.named_parameters())
-
-    def kept(parameters: Mapping[str, Any]) -> dict[str, Any]:
-        return {name: value for name, value in parameters.items() if name not in left_out}
-
-    schedule = plan.schedule
-    if schedule:
-        phases = [phase.model_copy(update={"parameters": kept(phase.parameters)}) for phase in schedule.phases]
-        schedule = schedule.model_copy(update={"phases": phases})
-    return plan.but(parameters=kept(plan.parameters), schedule=schedule)
-
-
 def _dumped(schedule: Schedule | None) -> Any:
-    """Without secrets, and without the digests of code, which may be mended while runs are unfinished."""
-    return schedule and schedule.model_dump(exclude={"phases": {"__all__": {"environment": {"digest"}}}})
+    """A schedule without secrets, retired parameters, or the digests of code, which may be mended meanwhile."""
+    left_out: Any = {"environment": {"digest"}, "parameters": set(RETIRED)}
+    return schedule and schedule.model_dump(exclude={"phases": {"__all__": left_out}})
 
 
 def _digest(run: Run) -> str | None:
     return run.environment.digest if run.environment else None
 
 
-def _missing(store: Store, planned: Sequence[Run], grid: Grid) -> list[Run]:
+def _other_parameters(stored: Run, planned: Run) -> str | None:
+    """The parameters in which the runs differ, with the values that the stored one has."""
+    before, now = (completed_parameters(run.learner, run.parameters) for run in (stored, planned))
+    differing = [name for name in before | now if (name in before, before.get(name)) != (name in now, now.get(name))]
+    return ", ".join(f"{name} = {json.dumps(before.get(name))}" for name in differing) or None
+
+
+def _difference(stored: Run, planned: Run) -> str | None:
+    """The first part in which a stored run is not what the grid plans. Code may be mended until a run is finished."""
+    if stored.experiment != planned.experiment:
+        return "experiment"
+    if not (planned.environment and stored.environment) or planned.environment.difference_from(stored.environment):
+        return "environment"
+    if parameters := _other_parameters(stored, planned):
+        return f"parameters, since it has {parameters}"
+    if stored.trials != planned.trials:
+        return "trials"
+    if _dumped(stored.schedule) != _dumped(planned.schedule):
+        return "phases or conditions"
+    if stored.status == "finished" and _digest(stored) != _digest(planned):
+        return "environment's code"
+    if stored.status == "finished" and stored.versions.get(DIGEST) != planned.versions.get(DIGEST):
+        return "learner's code"
+    return None
+
+
+def _missing(store: Store, planned: Sequence[Run]) -> list[Run]:
     """The runs still to train. One that is stored with other settings is refused."""
     taken = store.names()
     names = [run.name for run in planned if run.name in taken]
-    stored = {record.run.name: record.run for record in store.read(names, labels=[])} if names else {}
-    # Runs of release 0.1.0 are known by a parameter that it did not have.
-    first = {name.rpartition("/")[0]: run for name, run in stored.items() if "wide_seeds" not in run.parameters}
-    unbounded = {name.rpartition("/")[0] for name, run in stored.items() if NOISE_BOUNDS.isdisjoint(run.parameters)}
-    missing, changed = [], set[str]()
-    for plan in planned:
-        sibling, old = first.get(plan.name.rpartition("/")[0]), stored.get(plan.name)
-        run = _under_first_defaults(plan, sibling, grid) if sibling and sibling.learner == plan.learner else plan
-        if plan.name.rpartition("/")[0] in unbounded:
-            run = _without_noise_bounds(run, grid)
-        if old:
-            same = {
-                "experiment": old.experiment == run.experiment,
-                "environment": run.environment
-                and old.environment
-                and not run.environment.difference_from(old.environment),
-                "parameters": completed_parameters(old.learner, old.parameters)
-                == completed_parameters(run.learner, run.parameters),
-                "trials": old.trials == run.trials,
-                "phases or conditions": _dumped(old.schedule) == _dumped(run.schedule),
-                "environment's code": old.status != "finished" or _digest(old) == _digest(run),
-                "learner's code": old.status != "finished" or old.versions.get(DIGEST) == run.versions.get(DIGEST),
-            }
-            for part in (part for part in same if not same[part]):
-                raise ConflictError(
-                    f"The stored run {run.name} differs from this grid in its {part}. "
-                    "Give the changed experiment another name with --name."
-                )
-            if old.versions.get(DIGEST) != run.versions.get(DIGEST):
-                changed.add(str(run.code))
-            run = old.but(environment=run.environment, schedule=run.schedule, versions=old.versions | run.versions)
-        if run.status != "finished":
+    stored_runs = {record.run.name: record.run for record in store.read(names, labels=[])} if names else {}
+    missing, changed_code = [], set[str]()
+    for run in planned:
+        stored = stored_runs.get(run.name)
+        if stored is None:
             missing.append(run)
-    for code in sorted(changed):
+        elif part := _difference(stored, run):
+            raise ConflictError(
+                f"The stored run {run.name} differs from this grid in its {part}. "
+                "Give the changed experiment another name with --name."
+            )
+        elif stored.status != "finished":
+            if stored.versions.get(DIGEST) != run.versions.get(DIGEST):
+                changed_code.add(str(run.code))
+            versions = stored.versions | run.versions
+            missing.append(stored.but(environment=run.environment, schedule=run.schedule, versions=versions))
+    for code in sorted(changed_code):
         logger.warning("%s has changed since its unfinished runs began. They go on with it as it is now.", code)
     return missing
 
@@ -291,7 +279,7 @@ def run_experiment(
     for recipe in recipes:
         recipe.remember()
     store.write([])  # so that a store that cannot be written is found before any time is spent
-    missing, plans = _missing(store, [plan.run for plan in planned], grid), {plan.run.name: plan for plan in planned}
+    missing, plans = _missing(store, [plan.run for plan in planned]), {plan.run.name: plan for plan in planned}
     if not scheduler:
         _try_out((plans[run.name] for run in missing), recipes)
     with Workers(workers, scheduler) as pool:

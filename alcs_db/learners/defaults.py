@@ -16,9 +16,6 @@ from alcs_db.rules.secrets import check_no_secrets
 
 Declared = type[LearnerParameters]
 
-SUITED = {"bootstrap_truncated", "consider_all", "max_sequence", "inherit_reward", "wide_seeds", "gamma", "epsilon"}
-SUITED |= {"do_ga", "guide_exploring"}
-
 _LONG_LIST = 12  # outcomes. Shorter lists, such as those of a card drawn in Blackjack, gain by staying general.
 _CROWDED_ACTION_SET = 100  # rules: five times what the GA cuts an action set to
 
@@ -66,7 +63,6 @@ def suited_to(environment: Environment, anticipates_chance: bool) -> dict[str, A
         "max_sequence": AUTO,
         "inherit_reward": True,
         "guide_exploring": environment.log is None,
-        "wide_seeds": False,
         "max_action_set": _CROWDED_ACTION_SET,
     }
     if environment.pictorial:
@@ -85,8 +81,10 @@ def _inherited(learner: str, start: Population) -> dict[str, Any]:
     """Release 0.1.0 kept most of pyalcs's settings under `other`."""
     other = {name: value for name, value in _other(start).items() if name == "do_ga" or learner not in LEARNERS}
     other |= from_pyalcs(_other(start))
-    left_out = {"wide_seeds"} | ({"replays"} if learner != start.learner else set())
-    return {name: value for name, value in (other | dict(start.parameters)).items() if name not in left_out}
+    inherited = other | dict(start.parameters)
+    if learner != start.learner:  # Replay is a part of some learners, and another must ask for it.
+        inherited.pop("replays", None)
+    return inherited
 
 
 def check_known(learner: str, model: Declared, name: str) -> None:

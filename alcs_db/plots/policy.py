@@ -9,8 +9,8 @@ from alcs_db.analysis.rules.choices import greedy_choices
 from alcs_db.analysis.words.perceptions import perception_text
 from alcs_db.analysis.words.vocabulary import words_for
 from alcs_db.environments.builtin.shipped import is_own
-from alcs_db.environments.catalogue import environment_of
 from alcs_db.environments.environment import Environment
+from alcs_db.environments.recorded import environment_of
 from alcs_db.environments.translation import translated
 from alcs_db.errors import InputError
 from alcs_db.plots.drawing import colour, legend_below, styled

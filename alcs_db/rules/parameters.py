@@ -13,6 +13,8 @@ from alcs_db.rules.limits import MAX_BUFFER, MAX_COUNT, MAX_OUTCOMES, MAX_REWARD
 
 AUTO = "auto"  # for a run. The populations that it stores have the value that this had come to.
 
+RETIRED = ("wide_seeds",)  # Stored records can have these parameters, which no learner reads.
+
 Share = Annotated[float, Field(ge=0, le=1)]
 Rate = Annotated[float, Field(gt=0, le=1)]
 Count = Annotated[int, Field(ge=0, le=MAX_COUNT)]
@@ -25,8 +27,6 @@ class LearnerParameters(Checked):
 
     The defaults are the CRACS paper's, and what a record that lacks a parameter was made with.
     """
-
-    wide_seeds: bool = True
 
 
 class _SharedParameters(LearnerParameters):
@@ -133,7 +133,9 @@ class Parameters(BEACSParameters, PEPACSParameters, _AverageRewardParameters, Pa
     @classmethod
     def recorded(cls, values: Mapping[str, Any]) -> Self:
         """From a population's record, where `other` holds those of users' learners and of other libraries."""
-        return cls.checked({key: value for key, value in values.items() if key not in ("other", POLICY)}, "parameter")
+        return cls.checked(
+            {key: value for key, value in values.items() if key not in ("other", POLICY, *RETIRED)}, "parameter"
+        )
 
 
 BEACS_SWITCHES = tuple(_BEACSSwitches.model_fields)
@@ -166,8 +168,9 @@ def recorded_learner(name: str) -> str:
 
 def completed_parameters(learner: str | None, recorded: Mapping[str, Any]) -> dict[str, Any]:
     """A run's parameters, with those that its release did not have yet at the values that it ran with."""
+    recorded = {name: value for name, value in recorded.items() if name not in RETIRED}
     if learner in LEARNERS:
-        return LEARNERS[learner] | dict(recorded)
+        return LEARNERS[learner] | recorded
     # A user's learner that extends a shipped one is known by having the rest of that one's parameters.
     bases = [defaults for defaults in LEARNERS.values() if defaults.keys() - NOISE_BOUNDS <= recorded.keys()]
     return {name: base[name] for base in bases for name in sorted(base.keys() & NOISE_BOUNDS)} | dict(recorded)

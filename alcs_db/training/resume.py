@@ -8,10 +8,11 @@ from typing import TYPE_CHECKING, Any
 
 from alcs_db.compaction.registry import SHIPPED
 from alcs_db.compaction.request import Request
-from alcs_db.environments.catalogue import as_recorded
 from alcs_db.environments.catalogue import environment as make_environment
 from alcs_db.environments.environment import Environment
 from alcs_db.environments.objects import object_of
+from alcs_db.environments.options import EnvironmentRequest
+from alcs_db.environments.recorded import in_place_of
 from alcs_db.errors import ConflictError, InputError
 from alcs_db.plugins import trust
 from alcs_db.rules.environment_spec import EnvironmentSpec
@@ -54,14 +55,12 @@ def _recipe_of(run: Run, given: "str | type[Learner] | None") -> "Recipe":
 
 
 def _as_recorded(run: Run, spec: EnvironmentSpec, given: Any, args: Mapping[str, Any] | None) -> Environment:
-    names: dict[str, Any] = {"attribute_names": run.attribute_names, "action_names": run.action_names}
-    given = object_of(run.uuid) if given is None else given
-    place = (
-        make_environment(spec, args=args, **names)
-        if given is None
-        else make_environment(as_recorded(given, spec, args), **names)
-    )
-    if spec.log and given is None:
+    """The run's environment, from its record or from what the user gives in its place."""
+    request = EnvironmentRequest.of(given, args=args)
+    if request.source is None:
+        request = replace(request, source=object_of(run.uuid))
+    place = in_place_of(spec, request).with_names(run.attribute_names, run.action_names)
+    if spec.log and request.source is None:
         raise InputError(
             f"The steps of {spec.id} are not stored. "
             f"Name the log: alcs train {run.learner} LOG --resume {quoted(run.name)}"

@@ -13,9 +13,11 @@ import pyarrow as pa
 from alcs_db.compaction.compacting import compact_as
 from alcs_db.compaction.request import Request
 from alcs_db.environments.catalogue import environment as make_environment
-from alcs_db.environments.catalogue import inherited_options, under_preset
+from alcs_db.environments.catalogue import under_preset
 from alcs_db.environments.environment import Environment
 from alcs_db.environments.objects import keep_object, object_of
+from alcs_db.environments.options import EnvironmentRequest
+from alcs_db.environments.recorded import environment_to_go_on_in
 from alcs_db.environments.translation import translated
 from alcs_db.errors import (
     AlcsError,
@@ -290,11 +292,12 @@ def train(
     recipe = learner_named(learner)
     population = _starting_rules(store, start) if start else None
     came_from = None if population is None else population.environment
-    if environment is None:
+    request = EnvironmentRequest.of(environment, slip=slip)
+    if request.source is None:
         if not (start and came_from):
             raise InputError("Name an environment to train in. `alcs envs` lists the shipped ones.")
-        environment = object_of(store.run(split_reference(start)[0]).uuid) or came_from
-    place = make_environment(environment, slip=slip, **inherited_options(population, environment))
+        request = replace(request, source=object_of(store.run(split_reference(start)[0]).uuid))
+    place = make_environment(request) if population is None else environment_to_go_on_in(population, request)
     place = under_preset(place, preset).with_passes(passes)
     if passes and trials is not None:
         raise InputError("Give passes or trials, but not both.")

@@ -8,7 +8,7 @@ import pytest
 import walks
 
 import alcs_db as alcs
-from alcs_db.environments import catalogue
+from alcs_db.environments import secret_args
 from alcs_db.errors import InputError, NotFoundError
 from alcs_db.plugins import trust
 from alcs_db.rules.environment_spec import EnvironmentSpec
@@ -65,7 +65,7 @@ def test_a_marked_argument_reaches_the_environment_and_no_file(store, cli, monke
     marked, unmarked = (["--env-arg", f"{mark}words={WORDS}"] for mark in ("secret:", ""))
     assert cli("train", "acs2", "Door-v0", "--env-arg", "secret:words=mistyped").refused(f"'{WITHHELD}' does not")
     assert cli("train", "acs2", "Door-v0", *marked, "--name", "run", "--trials", 5).code == 0
-    monkeypatch.setattr(catalogue, "_secret_args", {})  # as in a later command
+    monkeypatch.setattr(secret_args, "_whole_args", {})  # as in a later command
     assert cli("train", "acs2", "--from", "run").refused("--env-arg words=")
     assert cli("train", "acs2", "--from", "run", *unmarked, "--name", "more", "--trials", 5).code == 0
     assert cli("train", "acs2", "Door-v0", "--from", "run", *unmarked, "--name", "again", "--trials", 5).code == 0
@@ -91,9 +91,9 @@ def test_a_mark_in_a_record_earns_no_trust(monkeypatch):
 
 
 def test_the_user_is_told_once_which_text_is_kept(cli):
-    catalogue._say_once.cache_clear()
+    secret_args._say_once.cache_clear()
     args = ["--env-arg", f"secret:words={WORDS}", "--env-arg", "label=front"]
     said = cli("train", "acs2", "Door-v0", *args, "--trials", 5, "--name", "run", "--compact").err
     assert said.count("keep the text of label. To withhold an argument, give it as secret:label=") == 1
-    catalogue._say_once.cache_clear()
+    secret_args._say_once.cache_clear()
     assert "keep the text" not in cli("evaluate", "run", "--trials", 5).err

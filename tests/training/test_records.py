@@ -132,7 +132,7 @@ def test_a_tasks_own_keys_and_tokens_are_not():
 
 
 def test_a_secret_is_used_but_stays_out_of_the_store_and_all_that_comes_from_it(store, cli, monkeypatch):
-    from alcs_db.environments import catalogue
+    from alcs_db.environments import secret_args
 
     key, grid = ["--env-arg", f"api_key={SECRET}"], {"name": "g", "learners": "acs2", "trials": 5}
     failed = cli(
@@ -140,13 +140,13 @@ def test_a_secret_is_used_but_stays_out_of_the_store_and_all_that_comes_from_it(
     )
     assert failed.refused("no answer", WITHHELD, "is not stored", "--resume run --env-arg api_key=...")
     assert cli("train", "acs2", "Locked-v0", "--env-arg", r"api_key=sk\mistyped").refused(f"'{WITHHELD}' is wrong")
-    monkeypatch.setattr(catalogue, "_secret_args", {})  # as in a later command
+    monkeypatch.setattr(secret_args, "_whole_args", {})  # as in a later command
     assert cli("train", "--resume", "run").refused("--env-arg api_key=")
     assert cli("train", "--resume", "run", *key).code == 0
     assert SECRET not in repr(alcs.environment(store.run("run").environment).spec)
     grid["environments"] = {"id": "Locked-v0", "args": {"api_key": SECRET}}
     assert [alcs.run_experiment(store, grid, workers=1).trained for _ in range(2)] == [1, 0]
-    monkeypatch.setattr(catalogue, "_secret_args", {})
+    monkeypatch.setattr(secret_args, "_whole_args", {})
     assert cli("evaluate", "g/*", *key, "--save", "--format", "json").rows[0]["frozen_steps"]
     for name in ("out.json.gz", "out.csv"):
         alcs.export(store, "run", name)

@@ -13,8 +13,8 @@ from alcs_db.analysis.runs.evaluation import evaluate, is_measured, on_same_tria
 from alcs_db.analysis.words.perceptions import perception_text
 from alcs_db.analysis.words.vocabulary import words_for
 from alcs_db.compaction.method import shown_settings
-from alcs_db.environments.catalogue import environment_of
 from alcs_db.environments.environment import Environment
+from alcs_db.environments.recorded import environment_of
 from alcs_db.environments.translation import translated
 from alcs_db.errors import InputError
 from alcs_db.exact import exact_text, number_text
@@ -202,7 +202,7 @@ def compare(
     pair = [records[row["run"]].population(row["label"]) for row in rows]
     if all(pair) and pair[0].attributes != pair[1].attributes:
         raise InputError(f"{a} has {pair[0].attributes} attributes and {b} has {pair[1].attributes}.")
-    places = [environment_of(population, environment, slip) for population in pair]
+    places = [environment_of(population, environment, slip=slip) for population in pair]
     common, not_compared = _common_environment(pair, places, is_named=environment is not None)
 
     first, second = (

@@ -9,7 +9,7 @@ from alcs_db.analysis.rules.forecasts import Forecaster, record_of
 from alcs_db.analysis.rules.listing import list_rules
 from alcs_db.analysis.words.perceptions import Typed, perception_text, read_perceptions
 from alcs_db.analysis.words.vocabulary import words_for
-from alcs_db.environments.catalogue import environment_of
+from alcs_db.environments.recorded import environment_of
 from alcs_db.rows import Rows
 from alcs_db.rules.population import Population
 from alcs_db.rules.transitions import Perception

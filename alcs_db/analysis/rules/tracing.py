@@ -6,11 +6,11 @@ from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
 from alcs_db.analysis.rules.forecasts import Forecaster, Record, chance_of, outcomes_of, record_of
-from alcs_db.analysis.runs.evaluation import environment_of_run
+from alcs_db.analysis.runs.evaluation import environment_to_measure_in
 from alcs_db.analysis.words.perceptions import perception_text
 from alcs_db.analysis.words.vocabulary import words_for
-from alcs_db.environments.catalogue import environment_of
 from alcs_db.environments.environment import Environment
+from alcs_db.environments.options import EnvironmentRequest
 from alcs_db.environments.translation import translated
 from alcs_db.errors import InputError, naming
 from alcs_db.formats.json_form import rule_documents
@@ -138,10 +138,8 @@ def trace(
     row = store.one(population)
     rules = store.population(reference := f"{row['run']}:{row['label']}")
     with naming(reference):
-        if environment is None and slip is None:
-            place = environment_of_run(store, store.run(row["run"]), rules, args=args)
-        else:
-            place = environment_of(rules, environment, slip, args)
+        request = EnvironmentRequest.of(environment, slip=slip, args=args)
+        place = environment_to_measure_in(store, store.run(row["run"]), rules, request)
         if not (place and place.playable):
             lack = "a log has no trials to play" if place and place.spec.log else "the rules have nowhere to play"
             raise InputError(f"{lack}. Name an environment with --env.")

@@ -2,15 +2,16 @@
 
 import logging
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import pyarrow as pa
 
 from alcs_db.analysis.runs.expectation import NO_ESTIMATE, expectation
-from alcs_db.environments.catalogue import as_recorded, environment_of
 from alcs_db.environments.environment import Environment
 from alcs_db.environments.objects import object_of
+from alcs_db.environments.options import EnvironmentRequest
+from alcs_db.environments.recorded import environment_of, in_place_of
 from alcs_db.environments.translation import translated
 from alcs_db.errors import InputError, naming
 from alcs_db.evaluation.assessing import assess, random_play
@@ -29,12 +30,14 @@ logger = logging.getLogger(__name__)
 
 
 def _metric_table(rows: Sequence[dict[str, Any]]) -> Rows:
-    every = (*NAMES, *RANDOM, *PRECISION)
-    given = {name for name in OF_LOGS_AND_POLICIES if any(row[name] is not None for row in rows)}
-    given |= set(ESTIMATED) if any(row.get(NO_ESTIMATE) for row in rows) else set()
-    names = [name for name in every if name not in OF_LOGS_AND_POLICIES or name in given]
-    names += [NO_ESTIMATE] if any(row.get(NO_ESTIMATE) for row in rows) else []
-    return Rows.of([{name: row.get(name) for name in ("population", *names)} for row in rows], ("population", *names))
+    """The rows with their metrics in the usual order. Those of logs and policies stand only if some row has them."""
+    unused = {name for name in OF_LOGS_AND_POLICIES if all(row[name] is None for row in rows)}
+    names = ["population", *NAMES, *RANDOM, *PRECISION]
+    if any(row.get(NO_ESTIMATE) for row in rows):
+        unused -= set(ESTIMATED)
+        names.append(NO_ESTIMATE)
+    names = [name for name in names if name not in unused]
+    return Rows.of([{name: row.get(name) for name in names} for row in rows], names)
 
 
 def steps_of(store: Store, run: str, held_out: bool = False) -> pa.Table:
@@ -56,18 +59,73 @@ def with_held_out(store: Store, run: str, place: Environment | None) -> Environm
     return place
 
 
+def environment_to_measure_in(
+    store: Store, run: Run, population: Population, request: EnvironmentRequest
+) -> Environment | None:
+    """The environment that is asked for. Failing that, it is the run's own, which this process may hold as an object."""
+    if request.source is None:
+        request = replace(request, source=object_of(run.uuid))
+    return with_held_out(store, run.name, environment_of(population, request))
+
+
 def environment_of_run(
     store: Store, run: Run, population: Population, given: Any = None, args: Mapping[str, Any] | None = None
 ) -> Environment | None:
-    """The one that the run was trained in, if it can be had. What is `given` must be that."""
-    own = population.environment
-    if given is not None and own:
-        given = as_recorded(given, own, args)
-        if difference := given.spec.difference_from(own):
+    """The environment that the run was trained in, if it can be had. One that is `given` must be the same."""
+    recorded, request = population.environment, EnvironmentRequest.of(given, args=args)
+    if given is not None:
+        if recorded is None:
+            raise InputError("the run has no environment. Give it one with `alcs set-env`.")
+        request = replace(request, source=in_place_of(recorded, request))
+        if difference := request.source.spec.difference_from(recorded):
             raise InputError(f"that is not the run's environment: {difference}.")
-    elif given is not None:
-        raise InputError("the run has no environment. Give it one with `alcs set-env`.")
-    return with_held_out(store, run.name, environment_of(population, given or object_of(run.uuid), args=args))
+    return environment_to_measure_in(store, run, population, request)
+
+
+@dataclass
+class _Evaluation:
+    """What `evaluate` was asked for, and the random play that it has measured so far."""
+
+    store: Store
+    request: EnvironmentRequest
+    trials: int | None
+    seed: int | None
+    save: bool
+    _random_play: dict[tuple[str, Budget], Metrics] = field(default_factory=dict)  # by run and budget
+
+    def measure(self, run: Run, label: str, stored: Population) -> tuple[Metrics, str | None]:
+        """The metrics of one population, and for a log's policy that gets no estimate, the reason."""
+        if self.request.source is None and stored.environment is None:
+            logger.warning(
+                "%s:%s has no environment. For the other metrics, give one with `alcs set-env`.", run.name, label
+            )
+        environment = environment_to_measure_in(self.store, run, stored, self.request)
+        with naming(f"{run.name}:{label}"):
+            point_out_other_bins(stored, environment)
+            population = translated(stored, environment) if environment else stored
+            if stored.environment is None:
+                point_out_other_maze(population, environment)
+            if (
+                self.save
+                and environment
+                and (not stored.environment or environment.spec.difference_from(stored.environment))
+            ):
+                raise InputError("only metrics from a run's own environment can be saved with it.")
+
+            # Translation gives the rules another record only where it has put their attributes in another order.
+            can_compare_with_training = not population.kind.is_learned and population.environment is stored.environment
+            met = set(self.store.perceptions(run.name) if can_compare_with_training else ())
+            seed = (run.seed or 0) if self.seed is None else check_seed(self.seed)
+            budget = unasked_budget(population, environment, seed) if self.trials is None else Budget(self.trials)
+            if (run.name, budget) not in self._random_play:
+                self._random_play[run.name, budget] = random_play(
+                    population.acting_learner(), environment, seed, budget
+                )
+            metrics = assess(population, environment, seed, budget, met) | self._random_play[run.name, budget]
+            if not (population.kind.is_ordered and environment and environment.spec.log):
+                return metrics, None
+            expected, why_no_estimate = expectation(population, environment, steps_of(self.store, run.name))
+            return metrics | expected, why_no_estimate
 
 
 @on_store
@@ -96,45 +154,25 @@ def evaluate(
     """
     if trials is not None and trials < 0:
         raise InputError(f"The number of trials cannot be negative: {trials}.")
+    evaluation = _Evaluation(store, EnvironmentRequest.of(environment, slip=slip, args=args), trials, seed, save)
     sources = store.resolve(listed(populations))
-    wanted: dict[tuple[str, str], dict[str, Any]] = {(source["run"], source["label"]): {} for source in sources}
-    for records in store.stream([run for run, _ in wanted], sorted({label for _, label in wanted})):
+    rows: dict[tuple[str, str], dict[str, Any]] = {(source["run"], source["label"]): {} for source in sources}
+    for records in store.stream([run for run, _ in rows], sorted({label for _, label in rows})):
         measured = []
         for record in records:
-            at_random: dict[Budget, Metrics] = {}
-            for label in (label for label in record.populations if (record.run.name, label) in wanted):
-                reference, population = f"{record.run.name}:{label}", record.population(label)
-                if environment is None and population.environment is None:
-                    logger.warning(
-                        "%s has no environment. For the other metrics, give one with `alcs set-env`.", reference
-                    )
-                given = object_of(record.run.uuid) if environment is None else environment
-                place = with_held_out(store, record.run.name, environment_of(population, given, slip, args))
-                is_planned = not population.kind.is_learned
-                met = set(store.perceptions(record.run.name) if is_planned else ())
-                with naming(reference):
-                    own = population.environment  # before translation, which may replace it
-                    point_out_other_bins(population, place)
-                    population = translated(population, place) if place else population
-                    if own is None:
-                        point_out_other_maze(population, place)
-                    met = met if population.environment is own else set()  # or its attributes are in another order
-                    if save and place and (own is None or place.spec.difference_from(own)):
-                        raise InputError("only metrics from a run's own environment can be saved with it.")
-                    used_seed = (record.run.seed or 0) if seed is None else check_seed(seed)
-                    budget = unasked_budget(population, place, used_seed) if trials is None else Budget(trials)
-                    if budget not in at_random:
-                        at_random[budget] = random_play(population.acting_learner(), place, used_seed, budget)
-                    found = assess(population, place, used_seed, budget, met) | at_random[budget]
-                    why_none = None
-                    if population.kind.decision_list and place and place.spec.log:
-                        expected, why_none = expectation(population, place, steps_of(store, record.run.name))
-                        found |= expected
-                wanted[record.run.name, label] = {"population": reference, **found, NO_ESTIMATE: why_none}
-                measured.append(RunRecord(record.run, metrics=metric_rows(found, label=label)))
+            run = record.run
+            for label in record.populations:
+                if (run.name, label) in rows:
+                    metrics, why_no_estimate = evaluation.measure(run, label, record.population(label))
+                    rows[run.name, label] = {
+                        "population": f"{run.name}:{label}",
+                        **metrics,
+                        NO_ESTIMATE: why_no_estimate,
+                    }
+                    measured.append(RunRecord(run, metrics=metric_rows(metrics, label=label)))
         if save:
             store.write(measured, create=False)
-    return _metric_table(list(wanted.values()))
+    return _metric_table(list(rows.values()))
 
 
 def is_measured(row: Mapping[str, Any]) -> bool:

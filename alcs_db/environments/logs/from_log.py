@@ -12,7 +12,7 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from alcs_db.environments.bins import Bins, interval_symbols
+from alcs_db.environments.bins import interval_symbols
 from alcs_db.environments.environment import Environment, Observation
 from alcs_db.environments.experience import Experience
 from alcs_db.environments.log import LONGEST_TRIAL, Log, Steps, are_words
@@ -28,6 +28,7 @@ from alcs_db.environments.logs.episodes import trials_of
 from alcs_db.environments.logs.layout import Layout, described, layout_of
 from alcs_db.environments.logs.sources import read_table
 from alcs_db.environments.logs.table import LogTable, plain_name
+from alcs_db.environments.options import EnvironmentOptions
 from alcs_db.environments.readers import ValueReader, log_readers, values_in_row
 from alcs_db.environments.symbols import Extent, OpenAlphabet
 from alcs_db.environments.values import read_named
@@ -106,18 +107,10 @@ def _say_how_it_was_read(source: Any, table: LogTable, layout: Layout, steps: St
     )
 
 
-def from_log(
-    source: Any,
-    spec: EnvironmentSpec,
-    reading: LogReading,
-    bins: Bins | None = None,
-    holdout: float | None = None,
-    attribute_names: Sequence[str] | None = None,
-    action_names: Sequence[str] | None = None,
-    as_filed: bool = False,
-) -> Environment:
-    """With `as_filed`, the rows are taken in the file's order, whether or not they follow on from each other."""
-    holdout = HOLDOUT if holdout is None else holdout
+def from_log(source: Any, spec: EnvironmentSpec, options: EnvironmentOptions, as_filed: bool = False) -> Environment:
+    """Read a log. With `as_filed`, its rows are taken in the file's order, whether or not they follow on."""
+    reading, attribute_names, action_names = options.log_reading, options.attribute_names, options.action_names
+    holdout = HOLDOUT if options.holdout is None else options.holdout
     if not 0 <= holdout < 1:
         raise InputError(f"The share to hold out is at least 0 and below 1, not {holdout}.")
     if reading.first_state is not None and not spec.split:
@@ -133,7 +126,7 @@ def from_log(
             has_action_0 = named is not None or actions.min() == 0
             attributes, first_state = split_up(attributes, spec.split, table, reading.first_state, has_action_0)
         columns = list(attributes)
-        cuts, names = cuts_of(attributes, bins), order_of(attributes, spec, attribute_names)
+        cuts, names = cuts_of(attributes, options.bins), order_of(attributes, spec, attribute_names)
         check_symbol_count(attributes, cuts)
         alphabets, positions = zip(
             *(alphabet_of(attributes[name], name, cuts.get(name)) for name in names), strict=True

@@ -16,8 +16,9 @@ from samples import interrupt_at, rules_of
 import alcs_db as alcs
 from alcs_db.environments.logs import sizes
 from alcs_db.environments.logs.from_log import from_log
+from alcs_db.environments.options import EnvironmentOptions
 from alcs_db.errors import InputError
-from alcs_db.rules.environment_spec import EnvironmentSpec, LogReading
+from alcs_db.rules.environment_spec import EnvironmentSpec
 from alcs_db.rules.matching import MatchSets
 
 COLUMNS = ["episode", "x", "y", "action", "reward", "next_x", "next_y", "terminated", "truncated"]
@@ -347,7 +348,7 @@ def test_a_row_that_does_not_follow_on_begins_an_episode_unless_the_episodes_are
 
 def test_a_run_whose_record_took_the_rows_as_filed_still_resumes(store):
     frame = walked().drop(columns="episode").sample(frac=1, random_state=1)
-    as_filed = from_log(frame, EnvironmentSpec(id="log"), LogReading(), as_filed=True)
+    as_filed = from_log(frame, EnvironmentSpec(id="log"), EnvironmentOptions(), as_filed=True)
     recorded = as_filed.spec.model_copy(update={"log": as_filed.spec.log.model_copy(update={"fields": None})})
     assert digest(frame) != recorded.log.digest
     with pytest.raises(KeyboardInterrupt):

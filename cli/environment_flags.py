@@ -4,17 +4,14 @@ import functools
 import inspect
 from collections.abc import Callable
 from dataclasses import dataclass, fields
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-import alcs_db as alcs
-from alcs_db.errors import InputError
-
 from . import options as opt
 
-_LISTS = ("attribute_names", "action_names", "keep", "ignore", "characters")
-_FOR_ANY_RECORD = ("slip", "env_arg", "reset_option")  # These can change a run's own environment too.
+if TYPE_CHECKING:  # It is imported when a command needs it, so that --help stays quick.
+    from alcs_db.environments.options import EnvironmentRequest
 
 
 def _of_environment(meaning: str | None = None, metavar: str | None = None) -> Any:
@@ -26,7 +23,9 @@ def _of_log(meaning: str, metavar: str | None = None) -> Any:
 
 
 @dataclass(frozen=True)
-class EnvironmentOptions:
+class EnvironmentFlags:
+    """The text of each option, as it was typed. The library's `EnvironmentOptions` reads it."""
+
     slip: opt.Slip = None
     env_arg: opt.EnvArgs = None
     reset_option: Annotated[list[str] | None, _of_environment("An option for its reset.", "KEY=VALUE")] = None
@@ -67,43 +66,29 @@ class EnvironmentOptions:
     holdout: Annotated[float | None, _of_log("The share of episodes to measure on. Default: 0.2.")] = None
 
     @property
-    def args(self) -> dict[str, Any]:
-        """The arguments and the options for reset, as a record has them."""
-        from alcs_db.rules.environment_spec import with_reset_options
+    def are_given(self) -> list[str]:
+        """The names of those that the user gave."""
+        return [name for name, value in vars(self).items() if value is not None]
 
-        return with_reset_options(opt.assignments(self.env_arg), opt.assignments(self.reset_option))
+    def request(self, name: str | None) -> "EnvironmentRequest":
+        """The environment of this `name`, or without one the rules' own, with these options."""
+        from alcs_db.environments.options import EnvironmentRequest
 
-    @property
-    def shaping(self) -> dict[str, Any]:
-        """The others that were given, as `alcs.environment` takes them."""
-        given = {name: value for name, value in vars(self).items() if value is not None and name not in _FOR_ANY_RECORD}
-        return {name: opt.names(value) if name in _LISTS else value for name, value in given.items()}
-
-    def applied_to(self, name: str | None) -> Any:
-        """A name without options stays one, so that a log can be read as a run's own was."""
-        if name is None:
-            for option in self.shaping:
-                raise InputError(f"--{option.replace('_', '-')} needs an environment to apply to. Name it with --env.")
-            return None
-        if not (self.shaping or self.args or self.slip is not None):
-            return name
-        return alcs.environment(name, slip=self.slip, args=self.args, **self.shaping)
-
-    def for_measuring(self, name: str | None) -> dict[str, Any]:
-        """As `alcs.evaluate` and `alcs.trace` take them. Without a name, they change the rules' own environment."""
-        return {"environment": self.applied_to(name), "slip": self.slip, "args": None if name else self.args}
+        options = dict(vars(self))
+        args, reset_options = (opt.assignments(options.pop(flag)) for flag in ("env_arg", "reset_option"))
+        return EnvironmentRequest.of(name, args=args, reset_options=reset_options, **options)
 
 
-def with_environment_options(command: Callable[..., None]) -> Callable[..., None]:
-    """Typer sees each field of EnvironmentOptions as an option, and the command gets them together as `setting`."""
-    options = inspect.signature(EnvironmentOptions).parameters
+def with_environment_flags(command: Callable[..., None]) -> Callable[..., None]:
+    """Typer sees each field of EnvironmentFlags as an option, and the command gets them together as `flags`."""
 
     @functools.wraps(command)
-    def with_them(**given: Any) -> None:
-        setting = EnvironmentOptions(**{field.name: given.pop(field.name) for field in fields(EnvironmentOptions)})
-        command(**given, setting=setting)
+    def with_flags(**given: Any) -> None:
+        flags = EnvironmentFlags(**{field.name: given.pop(field.name) for field in fields(EnvironmentFlags)})
+        command(**given, flags=flags)
 
-    own = [parameter for name, parameter in inspect.signature(command).parameters.items() if name != "setting"]
-    with_them.__signature__ = inspect.Signature([*own, *options.values()])  # type: ignore[attr-defined]
-    with_them.__annotations__ = {parameter.name: parameter.annotation for parameter in [*own, *options.values()]}
-    return with_them
+    parameters = [parameter for name, parameter in inspect.signature(command).parameters.items() if name != "flags"]
+    parameters += inspect.signature(EnvironmentFlags).parameters.values()
+    with_flags.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+    with_flags.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
+    return with_flags
