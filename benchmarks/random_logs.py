@@ -100,8 +100,8 @@ class Problem:
 def policy_of(log: pa.Table, seed: int, gamma: float | None = None) -> tuple[DecisionList, dict[str, Any]]:
     """The list that `alcs train --policy` would store, and its estimate, without the time that a store takes."""
     agent = alcs.Agent("acs2", place := alcs.environment(log))
-    assert place.log
-    agent.explore(len(place.log.trials))
+    assert place.dynamics.log
+    agent.explore(len(place.dynamics.log.trials))
     chooser = Chooser(agent.population(), steps := agent.experience().table(), place, Options(gamma=gamma, seed=seed))
     policy = chooser.population(chooser.best(), "final")
     return DecisionList.of(policy), expectation(policy, place, steps)[0]

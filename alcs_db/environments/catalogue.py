@@ -8,8 +8,10 @@ from pathlib import Path
 from typing import Any
 
 from alcs_db.environments.bins import Bins
+from alcs_db.environments.builtin.maze import maze_of
 from alcs_db.environments.builtin.multiplexer import REAL_ADDRESS_BITS, real_cuts
 from alcs_db.environments.builtin.shipped import GYMNASIUM_NAMESPACE, check_slip, identify, is_own, own_environment
+from alcs_db.environments.dynamics import Dynamics
 from alcs_db.environments.environment import Environment
 from alcs_db.environments.logs.sources import is_log, name_of
 from alcs_db.environments.options import EnvironmentOptions, EnvironmentRequest
@@ -108,7 +110,7 @@ def _from_object(source: Any, options: EnvironmentOptions) -> Environment:
     if not described.live and described.id.startswith(f"{GYMNASIUM_NAMESPACE}/"):
         # It is one of ours that Gymnasium has wrapped, and ours can be played without the wrappers.
         max_steps = described.max_steps if source.spec.max_episode_steps else None
-        wrapped = EnvironmentOptions(slip=described.args.get("slip"), max_steps=max_steps)
+        wrapped = EnvironmentOptions.checked({"slip": described.args.get("slip"), "max_steps": max_steps})
         return _from_name(described.id, options.over(wrapped))
     # `describe` has worked out the limit from the user's and the object's own.
     spec = options.model_copy(update={"max_steps": None}).applied_to(described)
@@ -201,7 +203,7 @@ def under_preset(original: Environment, preset: str | None) -> Environment:
     limit = preset_named(preset).maze_steps
     if original.spec.id == "Maze7" and not original.spec.grid:
         logger.warning("Maze7 is the CRACS paper's, of 9 cells. The one that pyalcs calls so is Maze7-pyalcs.")
-    return environment(original, max_steps=limit) if original.grid and original.spec.max_steps is None else original
+    return environment(original, max_steps=limit) if maze_of(original) and original.spec.max_steps is None else original
 
 
 def outline(name: str, symbols: Mapping[str, Sequence[object]], actions: Sequence[str]) -> Environment:
@@ -216,4 +218,6 @@ def outline(name: str, symbols: Mapping[str, Sequence[object]], actions: Sequenc
     if any(not alphabet or {"", WILDCARD} & set(alphabet) for alphabet in alphabets):
         raise InputError("Each attribute needs symbols, and none can be empty or the wildcard #.")
     spec = EnvironmentSpec.checked({"id": name, "live": True})
-    return Environment(spec, alphabets, len(actions), 1, attribute_names=list(symbols), action_names=list(actions))
+    return Environment(
+        spec, alphabets, len(actions), 1, Dynamics(), attribute_names=list(symbols), action_names=list(actions)
+    )

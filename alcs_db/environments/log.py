@@ -37,7 +37,6 @@ class Log:
     steps: Steps
     trials: NDArray[Any]  # to learn from, each as its first step and the one after its last
     unordered: bool = False  # its actions are words, and nobody has said in which order
-    passes: int | None = None  # which a run makes, in place of a number of trials
 
     def first_position(self, number: int) -> int:
         """That of a trial's first step in the record, where a gap of one stands between any two trials."""

@@ -11,8 +11,8 @@ _kept = OrderedDict[int, tuple[Environment, set[str]]]()
 
 def keep_object(run_uuid: str, place: Environment) -> None:
     if place.spec.live and place.playable:
-        _kept.setdefault(id(place.simulator), (place, set()))[1].add(run_uuid)
-        _kept.move_to_end(id(place.simulator))
+        _kept.setdefault(id(place.dynamics), (place, set()))[1].add(run_uuid)
+        _kept.move_to_end(id(place.dynamics))
         if len(_kept) > _MOST_KEPT:
             _kept.popitem(last=False)
 

@@ -86,7 +86,7 @@ def environment_of(population: Population, environment: Any = None, **options: A
     if request.source is not None:
         named = _named_for(spec, request)
         is_their_own_log = spec and spec.log and named.spec.log and spec.log.digest == named.spec.log.digest
-        if named.log and not is_their_own_log:
+        if named.dynamics.log and not is_their_own_log:
             from alcs_db.environments.logs.from_log import all_held_out
 
             return all_held_out(named)

@@ -61,7 +61,7 @@ def _actions(population: Population, place: Environment) -> list[int]:
             f"the log's actions are {abridged(own, 8)}. Say which of {place.spec.id}'s each is, "
             "by listing them in its order with --action-names."
         )
-    if place.log and place.log.unordered and not ours:
+    if (log := place.dynamics.log) and log.unordered and not ours:
         raise InputError(
             f"the rules' actions are numbers, and those of {place.spec.id} are {abridged(other or (), 8)}. "
             "List these in the rules' order with --action-names."

@@ -48,8 +48,8 @@ def _played_figures(player: Player, budget: Budget) -> Metrics:
 
 def _unmet(decisions: Counter[Perception], environment: Environment, met: Set[Perception]) -> float | None:
     """The percentage of decisions at perceptions that training never `met`. A log's held-out steps count as such."""
-    if environment.held_out:
-        for row in environment.held_out.select(["perception", "count"]).to_pylist():
+    if held_out := environment.dynamics.held_out:
+        for row in held_out.select(["perception", "count"]).to_pylist():
             decisions[tuple(row["perception"])] += row["count"]
     unmet = sum(count for perception, count in decisions.items() if perception not in met)
     return 100 * unmet / decisions.total() if met and decisions else None

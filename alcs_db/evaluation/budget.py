@@ -40,7 +40,7 @@ def unasked_budget(population: Population, environment: Environment | None, seed
     if not (environment and environment.playable):
         return Budget()
     steps = _MOST_COMPILED_STEPS
-    if environment.simulator and not environment.quiz:
+    if not environment.dynamics.is_compiled:
         steps = min(MOST_STEPS, _MOST_CELLS // len(environment.alphabets))
         steps = min(steps, _STEPS_PER_TRAINING_STEP * (population.time or steps))
     length = _expected_length(environment, seed, steps)

@@ -15,7 +15,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from alcs_db.environments.environment import Environment, Observation
 from alcs_db.errors import InputError
 from alcs_db.learners.engine.memory import BEGIN, END, NONE, TRUNCATED
-from alcs_db.learners.playing import FIRST_UNSEEN_TRIAL, Limit, Trials, simulate, simulator_of, unseen_seeds
+from alcs_db.learners.playing import FIRST_UNSEEN_TRIAL, Limit, Trials, simulate, unseen_seeds
 from alcs_db.rules.decision_list import Act, DecisionList, ListRule, at_random
 from alcs_db.rules.kinds.registry import kind_of
 from alcs_db.rules.matching import NO_RULE, MatchSets
@@ -164,7 +164,7 @@ class ListPlayer(Player):
     def play(self, trials: int, limit: Limit) -> Trials:
         environment = self._environment
         seeds = unseen_seeds(environment, self._seed, trials)
-        return simulate(environment, simulator_of(environment, self._draw), self._actor.step, seeds, limit)
+        return simulate(environment, environment.simulator(self._draw), self._actor.step, seeds, limit)
 
     def _deciding_rule(self, observation: Observation) -> int | None:
         masks = self._environment.masks

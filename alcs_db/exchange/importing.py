@@ -43,7 +43,7 @@ def _with_learner(population: Population, learner: str) -> Population:
     # A user's learner can make any kind of learned rule, and an empty population fits every learner.
     could_be_its_work = kind.is_learned and named_kind.is_learned and not (len(population) and learner in LEARNERS)
     if not (isinstance(kind, named_kind) or could_be_its_work):
-        raise InputError(f"it holds {kind.description}, unlike {learner}'s.")
+        raise InputError(f"it holds {kind.description}, not {named_kind.description}, so its learner is not {learner}.")
     return population if kind.learner_name else replace(population, learner=learner)
 
 

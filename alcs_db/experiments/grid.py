@@ -16,6 +16,7 @@ from pydantic import BeforeValidator, Field, JsonValue
 from alcs_db.checking import Checked
 from alcs_db.compaction.registry import SHIPPED as SHIPPED_METHODS
 from alcs_db.compaction.request import Request
+from alcs_db.environments.builtin.maze import maze_of
 from alcs_db.environments.catalogue import environment as make_environment
 from alcs_db.environments.catalogue import under_preset
 from alcs_db.environments.environment import Environment
@@ -125,7 +126,7 @@ class Grid(Checked):
         for place in self.environments:
             still = under_preset(place.made, self.preset)
             name = (place.name or still.spec.id).replace(":", "-")
-            for slip in self.slip if still.grid and "slip" in self.model_fields_set else [None]:
+            for slip in self.slip if maze_of(still) and "slip" in self.model_fields_set else [None]:
                 varies = slip is not None and len(self.slip) > 1
                 yield (
                     f"{name}/slip={slip:g}" if varies else name,
@@ -148,8 +149,8 @@ class Grid(Checked):
             with naming(f"phase {number}"):
                 last, slip = place, slip if phase.slip is None else phase.slip
                 place = under_preset(phase.environment.made, self.preset) if phase.environment else place
-                place = make_environment(place, slip=slip) if place.grid or phase.slip else place
-                if (len(place.alphabets), place.actions) != (len(last.alphabets), last.actions) or place.log:
+                place = make_environment(place, slip=slip) if maze_of(place) or phase.slip else place
+                if (len(place.alphabets), place.actions) != (len(last.alphabets), last.actions) or place.spec.log:
                     raise InputError(
                         f"the rules of {last.spec.id} cannot go on in {place.spec.id}. "
                         "Phases need the same attributes and actions, and no logs."
@@ -208,7 +209,7 @@ class Grid(Checked):
             shared["schedule"] = Schedule(until=until, alternate=alternate) if until or alternate else None
             for trials, (how, chosen) in product(lengths, self._settings(learner, entry)):
                 name = f"{self.name}/{learner.name}/{where}{f'/trials={trials}' * (len(lengths) > 1)}{how}"
-                planned = None if place.log and place.log.passes else trials
+                planned = None if entry.passes else trials
                 run = planned_run(learner, place, chosen, preset=self.preset, trials=planned, **shared)
                 plan = self._phased(run, learner, place, chosen) if self.phases else Plan(run, [place])
                 for seed in self.seeds:

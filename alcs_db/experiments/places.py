@@ -62,7 +62,7 @@ class Parcel:
     def of(cls, place: Environment, in_process: bool) -> "Parcel":
         from alcs_db.environments.gymnasium import makers
 
-        if place.log:
+        if place.dynamics.log:
             return cls(place.spec, replace(place, reader=None))
         try:
             if place.spec.live and ":" not in place.spec.id:

@@ -90,7 +90,7 @@ class Agent(Learner, metaclass=_MadeByName):
         overrides = Overrides.of(type(self), Agent)
         self._active_mechanisms = switched_on(self.mechanisms, self.Parameters, self.parameters, overrides.learn)
         self._unchecked_shapes = population.needs() if population else set()
-        if population and population.paired != ("paired" in self.mechanisms):
+        if population and ("genotypes" in self._unchecked_shapes) != ("paired" in self.mechanisms):
             self.check_can_learn()  # which refuses them now, since the engine could not even play them
         recorded, genome = defaults.as_recorded(self.Parameters, self.parameters), self._genome(population)
         self._driver = Driver(self.environment, recorded, self._active_mechanisms, genome, seed, population)

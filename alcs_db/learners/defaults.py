@@ -6,7 +6,9 @@ from typing import Any, get_type_hints
 
 from pydantic import BaseModel, create_model
 
+from alcs_db.environments.builtin.maze import maze_of
 from alcs_db.environments.builtin.shipped import is_own
+from alcs_db.environments.dynamics import Tabulated
 from alcs_db.environments.environment import Environment
 from alcs_db.errors import InputError, unknown
 from alcs_db.rules.parameters import AUTO, LEARNERS, LearnerParameters, Parameters
@@ -48,21 +50,21 @@ def as_recorded(model: Declared, parameters: Mapping[str, Any], population: Popu
 
 
 def _is_compiled(environment: Environment) -> bool:
-    return environment.model is not None and environment.simulator is None
+    return isinstance(environment.dynamics, Tabulated)
 
 
 def suited_to(environment: Environment, anticipates_chance: bool) -> dict[str, Any]:
     """Where the CRACS paper's settings, made for mazes, would mislead. `docs/algorithms.md` gives the reasons."""
-    if environment.grid:
+    if maze_of(environment):
         return {}
     found: dict[str, Any] = {"bootstrap_truncated": True, "theta_outcomes": _LONG_LIST}
-    if is_own(environment.spec) or _is_compiled(environment):
+    if is_own(environment.spec):
         return found
     found |= {
-        "consider_all": environment.coarse or AUTO,
+        "consider_all": bool(environment.spec.bins) or AUTO,
         "max_sequence": AUTO,
         "inherit_reward": True,
-        "guide_exploring": environment.log is None,
+        "guide_exploring": environment.dynamics.log is None,
         "max_action_set": _CROWDED_ACTION_SET,
     }
     if environment.pictorial:

@@ -109,8 +109,8 @@ class Driver:
         memory.state["random"] = np.random.SeedSequence(seed).generate_state(1, np.uint64)[0]
         if environment.model:
             transfer.write_model(memory, environment.model, self._layout)
-        elif environment.quiz:
-            quizzing.write_quiz(memory, environment.quiz)
+        elif quiz := environment.dynamics.quiz:
+            quizzing.write_quiz(memory, quiz)
         if "replay" in mechanisms:
             allocate_buffer(memory, settings["buffer_size"])
         memory.grow()

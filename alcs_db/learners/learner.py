@@ -24,7 +24,7 @@ from alcs_db.errors import InputError, naming
 from alcs_db.formats.peers.objects import population_of
 from alcs_db.learners import attributes, defaults
 from alcs_db.learners.engine.memory import BEGIN, END, NONE, TRUNCATED
-from alcs_db.learners.playing import Limit, Played, Trials, simulate, simulator_of, trial_seed
+from alcs_db.learners.playing import Limit, Played, Trials, simulate, trial_seeds
 from alcs_db.metrics.measuring import measure, on_steps
 from alcs_db.rules.history import ANCESTORS
 from alcs_db.rules.parameters import Count, LearnerParameters, check_seed
@@ -163,11 +163,11 @@ class Learner(ABC):
         first, numbers = self.trials, self._next_trials(trials)
 
         def seeds() -> Iterator[int]:
-            for number in numbers:
+            for number, seed in zip(numbers, trial_seeds(self.environment, self.seed, numbers), strict=True):
                 self.trials = number
-                yield trial_seed(self.seed, number, self.parameters["wide_seeds"])
+                yield seed
 
-        played = simulate(self.environment, simulator_of(self.environment, draw), step, seeds(), limit)
+        played = simulate(self.environment, self.environment.simulator(draw), step, seeds(), limit)
         self.trials = first + played.trials
         return played
 
@@ -178,9 +178,9 @@ class Learner(ABC):
 
     def check_can_learn(self) -> None:
         """Refuse, before any time is spent, what this learner cannot learn from."""
-        if self.environment.spec.log and not self.environment.log:
+        if self.environment.spec.log and not self.environment.dynamics.log:
             raise InputError(f"The steps of {self.environment.spec.id} are not stored. Name its file again.")
-        if self.environment.log and not hasattr(self, "learn"):
+        if self.environment.dynamics.log and not hasattr(self, "learn"):
             raise InputError(
                 f"A log's actions are chosen already, so {self.learner} needs a method "
                 "learn(before, action, reward, after, terminated, truncated)."
@@ -203,8 +203,8 @@ class Learner(ABC):
     def explore(self, trials: int) -> Trials:
         """Learn for so many `trials`, and give their total steps and reward. In a log, a trial is an episode."""
         self.check_can_learn()
-        if self.environment.log:
-            return self._go_through(self.environment.log, trials)
+        if self.environment.dynamics.log:
+            return self._go_through(self.environment.dynamics.log, trials)
         last: tuple[Observation, int, bool]
 
         def step(observation: Observation, reward: float, phase: int) -> int:
@@ -237,11 +237,13 @@ class Learner(ABC):
 
     def census(self) -> dict[str, float]:
         """The figures of a learning curve, as the rules stand between two trials. Add to them for more curves."""
-        found = measure(self.recorded_population(), replace(self.environment, held_out=None))
-        return {name: value for name in _CURVES if (value := found[name]) is not None} | self._on_held_out()
+        # A log's held-out steps are many, so the curve is measured on a sample of them.
+        environment = None if self.environment.dynamics.held_out else self.environment
+        metrics = measure(self.recorded_population(), environment)
+        return {name: value for name in _CURVES if (value := metrics[name]) is not None} | self._on_held_out()
 
     def _on_held_out(self) -> dict[str, float]:
-        if not (steps := self.environment.held_out):
+        if not (steps := self.environment.dynamics.held_out):
             return {}
         sample = steps.take(np.arange(0, len(steps), -(-len(steps) // _CURVE_SAMPLE)))
         return {
@@ -271,7 +273,7 @@ class Learner(ABC):
 
     def recorded_transitions(self) -> pa.Table:
         """What exploring has met, as a store takes it; with a log's held-out steps."""
-        return pa.concat_tables([self.experience().table(), *filter(None, [self.environment.held_out])])
+        return pa.concat_tables([self.experience().table(), *filter(None, [self.environment.dynamics.held_out])])
 
     def recorded_ancestors(self) -> pa.Table:
         """The deleted rules that the present ones descend from. Only an Agent keeps them."""

@@ -3,13 +3,12 @@
 import math
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
-from functools import cache
 from typing import Any, NamedTuple
 
-from alcs_db.environments.environment import Ending, Environment, Observation, Simulator
-from alcs_db.environments.model import Model
-from alcs_db.errors import AlcsError, InputError, SimulatorError, raised
-from alcs_db.learners.defaults import suited_to
+from alcs_db.environments.builtin.shipped import is_own
+from alcs_db.environments.dynamics import Ending, Simulator
+from alcs_db.environments.environment import Environment, Observation
+from alcs_db.errors import AlcsError, SimulatorError, raised
 from alcs_db.learners.engine import step as engine
 from alcs_db.learners.engine.memory import BEGIN, CONTINUE, END, FULL, NONE, TRUNCATED, Memory
 from alcs_db.progress import stop_request, trials_under_way
@@ -84,15 +83,24 @@ def phase_of(terminated: bool, truncated: bool) -> int:
     return END if terminated else TRUNCATED if truncated else CONTINUE
 
 
-def trial_seed(seed: int, number: int, wide: bool) -> int:
-    """A seed for each trial lets a checkpoint resume without holding the environment's own state."""
-    return (seed << 32) + number if wide else (seed * _GOLDEN + number) % 2**31
+def short_seed(seed: int, number: int) -> int:
+    """The seed of a trial in 31 bits, since older random generators take no more."""
+    return (seed * _GOLDEN + number) % 2**31
+
+
+def trial_seeds(environment: Environment, seed: int, numbers: range) -> Iterator[int]:
+    """A seed for each trial lets a checkpoint resume without holding the environment's own state.
+
+    Our own environments take a seed of any length, so there no two runs share a trial.
+    """
+    if is_own(environment.spec):
+        return ((seed << 32) + number for number in numbers)
+    return (short_seed(seed, number) for number in numbers)
 
 
 def unseen_seeds(environment: Environment, seed: int, trials: int) -> Iterator[int]:
     """The seeds of the trials on which everything is measured, as an agent draws them there."""
-    wide = suited_to(environment, anticipates_chance=False).get("wide_seeds", True)
-    return (trial_seed(seed, FIRST_UNSEEN_TRIAL + number, wide) for number in range(trials))
+    return trial_seeds(environment, seed, range(FIRST_UNSEEN_TRIAL, FIRST_UNSEEN_TRIAL + trials))
 
 
 def asking(environment: Environment, method: Callable[[int], Any], argument: int) -> Any:
@@ -103,32 +111,6 @@ def asking(environment: Environment, method: Callable[[int], Any], argument: int
     except Exception as error:  # it is someone else's code, which can fail in any way
         said = f"{environment.spec.id} {raised(error)}"
         raise SimulatorError(environment.spec.without_secrets(said)) from error
-
-
-class ModelSimulator:
-    """A model stepped from Python. It takes its chances in the order that compiled play does."""
-
-    def __init__(self, environment: Environment, model: Model, draw: Callable[[], float]) -> None:
-        self._model, self._draw, self.state = model, draw, 0
-        self._observation = cache(lambda state: environment.positions_of(model.seen[state]))
-
-    def reset(self, seed: int) -> Observation:
-        self.state = self._model.first_state(self._draw())
-        return self._observation(self.state)
-
-    def step(self, action: int) -> tuple[Observation, float, bool]:
-        self.state, reward, ends = self._model.move(self.state, action, self._draw())
-        return self._observation(self.state), reward, ends
-
-
-def simulator_of(environment: Environment, draw: Callable[[], float]) -> Simulator:
-    if environment.simulator:
-        return environment.simulator
-    if environment.model:
-        return ModelSimulator(environment, environment.model, draw)
-    if environment.spec.log:
-        raise InputError(f"{environment.spec.id} is a log, in which no trial can be played.")
-    raise InputError(f"{environment.spec.id} is only an outline: step it with begin and observe.")
 
 
 def simulate(

@@ -14,6 +14,7 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any, NamedTuple, cast
 
+from alcs_db.environments.dynamics import Tabulated
 from alcs_db.environments.environment import Observation
 from alcs_db.environments.experience import Experience, Step
 from alcs_db.environments.log import LoggedStep
@@ -21,7 +22,7 @@ from alcs_db.errors import InputError
 from alcs_db.learners.driver import Driver
 from alcs_db.learners.engine.memory import BEGIN, CONTINUE, END, NONE, TRUNCATED
 from alcs_db.learners.learner import Learner
-from alcs_db.learners.playing import Limit, Played, Trials, phase_of, trial_seed
+from alcs_db.learners.playing import Limit, Played, Trials, phase_of, trial_seeds
 from alcs_db.learners.rule_views import Choice, MatchingRule
 
 
@@ -60,10 +61,10 @@ class PythonStepper:
 
     def prepare(self) -> None:
         """Refuse now what the engine cannot do here, and load or compile the code that trials will run."""
-        environment = self._driver.environment
-        if environment.log or (environment.model and not environment.simulator):
+        dynamics = self._driver.environment.dynamics
+        if dynamics.log or isinstance(dynamics, Tabulated):
             self._driver.allow_split_steps()  # a log's steps are given to the engine, and a model's chances drawn by it
-        if not environment.log:
+        if not dynamics.log:
             self._driver.load_step()
 
     @property
@@ -73,7 +74,7 @@ class PythonStepper:
     def play(self, agent: Learner, trials: int, limit: Limit) -> Trials:
         """Play whole trials in the driver's present mode. To explore a log is to go through its episodes."""
         self._under_way = None
-        log = agent.environment.log
+        log = agent.environment.dynamics.log
         if log and self._driver.exploring:
             totals = agent._go_through(log, trials)
             self._driver.check_rho()
@@ -127,7 +128,7 @@ class PythonStepper:
     def learn_logged(self, agent: Learner, logged: LoggedStep) -> None:
         """Learn from a step of a log. Only the first pass is evidence, since the later ones show nothing new."""
         before, action, reward, after, terminated, truncated, began_trial = logged
-        step, log = (before, action, after), agent.environment.log
+        step, log = (before, action, after), agent.environment.dynamics.log
         self._driver.count_given_step(agent.trials, follows_on=not began_trial)
         self._learn_logged(agent, step, reward, phase_of(terminated, truncated))
         if log and agent.trials < len(log.trials):
@@ -157,9 +158,9 @@ class CompiledStepper(PythonStepper):
 
     def _play(self, agent: Learner, trials: int, limit: Limit) -> Played:
         self._under_way = None
-        numbers, wide = agent._next_trials(trials), agent.parameters["wide_seeds"]
-        if quiz := agent.environment.quiz:
-            seeds = (trial_seed(agent.seed, number, wide) for number in numbers)
+        numbers = agent._next_trials(trials)
+        if quiz := agent.environment.dynamics.quiz:
+            seeds = trial_seeds(agent.environment, agent.seed, numbers)
             played = self._driver.play_quiz(quiz, agent.trials, seeds, limit, self._experience)
         else:
             played = self._driver.play_model(agent.trials, trials, limit)
@@ -290,12 +291,10 @@ def _call_learn(agent: Any, step: Step, reward: float, phase: int) -> None:
 
 def stepper_for(driver: Driver, experience: Experience, overrides: Overrides) -> PythonStepper:
     """The quickest stepper that can serve an agent, ready for its first trial."""
-    environment = driver.environment
-    needs_python = (environment.simulator and not environment.quiz) or environment.log or driver.watches_steps
     stepper_class: type[PythonStepper]
     if overrides.splits_step or overrides.begin_or_observe:
         stepper_class = HookedStepper
-    elif environment.playable and not needs_python:
+    elif driver.environment.dynamics.is_compiled and not driver.watches_steps:
         stepper_class = CompiledStepper
     else:
         stepper_class = PythonStepper

@@ -71,16 +71,15 @@ def on_steps(population: Population, steps: pa.Table) -> Metrics:
 
 def _as_a_model(population: Population, environment: Environment) -> Metrics:
     """How well the rules anticipate whatever is known of the environment's transitions."""
-    if environment.held_out:
-        return on_steps(population, environment.held_out)
-    if model := environment.model:
-        match_sets = MatchSets(population, model.transitions.perceptions, environment.actions)
-        # EP error counts every action, so it would count those that a mask forbids.
-        error = None if environment.masks else ep_error(match_sets, model)
-        return {"knowledge": knowledge(match_sets, model.transitions), "ep_error": error}
-    if quiz := environment.quiz:
-        return {"knowledge": knowledge(MatchSets.over(population, quiz.sampled_transitions), quiz.sampled_transitions)}
-    return {}
+    dynamics = environment.dynamics
+    if dynamics.held_out:
+        return on_steps(population, dynamics.held_out)
+    if (knowable := dynamics.knowable) is None:
+        return {}
+    match_sets = MatchSets(population, knowable.perceptions, environment.actions)
+    # EP error counts every action, so it would count those that a mask forbids.
+    error = ep_error(match_sets, dynamics.model) if dynamics.model and not environment.masks else None
+    return {"knowledge": knowledge(match_sets, knowable), "ep_error": error}
 
 
 def measure(population: Population, environment: Environment | None) -> Metrics:

@@ -13,8 +13,7 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Rectangle
 
 from alcs_db.analysis.rules.maze_view import Cell, maze_cells
-from alcs_db.environments.builtin.maze import DIRECTIONS
-from alcs_db.environments.environment import Environment
+from alcs_db.environments.builtin.maze import DIRECTIONS, Maze
 from alcs_db.plots.drawing import colour
 from alcs_db.rules.population import Population
 
@@ -88,12 +87,12 @@ def _caption(cells: Sequence[Cell], of_policy: bool, written: bool) -> str:
     return caption + "\nOutlined cells are aliased: those with the same number look alike." * bool(aliased)
 
 
-def maze_policies(panels: Mapping[str, Population], place: Environment, grid: Sequence[str]) -> Figure:
+def maze_policies(panels: Mapping[str, Population], maze: Maze) -> Figure:
     """The figure grows with a large maze, whose cells have arrows but no writing."""
-    cells = {title: maze_cells(population, place) for title, population in panels.items()}
+    cells = {title: maze_cells(population, maze) for title, population in panels.items()}
     values = [c.choice.value for own in cells.values() for c in own if c.choice and c.choice.value is not None]
     shades = ScalarMappable(Normalize(min(values, default=0), max(values, default=0)), _SHADES)
-    height, width = len(grid), len(grid[0])
+    height, width = len(maze.grid), len(maze.grid[0])
     longest = max(height, width)
     size = min(_LARGEST, max(_USUAL_PANEL / longest, _SMALLEST), _LARGEST_PANEL / longest)
     written, font = size >= _WRITTEN, 9 * max(1, longest * size / _USUAL_PANEL)

@@ -8,6 +8,7 @@ from matplotlib.figure import Figure
 from alcs_db.analysis.rules.choices import greedy_choices
 from alcs_db.analysis.words.perceptions import perception_text
 from alcs_db.analysis.words.vocabulary import words_for
+from alcs_db.environments.builtin.maze import maze_of
 from alcs_db.environments.builtin.shipped import is_own
 from alcs_db.environments.environment import Environment
 from alcs_db.environments.recorded import environment_of
@@ -52,7 +53,7 @@ def _bars(panels: dict[str, Population], place: Environment) -> Figure:
 def _in_maze(population: Population, given: Any) -> bool:
     spec = population.environment
     place = environment_of(population, given) if given is not None or (spec and is_own(spec)) else None
-    return bool(place and place.grid)
+    return maze_of(place) is not None
 
 
 @on_store
@@ -87,4 +88,4 @@ def plot_policy(store: Store, populations: str | Sequence[str], *, environment: 
         raise InputError("These populations come from different environments. Draw each in a figure of its own.")
     panels = {title: translated(population, place) for title, population in panels.items()}
     with styled():
-        return maze_policies(panels, place, place.grid) if place.grid else _bars(panels, place)
+        return maze_policies(panels, maze) if (maze := maze_of(place)) else _bars(panels, place)

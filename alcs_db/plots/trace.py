@@ -16,7 +16,7 @@ from matplotlib.patches import FancyArrowPatch
 from PIL import Image
 
 from alcs_db.analysis.rules.tracing import LESS_LIKELY, UNEXPECTED, Trace
-from alcs_db.environments.builtin.maze import DIRECTIONS
+from alcs_db.environments.builtin.maze import DIRECTIONS, maze_of
 from alcs_db.environments.builtin.maze_text import EXITS, WALLS
 from alcs_db.errors import InputError, abridged
 from alcs_db.formats.outputs import replacing
@@ -35,8 +35,9 @@ _MOST_FRAMES = 1000
 
 def _maze(trace: Trace) -> tuple[Figure, Axes, float]:
     """With the size of a cell, in inches."""
-    if not (grid := trace.environment.grid):
+    if (maze := maze_of(trace.environment)) is None:
         raise InputError(f"A trial is drawn in a maze, and {trace.environment.spec.id} is none. Write a .csv instead.")
+    grid = maze.grid
     height, width = len(grid), len(grid[0])
     size = min(0.8, 9 / max(height, width))
     figure = Figure(figsize=(max(6.5, width * size + 0.6), height * size + 1.8), layout="compressed")

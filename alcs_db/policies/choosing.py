@@ -99,7 +99,7 @@ class Chooser:
 
         rewarded = steps.filter(steps["reward"].is_valid())
         planned_over, self._uses_held_out, self._notice = steps_to_plan_over(
-            rewarded, place.held_out if place else None
+            rewarded, place.dynamics.held_out if place else None
         )
         self._evidence = evidence = _evidence(planned_over, self._rules, player, self._playable)
         self._record = evidence.whole and evidence.whole.seen_through(evidence.view)

@@ -15,7 +15,7 @@ from alcs_db.environments.experience import Experience
 from alcs_db.evaluation.players import Actor, first_allowed
 from alcs_db.inference.record import Floats, View
 from alcs_db.learners.engine.memory import BEGIN, END
-from alcs_db.learners.playing import Limit, asking, simulate, simulator_of, trial_seed
+from alcs_db.learners.playing import Limit, asking, short_seed, simulate
 from alcs_db.progress import Work
 from alcs_db.rules.decision_list import Act
 from alcs_db.rules.transitions import Perception
@@ -56,7 +56,7 @@ class Player:
         self.perception_of = cache(environment.symbols_of)
         self.met = set[Perception]()  # where any way that was followed has decided
         self._chance, self._next = Random(), _FIRST_TRIAL
-        self._simulator = simulator_of(environment, self._chance.random)
+        self._simulator = environment.simulator(self._chance.random)
         self.look_through(View())
 
     def look_through(self, view: View) -> None:
@@ -90,7 +90,7 @@ class Player:
         def seeds() -> Iterator[int]:
             spent = 0
             for number in range(first, first + most):
-                self._chance.seed(seed := trial_seed(self.seed, number, wide=False))
+                self._chance.seed(seed := short_seed(self.seed, number))
                 trials.append(Trial())
                 yield seed
                 self._work.advance(len(trials[-1].actions))
@@ -120,7 +120,7 @@ class Player:
     def starts(self) -> Counter[Perception]:
         numbers = range(first := self.fresh(), first + min(_MOST_TRIALS, 1 + self.budget // 100))
         self.trials += len(numbers)
-        seeds = (trial_seed(self.seed, number, wide=False) for number in numbers)
+        seeds = (short_seed(self.seed, number) for number in numbers)
         self._chance.seed(self.seed)
         return Counter(self.perception_of(asking(self.environment, self._simulator.reset, seed)) for seed in seeds)
 

@@ -80,8 +80,8 @@ def planned_run(
 ) -> Run:
     """The record of a run that has yet to start, with every parameter and a seed."""
     trials = recipe.kind.default_trials
-    if environment.log:
-        trials = (environment.log.passes or 1) * len(environment.log.trials)
+    if (trials_of_a_log := environment.dynamics.default_trials) is not None:
+        trials = trials_of_a_log
     elif fields.get("schedule") and math.isfinite(Stopping(fields["schedule"].until).seconds):
         trials = _ENDLESS
     if fields.get("name") is not None:
@@ -184,11 +184,12 @@ class Training:
                 raise failure
             last, failure = learning.last_snapshot(failure)
             final, place = last.get(FINAL), learning.agent.environment
+            may_fail = place.playable and not place.dynamics.is_compiled
             failed = not (final or isinstance(failure, KeyboardInterrupt | None))
             status = "finished" if final else "failed" if failed else "interrupted"
             record = learning.record(status, self.unsaved | last, failure if failed else None)
             if final:  # a simulator may fail, so it is played only once the rules are safe
-                static = metric_rows(measure(final.population, place), label=FINAL) if place.simulator else None
+                static = metric_rows(measure(final.population, place), label=FINAL) if may_fail else None
                 figures = figures_of(final.population, place, learning.agent.seed) if static is None else static
                 record = replace(record, metrics=pa.concat_tables([record.metrics, figures]))
             try:
@@ -209,7 +210,7 @@ class Training:
             logger.warning(said, run.parameters.get("buffer_min"), f"{learning.curve.total_steps:,}")
         if not final:
             stored = f"stored {run.name}:{next(iter(last))}" if last else "could store no rules"
-            again = f"{quoted(run.code or str(run.learner))} LOG " * bool(place.log)
+            again = f"{quoted(run.code or str(run.learner))} LOG " * bool(place.spec.log)
             advice = f"{stored}. To finish: alcs train {again}--resume {quoted(run.name)}"
             advice += "".join(f" --env-arg {name}=..." for name in place.spec.secret_args)
             advice = f"{stored}." if isinstance(failure, DivergedError) else advice
@@ -219,7 +220,7 @@ class Training:
             raise failure or KeyboardInterrupt
         if failure:
             raise failure
-        if place.simulator:
+        if may_fail:
             try:
                 self._write(RunRecord(run, metrics=figures_of(final.population, place, learning.agent.seed)))
             except AlcsError as error:
@@ -331,7 +332,7 @@ def train(
     recipe.remember()
     # The run keeps its own copy of where it started, so deleting the other run cannot break it.
     first = learning.snapshot("trial-0") if start else {}
-    if start and came_from and not (place.log or place.spec.difference_from(came_from)):
+    if start and came_from and not (place.spec.log or place.spec.difference_from(came_from)):
         source = split_reference(start)[0]
         seen = store.sql("FROM transitions WHERE run = ?", [source]).to_arrow()
         learning.recall(conforming(seen, TRANSITIONS), store.run(source).unrecorded_steps)

@@ -44,7 +44,7 @@ def test_checkpoints_compare_in_knowledge_and_policy(store):
     alcs.train(store, "acs2", "Maze4", name="run", trials=140, seed=1, checkpoint_every=70)
     found = alcs.compare(store, "run:trial-70", "run")
     early, late = (rules_of(store.population(reference)) for reference in ("run:trial-70", "run"))
-    transitions = plain.maze_transitions(alcs.environment("Maze4").grid)
+    transitions = plain.maze_transitions(alcs.environment("Maze4").dynamics.grid)
     assert found.parameters.to_dicts() == [{"parameter": "trials", "a": "70", "b": "140"}]
     gained = {
         (tuple(row["perception"]), row["action"], tuple(row["next"]))
@@ -147,7 +147,7 @@ def test_a_bad_perception_is_refused(trained, cli, perception, words):
 
 def test_plans_through_a_fully_learned_maze_are_shortest_paths(trained):
     rules = trained.population("acs2-1")
-    for (y, x), distance in plain.distances(alcs.environment("Maze4").grid).items():
+    for (y, x), distance in plain.distances(alcs.environment("Maze4").dynamics.grid).items():
         assert len(alcs.plan(rules, f"{y},{x}", "exit")) == distance
 
 

@@ -13,7 +13,7 @@ def test_cover_keeps_the_model_and_the_policy(store, name):
     [row] = alcs.compact(store, name, method="cover")
     assert row["after"] < len(EXPECTED[name]["kept"])
     before, after = (rules_of(store.population(reference)) for reference in (name, f"{name}:cover"))
-    transitions = plain.maze_transitions(alcs.environment(name.split("-")[1]).grid)
+    transitions = plain.maze_transitions(alcs.environment(name.split("-")[1]).dynamics.grid)
     assert plain.known(after, transitions) == plain.known(before, transitions)
     header = {"learner": name.split("-")[0], "parameters": {"consider_all": False, "max_sequence": 3}}
     for perception in {seen for seen, _, _ in transitions}:

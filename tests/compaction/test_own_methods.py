@@ -169,7 +169,7 @@ def test_the_knowledge_that_it_loses_is_measured_and_its_reasons_are_drawn(store
     Path("half.sql").write_text("SELECT rule_no, 'takes ' || action_names AS reason FROM source WHERE rule_no % 4 > 0")
     for status in ("stored", "already stored"):
         [row] = alcs.compact(store, "run", method="half.sql")
-        transitions = plain.maze_transitions(alcs.environment("Woods101").grid)
+        transitions = plain.maze_transitions(alcs.environment("Woods101").dynamics.grid)
         left = 100 * len(plain.known(rules_of(store.population("run:half")), transitions)) / len(transitions)
         assert (row["status"], row["knowledge"]) == (status, f"falls from 100 to {left:.4g}")
     figure = alcs.plot_removals(store, "run")
@@ -216,7 +216,7 @@ def plain_earlier(method, rules, transitions):
 def test_the_earlier_compactors_agree_with_plain_python(store, name):
     alcs.import_files(store, reference_path(name), name="run")
     rules = rules_of(store.population("run"))
-    transitions = plain.maze_transitions(alcs.environment(name.split("-")[1]).grid)
+    transitions = plain.maze_transitions(alcs.environment(name.split("-")[1]).dynamics.grid)
     for method in ("cra", "cra2", "pdrc", "qrc"):
         alcs.compact(store, "run", method=method)
         kept = set(store.population(f"run:{method}").column("rule_no"))

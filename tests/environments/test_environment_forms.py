@@ -113,7 +113,7 @@ def test_options_reach_every_reset_and_stay_on_record(cli, store, own_file):
     other = cli("evaluate", "run", "--reset-option", "goal=0", "--reset-option", "login=x", "--format", "json")
     assert other.rows[0]["frozen_reward"] == -9
     made = runpy.run_path("own.py")["Shelf"]()
-    alcs.environment(made, reset_options={"goal": 3}).simulator.reset(0)
+    alcs.environment(made, reset_options={"goal": 3}).dynamics.code.reset(0)
     assert made.goal == 3
 
 

@@ -18,7 +18,7 @@ ONE_MAZE = ["#####", "#..G#", "#.###", "#####"]
 
 def grid_of(text, **args):
     Path("drawn.txt").write_text(text)
-    return alcs.environment("drawn.txt", args=args).grid
+    return alcs.environment("drawn.txt", args=args).dynamics.grid
 
 
 def test_each_mazes_model_has_the_transitions_of_its_grid():
@@ -27,7 +27,7 @@ def test_each_mazes_model_has_the_transitions_of_its_grid():
         place = alcs.environment(name, slip=0.25)
         known, moves = place.model.transitions, place.model.moves
         found = {(known.perceptions[a], action, known.perceptions[b]) for a, action, b in known.triples.tolist()}
-        assert found == plain.maze_transitions(place.grid)
+        assert found == plain.maze_transitions(place.dynamics.grid)
         totals = np.bincount(moves["state"] * 8 + moves["action"], moves["chance"])
         assert totals[totals > 0] == pytest.approx(1)
 
@@ -42,7 +42,7 @@ def test_each_mazes_model_has_the_transitions_of_its_grid():
 )
 def test_a_maze_as_people_save_it(content):
     Path("maze.csv").write_bytes(content)
-    assert alcs.environment("maze.csv").grid == ["####", "#.G#", "####"]
+    assert alcs.environment("maze.csv").dynamics.grid == ["####", "#.G#", "####"]
 
 
 @pytest.mark.parametrize(
@@ -97,7 +97,7 @@ def test_each_kind_of_obstacle_and_food_is_seen_as_its_own_symbol(store):
 
 def test_the_woods_wrap():
     for name in ("Woods1", "Woods2"):
-        assert mean(plain.distances(alcs.environment(name).grid).values()) == 1.6875
+        assert mean(plain.distances(alcs.environment(name).dynamics.grid).values()) == 1.6875
     agent = alcs.Agent("acs2", "Woods1", seed=1)
     agent.explore(5000)
     agent.exploit(2000)

@@ -111,7 +111,7 @@ class Shim(gymnasium.Env):
 
 
 def trial(env, seed):
-    simulator = alcs.environment(env).simulator
+    simulator = alcs.environment(env).dynamics.code
     return [simulator.reset(seed), *(simulator.step(0)[0] for _ in range(5))]
 
 

@@ -23,7 +23,7 @@ def always(action):
 
 def estimated(policy, log, **options):
     """By the held-out episodes alone, which are nearly all."""
-    held_out = alcs.environment(log, holdout=0.999, **options).held_out
+    held_out = alcs.environment(log, holdout=0.999, **options).dynamics.held_out
     return estimate(policy, TRANSITIONS.empty_table(), held_out, (), was_chosen_on_all=False)
 
 

@@ -48,7 +48,7 @@ def test_pepacs_has_the_published_number_of_rules_when_it_runs_as_the_code_of_20
 
 
 def test_acs2_learns_all_of_maze4_and_its_shortest_paths():
-    agent, grid = learned("acs2", "Maze4", 5000), alcs.environment("Maze4").grid
+    agent, grid = learned("acs2", "Maze4", 5000), alcs.environment("Maze4").dynamics.grid
     transitions = plain.maze_transitions(grid)
     assert plain.known(rules_of(agent.population()), transitions) == transitions
     assert agent.census()["knowledge"] == 100

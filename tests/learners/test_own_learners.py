@@ -116,7 +116,7 @@ def test_steps_that_someone_else_chose_teach_the_whole_maze_and_are_on_record(st
         following, reward, terminated, truncated, _ = env.step(action := walk.randrange(8))
         agent.learn(seen, action, reward, following, terminated=terminated, truncated=truncated)
         seen = env.reset()[0] if terminated or truncated else following
-    transitions = plain.maze_transitions(agent.environment.grid)
+    transitions = plain.maze_transitions(agent.environment.dynamics.grid)
     assert plain.known(rules_of(agent.population()), transitions) == transitions
     alcs.save(store, "walked", agent)
     assert set(store.transitions("walked")) == transitions

@@ -87,7 +87,7 @@ def test_default_settings_find_the_best_stochastic_policy(store, name, optimum):
 
 def test_without_aliasing_choices_become_deterministic(store):
     alcs.train(store, "paired", "MazeF3", name="run", seed=1)
-    grid = alcs.environment("MazeF3").grid
+    grid = alcs.environment("MazeF3").dynamics.grid
     distances = plain.distances(grid)
     choices = greedy_choices(store.population("run"), [plain.seen_from(grid, *cell) for cell in distances])
     assert all(len(choice.chances) == 1 for choice in choices)

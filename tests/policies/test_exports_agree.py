@@ -121,7 +121,7 @@ def logged(columns):
 
 def of_log(source, forms, tables, query, **options):
     log = alcs.environment(source, holdout=0, action_names=list(map(str, range(ACTIONS))), **options)
-    return Case(log, [log.symbols_of(seen) for seen in log.log.steps.before], forms, tables, query=query)
+    return Case(log, [log.symbols_of(seen) for seen in log.dynamics.log.steps.before], forms, tables, query=query)
 
 
 def of_csv(random, folder, vocabulary, separator=",", **options):
@@ -248,7 +248,7 @@ class Exported:
         """For each row, the tuples of actions that a plain reading of the rules can give."""
         rules, alphabets = rules_of(self.policy), self.case.environment.alphabets
         alphabets = [sorted(alphabet, key=plain_start if is_ordered(alphabet) else None) for alphabet in alphabets]
-        start = 0 if self.case.environment.log else -3
+        start = 0 if self.case.environment.dynamics.log else -3
         for seen, mask in zip(self.case.perceptions, self.case.masks, strict=True):
             allowed = [action for action in range(ACTIONS) if not mask or not any(mask) or mask[action]]
             options = []

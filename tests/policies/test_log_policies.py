@@ -140,7 +140,7 @@ def test_the_record_has_the_order_of_the_log_after_a_resumed_run_too(store):
         alcs.train(store, "acs2", log, name="run", seed=1, passes=2, progress=interrupt_at(5))
     alcs.resume(store, "run", environment=log)
     record = Record.of(steps_of(store, "run"))
-    assert record.action[record.steps].tolist() == log.log.steps.action.tolist()
+    assert record.action[record.steps].tolist() == log.dynamics.log.steps.action.tolist()
     assert np.flatnonzero(record.is_last).tolist() == list(range(19, 240, 20))
 
 
@@ -157,7 +157,7 @@ def test_a_record_that_filled_up_is_used_as_far_as_it_is_whole(store, monkeypatc
     alcs.train(store, "acs2", log, name="run", seed=1)
     record = Record.of(steps := steps_of(store, "run"))
     assert len(record.steps) == record.count.sum() < sum(steps["count"].to_pylist())
-    assert record.action[record.steps].tolist() == log.log.steps.action[: len(record.steps)].tolist()
+    assert record.action[record.steps].tolist() == log.dynamics.log.steps.action[: len(record.steps)].tolist()
 
 
 def test_a_few_episodes_do_not_lose_the_state_for_want_of_evidence():

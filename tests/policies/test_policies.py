@@ -53,7 +53,9 @@ def test_a_few_rules_take_the_shortest_ways(store, maze, most):
     alcs.train(store, "acs2", maze, name="run", trials=1500, seed=1)
     assert alcs.policy(store, "run")[0]["rules"] <= most
     place = alcs.environment(maze)
-    assert -expected(place, way_of(store, "run:policy"), steps=True) == pytest.approx(shortest_ways(place.grid))
+    assert -expected(place, way_of(store, "run:policy"), steps=True) == pytest.approx(
+        shortest_ways(place.dynamics.grid)
+    )
 
 
 def test_the_exact_values_are_the_published_ones():

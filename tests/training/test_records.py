@@ -65,7 +65,7 @@ def test_how_an_environment_is_shown_is_not_recorded():
     by_id = alcs.environment("FrozenLake-v1", args={"render_mode": "ansi"})
     assert by_id.spec.args == alcs.environment(gymnasium.make("FrozenLake-v1", render_mode="ansi")).spec.args == {}
     old = by_id.spec.model_copy(update={"args": {"render_mode": "human"}})
-    assert alcs.environment(old).simulator.env.render_mode is None
+    assert alcs.environment(old).dynamics.code.env.render_mode is None
 
 
 def test_a_run_resumes_in_its_own_environment_alone(store):

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from alcs_db.analysis.rules.forecasts import Forecast, Forecaster, record_of
 from alcs_db.analysis.words.perceptions import Typed, perception_text, read_perceptions
 from alcs_db.analysis.words.vocabulary import words_for
+from alcs_db.environments.builtin.maze import maze_of
 from alcs_db.environments.builtin.maze_text import EXITS, SYMBOLS
 from alcs_db.environments.recorded import environment_of
 from alcs_db.errors import InputError
@@ -60,8 +61,8 @@ def plan(population: Population, start: Typed, goal: Typed) -> Rows | None:
     place = environment_of(population)
     first = read_perceptions(start, population, place)[0]
     goals = read_perceptions(goal, population, place, wildcards=True)
-    to_exit = isinstance(goal, str) and goal.strip().lower() == "exit" and bool(place and place.grid)
-    known = place.model.transitions if place and place.model else None
+    to_exit = isinstance(goal, str) and goal.strip().lower() == "exit" and maze_of(place) is not None
+    known = place.transitions if place else None
     real = known and set(known.perceptions)
     passable = known and {first, *(known.perceptions[at] for at in known.acting)}
     forecaster, settled = Forecaster(population, [first], record_of(population)), set[Perception]()

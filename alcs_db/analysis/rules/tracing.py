@@ -9,6 +9,7 @@ from alcs_db.analysis.rules.forecasts import Forecaster, Record, chance_of, outc
 from alcs_db.analysis.runs.evaluation import environment_to_measure_in
 from alcs_db.analysis.words.perceptions import perception_text
 from alcs_db.analysis.words.vocabulary import words_for
+from alcs_db.environments.builtin.maze import maze_of
 from alcs_db.environments.environment import Environment
 from alcs_db.environments.options import EnvironmentRequest
 from alcs_db.environments.translation import translated
@@ -83,7 +84,7 @@ class Trace:
             judged = (verdict.probability, verdict.surprise) if verdict else (None, None)
             expected = verdict and outcome(start, verdict.expected)
             rows.append((*doing, expected, outcome(start, step.next), *judged, step.reward))
-        shown = [name for name in _COLUMNS if name != "cell" or self.environment.grid]
+        shown = [name for name in _COLUMNS if name != "cell" or maze_of(self.environment)]
         return Rows.of_tuples(rows, (*_COLUMNS, *_OUTCOME)).select(*shown, *_OUTCOME)
 
     def __repr__(self) -> str:

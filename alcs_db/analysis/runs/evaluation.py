@@ -54,15 +54,15 @@ def steps_of(store: Store, run: str, held_out: bool = False) -> pa.Table:
 
 def with_held_out(store: Store, run: str, place: Environment | None) -> Environment | None:
     """The record of a log gains the steps that the run held out. Any other environment is left as it is."""
-    if place and place.spec.log and not place.log:
-        return replace(place, held_out=steps_of(store, run, held_out=True))
+    if place and place.spec.log and not place.dynamics.log:
+        return place.with_held_out(steps_of(store, run, held_out=True))
     return place
 
 
 def environment_to_measure_in(
     store: Store, run: Run, population: Population, request: EnvironmentRequest
 ) -> Environment | None:
-    """The environment that is asked for. Failing that, it is the run's own, which this process may hold as an object."""
+    """The environment that is asked for, or else the run's own, which this process may hold as an object."""
     if request.source is None:
         request = replace(request, source=object_of(run.uuid))
     return with_held_out(store, run.name, environment_of(population, request))

@@ -27,7 +27,7 @@ def expectation(policy: Population, log: Environment, learned: pa.Table) -> tupl
     found = estimate(
         DecisionList.of(policy),
         learned if is_own_log else TRANSITIONS.empty_table(),
-        log.held_out,
+        log.dynamics.held_out,
         record.ignored if is_own_log or policy.attribute_names == log.attribute_names else (),
         was_chosen_on_all=is_own_log and (record.used_held_out or holds_out_more),
     )

@@ -7,8 +7,7 @@ from typing import Any, cast
 
 import numpy as np
 
-from alcs_db.environments.builtin.maze import CELL, open_cells, state_at
-from alcs_db.environments.builtin.maze_text import EXITS
+from alcs_db.environments.builtin.maze import CELL, maze_of
 from alcs_db.environments.environment import Environment
 from alcs_db.environments.readers import ValueReader, fields_of, value_readers, values_in_row
 from alcs_db.environments.symbols import OpenAlphabet
@@ -31,14 +30,11 @@ def perception_text(symbols: Sequence[str]) -> str:
 
 def _in_maze(text: str, place: Environment | None) -> list[Perception]:
     """What is seen from the cell ROW,COLUMN, or from each exit."""
-    if not (place and place.grid and place.model):
+    if (maze := maze_of(place)) is None:
         return []
     if CELL.fullmatch(text):
-        return [place.model.seen[state_at(text, place)]]
-    if text.lower() != "exit":
-        return []
-    seen_from = zip(open_cells(place.grid), place.model.seen, strict=True)
-    return [seen for (y, x), seen in seen_from if place.grid[y][x] in EXITS]
+        return [maze.model.seen[maze.state_at(text)]]
+    return list(maze.seen_from(exits=True).values()) if text.lower() == "exit" else []
 
 
 def _named_parts(text: str, names: Sequence[str]) -> dict[str, str]:
@@ -96,10 +92,10 @@ def _listed(typed: Typed, population: Population, wildcards: bool) -> Sequence[A
 
 
 def _wrong_length(typed: Typed, length: int, population: Population, place: Environment | None) -> InputError:
-    if population.attribute_names and not (place and place.grid):
-        advice = f"They are {abridged(population.attribute_names, 8)}. Put spaces between them, or give NAME=SYMBOL,..."
-    elif place and place.grid:
+    if maze_of(place):
         advice = "In a maze, you can also give a cell as ROW,COLUMN, or the word exit."
+    elif population.attribute_names:
+        advice = f"They are {abridged(population.attribute_names, 8)}. Put spaces between them, or give NAME=SYMBOL,..."
     else:
         advice = "Put spaces between symbols that are longer than one character."
         if place is None:

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 
 from alcs_db.environments.bins import UNCUT
+from alcs_db.environments.builtin.maze import maze_of
 from alcs_db.environments.builtin.shipped import is_own
 from alcs_db.environments.catalogue import environment as make_environment
 from alcs_db.environments.gymnasium.documented import documented_symbols
@@ -25,7 +26,7 @@ def words_for(population: Population) -> Words:
         attribute_names=population.attribute_names or [f"attribute {n}" for n in range(population.attributes)],
         action_names=population.action_names or (),
         symbol_names=symbol_names,
-        in_maze=bool(builtin and builtin.grid),
+        in_maze=maze_of(builtin) is not None,
         has_bins=bool(bins),
         unspoken=(WILDCARD, UNCUT) if [] in bins else (WILDCARD,),
     )

@@ -5,6 +5,7 @@ from itertools import product
 
 import numpy as np
 
+from alcs_db.environments.dynamics import Tabulated
 from alcs_db.environments.environment import Environment
 from alcs_db.environments.model import MOVE, Model
 from alcs_db.rules.environment_spec import EnvironmentSpec
@@ -39,7 +40,9 @@ def _toward_last_state(
         alphabets=alphabets,
         actions=len(action_names),
         max_steps=spec.max_steps or limit,
-        model=Model(seen, (np.arange(len(seen)) < starts) / starts, moves, moves["state"] != moves["next"]),
+        dynamics=Tabulated(
+            Model(seen, (np.arange(len(seen)) < starts) / starts, moves, moves["state"] != moves["next"])
+        ),
         attribute_names=list(sizes),
         action_names=list(action_names),
     )

@@ -3,6 +3,7 @@
 import numpy as np
 
 from alcs_db.environments.builtin.maze import MAX_STEPS
+from alcs_db.environments.dynamics import Tabulated
 from alcs_db.environments.environment import Environment
 from alcs_db.environments.model import MOVE, Model
 from alcs_db.rules.environment_spec import EnvironmentSpec
@@ -26,7 +27,7 @@ def short_corridor(spec: EnvironmentSpec) -> Environment:
         alphabets=[["0", "9"]],
         actions=2,
         max_steps=spec.max_steps or MAX_STEPS,
-        model=Model(seen, np.array([1.0, 0, 0, 0]), moves, moves["state"] != moves["next"]),
+        dynamics=Tabulated(Model(seen, np.array([1.0, 0, 0, 0]), moves, moves["state"] != moves["next"])),
         attribute_names=["place"],
         action_names=["left", "right"],
         symbol_names={"0": "corridor", "9": "exit"},

@@ -2,15 +2,19 @@
 
 import re
 from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
 from importlib.resources import files
 
 import numpy as np
 
 from alcs_db.environments.builtin.maze_text import EXITS, PATH, SYMBOLS, WALLS, recorded_grid
+from alcs_db.environments.dynamics import Tabulated
 from alcs_db.environments.environment import Environment
 from alcs_db.environments.model import MOVE, Model
 from alcs_db.errors import InputError
 from alcs_db.rules.environment_spec import EnvironmentSpec
+from alcs_db.rules.transitions import Perception
 
 DIRECTIONS = {
     "north": (-1, 0),
@@ -22,6 +26,8 @@ DIRECTIONS = {
     "west": (0, -1),
     "northwest": (-1, -1),
 }
+Cell = tuple[int, int]  # a row and a column
+
 EXIT_REWARD = 1000.0
 MAX_STEPS = 100
 CELL = re.compile(r"(\d{1,9}) *, *(\d{1,9})")
@@ -34,21 +40,55 @@ def shipped_mazes() -> list[str]:
     return sorted(entry.name.removesuffix(".txt") for entry in _SHIPPED.iterdir())
 
 
-def open_cells(grid: Sequence[str]) -> list[tuple[int, int]]:
-    """The (row, column) of each state."""
-    return [(y, x) for y, row in enumerate(grid) for x, cell in enumerate(row) if cell not in WALLS]
+def _open_cells(grid: Sequence[str]) -> list[Cell]:
+    return [(row, column) for row, line in enumerate(grid) for column, sign in enumerate(line) if sign not in WALLS]
 
 
-def state_at(text: str, place: Environment) -> int:
-    """From ROW,COLUMN."""
-    cell, cells = CELL.fullmatch(text.strip()), open_cells(place.grid or ())
-    if not cell or (at := (int(cell[1]), int(cell[2]))) not in cells:
-        raise InputError(f"{text} is not an open cell of {place.spec.id}. Rows and columns count from 0, walls too.")
-    return cells.index(at)
+@dataclass(frozen=True)
+class Maze(Tabulated):
+    """A model that can be drawn. Its states are the open cells of the grid, in reading order."""
+
+    name: str
+    grid: Sequence[str]  # its rows
+
+    @cached_property
+    def cells(self) -> list[Cell]:
+        """The cell of each state."""
+        return _open_cells(self.grid)
+
+    def is_exit(self, cell: Cell) -> bool:
+        row, column = cell
+        return self.grid[row][column] in EXITS
+
+    def seen_from(self, exits: bool = False) -> dict[Cell, Perception]:
+        """What is seen from each open cell that is no exit, or else from each of the `exits`."""
+        views = zip(self.cells, self.model.seen, strict=True)
+        return {cell: perception for cell, perception in views if self.is_exit(cell) == exits}
+
+    def state_at(self, text: str) -> int:
+        """The state of the cell that is written as ROW,COLUMN."""
+        written = CELL.fullmatch(text.strip())
+        if not written or (cell := (int(written[1]), int(written[2]))) not in self.cells:
+            raise InputError(f"{text} is not an open cell of {self.name}. Rows and columns count from 0, walls too.")
+        return self.cells.index(cell)
+
+    def starting_at(self, text: str) -> "Maze":
+        """The same maze, in which every trial starts at the cell that is written as ROW,COLUMN."""
+        state = self.state_at(text)
+        if self.is_exit(self.cells[state]):
+            raise InputError(f"{text} is an exit, where a trial is over.")
+        start = np.zeros(len(self.cells))
+        start[state] = 1
+        return replace(self, model=replace(self.model, start=start))
+
+
+def maze_of(environment: Environment | None) -> Maze | None:
+    """The maze that an environment is, if it is one."""
+    return environment.dynamics if environment and isinstance(environment.dynamics, Maze) else None
 
 
 def _model(grid: list[str], slip: float) -> Model:
-    cells = open_cells(grid)
+    cells = _open_cells(grid)
     state_of = {cell: state for state, cell in enumerate(cells)}
     exits = np.array([grid[y][x] in EXITS for y, x in cells])
     around = [[((y + dy) % len(grid), (x + dx) % len(grid[0])) for dy, dx in DIRECTIONS.values()] for y, x in cells]
@@ -79,10 +119,9 @@ def maze(spec: EnvironmentSpec) -> Environment:
         alphabets=[list(names)] * len(DIRECTIONS),
         actions=len(DIRECTIONS),
         max_steps=spec.max_steps or MAX_STEPS,
-        model=_model(grid, spec.slip),
+        dynamics=Maze(_model(grid, spec.slip), spec.id, grid),
         attribute_names=list(DIRECTIONS),
         action_names=list(DIRECTIONS),
         symbol_names=names,
         synonyms={theirs: ours for theirs, ours in _WILSON.items() if ours in names},
-        grid=grid,
     )

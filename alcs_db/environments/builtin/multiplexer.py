@@ -9,9 +9,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from alcs_db.environments.bins import Bins, cut_points, interval_symbols
+from alcs_db.environments.dynamics import Quizzed, Tabulated
 from alcs_db.environments.environment import Environment, Observation
 from alcs_db.environments.model import MOVE, Model
-from alcs_db.environments.quiz import REWARD, Quiz, QuizSimulator
+from alcs_db.environments.quiz import REWARD, Quiz
 from alcs_db.errors import InputError
 from alcs_db.rules.environment_spec import EnvironmentSpec
 
@@ -82,8 +83,7 @@ def _environment(spec: EnvironmentSpec, quiz: _Boolean, tabulated: bool = False,
         alphabets=quiz.alphabets,
         actions=2,
         max_steps=1,
-        model=quiz.model() if tabulated else None,
-        simulator=None if tabulated else QuizSimulator(quiz),
+        dynamics=Tabulated(quiz.model()) if tabulated else Quizzed(quiz),
         attribute_names=[
             *(f"address {n}" for n in range(quiz.address_bits)),
             *(f"data {n}" for n in range(2**quiz.address_bits)),
@@ -108,4 +108,4 @@ def real_cuts(name: str, bins: Bins) -> list[list[float]]:
 def real_multiplexer(spec: EnvironmentSpec) -> Environment:
     cuts = spec.bins or real_cuts(spec.id, DEFAULT_BINS)
     quiz = _Real(REAL_ADDRESS_BITS[spec.id], cuts)
-    return _environment(spec.model_copy(update={"bins": cuts}), quiz, coarse=True, reader=quiz.read)
+    return _environment(spec.model_copy(update={"bins": cuts}), quiz, reader=quiz.read)

@@ -4,15 +4,13 @@ import logging
 import os
 from collections import Counter
 from collections.abc import Callable, Mapping
-from copy import copy
-from dataclasses import replace
 from functools import cache, lru_cache, partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from alcs_db.environments.builtin import chains
 from alcs_db.environments.builtin.corridor import short_corridor
-from alcs_db.environments.builtin.maze import MAX_STEPS, maze, shipped_mazes
+from alcs_db.environments.builtin.maze import MAX_STEPS, maze, maze_of, shipped_mazes
 from alcs_db.environments.builtin.maze_text import parse_grid, wraps
 from alcs_db.environments.builtin.multiplexer import ADDRESS_BITS, REAL_ADDRESS_BITS, multiplexer, real_multiplexer
 from alcs_db.environments.environment import Environment
@@ -71,15 +69,15 @@ def _built(spec_json: str) -> Environment:
 
 
 def check_slip(made: Environment) -> None:
-    if made.spec.slip and made.grid is None:
+    if made.spec.slip and not maze_of(made):
         raise InputError(f"Only mazes have slip, and {made.spec.id} is not one.")
 
 
 def own_environment(spec: EnvironmentSpec) -> Environment:
-    """Models are shared, but a simulator has state."""
+    """The environment of a record for which `is_own` holds. It has no state, so all callers share it."""
     built = _built(spec.model_dump_json())
     check_slip(built)
-    return replace(built, simulator=copy(built.simulator))
+    return built
 
 
 def identify(name: str, args: Mapping[str, Any] | None = None) -> dict[str, Any]:

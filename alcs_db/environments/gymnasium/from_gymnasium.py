@@ -18,6 +18,7 @@ from gymnasium.wrappers import TimeLimit
 
 from alcs_db.environments.action_parts import name_of_parts
 from alcs_db.environments.bins import Bins
+from alcs_db.environments.dynamics import Simulated
 from alcs_db.environments.environment import Environment
 from alcs_db.environments.gymnasium.cutting import chosen_cuts, random_observations
 from alcs_db.environments.gymnasium.documented import documented_names
@@ -199,16 +200,15 @@ def adapt(env: Env, spec: EnvironmentSpec, bins: Bins | None, ours: bool = False
     if combined:
         action_names = [name_of_parts(values, combined.part_names) for values in combined.combinations]
     masks = Masks(int(actions.n), combined.sizes if combined else None) if spec.action_mask else None
+    simulator = GymnasiumSimulator(env, symbols.read, int(actions.start), ours, masks, spec.reward_weights)
     return Environment(
         spec=spec,
         alphabets=symbols.alphabets,
         actions=int(actions.n),
         max_steps=spec.max_steps or min(_limits(env), default=DEFAULT_MAX_STEPS),
-        model=_model(env, spec, symbols),
-        simulator=GymnasiumSimulator(env, symbols.read, int(actions.start), ours, masks, spec.reward_weights),
+        dynamics=Simulated(simulator, _model(env, spec, symbols)),
         attribute_names=shape.names or attribute_names,
         action_names=action_names or _action_names(env, int(actions.n)),
-        coarse=bool(spec.bins),
         pictorial=any(extent.in_picture for extent in shape.extents),
         reader=symbols.read,
         masks=masks,
@@ -220,6 +220,4 @@ def with_phenotypes(own: Environment) -> Environment:
     """One of our own environments, stepped through the wrapper."""
     env = PhenotypeActions(ShippedEnv(own), own.spec.phenotypes or 1, own.spec.resolution)
     simulator = GymnasiumSimulator(env, own.read)
-    return replace(
-        own, actions=len(env.phenotypes), action_names=env.action_names, model=None, simulator=simulator, grid=None
-    )
+    return replace(own, actions=len(env.phenotypes), action_names=env.action_names, dynamics=Simulated(simulator))

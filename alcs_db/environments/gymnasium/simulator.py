@@ -8,7 +8,8 @@ from typing import Any
 
 import gymnasium
 
-from alcs_db.environments.environment import Ending, Observation
+from alcs_db.environments.dynamics import Ending, Simulated
+from alcs_db.environments.environment import Environment, Observation
 from alcs_db.environments.gymnasium.spaces import MASK
 from alcs_db.environments.masks import Masks
 from alcs_db.environments.reward_weights import weighted
@@ -81,3 +82,9 @@ class GymnasiumSimulator:
         except (TypeError, ValueError):
             raise SimulatorError(f"The environment gave the reward {reward!r}, which is not a number.") from None
         return self._arrive(observation, info, terminated), reward, ending
+
+
+def gymnasium_simulator(environment: Environment | None) -> GymnasiumSimulator | None:
+    """The simulator behind an environment, if that is one of Gymnasium's."""
+    code = environment.dynamics.code if environment and isinstance(environment.dynamics, Simulated) else None
+    return code if isinstance(code, GymnasiumSimulator) else None

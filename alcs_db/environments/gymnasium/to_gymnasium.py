@@ -6,7 +6,7 @@ import gymnasium
 import numpy as np
 from numpy.typing import NDArray
 
-from alcs_db.environments.builtin.maze import open_cells
+from alcs_db.environments.builtin.maze import maze_of
 from alcs_db.environments.builtin.shipped import GYMNASIUM_NAMESPACE, identify, is_own, own_environment, shipped
 from alcs_db.environments.environment import Environment
 from alcs_db.environments.model import Model
@@ -38,7 +38,7 @@ class ShippedEnv(gymnasium.Env[Seen, int]):
         alphabets = self.environment.alphabets
         self.observation_space = (
             gymnasium.spaces.Box(0, 1, (len(alphabets),), np.float64)
-            if self.environment.coarse
+            if self.environment.spec.bins
             else gymnasium.spaces.MultiDiscrete([max(map(int, alphabet)) + 1 for alphabet in alphabets])
         )
         self.action_space = gymnasium.spaces.Discrete(self.environment.actions)  # type: ignore[assignment]
@@ -53,8 +53,8 @@ class ShippedEnv(gymnasium.Env[Seen, int]):
         super().reset(seed=seed)
         if model := self.environment.model:
             return self._enter(model, model.first_state(self.np_random.random())), {}
-        assert self.environment.quiz
-        self._seen = np.append(self.environment.quiz.inputs([int(self.np_random.integers(2**63))]), 0)
+        assert self.environment.dynamics.quiz
+        self._seen = np.append(self.environment.dynamics.quiz.inputs([int(self.np_random.integers(2**63))]), 0)
         return self._seen, {}
 
     def step(self, action: int) -> tuple[Seen, float, bool, bool, dict[str, Any]]:
@@ -65,19 +65,19 @@ class ShippedEnv(gymnasium.Env[Seen, int]):
                 raise gymnasium.error.ResetNeeded("The trial is over. Call reset.")
             state, reward, ends = model.move(self.state, action, self.np_random.random())
             return self._enter(model, state), reward, ends, False, {}
-        assert self.environment.quiz
-        right = int(action == self.environment.quiz.answers(self._seen[None, :-1])[0])
+        assert self.environment.dynamics.quiz
+        right = int(action == self.environment.dynamics.quiz.answers(self._seen[None, :-1])[0])
         self._seen = np.append(self._seen[:-1], right)
         return self._seen, REWARD * right, True, False, {}
 
     def render(self) -> str | None:
         if self.render_mode is None:
             return None
-        if self.environment.grid is None:
+        if (maze := maze_of(self.environment)) is None:
             symbols = list(map(str, self._seen))
             return (" " if max(map(len, symbols), default=0) > 1 else "").join(symbols)
-        rows = [list(row) for row in self.environment.grid]
-        y, x = open_cells(self.environment.grid)[self.state]
+        rows = [list(row) for row in maze.grid]
+        y, x = maze.cells[self.state]
         rows[y][x] = "A"
         return "\n".join(map("".join, rows))
 

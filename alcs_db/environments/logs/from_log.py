@@ -13,6 +13,7 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from alcs_db.environments.bins import interval_symbols
+from alcs_db.environments.dynamics import Logged
 from alcs_db.environments.environment import Environment, Observation
 from alcs_db.environments.experience import Experience
 from alcs_db.environments.log import LONGEST_TRIAL, Log, Steps, are_words
@@ -54,7 +55,7 @@ def _held_out(steps: Steps, trials: NDArray[Any], alphabets: Sequence[Sequence[s
     return table.set_column(table.column_names.index("held_out"), "held_out", pa.repeat(True, len(table)))
 
 
-def _environment(spec: EnvironmentSpec, alphabets: Sequence[Sequence[str]], log: Log | None) -> Environment:
+def _environment(spec: EnvironmentSpec, alphabets: Sequence[Sequence[str]], dynamics: Logged) -> Environment:
     assert spec.log
     attributes = spec.log.attributes
 
@@ -71,7 +72,7 @@ def _environment(spec: EnvironmentSpec, alphabets: Sequence[Sequence[str]], log:
             raise InputError(f"That is not a state of {spec.id}: {error}") from None
 
     names: dict[str, Any] = {"attribute_names": spec.log.attributes, "action_names": spec.log.action_names}
-    place = Environment(spec, alphabets, spec.log.actions, LONGEST_TRIAL, **names, coarse=bool(spec.bins), log=log)
+    place = Environment(spec, alphabets, spec.log.actions, LONGEST_TRIAL, dynamics, **names)
     return replace(place, reader=read)
 
 
@@ -83,14 +84,14 @@ def without_steps(spec: EnvironmentSpec) -> Environment:
         interval_symbols(cuts[name]) if name in cuts else OpenAlphabet(Extent(text=True))
         for name in spec.log.attributes
     ]
-    return _environment(spec, alphabets, None)
+    return _environment(spec, alphabets, Logged())
 
 
 def all_held_out(place: Environment) -> Environment:
     """For rules that were learned elsewhere."""
-    assert place.log
-    steps = place.log.steps
-    return replace(place, held_out=_held_out(steps, trials_of(steps.first, 0)[0], place.alphabets))
+    assert place.dynamics.log
+    steps = place.dynamics.log.steps
+    return place.with_held_out(_held_out(steps, trials_of(steps.first, 0)[0], place.alphabets))
 
 
 def _say_how_it_was_read(source: Any, table: LogTable, layout: Layout, steps: Steps, names: Sequence[str]) -> None:
@@ -159,7 +160,7 @@ def from_log(source: Any, spec: EnvironmentSpec, options: EnvironmentOptions, as
     learned, held = trials_of(first, holdout)
     spec = spec.model_copy(update={"log": record, "bins": [cuts[name] for name in record.binned] or None})
     log = Log(steps, learned, unordered=not action_names and are_words(named or ()))
-    place = replace(_environment(spec, alphabets, log), held_out=_held_out(steps, held, alphabets))
+    place = _environment(spec, alphabets, Logged(log, _held_out(steps, held, alphabets)))
     renamed = attribute_names and names != list(map(plain_name, attribute_names))
     place = replace(place, attribute_names=attribute_names if renamed else names, action_names=action_names or named)
     _say_how_it_was_read(source, table, layout, steps, place.attribute_names or names)

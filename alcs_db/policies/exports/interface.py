@@ -12,7 +12,7 @@ from alcs_db.environments.builtin.shipped import is_own
 from alcs_db.environments.environment import Environment
 from alcs_db.environments.gymnasium.lookups import lookups_in
 from alcs_db.environments.gymnasium.phenotype_actions import PhenotypeActions
-from alcs_db.environments.gymnasium.simulator import GymnasiumSimulator
+from alcs_db.environments.gymnasium.simulator import gymnasium_simulator
 from alcs_db.environments.gymnasium.wrappers import CombinedActions
 from alcs_db.environments.log import are_words
 from alcs_db.environments.readers import ValueReader, fields_of, value_readers
@@ -71,8 +71,8 @@ def _code_of(action: Any) -> str:
 
 
 def _actions(population: Population, environment: Environment | None) -> list[Any]:
-    spec, simulator = population.environment, environment and environment.simulator
-    if isinstance(simulator, GymnasiumSimulator) and environment:
+    spec, simulator = population.environment, gymnasium_simulator(environment)
+    if simulator and environment:
         if isinstance(simulator.env, PhenotypeActions):
             return simulator.env.meanings()
         if isinstance(simulator.env, CombinedActions):
@@ -113,7 +113,7 @@ def interface_of(population: Population, environment: Environment | None) -> Int
 
 
 def _interface(population: Population, environment: Environment | None) -> Interface:
-    spec, simulator = population.environment, environment and environment.simulator
+    spec, simulator = population.environment, gymnasium_simulator(environment)
     readers, actions = value_readers(population, environment), _actions(population, environment)
     if spec and spec.log:
         if len(spec.log.attributes) != population.attributes:
@@ -122,7 +122,7 @@ def _interface(population: Population, environment: Environment | None) -> Inter
 
     names, order, start = list(words_for(population).attribute_names), list(range(population.attributes)), 0
     lookups: list[Any] = [f"observation[{at}]" for at in order]
-    if isinstance(simulator, GymnasiumSimulator) and spec:
+    if simulator and spec:
         lookups = lookups_in(simulator.env, spec)
         start = int(getattr(simulator.env.observation_space, "start", 0)) if spec.split else 0
     elif spec and spec.split:

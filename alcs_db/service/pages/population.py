@@ -8,6 +8,7 @@ from alcs_db.analysis.rules.listing import sorted_by
 from alcs_db.analysis.rules.maze_view import maze_cells
 from alcs_db.analysis.rules.prediction import matching_rules
 from alcs_db.analysis.words.perceptions import read_perceptions
+from alcs_db.environments.builtin.maze import maze_of
 from alcs_db.environments.builtin.maze_text import SYMBOLS
 from alcs_db.formats.row_files import plain_records
 from alcs_db.metrics.names import earns_less_than_chance
@@ -19,10 +20,11 @@ from alcs_db.store.local import LocalStore
 
 
 def _maze(subject: Subject) -> Reply | None:
-    if not ((place := subject.place) and place.grid):
+    if not (subject.place and (maze := maze_of(subject.place))):
         return None
-    names = {kind: place.symbol_names[symbol] for kind, symbol in SYMBOLS.items() if symbol in place.symbol_names}
-    return {"grid": place.grid, "names": names, "cells": [asdict(cell) for cell in maze_cells(subject.rules, place)]}
+    symbol_names = subject.place.symbol_names
+    names = {sign: symbol_names[symbol] for sign, symbol in SYMBOLS.items() if symbol in symbol_names}
+    return {"grid": maze.grid, "names": names, "cells": [asdict(cell) for cell in maze_cells(subject.rules, maze)]}
 
 
 def about(store: LocalStore, reference: str) -> Reply:

@@ -4,12 +4,13 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import asdict
 from itertools import groupby
+from random import Random
 
 import numpy as np
 
-from alcs_db.analysis.rules.maze_view import seen_from_cells
 from alcs_db.analysis.rules.prediction import prediction_at
 from alcs_db.analysis.words.perceptions import read_perceptions
+from alcs_db.environments.builtin.maze import maze_of
 from alcs_db.rules.transitions import Perception
 from alcs_db.service.pages.paging import Reply, whole
 from alcs_db.service.pages.subject import Subject
@@ -46,8 +47,8 @@ def _example(subject: Subject, nth: int) -> tuple[Perception, bool]:
         return tuple(met[0]["perception"]), True
     if place and (known := place.transitions):
         return known.perceptions[known.acting[nth % len(known.acting)]], True
-    if place and place.simulator:
-        return place.symbols_of(place.simulator.reset(nth)), True
+    if place and place.playable:
+        return place.symbols_of(place.simulator(Random(nth).random).reset(nth)), True
     return _like_the_rules(subject, nth), False
 
 
@@ -68,9 +69,9 @@ def _likely_outcomes(outcomes: Sequence[Reply]) -> Reply:
 
 
 def _cells_that_show(subject: Subject, perception: Perception) -> list[str]:
-    if not (subject.place and subject.place.grid):
+    if (maze := maze_of(subject.place)) is None:
         return []
-    return [f"{row},{column}" for (row, column), seen in seen_from_cells(subject.place).items() if seen == perception]
+    return [f"{row},{column}" for (row, column), seen in maze.seen_from().items() if seen == perception]
 
 
 def prediction(store: LocalStore, reference: str, at: str | None, nth: int) -> Reply:

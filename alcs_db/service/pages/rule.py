@@ -6,7 +6,7 @@ from typing import Any
 from alcs_db.analysis.rules.choices import greedy_choices
 from alcs_db.analysis.rules.explanation import reason_sentence, why
 from alcs_db.analysis.rules.history import history, rules_of_descent
-from alcs_db.analysis.rules.maze_view import seen_from_cells
+from alcs_db.environments.builtin.maze import maze_of
 from alcs_db.errors import NotFoundError
 from alcs_db.formats.row_files import plain_records
 from alcs_db.rows import Rows
@@ -40,8 +40,9 @@ def _where(subject: Subject, rule: Population, number: int, offset: int) -> Repl
     def decides(perceptions: Sequence[Perception]) -> list[bool]:
         return [one.rule == number for one in greedy_choices(subject.rules, perceptions)] if perceptions else []
 
-    if (place := subject.place) and place.grid:
-        cells = seen_from_cells(place)
+    place = subject.place
+    if maze := maze_of(place):
+        cells = maze.seen_from()
         matching = _matching(rule, list(dict.fromkeys(cells.values())))
         chosen = dict(zip(matching, decides(matching), strict=True))
         return {"cells": {f"{y},{x}": chosen[seen] for (y, x), seen in cells.items() if seen in chosen}}

@@ -22,7 +22,7 @@ def steps_of(source, **options):
     place = alcs.environment(source, **options)
     return [
         (place.symbols_of(before), action, reward, place.symbols_of(after), terminated, first)
-        for before, action, reward, after, terminated, _, first in place.log.steps.between(0, None)
+        for before, action, reward, after, terminated, _, first in place.dynamics.log.steps.between(0, None)
     ]
 
 
@@ -194,7 +194,7 @@ def test_actions_and_rewards_may_have_several_values():
     log = {"s": [0, 1], "a": [[2, 1], [0, 1]], "r": [[1, -1], [5, -2]], "sp": [1, 0]}
     for source in (log, saved(pandas.DataFrame(log).to_csv())):
         place = alcs.environment(source, reward_weights="0.5,0.5")
-        assert (place.action_names, place.log.steps.reward.tolist()) == (["(0, 1)", "(2, 1)"], [0, 1.5])
+        assert (place.action_names, place.dynamics.log.steps.reward.tolist()) == (["(0, 1)", "(2, 1)"], [0, 1.5])
 
 
 def decisions(store, policy, frame, column):

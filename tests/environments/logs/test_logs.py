@@ -48,7 +48,9 @@ def is_held_out(frame):
 
 def learned(source, **options):
     place = alcs.environment(source, **options)
-    (agent := alcs.Agent("acs2", place, seed=1, parameters={"consider_all": False})).explore(len(place.log.trials))
+    (agent := alcs.Agent("acs2", place, seed=1, parameters={"consider_all": False})).explore(
+        len(place.dynamics.log.trials)
+    )
     return rules_of(agent.population())
 
 
@@ -334,7 +336,7 @@ def test_a_row_that_does_not_follow_on_begins_an_episode_unless_the_episodes_are
     separate = frame.drop(columns="episode").sample(frac=1, random_state=1)
     moved = frame.index[(frame.x != frame.next_x) & (with_steps(frame).step == 5)][0]
     for log in (separate, frame.drop(moved)):
-        steps = alcs.environment(log).log.steps
+        steps = alcs.environment(log).dynamics.log.steps
         goes_on = ~steps.first[1:]
         assert (steps.after[:-1] == steps.before[1:])[goes_on].all()
         assert (steps.terminated | steps.truncated)[:-1].tolist() == (~goes_on).tolist()
@@ -343,7 +345,7 @@ def test_a_row_that_does_not_follow_on_begins_an_episode_unless_the_episodes_are
     with pytest.raises(InputError, match=r"row \d+: . is '.', but row \d+ left it at .* column named step"):
         alcs.environment(frame.sample(frac=1, random_state=1))
     real = frame.assign(x=frame.x + 0.12345, next_x=frame.next_x + 0.123)
-    assert alcs.environment(real, bins=3).log.steps.first.sum() == frame.episode.nunique()
+    assert alcs.environment(real, bins=3).dynamics.log.steps.first.sum() == frame.episode.nunique()
 
 
 def test_a_run_whose_record_took_the_rows_as_filed_still_resumes(store):
