@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Annotated, Any
 from uuid import uuid4
 
-from pydantic import BeforeValidator, Field, JsonValue
+from pydantic import BeforeValidator, Field
 
 from alcs_db.checking import Checked
 from alcs_db.compaction.registry import SHIPPED as SHIPPED_METHODS
@@ -22,7 +22,7 @@ from alcs_db.environments.catalogue import under_preset
 from alcs_db.environments.environment import Environment
 from alcs_db.errors import InputError, naming, unknown
 from alcs_db.evaluation.budget import EXPLOIT_TRIALS
-from alcs_db.experiments.places import AnyGridPlace, AnyPlace, GridPlace
+from alcs_db.experiments.places import AnyGridPlace, AnyPlace, GridPlace, ParameterValue
 from alcs_db.formats.disk import read_text
 from alcs_db.learners.defaults import check_known
 from alcs_db.learners.registry import Recipe, learner_named
@@ -72,7 +72,7 @@ class PlannedPhase(Checked):
     trials: Annotated[Count, Field(ge=1)] | None = None
     environment: AnyPlace | None = None
     slip: Share | None = None
-    parameters: dict[str, JsonValue] = Field(default_factory=dict)
+    parameters: dict[str, ParameterValue] = Field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -88,7 +88,7 @@ class Grid(Checked):
     slip: Annotated[list[Share], Field(min_length=1), _Some] = Field([0.0])  # of the mazes
     trials: Annotated[list[Count | None], Field(min_length=1), _Some] = Field([None])
     seeds: Annotated[list[Count], Field(min_length=1), BeforeValidator(_seed_list)] = Field([1])
-    parameters: dict[str, Annotated[list[JsonValue], Field(min_length=1), _Some]] = Field(default_factory=dict)
+    parameters: dict[str, Annotated[list[ParameterValue], Field(min_length=1), _Some]] = Field(default_factory=dict)
     compactions: Annotated[list[Annotated[dict[str, Any], _Method]], _Some] = Field([{"method": "cracs"}])
     policies: Annotated[list[Annotated[PlannedPolicy, _Budget]], BeforeValidator(_policy_list)] = Field([])
     evaluation_trials: Count = EXPLOIT_TRIALS

@@ -17,6 +17,9 @@ from alcs_db.plugins import trust
 from alcs_db.rules.environment_spec import EnvironmentSpec
 from alcs_db.rules.parameters import Count
 
+# TOML has no null, so a grid's file gives it as the text "null".
+ParameterValue = Annotated[JsonValue, BeforeValidator(lambda value: None if value == "null" else value)]
+
 
 class Place(EnvironmentOptions):
     """An environment in a grid, with what `alcs train` takes as options."""
@@ -42,7 +45,7 @@ class GridPlace(Place):
 
     trials: Count | None = None
     alternate: bool | None = None
-    parameters: dict[str, JsonValue] = Field(default_factory=dict)
+    parameters: dict[str, ParameterValue] = Field(default_factory=dict)
 
 
 _IS_TABLE = BeforeValidator(lambda value: value if isinstance(value, dict | Place) else {"id": value})

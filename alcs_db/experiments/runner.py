@@ -24,9 +24,9 @@ from alcs_db.experiments.workers import Workers
 from alcs_db.learners.registry import DIGEST, Recipe
 from alcs_db.policies.building import check_same, seeded
 from alcs_db.policies.choosing import Options
-from alcs_db.rules.parameters import RETIRED, completed_parameters
+from alcs_db.rules.parameters import completed_parameters
 from alcs_db.store.base import Store, on_store
-from alcs_db.store.records import FINAL, Run, RunRecord, Schedule
+from alcs_db.store.records import FINAL, Run, RunRecord
 from alcs_db.training.interrupts import deferring_interrupts
 from alcs_db.training.learning import Learning
 
@@ -46,10 +46,14 @@ class Outcome:
     failed: dict[str, str]  # each failed run's error
 
 
-def _dumped(schedule: Schedule | None) -> Any:
-    """A schedule without secrets, retired parameters, or the digests of code, which may be mended meanwhile."""
-    left_out: Any = {"environment": {"digest"}, "parameters": set(RETIRED)}
-    return schedule and schedule.model_dump(exclude={"phases": {"__all__": left_out}})
+def _schedule_of(run: Run) -> Any:
+    """The run's schedule, without secrets or the digests of code, and with every parameter of each phase."""
+    if run.schedule is None:
+        return None
+    schedule = run.schedule.model_dump(exclude={"phases": {"__all__": {"environment": {"digest"}}}})
+    for phase in schedule["phases"]:
+        phase["parameters"] = completed_parameters(run.learner, phase["parameters"])
+    return schedule
 
 
 def _digest(run: Run) -> str | None:
@@ -73,7 +77,7 @@ def _difference(stored: Run, planned: Run) -> str | None:
         return f"parameters, since it has {parameters}"
     if stored.trials != planned.trials:
         return "trials"
-    if _dumped(stored.schedule) != _dumped(planned.schedule):
+    if _schedule_of(stored) != _schedule_of(planned):
         return "phases or conditions"
     if stored.status == "finished" and _digest(stored) != _digest(planned):
         return "environment's code"

@@ -130,7 +130,7 @@ def test_a_users_learner_resumes_without_bounds_that_its_record_lacks(base):
 
 
 @pytest.mark.parametrize("phases", ["", "[[phases]]\n[[phases]]\nparameters = { epsilon = 0.2 }\n"])
-def test_an_experiment_without_bounds_takes_more_seeds_without_them(store, monkeypatch, phases):
+def test_an_experiment_without_bounds_takes_more_seeds_once_its_file_lifts_them(store, monkeypatch, phases):
     grid = Path("grid.toml")
     grid.write_text(f'learners = "beacs"\nenvironments = "Blackjack-v1"\ntrials = 20\nevaluation_trials = 0\n{phases}')
     bounded = defaults.starting_parameters
@@ -141,9 +141,16 @@ def test_an_experiment_without_bounds_takes_more_seeds_without_them(store, monke
     with monkeypatch.context() as patch:
         patch.setattr(defaults, "starting_parameters", as_released)
         alcs.run_experiment(store, grid, workers=1)
+    with pytest.raises(alcs.AlcsError, match="max_action_set = null"):
+        alcs.run_experiment(store, grid, seeds=2, workers=1)
+    grid.write_text('parameters = { max_action_set = "null", theta_outcomes = "null" }\n' + grid.read_text())
     assert [alcs.run_experiment(store, grid, seeds=2, workers=1).trained for _ in range(2)] == [1, 0]
     first, second = (record.run for record in store.read(sorted(store.names()), labels=[]))
-    assert (second.parameters, second.schedule) == (first.parameters, first.schedule)
+    for before, after in [
+        (first, second),
+        *zip(*(run.schedule.phases if phases else () for run in (first, second)), strict=True),
+    ]:
+        assert after.parameters == before.parameters | UNBOUNDED
     assert store.population(second.name).parameters.items() >= UNBOUNDED.items()
 
 

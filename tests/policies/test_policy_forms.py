@@ -124,7 +124,7 @@ def test_a_broken_policy_is_refused_by_its_cause(rules, cause):
 
 
 def test_ordinary_rules_cannot_pass_for_a_policy_nor_the_reverse(store):
-    with pytest.raises(InputError, match="no policy"):
+    with pytest.raises(InputError, match="not a policy"):
         alcs.save(store, "a", population([rule("#", 0, "1")]), learner="policy")
     listed = policy([([["a", "b"]], [0]), ("#", [0])])
     with pytest.raises(InputError, match='learner must be "policy"'):
