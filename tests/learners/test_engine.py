@@ -11,7 +11,6 @@ from random import Random
 
 import numpy as np
 import pytest
-from alcs_db.learners.reading import fitness_of
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from reference import plain
@@ -177,7 +176,7 @@ def test_fitness_and_the_greedy_choice_are_the_same_in_the_engine_numpy_sql_and_
     alcs.save(store, "run", stored := population(rules, learner=learner, parameters=parameters))
     document = {"learner": learner, "parameters": parameters, "rules": rules_of(stored)}
     expected = [plain.fitness(rule, document) for rule in rules]
-    assert fitness_of(stored) == pytest.approx(expected, rel=1e-12)
+    assert stored.kind.fitness() == pytest.approx(expected, rel=1e-12)
     assert store.sql("FROM rules ORDER BY rule_no")["fitness"] == pytest.approx(expected, rel=1e-12)
 
     place = alcs.outline("p", dict.fromkeys("abc", "012"), ["x", "y"])

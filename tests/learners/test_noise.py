@@ -146,11 +146,11 @@ def test_an_experiment_without_bounds_takes_more_seeds_once_its_file_lifts_them(
     grid.write_text('parameters = { max_action_set = "null", theta_outcomes = "null" }\n' + grid.read_text())
     assert [alcs.run_experiment(store, grid, seeds=2, workers=1).trained for _ in range(2)] == [1, 0]
     first, second = (record.run for record in store.read(sorted(store.names()), labels=[]))
-    for before, after in [
+    for stored, added in [
         (first, second),
         *zip(*(run.schedule.phases if phases else () for run in (first, second)), strict=True),
     ]:
-        assert after.parameters == before.parameters | UNBOUNDED
+        assert added.parameters == stored.parameters | UNBOUNDED
     assert store.population(second.name).parameters.items() >= UNBOUNDED.items()
 
 

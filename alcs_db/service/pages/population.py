@@ -29,13 +29,15 @@ def _maze(subject: Subject) -> Reply | None:
 
 def about(store: LocalStore, reference: str) -> Reply:
     subject = Subject(store, reference)
+    kind = subject.rules.kind
     query = "SELECT label FROM population JOIN run USING (run_id) WHERE name = ? ORDER BY population_id"
     return {
         "population": plain_records(Rows.of([subject.row]))[0],
         "earns_less_than_chance": earns_less_than_chance(subject.row),
+        "kind": {"is_learned": kind.is_learned, "has_effects": kind.has_effects},
         "siblings": store.sql(query, [subject.run]).to_dicts(),
         **subject.names,
-        "how_to_read": subject.rules.kind.how_to_read(),
+        "how_to_read": kind.how_to_read(),
         "maze": _maze(subject),
         "unplayable": subject.unplayable,
         "has_transitions": subject.has_steps or bool(subject.place and subject.place.model),

@@ -5,9 +5,7 @@ import { address, here } from "./router.js";
 import { onward } from "./rules.js";
 import { load } from "./server.js";
 
-export const kindOf = ({ learner }) => (["policy", "paired"].includes(learner) ? learner : "rules");
-
-function tabs({ population: { run, source, method, learner }, reference }) {
+function tabs({ population: { run, source, method }, reference, kind }) {
   const { view, state } = here();
   const tab = (to, label, more = {}) =>
     h(
@@ -23,9 +21,9 @@ function tabs({ population: { run, source, method, learner }, reference }) {
     { class: "tabs", "aria-label": "This population" },
     tab("population", "Rules"),
     tab("trial", "Trial"),
-    tab("policy", learner === "policy" ? "Download" : "Policy"),
+    tab("policy", kind.is_learned ? "Policy" : "Download"),
     method && tab("compact", "What was removed"),
-    learner !== "policy" && tab("compact", "Compact…", { preview: true }),
+    kind.is_learned && tab("compact", "Compact…", { preview: true }),
     link("compare", onward(source ? { a: `${run}:${source}`, b: reference } : { a: reference }), "Compare"),
   );
 }

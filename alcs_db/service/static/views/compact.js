@@ -62,7 +62,7 @@ const NO_TRANSITIONS =
 const removedIn = (reasons) => Object.values(reasons).reduce((a, b) => a + b, 0);
 const isCracs = (state) => (state.method || "cracs") === "cracs";
 const impossible = (about, method) =>
-  Object.hasOwn(OTHER_METHODS, method) && !about.has_transitions && about.population.learner !== "paired";
+  Object.hasOwn(OTHER_METHODS, method) && !about.has_transitions && about.kind.has_effects;
 
 function optionsOf(state) {
   const names = ["method", ...(isCracs(state) ? Object.keys({ ...THRESHOLDS, ...SWITCHES }) : [])];
@@ -86,7 +86,7 @@ function problemWith(state, about) {
 }
 
 function settings(state, about) {
-  if (about.population.learner === "paired")
+  if (!about.kind.has_effects)
     return h(
       "p",
       {},

@@ -42,8 +42,8 @@ const sizeOf = (list) => list.rules.rows.length;
 const labelOf = (state, list) => state.label?.trim() || list.label;
 
 // A policy that is not stored is sent along, and its file has the label that it would be stored under.
-function downloads(state, memory, { reference, population }, list) {
-  const stored = population.learner === "policy";
+function downloads(state, memory, { reference, population, kind }, list) {
+  const stored = !kind.is_learned;
   const label = stored ? list.label : labelOf(state, list);
   const figures = Object.entries(list).filter(([name]) => /^(frozen_|estimated_|logged_|departures)/.test(name));
   const unstored = stored ? null : { label, document: list.document, ...Object.fromEntries(figures) };
@@ -133,7 +133,7 @@ function sizes(about, lists, chosen) {
 export const policyView = (state, memory) =>
   framed(state, (about) => {
     const { reference, population, unplayable } = about;
-    const stored = population.learner === "policy";
+    const stored = !about.kind.is_learned;
     if (!stored && unplayable && !about.has_steps)
       return notice("empty", `${unplayable}, and no steps are on record, so no policy can be built here.`);
     const answer = load("policies", { reference }, { lasting: !stored });

@@ -1,6 +1,6 @@
 // A population's rules, beside what they do and expect at a perception.
 import { h } from "../dom.js";
-import { framed, kindOf } from "../frame.js";
+import { framed } from "../frame.js";
 import { arrows, isWide, label, maze, nameOf } from "../maze.js";
 import {
   button,
@@ -157,7 +157,7 @@ function predictionCard(state, about) {
             ".",
           ],
     ),
-    kindOf(about.population) === "rules" &&
+    about.kind.has_effects &&
       (seen.actions.length ? outcomes(reference, seen.actions) : muted("No rule predicts anything here.")),
     h(
       "p",
@@ -174,7 +174,6 @@ function predictionCard(state, about) {
 function rulesCard(state, about) {
   const { reference, population } = about;
   const { reliable, at } = state;
-  const kind = kindOf(population);
   const empty = population.rules
     ? ["No rule fits. ", showAll("Show all rules", "reliable", "at")]
     : "This population has no rules.";
@@ -189,7 +188,7 @@ function rulesCard(state, about) {
     ruleFields(
       state,
       about,
-      (kind === "rules" || reliable) && checkbox(state, "reliable", "Reliable only"),
+      (about.kind.has_effects || reliable) && checkbox(state, "reliable", "Reliable only"),
       symbolsSwitch(state),
     ),
     symbolKey(about),
@@ -211,7 +210,7 @@ export const populationView = (state) =>
         learner,
         environment,
         rules,
-        reliable: learner === "paired" ? null : reliable,
+        reliable: about.kind.has_effects ? reliable : null,
         "knowledge (%)": knowledge,
         "accuracy (%)": accuracy,
         specificity,

@@ -1,7 +1,7 @@
 // One rule: what it says, where it matches, what compactions made of it, and where it came from.
 import { chart, chartsFailed } from "../chart.js";
 import { h } from "../dom.js";
-import { framed, kindOf } from "../frame.js";
+import { framed } from "../frame.js";
 import { label, maze, nameOf } from "../maze.js";
 import { card, facts, fold, link, muted, notice, when } from "../parts.js";
 import { address } from "../router.js";
@@ -139,7 +139,7 @@ export function ruleView(state) {
     (about) =>
       when(load("rule", { reference: about.reference, number, where, absorbed, descent }), (data) => {
         const { rule_no, reward_b, ...figures } = data.figures;
-        const kind = kindOf(about.population);
+        const kind = about.kind;
         return [
           !data.present &&
             notice(
@@ -167,7 +167,7 @@ export function ruleView(state) {
                 fold("As symbols", ruleText(data.rule, { symbols: true, whole: true }), symbolKey(about, true)),
                 figuresKey(about.how_to_read),
               ),
-              kind === "policy"
+              !kind.is_learned
                 ? card(
                     "What it is for",
                     when(
@@ -180,7 +180,7 @@ export function ruleView(state) {
             ),
             whereCard(about, data.where),
           ),
-          kind !== "policy" && historyCard(about, data),
+          kind.is_learned && historyCard(about, data),
         ];
       }),
     `Rule ${number}`,
