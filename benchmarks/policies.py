@@ -10,12 +10,12 @@ import numpy as np
 from sklearn.tree import DecisionTreeClassifier
 
 import alcs_db as alcs
-from alcs_db.analysis.runs.evaluation import steps_of
+from alcs_db.analysis.runs.evaluation import recorded_transitions
 from alcs_db.evaluation.assessing import frozen_figures
 from alcs_db.evaluation.budget import Budget
 from alcs_db.evaluation.players import ListPlayer
 from alcs_db.policies.candidates import Candidate
-from alcs_db.policies.choosing import Chooser, Options
+from alcs_db.policies.choosing import Chooser, PolicyOptions
 from alcs_db.rules.decision_list import Act, DecisionList, ListRule, at_random, interval_of
 from alcs_db.rules.transitions import Perception
 
@@ -117,8 +117,8 @@ def _choosers(bench: Bench, task: Task) -> Iterator[Callable[[int | None], Candi
     store = alcs.open_store(bench.fresh(f"policies of {task.name}"))
     for seed in _SEEDS:
         run = alcs.train(store, "acs2", task.place, trials=task.trials, seed=seed)
-        chooser = partial(Chooser, store.population(run.name), steps_of(store, run.name), task.place)
-        options = partial(Options, seed=seed, gamma=task.gamma)
+        chooser = partial(Chooser, store.population(run.name), recorded_transitions(store, run.name), task.place)
+        options = partial(PolicyOptions, seed=seed, gamma=task.gamma)
         yield partial(lambda chooser, options, most: chooser(options(max_rules=most)).best(), chooser, options)
 
 

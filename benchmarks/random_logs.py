@@ -18,7 +18,7 @@ from scipy.special import softmax
 import alcs_db as alcs
 from alcs_db.analysis.runs.expectation import expectation
 from alcs_db.metrics.names import ESTIMATED
-from alcs_db.policies.choosing import Chooser, Options
+from alcs_db.policies.choosing import Chooser, PolicyOptions
 from alcs_db.rules.decision_list import DecisionList
 
 from .tools import Bench, Figures
@@ -102,7 +102,9 @@ def policy_of(log: pa.Table, seed: int, gamma: float | None = None) -> tuple[Dec
     agent = alcs.Agent("acs2", place := alcs.environment(log))
     assert place.dynamics.log
     agent.explore(len(place.dynamics.log.trials))
-    chooser = Chooser(agent.population(), steps := agent.experience().table(), place, Options(gamma=gamma, seed=seed))
+    chooser = Chooser(
+        agent.population(), steps := agent.experience().table(), place, PolicyOptions(gamma=gamma, seed=seed)
+    )
     policy = chooser.population(chooser.best(), "final")
     return DecisionList.of(policy), expectation(policy, place, steps)[0]
 

@@ -14,7 +14,7 @@ import pyarrow.compute as pc
 from alcs_db.compaction.knowledge import KEPT, is_sure_to_keep, knowledge_change, stored_compaction
 from alcs_db.compaction.method import CODE, Batch, Source, reference_of
 from alcs_db.compaction.registry import MERGE
-from alcs_db.compaction.request import Request
+from alcs_db.compaction.request import CompactionRequest
 from alcs_db.environments.builtin.shipped import shipped
 from alcs_db.errors import ConflictError, abridged
 from alcs_db.rows import Rows
@@ -51,7 +51,7 @@ def _taken(row: Source, made_with: str) -> ConflictError:
     return ConflictError(f"{reference_of(row)} exists and was made with {made_with}. {advice}, or first: {delete}")
 
 
-def _already_made(store: Store, sources: Sequence[Source], request: Request) -> dict[int, Source]:
+def _already_made(store: Store, sources: Sequence[Source], request: CompactionRequest) -> dict[int, Source]:
     """The stored result of each source that has one. A label that means something else is refused."""
     rows, labels = store.populations_of([source["run"] for source in sources]).arrow, map(request.label_for, sources)
     rows = rows.filter(pc.is_in(rows["label"], pa.array(set(labels), pa.string())))
@@ -77,7 +77,9 @@ def _already_made(store: Store, sources: Sequence[Source], request: Request) -> 
     return made
 
 
-def _batches(store: Store, sources: Sequence[Source], request: Request) -> Iterator[tuple[Request, Batch]]:
+def _batches(
+    store: Store, sources: Sequence[Source], request: CompactionRequest
+) -> Iterator[tuple[CompactionRequest, Batch]]:
     by_method = defaultdict(list)
     for source in sorted(sources, key=lambda source: source["population_id"]):
         by_method[request.suited_to(source).method.name].append(source)
@@ -86,7 +88,7 @@ def _batches(store: Store, sources: Sequence[Source], request: Request) -> Itera
             yield request.suited_to(own[0]), Batch(store, batch)
 
 
-def _check_repeatable(store: Store, sources: Sequence[Source], request: Request) -> None:
+def _check_repeatable(store: Store, sources: Sequence[Source], request: CompactionRequest) -> None:
     """Run a user's method again where it has a stored result, and refuse if that is no longer what it gives.
 
     Its hash cannot cover all that it depends on, such as a file that it reads or a package that has been upgraded.
@@ -121,7 +123,7 @@ def _summary(source: Source, label: str, removed: dict[str, int], status: str, k
 
 
 def _outcome(
-    store: Store, sources: Sequence[Source], request: Request, dry_run: bool, progress: Callable[[int], None]
+    store: Store, sources: Sequence[Source], request: CompactionRequest, dry_run: bool, progress: Callable[[int], None]
 ) -> tuple[list[dict[str, Any]], list[RunRecord]]:
     """A row about each source, and the records that hold the new compactions."""
     by_id, made = {source["population_id"]: source for source in sources}, _already_made(store, sources, request)
@@ -162,14 +164,14 @@ def _sources(store: Store, populations: str | Sequence[str] | None) -> list[Sour
 
 
 def unwritten_compactions(
-    store: LocalStore, populations: Sequence[str] | None, dry_run: bool, request: Request
+    store: LocalStore, populations: Sequence[str] | None, dry_run: bool, request: CompactionRequest
 ) -> tuple[Rows, list[RunRecord]]:
     """What `compact` gives, and what it would write."""
     rows, records = _outcome(store, _sources(store, populations), request, dry_run, lambda _: None)
     return Rows.of(rows, _COLUMNS), records
 
 
-def _done_here(store: Store, source: Source, request: Request) -> bool:
+def _done_here(store: Store, source: Source, request: CompactionRequest) -> bool:
     """A server runs no method of a user's, and makes no environment from their code."""
     method = request.suited_to(source).method
     foreign = method.code or (method.uses_transitions and source["environment"] not in shipped())
@@ -198,14 +200,18 @@ def compact(
         progress: Called with the populations done, and their number.
         options: The method's own. For cracs: theta_r, theta_exp, as_published, transfer_rewards, drop_unreliable.
     """
-    request = Request.of(options | {"method": method, "label": label})
+    request = CompactionRequest.of(options | {"method": method, "label": label})
     if request.method.code:
         _check_repeatable(store, _sources(store, populations), request)
     return compact_as(store, populations, request, dry_run, progress)
 
 
 def compact_as(
-    store: Store, populations: str | Sequence[str] | None, chosen: Request, dry_run: bool, progress: Progress | None
+    store: Store,
+    populations: str | Sequence[str] | None,
+    chosen: CompactionRequest,
+    dry_run: bool,
+    progress: Progress | None,
 ) -> Rows:
     sources = _sources(store, populations)
     made = _already_made(store, sources, chosen)  # so that a label that is taken stops all of them

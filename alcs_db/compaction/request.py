@@ -16,7 +16,7 @@ from alcs_db.store.records import Compaction, check_name, derived_label
 
 
 @dataclass(frozen=True)
-class Request:
+class CompactionRequest:
     method: Method
     label: str | None
     options: Mapping[str, Any]  # all of the method's, as JSON has them
@@ -39,12 +39,12 @@ class Request:
             check_no_secrets(checked)
         return cls(method, None if label is None else check_name(label, "label"), checked)
 
-    def suited_to(self, source: Source) -> "Request":
+    def suited_to(self, source: Source) -> "CompactionRequest":
         """The request as it applies to this source. Shipped methods compare effects, so other rules are merged."""
         kind = kind_of(source["learner"])
         kind.require_learned("to compact by")
         merge = None if kind.has_effects or self.method.code else shipped_method(MERGE)
-        return Request(merge, self.label, {}) if merge else self
+        return CompactionRequest(merge, self.label, {}) if merge else self
 
     def label_for(self, source: Source) -> str:
         return self.label or derived_label(source["label"], self.suited_to(source).method.label)

@@ -10,7 +10,13 @@ from typing import Any
 from alcs_db.environments.bins import Bins
 from alcs_db.environments.builtin.maze import maze_of
 from alcs_db.environments.builtin.multiplexer import REAL_ADDRESS_BITS, real_cuts
-from alcs_db.environments.builtin.shipped import GYMNASIUM_NAMESPACE, check_slip, identify, is_own, own_environment
+from alcs_db.environments.builtin.shipped import (
+    GYMNASIUM_NAMESPACE,
+    builtin_environment,
+    check_slip,
+    identify,
+    is_builtin,
+)
 from alcs_db.environments.dynamics import Dynamics
 from alcs_db.environments.environment import Environment
 from alcs_db.environments.logs.sources import is_log, name_of
@@ -41,11 +47,11 @@ def _builtin(spec: EnvironmentSpec, bins: Bins | None) -> Environment:
     _refuse_any(spec.id, arguments=spec.args, bins=bins, split=spec.split, action_mask=spec.action_mask)
     _refuse_any(spec.id, reward_weights=spec.reward_weights)
     if not spec.phenotypes:
-        return own_environment(spec)
+        return builtin_environment(spec)
 
     from alcs_db.environments.gymnasium.from_gymnasium import with_phenotypes
 
-    return with_phenotypes(own_environment(spec))
+    return with_phenotypes(builtin_environment(spec))
 
 
 def _gymnasium(spec: EnvironmentSpec, bins: Bins | None, is_named_by_user: bool) -> Environment:
@@ -76,7 +82,7 @@ def _from_record(spec: EnvironmentSpec, bins: Bins | None, is_named_by_user: boo
 
         _refuse_any("The record of a log", arguments=spec.args, bins=bins, slip=spec.slip)
         return without_steps(spec)
-    return _builtin(spec, bins) if is_own(spec) else _gymnasium(spec, bins, is_named_by_user)
+    return _builtin(spec, bins) if is_builtin(spec) else _gymnasium(spec, bins, is_named_by_user)
 
 
 def _from_environment(original: Environment, options: EnvironmentOptions) -> Environment:

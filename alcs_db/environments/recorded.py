@@ -7,7 +7,7 @@ import logging
 from pathlib import Path
 from typing import Any
 
-from alcs_db.environments.builtin.shipped import is_own
+from alcs_db.environments.builtin.shipped import is_builtin
 from alcs_db.environments.catalogue import environment_from
 from alcs_db.environments.environment import Environment
 from alcs_db.environments.logs.sources import is_log, name_of
@@ -66,7 +66,7 @@ def environment_to_go_on_in(start: Population, request: EnvironmentRequest) -> E
         source, inherited = spec, EnvironmentOptions(**names)
     elif spec and spec.log:
         inherited = _options_in(spec) if is_log(source) else inherited
-    elif spec and not is_own(spec) and isinstance(source, str) and spec.id in (source, Path(source).name):
+    elif spec and not is_builtin(spec) and isinstance(source, str) and spec.id in (source, Path(source).name):
         inherited = _options_in(spec, **names)
     return environment_from(source, request.options.over(inherited))
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from alcs_db.environments.bins import interval_symbols
 from alcs_db.environments.builtin.maze import Maze, maze_of, shipped_mazes
-from alcs_db.environments.builtin.shipped import own_environment
+from alcs_db.environments.builtin.shipped import builtin_environment
 from alcs_db.environments.environment import Environment
 from alcs_db.rules.bits import expand
 from alcs_db.rules.environment_spec import EnvironmentSpec
@@ -52,7 +52,7 @@ def point_out_other_maze(population: Population, environment: Environment | None
     rules = _rules_that_show_the_maze(population)
     if len(rules) < _FEWEST_RULES or (share := _share_possible(rules, maze)) > 1 - _CLEARLY_MORE:
         return
-    shipped = filter(None, (maze_of(own_environment(EnvironmentSpec(id=name))) for name in shipped_mazes()))
+    shipped = filter(None, (maze_of(builtin_environment(EnvironmentSpec(id=name))) for name in shipped_mazes()))
     smallest_first = sorted(shipped, key=lambda other: len(other.grid))
     shares = {other.name: _share_possible(rules, other) for other in smallest_first}
     best = max(shares, key=shares.__getitem__)

@@ -35,7 +35,7 @@ def _expected_length(environment: Environment, seed: int, steps: float) -> float
     return min(length, environment.max_steps, MOST_STEPS)
 
 
-def unasked_budget(population: Population, environment: Environment | None, seed: int) -> Budget:
+def default_budget(population: Population, environment: Environment | None, seed: int) -> Budget:
     """The budget for these rules. It does not depend on how they play, so their compactions and policies share it."""
     if not (environment and environment.playable):
         return Budget()

@@ -13,7 +13,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from alcs_db.environments.builtin.shipped import is_own
+from alcs_db.environments.builtin.shipped import is_builtin
 from alcs_db.environments.catalogue import environment as make_environment
 from alcs_db.environments.translation import translated
 from alcs_db.errors import InputError, naming
@@ -47,12 +47,14 @@ def _with_learner(population: Population, learner: str) -> Population:
     return population if kind.learner_name else replace(population, learner=learner)
 
 
-def completed(population: Population, environment: Any, slip: float | None, learner: str | None) -> Population:
+def as_described_by_user(
+    population: Population, environment: Any, slip: float | None, learner: str | None
+) -> Population:
     """The population with what the user says of it, which overrides what it says itself."""
     if learner:
         population = _with_learner(population, recorded_learner(learner))
     own = population.environment
-    if environment is None and not (own and is_own(own)):
+    if environment is None and not (own and is_builtin(own)):
         if slip is not None:
             raise InputError("has no maze for the slip to apply to. Name one with --env.")
         return population
@@ -145,7 +147,7 @@ def set_environment(store: Store, runs: str | Sequence[str], environment: Any, *
                         "Import its file again with --env."
                     )
                 point_out_other_maze(population, place)
-        before = make_environment(old) if old and is_own(old) else None
+        before = make_environment(old) if old and is_builtin(old) else None
         fields: dict[str, Any] = {"environment": place.spec}
         for key in ("attribute_names", "action_names"):  # names that came with the rules stay
             own = getattr(run, key)
@@ -199,7 +201,9 @@ def import_files(
                 {rules.attributes for rules in found.values() if len(rules)} - {attributes} if attributes else ()
             ):
                 raise InputError(f"the rules have {width} attributes, not {attributes}.")
-            populations = {label: completed(rules, environment, slip, learner) for label, rules in found.items()}
+            populations = {
+                label: as_described_by_user(rules, environment, slip, learner) for label, rules in found.items()
+            }
             run_name = named[path] if name is None else name
             if run_name in records:
                 raise InputError(f"another file would be named {run_name} too. Import it apart, with --name.")

@@ -15,20 +15,20 @@ from pydantic import BeforeValidator, Field
 
 from alcs_db.checking import Checked
 from alcs_db.compaction.registry import SHIPPED as SHIPPED_METHODS
-from alcs_db.compaction.request import Request
+from alcs_db.compaction.request import CompactionRequest
 from alcs_db.environments.builtin.maze import maze_of
 from alcs_db.environments.catalogue import environment as make_environment
 from alcs_db.environments.catalogue import under_preset
 from alcs_db.environments.environment import Environment
 from alcs_db.errors import InputError, naming, unknown
 from alcs_db.evaluation.budget import EXPLOIT_TRIALS
-from alcs_db.experiments.places import AnyGridPlace, AnyPlace, GridPlace, ParameterValue
+from alcs_db.experiments.grid_environments import AnyGridEntry, AnyGridEnvironment, GridEntry, ParameterValue
 from alcs_db.formats.disk import read_text
 from alcs_db.learners.defaults import check_known
 from alcs_db.learners.registry import Recipe, learner_named
 from alcs_db.plugins.loading import names_code, split_code
 from alcs_db.policies.building import label_for
-from alcs_db.policies.choosing import Options
+from alcs_db.policies.choosing import PolicyOptions
 from alcs_db.rules.parameters import LEARNERS, Count, Share
 from alcs_db.store.records import FINAL, Phase, Run, Schedule, Tag, check_name
 from alcs_db.store.selectors import check_new_name, check_new_tags
@@ -62,7 +62,7 @@ def _policy_list(value: Any) -> Any:
     return [] if value is False else _as_list(value)
 
 
-class PlannedPolicy(Options):
+class PlannedPolicy(PolicyOptions):
     label: str | None = None
 
 
@@ -70,7 +70,7 @@ class PlannedPhase(Checked):
     """What it does not say stays as it was in the phase before."""
 
     trials: Annotated[Count, Field(ge=1)] | None = None
-    environment: AnyPlace | None = None
+    environment: AnyGridEnvironment | None = None
     slip: Share | None = None
     parameters: dict[str, ParameterValue] = Field(default_factory=dict)
 
@@ -84,7 +84,7 @@ class Plan:
 class Grid(Checked):
     name: str
     learners: Annotated[list[Any], Field(min_length=1), _Some]
-    environments: Annotated[list[AnyGridPlace], Field(min_length=1), _Some]
+    environments: Annotated[list[AnyGridEntry], Field(min_length=1), _Some]
     slip: Annotated[list[Share], Field(min_length=1), _Some] = Field([0.0])  # of the mazes
     trials: Annotated[list[Count | None], Field(min_length=1), _Some] = Field([None])
     seeds: Annotated[list[Count], Field(min_length=1), BeforeValidator(_seed_list)] = Field([1])
@@ -104,25 +104,25 @@ class Grid(Checked):
             raise InputError("learners: two have one name. Give one of the classes a `name` of its own.")
         return recipes
 
-    def requests(self) -> dict[str, Request]:
+    def requests(self) -> dict[str, CompactionRequest]:
         """By their labels."""
         with naming("compactions"):
-            requests = {one.label or one.method.label: one for one in map(Request.of, self.compactions)}
+            requests = {one.label or one.method.label: one for one in map(CompactionRequest.of, self.compactions)}
         if len(requests.keys() - {FINAL}) < len(self.compactions):
             raise InputError("compactions: each needs a label of its own.")
         return requests
 
-    def policy_options(self) -> dict[str, Options]:
+    def policy_options(self) -> dict[str, PolicyOptions]:
         """By their labels."""
         found = {
-            check_name(one.label or label_for(FINAL, one), "label"): Options(**one.model_dump(exclude={"label"}))
+            check_name(one.label or label_for(FINAL, one), "label"): PolicyOptions(**one.model_dump(exclude={"label"}))
             for one in self.policies
         }
         if len(found.keys() - {FINAL, *self.requests()}) < len(self.policies):
             raise InputError("policies: each needs a label of its own.")
         return found
 
-    def _places(self) -> Iterator[tuple[str, Environment, GridPlace]]:
+    def _places(self) -> Iterator[tuple[str, Environment, GridEntry]]:
         for place in self.environments:
             still = under_preset(place.made, self.preset)
             name = (place.name or still.spec.id).replace(":", "-")
@@ -134,7 +134,7 @@ class Grid(Checked):
                     place,
                 )
 
-    def _settings(self, recipe: Recipe, entry: GridPlace) -> Iterator[tuple[str, dict[str, Any]]]:
+    def _settings(self, recipe: Recipe, entry: GridEntry) -> Iterator[tuple[str, dict[str, Any]]]:
         """A parameter that a learner lacks does not multiply its runs."""
         known = recipe.kind.Parameters.model_fields
         given = self.parameters | {name: [value] for name, value in entry.parameters.items()}
@@ -176,7 +176,7 @@ class Grid(Checked):
 
     def named_parameters(self) -> list[str]:
         """Those that it sets anywhere: for all runs, for a phase, or for an environment."""
-        parts: list[PlannedPhase | GridPlace] = [*self.phases, *self.environments]
+        parts: list[PlannedPhase | GridEntry] = [*self.phases, *self.environments]
         return [*self.parameters, *(name for part in parts for name in part.parameters)]
 
     def _check(self, learners: Sequence[Recipe]) -> None:

@@ -17,7 +17,7 @@ from alcs_db.rules.environment_spec import EnvironmentSpec
 from alcs_db.rules.parameters import completed_parameters
 from alcs_db.rules.presets import by_preset
 from alcs_db.rules.secrets import WITHHELD, withholding
-from alcs_db.rules.text import naturally
+from alcs_db.rules.text import natural_order
 from alcs_db.store.base import Store
 from alcs_db.store.records import FINAL, Schedule
 from alcs_db.store.scripts import script
@@ -100,7 +100,7 @@ class Results:
                     row["environment_spec"].pop("name", None)
         _tell_apart(rows, "environment_spec", "environment", "place")
         _tell_apart(rows, "varied", "learner", "variant", "place")
-        return cls(name, sorted(rows, key=lambda row: (naturally(row["variant"]), naturally(row["place"]))))
+        return cls(name, sorted(rows, key=lambda row: (natural_order(row["variant"]), natural_order(row["place"]))))
 
     def distinct(self, key: str) -> list[str]:
         return list(dict.fromkeys(row[key] for row in self.rows))

@@ -10,20 +10,20 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from alcs_db.analysis.runs.evaluation import steps_of
+from alcs_db.analysis.runs.evaluation import recorded_transitions
 from alcs_db.compaction.compacting import compact_as
 from alcs_db.compaction.registry import MERGE
-from alcs_db.compaction.request import Request
+from alcs_db.compaction.request import CompactionRequest
 from alcs_db.environments.objects import keep_object
 from alcs_db.errors import AlcsError, ConflictError, abridged, described, naming
 from alcs_db.exchange.archives import rescue
 from alcs_db.experiments import tasks
 from alcs_db.experiments.grid import Grid, Plan, load_grid
-from alcs_db.experiments.places import Parcel
+from alcs_db.experiments.grid_environments import Parcel
 from alcs_db.experiments.workers import Workers
 from alcs_db.learners.registry import DIGEST, Recipe
-from alcs_db.policies.building import check_same, seeded
-from alcs_db.policies.choosing import Options
+from alcs_db.policies.building import check_made_as_asked, with_run_seed
+from alcs_db.policies.choosing import PolicyOptions
 from alcs_db.rules.parameters import completed_parameters
 from alcs_db.store.base import Store, on_store
 from alcs_db.store.records import FINAL, Run, RunRecord
@@ -160,7 +160,7 @@ def _write_as_they_come(
 class _Stages:
     store: Store
     grid: Grid
-    requests: Mapping[str, Request]
+    requests: Mapping[str, CompactionRequest]
     workers: Workers
     progress: Progress
     plans: Mapping[str, Plan]
@@ -227,16 +227,18 @@ class _Stages:
         work = (self._task(record, unmeasured[record.run.name]) for record in records)
         self._gather("Evaluating", partial(tasks.measure, trials), work, len(unmeasured))
 
-    def make_policies(self, names: Sequence[str], wanted: Mapping[str, Options]) -> None:
+    def make_policies(self, names: Sequence[str], wanted: Mapping[str, PolicyOptions]) -> None:
         lacking = {name: list(wanted) for name in names}
         for record in (record for batch in self.store.stream(names, list(wanted)) for record in batch):
             for label in record.populations.keys() & wanted.keys():
-                options = seeded(wanted[label], record.run)
-                check_same(record.population(label), f"{record.run.name}:{label}", FINAL, options)
+                options = with_run_seed(wanted[label], record.run)
+                check_made_as_asked(record.population(label), f"{record.run.name}:{label}", FINAL, options)
                 lacking[record.run.name].remove(label)
         waiting = [name for name in names if lacking[name]]
         work = (
-            self._task(replace(record, transitions=steps_of(self.store, record.run.name)), lacking[record.run.name])
+            self._task(
+                replace(record, transitions=recorded_transitions(self.store, record.run.name)), lacking[record.run.name]
+            )
             for batch in self.store.stream(waiting, [FINAL])
             for record in batch
         )

@@ -10,11 +10,11 @@ import pyarrow as pa
 from alcs_db.errors import InputError, naming
 from alcs_db.evaluation.assessing import assess, random_play
 from alcs_db.evaluation.budget import Budget
-from alcs_db.experiments.places import Parcel
+from alcs_db.experiments.grid_environments import Parcel
 from alcs_db.learners.registry import Recipe
 from alcs_db.plugins.loading import blaming
-from alcs_db.policies.building import policy_record
-from alcs_db.policies.choosing import Options
+from alcs_db.policies.building import make_policy_record
+from alcs_db.policies.choosing import PolicyOptions
 from alcs_db.store.records import FINAL, RunRecord, installed_versions, metric_rows, now
 from alcs_db.training.learning import Learning
 
@@ -69,10 +69,10 @@ def measure(trials: int, task: Task) -> RunRecord:
     return RunRecord(record.run, metrics=pa.concat_tables(rows))
 
 
-def make_policies(trials: int, options: Mapping[str, Options], task: Task) -> RunRecord:
+def make_policies(trials: int, options: Mapping[str, PolicyOptions], task: Task) -> RunRecord:
     """Those of some labels, measured with so many trials of play. The record has the run's transitions."""
     record, places, labels = task
     place = places[-1].opened()
-    made = [policy_record(record, FINAL, label, place, options[label], Budget(trials)) for label in labels]
+    made = [make_policy_record(record, FINAL, label, place, options[label], Budget(trials)) for label in labels]
     populations = {label: entry for one in made for label, entry in one.populations.items()}
     return RunRecord(record.run, populations, pa.concat_tables(one.metrics for one in made))

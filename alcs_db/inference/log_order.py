@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from alcs_db.inference.record import Floats, Numbers, Record, numbered, one_of_each
-from alcs_db.learners.evidence import hiding_state
+from alcs_db.learners.evidence import perceptions_hiding_state
 from alcs_db.rules.decision_list import is_bin
 
 _NOWHERE = -1
@@ -90,7 +90,7 @@ def _any_dependence(origin: Numbers, here: Numbers, given: Numbers, outcome: Num
     kinds = numbered(origin + 1, here, given, outcome + 1)
     examples = (column[one_of_each(kinds)].tolist() for column in (origin, here, given, outcome))
     histories = Counter(dict(zip(zip(*examples, strict=True), np.bincount(kinds).tolist(), strict=True)))
-    return next(hiding_state(histories), None) is not None
+    return next(perceptions_hiding_state(histories), None) is not None
 
 
 def _depends_on_the_way(record: Record, outcome: Numbers) -> bool:

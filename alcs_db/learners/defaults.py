@@ -7,13 +7,13 @@ from typing import Any, get_type_hints
 from pydantic import BaseModel, create_model
 
 from alcs_db.environments.builtin.maze import maze_of
-from alcs_db.environments.builtin.shipped import is_own
+from alcs_db.environments.builtin.shipped import is_builtin
 from alcs_db.environments.dynamics import Tabulated
 from alcs_db.environments.environment import Environment
 from alcs_db.errors import InputError, unknown
 from alcs_db.rules.parameters import AUTO, LEARNERS, LearnerParameters, Parameters
 from alcs_db.rules.population import Population
-from alcs_db.rules.presets import PYALCS, PYALCS_BIASES, PYALCS_NAMES, binds, from_pyalcs, preset_named
+from alcs_db.rules.presets import PYALCS, PYALCS_BIASES, PYALCS_NAMES, from_pyalcs, is_limited_by_u_max, preset_named
 from alcs_db.rules.secrets import check_no_secrets
 
 Declared = type[LearnerParameters]
@@ -58,7 +58,7 @@ def suited_to(environment: Environment, anticipates_chance: bool) -> dict[str, A
     if maze_of(environment):
         return {}
     found: dict[str, Any] = {"bootstrap_truncated": True, "theta_outcomes": _LONG_LIST}
-    if is_own(environment.spec):
+    if is_builtin(environment.spec):
         return found
     found |= {
         "consider_all": bool(environment.spec.bins) or AUTO,
@@ -137,10 +137,10 @@ def starting_parameters(
     return values | auto
 
 
-def unheeded(start: Population, parameters: Mapping[str, Any]) -> list[str]:
+def unfollowed_settings(start: Population, parameters: Mapping[str, Any]) -> list[str]:
     """The settings of another library that shaped these rules, and have no counterpart among these parameters."""
     other = _other(start)
     found = [name for name in ("do_action_planning", "fitness_fcn") if other.get(name)]
     found += ["action_selector"] * (other.get("action_selector", "EpsilonGreedy") not in list(PYALCS_BIASES))
-    found += ["u_max"] * (binds(other) and not parameters.get("u_max"))
+    found += ["u_max"] * (is_limited_by_u_max(other) and not parameters.get("u_max"))
     return [f"{name}={other[name]}" for name in found if name not in parameters or name == "u_max"]

@@ -52,7 +52,7 @@ def _log_predicted(counts: Collection[int], outcomes: int) -> float:
     return of_counts + math.lgamma(outcomes / 2) - math.lgamma(sum(counts) + outcomes / 2)
 
 
-def hiding_state(histories: Mapping[tuple[Any, AnyPerception, int, Any], int]) -> Iterator[AnyPerception]:
+def perceptions_hiding_state(histories: Mapping[tuple[Any, AnyPerception, int, Any], int]) -> Iterator[AnyPerception]:
     """The perceptions at which an action's outcome depends on where the agent came from, as at an aliased one.
 
     Prediction that knows the origin is set against the best fit that does not. By chance, that likelihood ratio
@@ -162,7 +162,7 @@ class Evidence:
         findings = self._findings
         findings["next_review"] += findings["next_review"] // 4
         findings["usually_stays"] |= _usually_stays(self._histories)
-        if self._asks_hidden_state and any(hiding_state(self._histories)):
+        if self._asks_hidden_state and any(perceptions_hiding_state(self._histories)):
             findings["hidden_state"] = True
         if not self._has_open_question():
             self._histories.clear()

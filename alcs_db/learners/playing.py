@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-from alcs_db.environments.builtin.shipped import is_own
+from alcs_db.environments.builtin.shipped import is_builtin
 from alcs_db.environments.dynamics import Ending, Simulator
 from alcs_db.environments.environment import Environment, Observation
 from alcs_db.errors import AlcsError, SimulatorError, raised
@@ -93,7 +93,7 @@ def trial_seeds(environment: Environment, seed: int, numbers: range) -> Iterator
 
     Our own environments take a seed of any length, so there no two runs share a trial.
     """
-    if is_own(environment.spec):
+    if is_builtin(environment.spec):
         return ((seed << 32) + number for number in numbers)
     return (short_seed(seed, number) for number in numbers)
 
@@ -103,7 +103,7 @@ def unseen_seeds(environment: Environment, seed: int, trials: int) -> Iterator[i
     return trial_seeds(environment, seed, range(FIRST_UNSEEN_TRIAL, FIRST_UNSEEN_TRIAL + trials))
 
 
-def asking(environment: Environment, method: Callable[[int], Any], argument: int) -> Any:
+def call_simulator(environment: Environment, method: Callable[[int], Any], argument: int) -> Any:
     try:
         return method(argument)
     except AlcsError:
@@ -123,14 +123,14 @@ def simulate(
     """A trial for each seed. `step` takes an observation, a reward and a phase, and gives the next action."""
     played, stop, work = Trials(), stop_request.get(), trials_under_way.get()
     for seed in seeds:
-        action = step(asking(environment, simulator.reset, seed), 0.0, BEGIN)
+        action = step(call_simulator(environment, simulator.reset, seed), 0.0, BEGIN)
         steps, total, phase = 0, 0.0, CONTINUE
         while phase == CONTINUE:
             if steps >= limit.steps:
                 return Trials()
             if stop and stop.overdue:
                 raise KeyboardInterrupt
-            observation, reward, ending = asking(environment, simulator.step, action)
+            observation, reward, ending = call_simulator(environment, simulator.step, action)
             steps += 1
             phase = _PHASES[ending or (Ending.TRUNCATED if steps >= environment.max_steps else Ending.NO)]
             action = step(observation, reward, phase)

@@ -19,7 +19,7 @@ from alcs_db.analysis.runs.settings import Setting, told_apart
 from alcs_db.environments.builtin.shipped import is_maze
 from alcs_db.errors import InputError, abridged, unknown
 from alcs_db.plots.drawing import draw_curves, legend_below, mark_phases, styled
-from alcs_db.rules.text import naturally
+from alcs_db.rules.text import natural_order
 from alcs_db.store.base import Store, listed, on_store
 
 _MOST_ROWS = 8
@@ -39,7 +39,7 @@ def _panels_and_curves(store: Store, names: Sequence[str]) -> dict[str, dict[str
             for run, (own, variant) in settings.items()
             if own == place
         }
-        for place in sorted({setting.place for setting in counts}, key=naturally)
+        for place in sorted({setting.place for setting in counts}, key=natural_order)
     }
 
 
@@ -79,7 +79,7 @@ def plot_curves(
         if lacking := sorted(set(names) - set(store.sql(query, [AXES[by], names])["run"])):
             raise InputError(f"There is no curve of {AXES[by]} to draw by in {abridged(lacking, 3)}.")
     rows = _panels_and_curves(store, names)
-    order = sorted({curve for curve_of in rows.values() for curve in curve_of.values()}, key=naturally)
+    order = sorted({curve for curve_of in rows.values() for curve in curve_of.values()}, key=natural_order)
     if len(order) > MOST_CURVES or len(rows) > _MOST_ROWS:
         raise InputError(
             f"These runs need {len(order)} curves in {len(rows)} rows of panels, and a figure can show "

@@ -9,7 +9,7 @@ from alcs_db.analysis.rules.choices import greedy_choices
 from alcs_db.analysis.words.perceptions import perception_text
 from alcs_db.analysis.words.vocabulary import words_for
 from alcs_db.environments.builtin.maze import maze_of
-from alcs_db.environments.builtin.shipped import is_own
+from alcs_db.environments.builtin.shipped import is_builtin
 from alcs_db.environments.environment import Environment
 from alcs_db.environments.recorded import environment_of
 from alcs_db.environments.translation import translated
@@ -52,7 +52,7 @@ def _bars(panels: dict[str, Population], place: Environment) -> Figure:
 
 def _in_maze(population: Population, given: Any) -> bool:
     spec = population.environment
-    place = environment_of(population, given) if given is not None or (spec and is_own(spec)) else None
+    place = environment_of(population, given) if given is not None or (spec and is_builtin(spec)) else None
     return maze_of(place) is not None
 
 

@@ -8,7 +8,7 @@ from matplotlib.figure import Figure
 from alcs_db.errors import InputError
 from alcs_db.plots.drawing import COLOURS, legend_below, styled
 from alcs_db.rows import Rows
-from alcs_db.rules.text import naturally
+from alcs_db.rules.text import natural_order
 from alcs_db.store.base import Store, listed, on_store
 
 _MOST_BARS = 60
@@ -47,7 +47,7 @@ def plot_removals(store: Store, populations: str | Sequence[str]) -> Figure:
     if not 0 < len(made) <= _MOST_BARS:
         advice = "Choose fewer runs, or one label, as in 'NAME/*:cracs'." if made else "Compact them first."
         raise InputError(f"These populations have {len(made)} compactions; a figure shows 1 to {_MOST_BARS}. {advice}")
-    made = dict(sorted(made.items(), key=lambda item: naturally(item[1])))
+    made = dict(sorted(made.items(), key=lambda item: natural_order(item[1])))
     rows = store.sql(
         "SELECT population_id, reason, count(*) AS rules FROM verdict "
         "WHERE NOT kept AND population_id IN (SELECT unnest($ids::INTEGER[])) GROUP BY ALL UNION ALL "

@@ -6,14 +6,14 @@ from typing import Any
 
 import pyarrow as pa
 
-from alcs_db.analysis.runs.evaluation import environment_of_run, steps_of
+from alcs_db.analysis.runs.evaluation import environment_of_run, recorded_transitions
 from alcs_db.analysis.runs.expectation import NO_ESTIMATE, expectation
 from alcs_db.environments.environment import Environment
 from alcs_db.errors import ConflictError, InputError, naming
 from alcs_db.evaluation.assessing import assess, random_play
-from alcs_db.evaluation.budget import Budget, unasked_budget
+from alcs_db.evaluation.budget import Budget, default_budget
 from alcs_db.metrics.names import EXPECTED
-from alcs_db.policies.choosing import Chooser, Options
+from alcs_db.policies.choosing import Chooser, PolicyOptions
 from alcs_db.rows import Rows
 from alcs_db.rules.decision_list import POLICY
 from alcs_db.rules.kinds.registry import kind_of
@@ -28,33 +28,33 @@ _PRECISION = ("frozen_trials", "frozen_steps_error", "frozen_reward_error", "lac
 _RECORDED = ("model", "teacher", "chosen_by", "play_trials")
 
 
-def chooser_for(record: RunRecord, source: str, place: Environment | None, options: Options) -> Chooser:
+def chooser_for(record: RunRecord, source: str, place: Environment | None, options: PolicyOptions) -> Chooser:
     """For the population with that label. The record has the run's transitions."""
     entry = record.populations[source]
     is_as_learned = isinstance(entry, Snapshot) and bool(entry.trial)
-    options = seeded(options, record.run)
+    options = with_run_seed(options, record.run)
     return Chooser(record.population(source), record.transitions, place, options, is_edited=not is_as_learned)
 
 
-def stored_chooser(store: Store, run: str, source: str, place: Environment | None, options: Options) -> Chooser:
+def stored_chooser(store: Store, run: str, source: str, place: Environment | None, options: PolicyOptions) -> Chooser:
     [record] = store.read([run], [source])
-    return chooser_for(replace(record, transitions=steps_of(store, run)), source, place, options)
+    return chooser_for(replace(record, transitions=recorded_transitions(store, run)), source, place, options)
 
 
-def met_in(steps: pa.Table) -> set[Perception]:
+def perceptions_met(steps: pa.Table) -> set[Perception]:
     return set(map(tuple, steps["perception"].to_pylist()))
 
 
-def seeded(options: Options, run: Run) -> Options:
+def with_run_seed(options: PolicyOptions, run: Run) -> PolicyOptions:
     return options if options.seed is not None else options.model_copy(update={"seed": run.seed or 0})
 
 
-def label_for(source: str, options: Options) -> str:
+def label_for(source: str, options: PolicyOptions) -> str:
     """A budget is part of it, so that lists of several sizes can stand side by side."""
     return derived_label(source, POLICY if options.max_rules is None else f"{POLICY}-{options.max_rules}")
 
 
-def check_same(stored: Population, reference: str, source: str, options: Options) -> None:
+def check_made_as_asked(stored: Population, reference: str, source: str, options: PolicyOptions) -> None:
     """A label that is taken must stand for what is asked."""
     record = None if stored.kind.is_learned else stored.parameters.get(POLICY)
     if not isinstance(record, Mapping):
@@ -84,8 +84,8 @@ def measured_policy(
     run: Run, label: str, made: Population, place: Environment | None, steps: pa.Table, budget: Budget | None = None
 ) -> RunRecord:
     seed = run.seed or 0
-    budget = budget or unasked_budget(made, place, seed)
-    figures = assess(made, place, seed, budget, met_in(steps)) | random_play(run.learner, place, seed, budget)
+    budget = budget or default_budget(made, place, seed)
+    figures = assess(made, place, seed, budget, perceptions_met(steps)) | random_play(run.learner, place, seed, budget)
     if place and place.spec.log:
         expected, why_none = expectation(made, place, steps)
         figures |= expected
@@ -94,12 +94,12 @@ def measured_policy(
     return RunRecord(run, {label: Snapshot(made)}, metric_rows(figures, label=label))
 
 
-def policy_record(
+def make_policy_record(
     record: RunRecord,
     source: str,
     label: str,
     place: Environment | None,
-    options: Options,
+    options: PolicyOptions,
     budget: Budget | None = None,
 ) -> RunRecord:
     """The policy of one population, with its figures. The record has the run's transitions."""
@@ -137,7 +137,7 @@ def policy(
         args: The environment's secrets, which are not stored. Any that would change its record is refused.
         progress: Called with the populations done, and their number.
     """
-    options = Options.checked({"max_rules": max_rules, "gamma": gamma, "play": play, "seed": seed}, "option")
+    options = PolicyOptions.checked({"max_rules": max_rules, "gamma": gamma, "play": play, "seed": seed}, "option")
     sources = store.resolve(listed(populations))
     targets = [(row["run"], check_name(label or label_for(row["label"], options), "label")) for row in sources]
     if len(set(targets)) < len(targets):
@@ -150,12 +150,12 @@ def policy(
         with naming(f"{name}:{source}"):
             _check_same_task(record.run, args)
         if known := target in record.populations:
-            check_same(record.population(target), reference, source, seeded(options, record.run))
+            check_made_as_asked(record.population(target), reference, source, with_run_seed(options, record.run))
         else:
-            whole = replace(record, transitions=steps_of(store, name))
+            whole = replace(record, transitions=recorded_transitions(store, name))
             with naming(f"{name}:{source}"):
                 place = environment_of_run(store, record.run, record.population(source), environment, args)
-                record = policy_record(whole, source, target, place, options)
+                record = make_policy_record(whole, source, target, place, options)
             store.write([record], create=False)
         stored, how = store.one(reference), record.population(target).parameters[POLICY]
         rows.append({"population": reference, "source": source} | {key: stored[key] for key in _FIGURES})

@@ -10,10 +10,10 @@ from typing import Any
 import numpy as np
 
 from alcs_db.inference.record import Record
-from alcs_db.learners.evidence import hiding_state
+from alcs_db.learners.evidence import perceptions_hiding_state
 from alcs_db.policies import teachers
 from alcs_db.policies.candidates import CHANCE, RULES, Candidate, Lists
-from alcs_db.policies.playing import CLEARLY, Player, Trial, Way, behind, race
+from alcs_db.policies.playing import CLEARLY, Arena, Behaviour, Trial, behind, race
 from alcs_db.policies.same_task import check_same_task
 from alcs_db.policies.search import Search
 from alcs_db.policies.source_rules import SourceRules
@@ -56,7 +56,7 @@ class ByPlay:
         rules: SourceRules,
         record: Record | None,
         met: Mapping[Perception, float],
-        player: Player,
+        player: Arena,
         ordered: Sequence[bool],
     ) -> None:
         """The `record` is seen as the model is, while `met` has the steps at each whole perception."""
@@ -78,7 +78,7 @@ class ByPlay:
             at, choice = divmod(pair, model.shape[1])
             if (here := (model.perceptions[at], model.acts[choice].actions[0])) in tried:
                 pooled["training", *here, seen[following]] += round(count * (1 if count >= 1 else _STEPS_OF_A_FORECAST))
-        return any(hiding_state(pooled)) or any(hiding_state(played))
+        return any(perceptions_hiding_state(pooled)) or any(perceptions_hiding_state(played))
 
     @cached_property
     def misled(self) -> bool:
@@ -153,7 +153,7 @@ class ByPlay:
         return had
 
     def _lags(self, chosen: Candidate) -> dict[str, float]:
-        baselines: dict[str, Way] = {RULES: self._rules, CHANCE: self._chance}
+        baselines: dict[str, Behaviour] = {RULES: self._rules, CHANCE: self._chance}
         return {name: behind(self.player, chosen, way, _Share.VERDICT) for name, way in baselines.items()}
 
     def best(self, most_rules: int | None) -> Candidate:

@@ -24,7 +24,7 @@ from alcs_db.policies.caveats import caveats
 from alcs_db.policies.horizon import suited_to_limit
 from alcs_db.policies.learning import Openings, from_record, from_rules
 from alcs_db.policies.model import LearnedModel
-from alcs_db.policies.playing import Player
+from alcs_db.policies.playing import Arena
 from alcs_db.policies.search import Search
 from alcs_db.policies.source_rules import SourceRules, evenly
 from alcs_db.policies.wording import ordered_attributes
@@ -39,7 +39,7 @@ _EXPLORING = 0.15  # the share of play that stands in for a record, where rules 
 _PLAY_CELLS = 8_000_000  # steps times attributes, since wide observations are slow
 
 
-class Options(Checked):
+class PolicyOptions(Checked):
     max_rules: Annotated[Count, Field(ge=1)] | None = None
     gamma: Annotated[float, Field(ge=0, le=0.9999)] | None = None
     play: Count | None = None
@@ -70,7 +70,7 @@ class _Evidence(NamedTuple):
     openings: Openings
 
 
-def _evidence(steps: pa.Table, rules: SourceRules, player: Player | None, can_play: bool) -> _Evidence:
+def _evidence(steps: pa.Table, rules: SourceRules, player: Arena | None, can_play: bool) -> _Evidence:
     """Rules without a record are planned over as they are, unless play shows that they tell noise apart."""
     if len(steps):
         trained = Record.of(steps)
@@ -84,7 +84,12 @@ def _evidence(steps: pa.Table, rules: SourceRules, player: Player | None, can_pl
 
 class Chooser:
     def __init__(
-        self, source: Population, steps: pa.Table, place: Environment | None, options: Options, is_edited: bool = False
+        self,
+        source: Population,
+        steps: pa.Table,
+        place: Environment | None,
+        options: PolicyOptions,
+        is_edited: bool = False,
     ) -> None:
         """`steps` are the run's TRANSITIONS, without those held out. `is_edited` is as `SourceRules` takes it."""
         if is_edited and not len(source):
@@ -95,7 +100,7 @@ class Chooser:
         self._actions = place.actions if place else max(source.action_span, on_record)
         self._rules, self._playable = SourceRules(source, self._actions, is_edited), bool(place and place.playable)
         budget = min(_PLAY_STEPS, _PLAY_CELLS // max(1, source.attributes)) if options.play is None else options.play
-        player = Player(place, self.gamma, self._seed, budget) if place and self._playable and budget else None
+        player = Arena(place, self.gamma, self._seed, budget) if place and self._playable and budget else None
 
         rewarded = steps.filter(steps["reward"].is_valid())
         planned_over, self._uses_held_out, self._notice = steps_to_plan_over(
@@ -116,7 +121,7 @@ class Chooser:
                 self._by_play = ByPlay(self._lists, self._rules, self._record, self._met(model), player, ordered)
         self.gamma = self._lists.search.model.gamma or self.gamma
 
-    def _model(self, steps: pa.Table, player: Player | None) -> LearnedModel:
+    def _model(self, steps: pa.Table, player: Arena | None) -> LearnedModel:
         (_, _, view, openings), source, record = self._evidence, self.source, self._record
         if not record:
             return from_rules(source, _starts(steps, player, self._playable), openings, self.gamma)
@@ -203,7 +208,7 @@ class Chooser:
         return replace(self.source, **tables, learner=POLICY, parameters={POLICY: record}, action_count=self._actions)
 
 
-def _starts(steps: pa.Table, player: Player | None, playable: bool) -> Counter[Perception]:
+def _starts(steps: pa.Table, player: Arena | None, playable: bool) -> Counter[Perception]:
     if starts := player.starts() if player else Counter(map(tuple, steps["perception"].to_pylist())):
         return starts
     remedy = "Leave out --play 0." if playable else "Give them their environment with `alcs set-env`."

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from alcs_db.rules.decision_list import interval_of
-from alcs_db.rules.text import naturally
+from alcs_db.rules.text import natural_order
 from alcs_db.rules.transitions import Perception
 
 Tests = dict[int, int]  # the symbols that pass, by attribute
@@ -61,7 +61,7 @@ class Conditions:
         self.size, self.everything = len(perceptions), span(0, len(perceptions) - 1)
         distinct: dict[tuple[int, ...], tuple[Attribute, list[int]]] = {}
         for number, column in enumerate(zip(*perceptions, strict=True)):
-            symbols = sorted(set(column), key=interval_of if ordered[number] else naturally)
+            symbols = sorted(set(column), key=interval_of if ordered[number] else natural_order)
             position = {symbol: at for at, symbol in enumerate(symbols)}
             seen = np.array([position[symbol] for symbol in column])
             showing = [bits_of(seen == at) for at in range(len(symbols))]

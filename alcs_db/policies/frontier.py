@@ -5,14 +5,14 @@ from typing import Any
 
 from alcs_db.analysis.runs.evaluation import environment_of_run
 from alcs_db.compaction.method import Batch
-from alcs_db.compaction.request import Request
+from alcs_db.compaction.request import CompactionRequest
 from alcs_db.errors import InputError, naming
 from alcs_db.evaluation.assessing import frozen_figures, random_play
-from alcs_db.evaluation.budget import unasked_budget
+from alcs_db.evaluation.budget import default_budget
 from alcs_db.evaluation.players import ListPlayer, player_for
 from alcs_db.metrics.names import FROZEN
 from alcs_db.policies.building import stored_chooser
-from alcs_db.policies.choosing import Options
+from alcs_db.policies.choosing import PolicyOptions
 from alcs_db.rows import Rows
 from alcs_db.rules.decision_list import POLICY
 from alcs_db.rules.kinds.registry import kind_of
@@ -25,7 +25,7 @@ _COLUMNS = ("population", "rules", *FROZEN)
 
 def _compactions(store: Store, row: dict[str, Any], source: Population) -> Iterator[tuple[str, Population]]:
     """Worked out here, and not stored."""
-    requests = [Request.of({"method": name}).suited_to(row) for name in _COMPACTIONS]
+    requests = [CompactionRequest.of({"method": name}).suited_to(row) for name in _COMPACTIONS]
     for name, request in {request.method.name: request for request in requests}.items():
         [verdicts] = request.method.judge(Batch(store, [row]), [row], request.options)
         yield name, request.compaction(row, verdicts).apply(source)
@@ -50,10 +50,10 @@ def frontier(store: Store, population: str, *, max_rules: int | None = None, env
     with naming(reference):
         if not ((place := environment_of_run(store, run, source, environment)) and place.playable):
             raise InputError("a frontier is measured in play, and these rules have no environment to play in.")
-        options, seed = Options.checked({"max_rules": max_rules}, "option"), run.seed or 0
+        options, seed = PolicyOptions.checked({"max_rules": max_rules}, "option"), run.seed or 0
         chooser = stored_chooser(store, run.name, row["label"], place, options)
         lists = [*chooser.shorter_than(best := chooser.best()), best]
-        budget = unasked_budget(source, place, seed)
+        budget = default_budget(source, place, seed)
         rows: list[dict[str, Any]] = [
             {"population": POLICY, "rules": len(one)} | frozen_figures(ListPlayer(one.rules, place, seed), budget)
             for one in lists

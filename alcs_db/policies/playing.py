@@ -15,12 +15,14 @@ from alcs_db.environments.experience import Experience
 from alcs_db.evaluation.players import Actor, first_allowed
 from alcs_db.inference.record import Floats, View
 from alcs_db.learners.engine.memory import BEGIN, END
-from alcs_db.learners.playing import Limit, asking, short_seed, simulate
+from alcs_db.learners.playing import Limit, call_simulator, short_seed, simulate
 from alcs_db.progress import Work
 from alcs_db.rules.decision_list import Act
 from alcs_db.rules.transitions import Perception
 
-Way = Callable[[Perception], Sequence[Act]]  # of playing: the acts at a perception, of which the first allowed is taken
+Behaviour = Callable[
+    [Perception], Sequence[Act]
+]  # of playing: the acts at a perception, of which the first allowed is taken
 Histories = Counter[tuple[Perception | None, Perception, int, Perception | None]]  # origin, perception, action, next
 
 CLEARLY = 2.5  # standard errors
@@ -47,7 +49,7 @@ class Trial:
         return [ahead := reward + gamma * ahead for reward in reversed(self.rewards)][::-1]
 
 
-class Player:
+class Arena:
     def __init__(self, environment: Environment, gamma: float, seed: int, steps: int) -> None:
         """The budget is so many `steps`."""
         self.environment = replace(environment, max_steps=min(environment.max_steps, _LONGEST_TRIAL))
@@ -63,7 +65,7 @@ class Player:
         """From now on, what is counted by perception is counted through this `view`."""
         self.view, self.seen = view, cache(lambda observation: view(self.perception_of(observation)))
 
-    def explore(self, ways: Sequence[Way], share: float) -> pa.Table:
+    def explore(self, ways: Sequence[Behaviour], share: float) -> pa.Table:
         """The TRANSITIONS of trials in which each decision follows one of the `ways`, drawn at random."""
         pick, experience = Random(self.seed).choice, Experience(self.environment.alphabets)
 
@@ -122,9 +124,11 @@ class Player:
         self.trials += len(numbers)
         seeds = (short_seed(self.seed, number) for number in numbers)
         self._chance.seed(self.seed)
-        return Counter(self.perception_of(asking(self.environment, self._simulator.reset, seed)) for seed in seeds)
+        return Counter(
+            self.perception_of(call_simulator(self.environment, self._simulator.reset, seed)) for seed in seeds
+        )
 
-    def follow(self, way: Way, first: int, share: float, most: int = _MOST_TRIALS) -> list[Trial]:
+    def follow(self, way: Behaviour, first: int, share: float, most: int = _MOST_TRIALS) -> list[Trial]:
         @cache
         def acts(observation: Observation) -> Sequence[Act]:
             self.met.add(perception := self.perception_of(observation))
@@ -159,7 +163,7 @@ def lag(own: Floats, other: Floats) -> float:
     return float(gaps.mean() / max(error, 1e-9 * np.abs(other).max(), 1e-300))
 
 
-def behind(player: Player, own: Way, other: Way, share: float, rounds: int = 3) -> float:
+def behind(player: Arena, own: Behaviour, other: Behaviour, share: float, rounds: int = 3) -> float:
     """How many standard errors `own` is behind on the same fresh trials, in total reward or in the score of a race.
 
     Play stops early once the difference is beyond doubt.
@@ -178,7 +182,7 @@ def behind(player: Player, own: Way, other: Way, share: float, rounds: int = 3) 
     return found
 
 
-def race(player: Player, ways: Sequence[Way], share: float, rounds: int = 4) -> list[float]:
+def race(player: Arena, ways: Sequence[Behaviour], share: float, rounds: int = 4) -> list[float]:
     """Each one's lag behind the best. All play the same trials, and those that fall clearly behind drop out."""
     scores, lags = [np.zeros(0) for _ in ways], [0.0] * len(ways)
     running, first = list(range(len(ways))), player.fresh()

@@ -7,7 +7,7 @@ import numpy as np
 
 from alcs_db.errors import InputError
 from alcs_db.inference.record import Record
-from alcs_db.policies.playing import Player, Trial
+from alcs_db.policies.playing import Arena, Trial
 from alcs_db.rules.population import Population
 
 _ENOUGH_STEPS = 10
@@ -15,7 +15,7 @@ _SAME = 1e-6  # of a reward
 _BEYOND_CHANCE = 6  # standard errors
 
 
-def _paid(record: Record, player: Player, trials: Sequence[Trial]) -> Mapping[int, list[float]]:
+def _paid(record: Record, player: Arena, trials: Sequence[Trial]) -> Mapping[int, list[float]]:
     """The rewards of play at each transition that the record knows well."""
     known = np.flatnonzero(record.count >= _ENOUGH_STEPS)
     columns = (column[known].tolist() for column in (record.here, record.action, record.following))
@@ -52,7 +52,7 @@ def _any_differs(record: Record, paid: Mapping[int, list[float]]) -> bool:
     return False
 
 
-def check_same_task(record: Record, player: Player, trials: Sequence[Trial], source: Population) -> None:
+def check_same_task(record: Record, player: Arena, trials: Sequence[Trial], source: Population) -> None:
     """Where the code is known to have changed, one transition that clearly pays otherwise is enough to refuse."""
     paid, spec = _paid(record, player, trials), player.environment.spec
     if _most_differ(record, paid) or (spec.has_other_code_than(source.environment) and _any_differs(record, paid)):

@@ -11,12 +11,12 @@ import numpy as np
 from alcs_db.environments.environment import Observation
 from alcs_db.evaluation.players import PAPERS_EPSILONS, agent_for, first_allowed
 from alcs_db.inference.record import Floats, View
-from alcs_db.learners.evidence import hiding_state
+from alcs_db.learners.evidence import perceptions_hiding_state
 from alcs_db.learners.playing import Limit
 from alcs_db.policies.additive import additive_advantages
 from alcs_db.policies.candidates import CHANCE, PLAN, PLAY, RULES, SUMS
 from alcs_db.policies.model import LearnedModel
-from alcs_db.policies.playing import Player, Trial
+from alcs_db.policies.playing import Arena, Trial
 from alcs_db.policies.source_rules import SourceRules, evenly, in_shares
 from alcs_db.rules.decision_list import Act
 from alcs_db.rules.population import Population
@@ -74,7 +74,7 @@ def own_choices(rules: SourceRules, met: Mapping[Perception, float], view: View)
     return Teacher(RULES, chosen, evenly(rules.actions), view)
 
 
-def settled(source: Population, player: Player, share: float) -> Iterator[Population]:
+def settled(source: Population, player: Arena, share: float) -> Iterator[Population]:
     """The rules as the CRACS paper plays them, which goes on learning their rewards."""
     if not source.kind.has_effects:
         return
@@ -139,7 +139,7 @@ def _first_weights(model: LearnedModel, teachers: Sequence[Teacher], rules: Sour
 
 
 def improved(
-    model: LearnedModel, rules: SourceRules, teachers: Sequence[Teacher], player: Player, share: float
+    model: LearnedModel, rules: SourceRules, teachers: Sequence[Teacher], player: Arena, share: float
 ) -> Iterator[Teacher]:
     """Begin with a mixture of the teachers, best first, and lean towards whatever returns more in play."""
     options = dict(zip(model.perceptions, map(_Options, _first_weights(model, teachers, rules)), strict=True))
@@ -160,7 +160,7 @@ def improved(
                     own.returns.append((own.number[act], returns[step]))
         for own in options.values():
             own.learn()
-    aliased: Container[Perception] = set(hiding_state(player.histories(played[len(played) // 2 :])))
+    aliased: Container[Perception] = set(perceptions_hiding_state(player.histories(played[len(played) // 2 :])))
     for mixed in ((), aliased, options):
         yield Teacher(PLAY, {one: own.rounded(one in mixed) for one, own in options.items()}, anything, player.view)
 

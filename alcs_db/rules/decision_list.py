@@ -10,7 +10,7 @@ from typing import Any, NamedTuple, Self
 import pyarrow as pa
 
 from alcs_db.rules.rule_tables import NEW_RULE, POLICY_FIGURES, SCHEMAS, RuleTables, in_order
-from alcs_db.rules.text import naturally
+from alcs_db.rules.text import natural_order
 from alcs_db.rules.transitions import Perception
 
 POLICY = "policy"  # as a population's learner, its usual label, and the key of its record among its parameters
@@ -29,7 +29,7 @@ def interval_of(symbol: str) -> tuple[float, float]:
 
 def in_symbol_order(symbols: Collection[str]) -> list[str]:
     numbers = not any(math.isnan(interval_of(symbol)[0]) for symbol in symbols)
-    return sorted(symbols, key=interval_of if numbers else naturally)
+    return sorted(symbols, key=interval_of if numbers else natural_order)
 
 
 def is_bin(symbol: str) -> bool:
@@ -115,7 +115,9 @@ class DecisionList:
             policy.conditions.to_pylist(), lambda row: (row["rule_no"], row["attribute"])
         ):
             symbols, ends = zip(*((row["symbol"], row["up_to"]) for row in rows), strict=True)
-            tests[number][at] = tuple(sorted(symbols, key=naturally)) if ends[0] is None else Range(symbols[0], ends[0])
+            tests[number][at] = (
+                tuple(sorted(symbols, key=natural_order)) if ends[0] is None else Range(symbols[0], ends[0])
+            )
         return cls(
             [
                 ListRule(row["rule_no"], tests[row["rule_no"]], act, *(row[name] for name in POLICY_FIGURES))

@@ -56,12 +56,12 @@ def from_pyalcs(settings: Mapping[str, Any]) -> dict[str, Any]:
     found["bias"] = PYALCS_BIASES.get(str(settings.get("action_selector")), "none") if selectable else "both"
     if found["bias"] == "none":
         found.pop("bias_chance", None)
-    if binds(settings):
+    if is_limited_by_u_max(settings):
         found["u_max"] = settings["u_max"]
     return found | ({"rho_version": 2} if settings.get("rho_update_version") == "2" else {})
 
 
-def binds(settings: Mapping[str, Any]) -> bool:
+def is_limited_by_u_max(settings: Mapping[str, Any]) -> bool:
     """Whether another library's u_max is a limit at all."""
     u_max, attributes = settings.get("u_max"), settings.get("classifier_length")
     return isinstance(u_max, int) and isinstance(attributes, int) and 0 < u_max < attributes

@@ -31,7 +31,7 @@ def quoted(symbol: str, always: bool = False) -> str:
     return symbol if bare else json.dumps(symbol)
 
 
-def naturally(text: str) -> list[str | float]:
+def natural_order(text: str) -> list[str | float]:
     """A sort key that orders the numbers in a text by their values."""
     return [float(part) if odd % 2 else part for odd, part in enumerate(re.split(r"([0-9]+\.?[0-9]*)", text))]
 

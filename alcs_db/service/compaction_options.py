@@ -4,7 +4,7 @@ from pydantic import field_validator
 
 from alcs_db.compaction.cracs import CracsOptions
 from alcs_db.compaction.registry import SHIPPED
-from alcs_db.compaction.request import Request
+from alcs_db.compaction.request import CompactionRequest
 
 
 class Options(CracsOptions):
@@ -18,5 +18,5 @@ class Options(CracsOptions):
             raise ValueError(f"a server runs only {', '.join(SHIPPED)}")
         return name
 
-    def request(self) -> Request:
-        return Request.of(self.model_dump())
+    def request(self) -> CompactionRequest:
+        return CompactionRequest.of(self.model_dump())

@@ -8,7 +8,7 @@ from starlette.responses import JSONResponse, Response
 
 from alcs_db.compaction.compacting import unwritten_compactions
 from alcs_db.errors import naming
-from alcs_db.exchange.importing import completed, imported_run
+from alcs_db.exchange.importing import as_described_by_user, imported_run
 from alcs_db.formats.disk import as_text
 from alcs_db.formats.json_form import to_document
 from alcs_db.formats.json_reading import from_json
@@ -56,7 +56,7 @@ def uploaded_records(content: bytes) -> list[Prepared]:
 def uploaded_population(name: str, content: bytes) -> list[Prepared]:
     """A population that was uploaded in the JSON form, as a new run that is ready to be written."""
     with naming("The upload"):
-        population = completed(from_json(as_text(content)), None, None, None)
+        population = as_described_by_user(from_json(as_text(content)), None, None, None)
     return prepare([imported_run(name, {FINAL: population}, origin=None)])
 
 

@@ -16,7 +16,7 @@ from alcs_db.environments.environment import Environment
 from alcs_db.environments.objects import keep_object
 from alcs_db.errors import AlcsError, DeletedError, InputError, StoreError, described
 from alcs_db.exchange.archives import rescue
-from alcs_db.exchange.importing import completed, imported_run
+from alcs_db.exchange.importing import as_described_by_user, imported_run
 from alcs_db.formats.peers.objects import population_of
 from alcs_db.rules.parameters import recorded_learner
 from alcs_db.rules.population import Population
@@ -64,7 +64,7 @@ def save(
     """
     population, kept, unrecorded = _rules_of(rules)
     place = None if environment is None else make_environment(environment, slip=slip)
-    record = imported_run(name, {FINAL: completed(population, place, slip, learner)}, origin=None)
+    record = imported_run(name, {FINAL: as_described_by_user(population, place, slip, learner)}, origin=None)
     store.write([record := replace(record, run=record.run.but(unrecorded_steps=unrecorded), **kept)])
     if isinstance(place := place or getattr(rules, "environment", None), Environment):
         keep_object(record.run.uuid, place)
@@ -155,7 +155,7 @@ class Logbook:
         population, kept, unrecorded = _rules_of(rules)
         self.run = self.run.but(unrecorded_steps=unrecorded or self.run.unrecorded_steps)
         label = check_name(label or (FINAL if trial is None else f"trial-{trial}"), "label")
-        snapshot = Snapshot(completed(population, self._place, None, self.run.learner), trial)
+        snapshot = Snapshot(as_described_by_user(population, self._place, None, self.run.learner), trial)
         self._write(RunRecord(self.run, {label: snapshot}, **kept))
         if label == FINAL:
             self._final = snapshot.population

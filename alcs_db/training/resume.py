@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from alcs_db.compaction.registry import SHIPPED
-from alcs_db.compaction.request import Request
+from alcs_db.compaction.request import CompactionRequest
 from alcs_db.environments.catalogue import environment as make_environment
 from alcs_db.environments.environment import Environment
 from alcs_db.environments.objects import object_of
@@ -73,14 +73,14 @@ def _as_recorded(run: Run, spec: EnvironmentSpec, given: Any, args: Mapping[str,
     return place
 
 
-def _compaction(run: Run, given: Any) -> Request | None:
+def _compaction(run: Run, given: Any) -> CompactionRequest | None:
     """A record's name for a user's method must not load it."""
     recorded = run.schedule and run.schedule.compact_with
     if not recorded:
         return None
     if given is None and recorded not in SHIPPED:
         raise InputError(f"{run.name} is compacted by {recorded}. Say where that is, with --compact-with.")
-    if (request := Request.of({"method": given or recorded})).method.name != recorded:
+    if (request := CompactionRequest.of({"method": given or recorded})).method.name != recorded:
         raise InputError(f"{run.name} is compacted by {recorded}, not by {request.method.name}.")
     return request
 

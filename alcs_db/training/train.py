@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 import pyarrow as pa
 
 from alcs_db.compaction.compacting import compact_as
-from alcs_db.compaction.request import Request
+from alcs_db.compaction.request import CompactionRequest
 from alcs_db.environments.catalogue import environment as make_environment
 from alcs_db.environments.catalogue import under_preset
 from alcs_db.environments.environment import Environment
@@ -30,9 +30,9 @@ from alcs_db.errors import (
 )
 from alcs_db.evaluation.assessing import assess, random_play
 from alcs_db.evaluation.belonging import point_out_other_bins, point_out_other_maze
-from alcs_db.evaluation.budget import unasked_budget
+from alcs_db.evaluation.budget import default_budget
 from alcs_db.exchange.archives import rescue
-from alcs_db.learners.defaults import unheeded
+from alcs_db.learners.defaults import unfollowed_settings
 from alcs_db.metrics.measuring import measure
 from alcs_db.progress import StopRequest, setting, stop_request
 from alcs_db.rules.history import without_history
@@ -123,7 +123,7 @@ def _reserve(store: Store, record: RunRecord, rename: bool) -> tuple[Run, bool]:
 
 def figures_of(population: Population, environment: Environment | None, seed: int) -> pa.Table:
     """The metrics of a run's final rules, with play in proportion to their training."""
-    budget = unasked_budget(population, environment, seed)
+    budget = default_budget(population, environment, seed)
     found = assess(population, environment, seed, budget)
     return metric_rows(found | random_play(population.acting_learner(), environment, seed, budget), label=FINAL)
 
@@ -134,13 +134,13 @@ class Training:
     learning: "Learning"
     unsaved: dict[str, Snapshot]
     reserved: bool  # the store has the run, so if it is gone it was deleted
-    compaction: Request | None = None  # of the live rules
+    compaction: CompactionRequest | None = None  # of the live rules
 
     def _write(self, record: RunRecord) -> None:
         self.store.write([record], create=not self.reserved)
         self.reserved, self.unsaved = True, {}
 
-    def _compact(self, request: Request) -> None:
+    def _compact(self, request: CompactionRequest) -> None:
         learning = self.learning
         with learning.timed():
             if learning.present_label is None:
@@ -304,7 +304,10 @@ def train(
         raise InputError("Give passes or trials, but not both.")
     if compact_with and not compact_every:
         raise InputError("Say how often to compact the live rules, with --compact-every.")
-    compaction, stopping = Request.of({"method": compact_with or "cracs"}) if compact_every else None, Stopping(until)
+    compaction, stopping = (
+        CompactionRequest.of({"method": compact_with or "cracs"}) if compact_every else None,
+        Stopping(until),
+    )
     planned = {
         "until": stopping.texts,
         "compact_every": compact_every,
@@ -321,7 +324,7 @@ def train(
         population = translated(population, place)
         if came_from is None:
             point_out_other_maze(population, place)
-        if settings := unheeded(population, run.parameters):
+        if settings := unfollowed_settings(population, run.parameters):
             logger.warning("%s was made with %s, which learning here does not follow.", start, ", ".join(settings))
 
     if secret := place.spec.secret_args:

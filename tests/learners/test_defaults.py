@@ -13,7 +13,7 @@ import alcs_db as alcs
 import alcs_db.gym
 from alcs_db.analysis.words.perceptions import read_perceptions
 from alcs_db.errors import InputError
-from alcs_db.learners.evidence import hiding_state
+from alcs_db.learners.evidence import perceptions_hiding_state
 
 ANTICIPATORY = ("acs2", "bacs", "pepacs", "beacs")
 
@@ -89,8 +89,8 @@ def test_chance_alone_is_not_taken_for_hidden_state(steps, outcomes):
             for origin in origins
         )
 
-    assert not any(list(hiding_state(histories(0))) for _ in range(10))
-    assert list(hiding_state(histories(0.9))) or steps == 50
+    assert not any(list(perceptions_hiding_state(histories(0))) for _ in range(10))
+    assert list(perceptions_hiding_state(histories(0.9))) or steps == 50
 
 
 def test_a_choice_of_the_user_stands_and_a_record_repeats_its_run(store):

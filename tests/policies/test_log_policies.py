@@ -12,7 +12,7 @@ from users_problems import Machine, Queue
 
 import alcs_db as alcs
 import alcs_db.gym
-from alcs_db.analysis.runs.evaluation import steps_of
+from alcs_db.analysis.runs.evaluation import recorded_transitions
 from alcs_db.inference.record import Record
 from alcs_db.inference.relevance import irrelevant_attributes
 from alcs_db.rules.decision_list import DecisionList
@@ -108,7 +108,7 @@ def test_attributes_that_matter_only_together_are_kept(store):
     rewards = (bits[:, 0] ^ bits[:, 1] == actions) + random.normal(0, 0.5, 2000)
     log = one_step_log(list(zip(bits.tolist(), actions.tolist(), rewards.tolist(), strict=True)))
     _, rules = policy_from(store, log)
-    assert not {0, 1} & irrelevant_attributes(Record.of(steps_of(store, "run")), with_action=True)
+    assert not {0, 1} & irrelevant_attributes(Record.of(recorded_transitions(store, "run")), with_action=True)
     assert all(rules.matching(tuple(map(str, row)))[0].act.actions == (row[0] ^ row[1],) for row in bits[:50])
     assert not any(2 in rule.tests for rule in rules.rules)
 
@@ -139,7 +139,7 @@ def test_the_record_has_the_order_of_the_log_after_a_resumed_run_too(store):
     with pytest.raises(KeyboardInterrupt):
         alcs.train(store, "acs2", log, name="run", seed=1, passes=2, progress=interrupt_at(5))
     alcs.resume(store, "run", environment=log)
-    record = Record.of(steps_of(store, "run"))
+    record = Record.of(recorded_transitions(store, "run"))
     assert record.action[record.steps].tolist() == log.dynamics.log.steps.action.tolist()
     assert np.flatnonzero(record.is_last).tolist() == list(range(19, 240, 20))
 
@@ -155,7 +155,7 @@ def test_a_record_that_filled_up_is_used_as_far_as_it_is_whole(store, monkeypatc
     monkeypatch.setattr("alcs_db.environments.experience.MAX_TRANSITIONS", 40)
     log = alcs.environment(logged(TimeLimit(Queue(), 20), at_random(2), 30), holdout=0)
     alcs.train(store, "acs2", log, name="run", seed=1)
-    record = Record.of(steps := steps_of(store, "run"))
+    record = Record.of(steps := recorded_transitions(store, "run"))
     assert len(record.steps) == record.count.sum() < sum(steps["count"].to_pylist())
     assert record.action[record.steps].tolist() == log.dynamics.log.steps.action[: len(record.steps)].tolist()
 

@@ -12,7 +12,7 @@ import walks  # noqa: F401
 from samples import interrupt_at, policy
 
 import alcs_db as alcs
-from alcs_db.analysis.runs.evaluation import steps_of
+from alcs_db.analysis.runs.evaluation import recorded_transitions
 from alcs_db.environments.model import Model
 from alcs_db.errors import ConflictError, InputError
 from alcs_db.inference.record import Record
@@ -80,7 +80,7 @@ def test_planning_wins_where_the_rules_know_the_task_and_lose(store):
 
 def test_no_rule_follows_one_that_matches_everything(store):
     alcs.train(store, "acs2", "Maze4", name="run", trials=300, seed=1)
-    model = from_record(store.population("run"), Record.of(steps_of(store, "run")), EVERY_MOVE, 0.99)
+    model = from_record(store.population("run"), Record.of(recorded_transitions(store, "run")), EVERY_MOVE, 0.99)
     search = Search(model, [False] * 8, 1)
     best = search.best(None)
     worst = max(
@@ -93,7 +93,7 @@ def test_no_rule_follows_one_that_matches_everything(store):
 
 def test_without_play_the_environments_model_is_never_read(store, monkeypatch):
     alcs.train(store, "acs2", "Maze4", name="run", trials=500, seed=1)
-    source, steps = store.population("run"), steps_of(store, "run")
+    source, steps = store.population("run"), recorded_transitions(store, "run")
     for name in ("moves", "start", "seen"):
         monkeypatch.setattr(Model, name, property(lambda _: pytest.fail("it read the model")), raising=False)
     model = from_record(source, Record.of(steps), EVERY_MOVE, 0.99)

@@ -14,7 +14,7 @@ from users_problems import Hanoi, Machine, Queue, Ring, Ward
 
 import alcs_db as alcs
 from alcs_db.analysis.rules.choices import greedy_choices
-from alcs_db.learners.evidence import hiding_state
+from alcs_db.learners.evidence import perceptions_hiding_state
 from alcs_db.policies import solving
 from alcs_db.policies.source_rules import SourceRules
 from alcs_db.progress import reporting_to
@@ -84,7 +84,7 @@ def test_a_policy_that_gets_nowhere_says_that_it_fails(store, cli):
 
 def test_outcomes_that_were_never_counted_are_no_evidence():
     histories = Counter({("a", "x", 0, "y"): 0, ("b", "x", 0, "z"): 5})
-    assert not list(hiding_state(histories))
+    assert not list(perceptions_hiding_state(histories))
 
 
 def test_imported_reliable_rules_solve_their_task_or_say_that_they_do_not(store):

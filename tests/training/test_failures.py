@@ -74,7 +74,7 @@ def test_a_grid_goes_on_from_where_a_run_failed(store):
 def test_a_run_has_the_versions_of_the_worker_that_trained_it():
     from alcs_db.experiments import tasks
     from alcs_db.experiments.grid import load_grid
-    from alcs_db.experiments.places import Parcel
+    from alcs_db.experiments.grid_environments import Parcel
     from alcs_db.store.records import RunRecord
 
     [plan] = load_grid({"name": "g", "learners": "acs2", "environments": "MazeF1", "trials": 5}).plans()

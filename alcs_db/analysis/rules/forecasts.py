@@ -14,7 +14,9 @@ from alcs_db.rules.transitions import Perception
 
 _MOST_COMBINATIONS = 256  # of a rule's distributions; the likeliest are kept
 
-Record = Mapping[tuple[Perception, int], Counter[Perception]]  # what followed each perception and action, how often
+RecordedOutcomes = Mapping[
+    tuple[Perception, int], Counter[Perception]
+]  # what followed each perception and action, how often
 
 
 @dataclass(frozen=True)
@@ -41,7 +43,7 @@ class Forecast:
         return (1 - self.quality) / (self.tries + 1)
 
 
-def record_of(population: Population, perceptions: Sequence[Perception] | None = None) -> Record:
+def recorded_outcomes(population: Population, perceptions: Sequence[Perception] | None = None) -> RecordedOutcomes:
     record: dict[tuple[Perception, int], Counter[Perception]] = defaultdict(Counter)
     for row in population.recorded_steps(perceptions):
         record[tuple(row["perception"]), row["action"]][tuple(row["next_perception"])] += row["count"]
@@ -81,7 +83,9 @@ def outcomes_of(rule: Mapping[str, Any], perception: Perception) -> list[tuple[P
 class Forecaster:
     """Each action's forecast comes from the rule that EP error reads, and from the `record` where that has steps."""
 
-    def __init__(self, population: Population, first: Sequence[Perception], record: Record | None = None) -> None:
+    def __init__(
+        self, population: Population, first: Sequence[Perception], record: RecordedOutcomes | None = None
+    ) -> None:
         self.match_sets, self._record = MatchSets(population, first, population.action_span), record or {}
         self._numbers = population.column("rule_no")
         self._documents: dict[int, dict[str, Any]] = {}

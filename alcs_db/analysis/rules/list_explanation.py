@@ -9,7 +9,7 @@ from alcs_db.analysis.words.vocabulary import words_for
 from alcs_db.environments.bins import UNCUT
 from alcs_db.errors import NotFoundError
 from alcs_db.evaluation.assessing import frozen_figures
-from alcs_db.evaluation.budget import unasked_budget
+from alcs_db.evaluation.budget import default_budget
 from alcs_db.evaluation.players import ListPlayer
 from alcs_db.metrics.names import FROZEN
 from alcs_db.rows import Rows, cell_text, with_error
@@ -40,7 +40,7 @@ def explain_list_rule(store: Store, row: dict[str, Any], number: int) -> tuple[s
     rest, met, decisions = whole.without(number, policy.action_span), store.perceptions(run.name), Counter[Perception]()
     lost, is_last = [], rule is whole.rules[-1]
     if (place := environment_of_run(store, run, policy)) and place.playable:
-        budget = unasked_budget(policy, place, seed := run.seed or 0)
+        budget = default_budget(policy, place, seed := run.seed or 0)
         ours = frozen_figures(player := ListPlayer(whole, place, seed), budget)
         others, decisions = frozen_figures(ListPlayer(rest, place, seed), budget), player.decisions()
         changes = [

@@ -4,7 +4,7 @@ import heapq
 import math
 from collections.abc import Sequence
 
-from alcs_db.analysis.rules.forecasts import Forecast, Forecaster, record_of
+from alcs_db.analysis.rules.forecasts import Forecast, Forecaster, recorded_outcomes
 from alcs_db.analysis.words.perceptions import Typed, perception_text, read_perceptions
 from alcs_db.analysis.words.vocabulary import words_for
 from alcs_db.environments.builtin.maze import maze_of
@@ -65,7 +65,7 @@ def plan(population: Population, start: Typed, goal: Typed) -> Rows | None:
     known = place.transitions if place else None
     real = known and set(known.perceptions)
     passable = known and {first, *(known.perceptions[at] for at in known.acting)}
-    forecaster, settled = Forecaster(population, [first], record_of(population)), set[Perception]()
+    forecaster, settled = Forecaster(population, [first], recorded_outcomes(population)), set[Perception]()
     ways: list[Way] = [()]
     queue = [(0.0, 0, 0, first)]
     while queue:

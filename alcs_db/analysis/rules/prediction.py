@@ -5,7 +5,7 @@ from itertools import groupby
 from typing import Any
 
 from alcs_db.analysis.rules.choices import Choice, greedy_choices
-from alcs_db.analysis.rules.forecasts import Forecaster, record_of
+from alcs_db.analysis.rules.forecasts import Forecaster, recorded_outcomes
 from alcs_db.analysis.rules.listing import list_rules
 from alcs_db.analysis.words.perceptions import Typed, perception_text, read_perceptions
 from alcs_db.analysis.words.vocabulary import words_for
@@ -42,7 +42,7 @@ def _outcomes(population: Population, perception: Perception, choice: Choice) ->
         chances = [(action, words.action(action), chance, choice.rule) for action, chance in choice.chances.items()]
         return Rows.of_tuples(chances, ("action", "name", "probability", "rule"))
     rows: list[tuple[Any, ...]] = []
-    forecaster = Forecaster(population, [perception], record_of(population, [perception]))
+    forecaster = Forecaster(population, [perception], recorded_outcomes(population, [perception]))
     for action, forecasts in groupby(forecaster.at(perception), lambda one: one.action):
         doing = (action, words.action(action), action in choice.chances)
         for one in forecasts:

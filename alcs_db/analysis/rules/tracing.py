@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
-from alcs_db.analysis.rules.forecasts import Forecaster, Record, chance_of, outcomes_of, record_of
+from alcs_db.analysis.rules.forecasts import Forecaster, RecordedOutcomes, chance_of, outcomes_of, recorded_outcomes
 from alcs_db.analysis.runs.evaluation import environment_to_measure_in
 from alcs_db.analysis.words.perceptions import perception_text
 from alcs_db.analysis.words.vocabulary import words_for
@@ -91,7 +91,7 @@ class Trace:
         return f"{self.summary}\n{self.steps!r}"
 
 
-def _verdicts(population: Population, played: list["Step"], record: Record) -> list[Verdict | None]:
+def _verdicts(population: Population, played: list["Step"], record: RecordedOutcomes) -> list[Verdict | None]:
     fired = population.keep(sorted({step.rule_no for step in played if step.rule_no is not None}))
     rules = {rule["rule_no"]: rule for rule in rule_documents(fired) if "effects" in rule}
     if not rules:
@@ -147,7 +147,7 @@ def trace(
         rules = translated(rules, place)
         played = watch(rules, place, check_seed(seed), start)
     at_home = rules.environment and not place.spec.difference_from(rules.environment)
-    record = record_of(rules, list({step.perception for step in played})) if at_home else {}
+    record = recorded_outcomes(rules, list({step.perception for step in played})) if at_home else {}
     names = {name: getattr(place, name) or getattr(rules, name) for name in ("attribute_names", "action_names")}
     words = words_for(replace(rules, environment=place.spec, attributes=len(place.alphabets), **names))
     return Trace(reference, seed, played, _verdicts(rules, played, record), place, words)

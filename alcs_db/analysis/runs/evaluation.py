@@ -16,7 +16,7 @@ from alcs_db.environments.translation import translated
 from alcs_db.errors import InputError, naming
 from alcs_db.evaluation.assessing import assess, random_play
 from alcs_db.evaluation.belonging import point_out_other_bins, point_out_other_maze
-from alcs_db.evaluation.budget import EXPLOIT_TRIALS, ROUNDS, Budget, unasked_budget
+from alcs_db.evaluation.budget import EXPLOIT_TRIALS, ROUNDS, Budget, default_budget
 from alcs_db.metrics.names import ESTIMATED, FROZEN, NAMES, OF_LOGS_AND_POLICIES, PRECISION, RANDOM, Metrics
 from alcs_db.rows import Rows
 from alcs_db.rules.parameters import check_seed
@@ -40,7 +40,7 @@ def _metric_table(rows: Sequence[dict[str, Any]]) -> Rows:
     return Rows.of([{name: row.get(name) for name in names} for row in rows], names)
 
 
-def steps_of(store: Store, run: str, held_out: bool = False) -> pa.Table:
+def recorded_transitions(store: Store, run: str, held_out: bool = False) -> pa.Table:
     """The TRANSITIONS that a run learned from, or else those that it `held_out`.
 
     They are in one order whatever the store, so that a seed repeats a policy.
@@ -55,7 +55,7 @@ def steps_of(store: Store, run: str, held_out: bool = False) -> pa.Table:
 def with_held_out(store: Store, run: str, place: Environment | None) -> Environment | None:
     """The record of a log gains the steps that the run held out. Any other environment is left as it is."""
     if place and place.spec.log and not place.dynamics.log:
-        return place.with_held_out(steps_of(store, run, held_out=True))
+        return place.with_held_out(recorded_transitions(store, run, held_out=True))
     return place
 
 
@@ -116,7 +116,7 @@ class _Evaluation:
             can_compare_with_training = not population.kind.is_learned and population.environment is stored.environment
             met = set(self.store.perceptions(run.name) if can_compare_with_training else ())
             seed = (run.seed or 0) if self.seed is None else check_seed(self.seed)
-            budget = unasked_budget(population, environment, seed) if self.trials is None else Budget(self.trials)
+            budget = default_budget(population, environment, seed) if self.trials is None else Budget(self.trials)
             if (run.name, budget) not in self._random_play:
                 self._random_play[run.name, budget] = random_play(
                     population.acting_learner(), environment, seed, budget
@@ -124,7 +124,7 @@ class _Evaluation:
             metrics = assess(population, environment, seed, budget, met) | self._random_play[run.name, budget]
             if not (population.kind.is_ordered and environment and environment.spec.log):
                 return metrics, None
-            expected, why_no_estimate = expectation(population, environment, steps_of(self.store, run.name))
+            expected, why_no_estimate = expectation(population, environment, recorded_transitions(self.store, run.name))
             return metrics | expected, why_no_estimate
 
 

@@ -5,7 +5,7 @@ from typing import Any
 
 import pyarrow as pa
 
-from alcs_db.analysis.runs.policy_record import record_of
+from alcs_db.analysis.runs.policy_record import policy_record_of
 from alcs_db.environments.environment import Environment
 from alcs_db.metrics.names import DEPARTURES, ESTIMATED, LOGGED_REWARD
 from alcs_db.rows import cell_text
@@ -20,7 +20,7 @@ def expectation(policy: Population, log: Environment, learned: pa.Table) -> tupl
     """The figures, and why they lack an estimate if they do. `learned` has the steps of the policy's run."""
     from alcs_db.inference.estimate import estimate  # SciPy takes a while to import.
 
-    record, own = record_of(policy), policy.environment and policy.environment.log
+    record, own = policy_record_of(policy), policy.environment and policy.environment.log
     given = log.spec.log
     is_own_log = bool(own and given and own.digest == given.digest)
     holds_out_more = bool(own and given and given.holdout > own.holdout)  # Some of those episodes were learned from.

@@ -21,7 +21,7 @@ class PolicyRecord(BaseModel):
     no_estimate: str | None = None
 
 
-def record_of(policy: Population) -> PolicyRecord:
+def policy_record_of(policy: Population) -> PolicyRecord:
     """An imported policy can have anything in the record's place, and then nothing is known of it."""
     try:
         return PolicyRecord.model_validate(policy.parameters.get(POLICY))
@@ -43,7 +43,7 @@ def _method(record: PolicyRecord) -> str:
 
 
 def how_it_was_chosen(policy: Population) -> str:
-    record = record_of(policy)
+    record = policy_record_of(policy)
     ignored = [name for attribute, name in enumerate(words_for(policy).attribute_names) if attribute in record.ignored]
     if not ignored:
         return _method(record)

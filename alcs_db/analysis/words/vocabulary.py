@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 from alcs_db.environments.bins import UNCUT
 from alcs_db.environments.builtin.maze import maze_of
-from alcs_db.environments.builtin.shipped import is_own
+from alcs_db.environments.builtin.shipped import is_builtin
 from alcs_db.environments.catalogue import environment as make_environment
 from alcs_db.environments.gymnasium.documented import documented_symbols
 from alcs_db.rules.population import Population
@@ -15,7 +15,7 @@ from alcs_db.rules.words import Words
 def words_for(population: Population) -> Words:
     """The population's own names, with those that its environment gives to symbols. No user's code is run."""
     spec = population.environment
-    builtin = make_environment(spec) if spec and is_own(spec) else None
+    builtin = make_environment(spec) if spec and is_builtin(spec) else None
     symbol_names: Mapping[int, Mapping[str, str]] = {}
     if builtin:
         symbol_names = dict.fromkeys(range(population.attributes), builtin.symbol_names)

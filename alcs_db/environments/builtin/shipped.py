@@ -53,13 +53,13 @@ def pyalcs_counterpart(identifier: str) -> str | None:
 _maze_names = cache(shipped_mazes)
 
 
-def is_own(spec: EnvironmentSpec) -> bool:
+def is_builtin(spec: EnvironmentSpec) -> bool:
     """Whether making it runs no code but ours."""
     return not (spec.live or spec.log) and (spec.grid is not None or spec.id in shipped())
 
 
 def is_maze(spec: EnvironmentSpec) -> bool:
-    return is_own(spec) and (spec.grid is not None or spec.id in _maze_names())
+    return is_builtin(spec) and (spec.grid is not None or spec.id in _maze_names())
 
 
 @lru_cache(maxsize=64)
@@ -73,8 +73,8 @@ def check_slip(made: Environment) -> None:
         raise InputError(f"Only mazes have slip, and {made.spec.id} is not one.")
 
 
-def own_environment(spec: EnvironmentSpec) -> Environment:
-    """The environment of a record for which `is_own` holds. It has no state, so all callers share it."""
+def builtin_environment(spec: EnvironmentSpec) -> Environment:
+    """The environment of a record for which `is_builtin` holds. It has no state, so all callers share it."""
     built = _built(spec.model_dump_json())
     check_slip(built)
     return built
@@ -100,7 +100,7 @@ def shipped_environments() -> Rows:
     """The shipped environments. `aliased` counts the perceptions that several states share."""
     rows = []
     for name in shipped():
-        made, counts = own_environment(EnvironmentSpec(id=name)), {}
+        made, counts = builtin_environment(EnvironmentSpec(id=name)), {}
         if model := made.model:
             looks = [model.seen[state] for state in set(model.moves["state"].tolist())]
             aliased = sum(cells > 1 for cells in Counter(looks).values())

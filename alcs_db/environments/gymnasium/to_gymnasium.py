@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from alcs_db.environments.builtin.maze import maze_of
-from alcs_db.environments.builtin.shipped import GYMNASIUM_NAMESPACE, identify, is_own, own_environment, shipped
+from alcs_db.environments.builtin.shipped import GYMNASIUM_NAMESPACE, builtin_environment, identify, is_builtin, shipped
 from alcs_db.environments.environment import Environment
 from alcs_db.environments.model import Model
 from alcs_db.environments.quiz import REWARD
@@ -19,9 +19,9 @@ Seen = NDArray[Any]
 
 def _named(name: str, slip: float | None) -> Environment:
     spec = EnvironmentSpec.checked(identify(str(name)) | {"slip": slip or 0.0})
-    if not is_own(spec):
+    if not is_builtin(spec):
         raise unknown("shipped environment", name, shipped())
-    return own_environment(spec)
+    return builtin_environment(spec)
 
 
 class ShippedEnv(gymnasium.Env[Seen, int]):

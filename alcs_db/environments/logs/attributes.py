@@ -21,7 +21,7 @@ from alcs_db.environments.values import BLANKS, SPACE, read_text
 from alcs_db.errors import InputError, abridged, unknown
 from alcs_db.rules.environment_spec import EnvironmentSpec, FieldKind, LogField, LogReading
 from alcs_db.rules.limits import MAX_ATTRIBUTES, MAX_SYMBOLS
-from alcs_db.rules.text import naturally
+from alcs_db.rules.text import natural_order
 
 _LONGEST_CODE = 2  # letters, in which their case can be the meaning, as in Aa and aa
 
@@ -213,7 +213,7 @@ def order_of(attributes: Mapping[str, Attribute], spec: EnvironmentSpec, names: 
         raise InputError(
             f"its columns name its attributes: {abridged(list(attributes))}. Names can only put those in order."
         )
-    return list(attributes) if spec.split else sorted(attributes, key=naturally)
+    return list(attributes) if spec.split else sorted(attributes, key=natural_order)
 
 
 def alphabet_of(attribute: Attribute, name: str, cuts: Sequence[float] | None) -> tuple[Sequence[str], NDArray[Any]]:

@@ -7,7 +7,7 @@ from typing import Any
 from alcs_db.analysis.rules.listing import list_rules
 from alcs_db.analysis.runs.evaluation import environment_of_run
 from alcs_db.analysis.runs.expectation import expectation_in_words
-from alcs_db.analysis.runs.policy_record import record_of
+from alcs_db.analysis.runs.policy_record import policy_record_of
 from alcs_db.analysis.words.vocabulary import words_for
 from alcs_db.environments.environment import Environment
 from alcs_db.errors import InputError, naming
@@ -56,7 +56,7 @@ def _about(row: Mapping[str, Any], population: Population) -> list[str]:
         lines.append(f"It earned {reward} in {steps} steps, on average over {trials}.".replace("±", "+/-"))
     if expected := expectation_in_words(row):
         lines.append(expected)
-    if lacks := record_of(population).lacks:
+    if lacks := policy_record_of(population).lacks:
         lines.append(lacks)
     return lines
 

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from alcs_db.analysis.words.vocabulary import words_for
-from alcs_db.environments.builtin.shipped import is_own
+from alcs_db.environments.builtin.shipped import is_builtin
 from alcs_db.environments.environment import Environment
 from alcs_db.environments.gymnasium.lookups import lookups_in
 from alcs_db.environments.gymnasium.phenotype_actions import PhenotypeActions
@@ -127,7 +127,7 @@ def _interface(population: Population, environment: Environment | None) -> Inter
         start = int(getattr(simulator.env.observation_space, "start", 0)) if spec.split else 0
     elif spec and spec.split:
         lookups = ["observation"]
-    elif not (spec and is_own(spec)):
+    elif not (spec and is_builtin(spec)):
         lookups = [None] * len(names)
         logger.warning("Without their environment, the rules take these values, in order: %s.", abridged(names, 8))
     if spec and spec.split:

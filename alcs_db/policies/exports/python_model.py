@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from alcs_db.analysis.rules.forecasts import record_of
+from alcs_db.analysis.rules.forecasts import recorded_outcomes
 from alcs_db.analysis.words.vocabulary import words_for
 from alcs_db.environments.readers import ValueReader
 from alcs_db.environments.symbols import value_text
@@ -54,7 +54,7 @@ def _rules(population: Population) -> Iterator[str]:
 
 
 def _record(population: Population) -> Iterator[str]:
-    for (perception, action), outcomes in sorted(record_of(population).items()):
+    for (perception, action), outcomes in sorted(recorded_outcomes(population).items()):
         counts = {tuple(map(value_text, following)): count for following, count in sorted(outcomes.items())}
         yield f"    {(tuple(map(value_text, perception)), action)!r}: {counts!r},\n"
 

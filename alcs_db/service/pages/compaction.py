@@ -14,7 +14,7 @@ from alcs_db.compaction.registry import shipped_method
 from alcs_db.environments.environment import Environment
 from alcs_db.errors import InputError
 from alcs_db.evaluation.assessing import frozen_figures
-from alcs_db.evaluation.budget import ROUNDS, unasked_budget
+from alcs_db.evaluation.budget import ROUNDS, default_budget
 from alcs_db.evaluation.players import player_for
 from alcs_db.metrics.measuring import knowledge, measure
 from alcs_db.metrics.names import ERROR_OF, FROZEN, Metrics
@@ -79,7 +79,7 @@ def removals(store: LocalStore, reference: str, query: RuleQuery, preview: Optio
 
 def _on_the_same_trials(pair: Sequence[Population], environment: Environment, seed: int) -> list[Metrics]:
     """The frozen figures of each. If one runs out of steps, both are measured on the trials that it got through."""
-    budget = unasked_budget(pair[0], environment, seed)
+    budget = default_budget(pair[0], environment, seed)
     sides = [frozen_figures(player_for(rules, environment, seed), budget) for rules in pair]
     fewer, more = sorted(int(side[FROZEN.trials] or 0) for side in sides)
     if fewer == more:

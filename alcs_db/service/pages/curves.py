@@ -17,7 +17,7 @@ from alcs_db.analysis.runs.curves import (
 )
 from alcs_db.analysis.runs.settings import told_apart
 from alcs_db.errors import InputError, unknown
-from alcs_db.rules.text import naturally
+from alcs_db.rules.text import natural_order
 from alcs_db.service.pages.paging import Reply
 from alcs_db.store.local import LocalStore
 
@@ -35,7 +35,7 @@ def _averaged(store: LocalStore, runs: Sequence[str]) -> dict[str, str]:
     counts, places = Counter(settings.values()), {one.place for one in settings.values()}
     return {
         run: f"{one.variant}{f' in {one.place}' * (len(places) > 1)} ({counts[one]} run{'s' * (counts[one] > 1)})"
-        for run, one in sorted(settings.items(), key=lambda entry: naturally(" ".join(entry[1])))
+        for run, one in sorted(settings.items(), key=lambda entry: natural_order(" ".join(entry[1])))
     }
 
 

@@ -4,18 +4,18 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
-from alcs_db.analysis.runs.evaluation import steps_of, with_held_out
+from alcs_db.analysis.runs.evaluation import recorded_transitions, with_held_out
 from alcs_db.analysis.runs.expectation import NO_ESTIMATE, expectation
-from alcs_db.analysis.runs.policy_record import how_it_was_chosen, record_of
+from alcs_db.analysis.runs.policy_record import how_it_was_chosen, policy_record_of
 from alcs_db.errors import ConflictError, InputError
 from alcs_db.evaluation.assessing import assess
-from alcs_db.evaluation.budget import unasked_budget
+from alcs_db.evaluation.budget import default_budget
 from alcs_db.formats.disk import as_text
 from alcs_db.formats.files import population_text
 from alcs_db.formats.json_reading import from_json
 from alcs_db.metrics.names import EXPECTED, FROZEN, RANDOM_PLAY, earns_less_than_chance
-from alcs_db.policies.building import label_for, measured_policy, met_in, seeded, stored_chooser
-from alcs_db.policies.choosing import Options
+from alcs_db.policies.building import label_for, measured_policy, perceptions_met, stored_chooser, with_run_seed
+from alcs_db.policies.choosing import PolicyOptions
 from alcs_db.policies.exports.exporting import exported_text
 from alcs_db.rows import Rows
 from alcs_db.rules.decision_list import POLICY
@@ -34,7 +34,7 @@ _EFFORT = 0.25  # of the usual search for shorter lists, so that all of them fit
 def _lacks(policy: Population, row: Mapping[str, Any]) -> str | None:
     """What its record says, and what its figures show. Only the longest list was held to chance as it was chosen."""
     measured = "It clearly earns less than random actions do." if earns_less_than_chance(row) else None
-    return " ".join(filter(None, [record_of(policy).lacks, measured])) or None
+    return " ".join(filter(None, [policy_record_of(policy).lacks, measured])) or None
 
 
 def _shown(policy: Population, row: Mapping[str, Any]) -> Reply:
@@ -54,16 +54,16 @@ def policies(store: LocalStore, reference: str) -> Reply:
     subject = Subject(store, reference)
     if not subject.rules.kind.is_learned:
         return {"lists": [_shown(subject.rules, subject.row)], "how_to_read": subject.rules.kind.how_to_read()}
-    run, steps, source = store.run(subject.run), steps_of(store, subject.run), subject.row["label"]
+    run, steps, source = store.run(subject.run), recorded_transitions(store, subject.run), subject.row["label"]
     place = with_held_out(store, run.name, subject.place)
-    chooser = stored_chooser(store, run.name, source, place, options := seeded(Options(), run))
+    chooser = stored_chooser(store, run.name, source, place, options := with_run_seed(PolicyOptions(), run))
     longest = chooser.population(best := chooser.best(), source)
     made = [
-        (Options(max_rules=len(one)), chooser.population(one, source, max_rules=len(one), effort=_EFFORT))
+        (PolicyOptions(max_rules=len(one)), chooser.population(one, source, max_rules=len(one), effort=_EFFORT))
         for one in chooser.shorter_than(best, _EFFORT)
     ]
     made.append((options, longest))
-    lists, met, budget = [], met_in(steps), unasked_budget(subject.rules, place, run.seed or 0)
+    lists, met, budget = [], perceptions_met(steps), default_budget(subject.rules, place, run.seed or 0)
     best_play: Any = None  # of the shorter lists: the reward, and then the fewer steps
     for asked, policy in made:
         found: dict[str, Any] = assess(policy, place, run.seed or 0, budget, met)
@@ -92,7 +92,7 @@ def policy_file(store: LocalStore, asked: Download) -> Reply:
     if unstored := asked.unstored:
         policy = _given_policy(subject, unstored.document)
         row = row | unstored.model_dump(exclude={"document"})
-        row |= {"label": check_name(unstored.label, "label"), "lacks": record_of(policy).lacks}
+        row |= {"label": check_name(unstored.label, "label"), "lacks": policy_record_of(policy).lacks}
     return {"text": exported_text(row, policy, asked.ending, subject.place, asked.dialect)}
 
 
@@ -103,4 +103,4 @@ def uploaded_policy(store: LocalStore, reference: str, label: str, content: byte
     if check_name(label, "label") in store.runs(run.name)[0]["populations"]:
         raise ConflictError(f"{run.name} has a population labelled {label} already. Choose another label.")
     place = with_held_out(store, run.name, subject.place)
-    return measured_policy(run, label, policy, place, steps_of(store, run.name))
+    return measured_policy(run, label, policy, place, recorded_transitions(store, run.name))

@@ -21,7 +21,7 @@ from alcs_db.rules.parameters import Count
 ParameterValue = Annotated[JsonValue, BeforeValidator(lambda value: None if value == "null" else value)]
 
 
-class Place(EnvironmentOptions):
+class GridEnvironment(EnvironmentOptions):
     """An environment in a grid, with what `alcs train` takes as options."""
 
     id: Any
@@ -40,7 +40,7 @@ class Place(EnvironmentOptions):
         return self.name or self.made.spec.id
 
 
-class GridPlace(Place):
+class GridEntry(GridEnvironment):
     """With what holds only there, in place of the grid's own."""
 
     trials: Count | None = None
@@ -48,9 +48,9 @@ class GridPlace(Place):
     parameters: dict[str, ParameterValue] = Field(default_factory=dict)
 
 
-_IS_TABLE = BeforeValidator(lambda value: value if isinstance(value, dict | Place) else {"id": value})
-AnyPlace = Annotated[Place, _IS_TABLE]
-AnyGridPlace = Annotated[GridPlace, _IS_TABLE]
+_IS_TABLE = BeforeValidator(lambda value: value if isinstance(value, dict | GridEnvironment) else {"id": value})
+AnyGridEnvironment = Annotated[GridEnvironment, _IS_TABLE]
+AnyGridEntry = Annotated[GridEntry, _IS_TABLE]
 
 
 @dataclass(frozen=True)
