@@ -151,15 +151,17 @@ class ListPlayer(Player):
     ) -> None:
         """The list's chances come from `draw`, or else from the `seed`."""
         self._environment, self._seed, self._draw = environment, seed, draw or Random(seed).random
-        self._matching = cache(lambda observation: rules.matching(environment.symbols_of(observation)))
-        self._acts = cache(lambda observation: [rule.act for rule in self._matching(observation)])
-        self._actor = Actor(environment, self._decide, self._draw)
-        self._decisions = Counter[Observation]()
-        self._last_move = Move(NONE)
+        matching = cache(lambda observation: rules.matching(environment.symbols_of(observation)))
+        acts = cache(lambda observation: [rule.act for rule in matching(observation)])
+        decisions = Counter[Observation]()
 
-    def _decide(self, observation: Observation, allowed: list[int] | None) -> Act:
-        self._decisions[observation] += 1
-        return first_allowed(self._acts(observation), allowed)
+        # This is no method, since a circle of references would keep the environment open after the player has gone.
+        def decide(observation: Observation, allowed: list[int] | None) -> Act:
+            decisions[observation] += 1
+            return first_allowed(acts(observation), allowed)
+
+        self._matching, self._decisions = matching, decisions
+        self._actor, self._last_move = Actor(environment, decide, self._draw), Move(NONE)
 
     def play(self, trials: int, limit: Limit) -> Trials:
         environment = self._environment

@@ -35,7 +35,7 @@ def snapshot_header(snapshot: Snapshot) -> dict[str, Any]:
     """The values that a snapshot gives its row of the `population` table."""
     population = snapshot.population
     return {
-        "learner": "paired" if population.paired else population.learner,
+        "learner": population.kind.learner_name or population.learner,
         "parameters": json.dumps(dict(population.parameters)),
         "attributes": population.attributes,
         "time": population.time,

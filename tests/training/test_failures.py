@@ -13,6 +13,7 @@ import walks  # noqa: F401
 from samples import ALCS, population, rule, rules_of, wait_for
 
 import alcs_db as alcs
+from alcs_db.environments.dynamics import Simulated
 from alcs_db.errors import ConflictError, DeletedError, SimulatorError, StoreError
 from alcs_db.learners.registry import learner_named
 from alcs_db.rules.environment_spec import EnvironmentSpec
@@ -90,7 +91,7 @@ def test_a_simulator_cannot_leave_its_alphabets():
         def step(self, action):
             return (2, 0), 0.0, False
 
-    place = alcs.Environment(EnvironmentSpec(id="stray", live=True), [["a", "b"]] * 2, 2, 5, simulator=Stray())
+    place = alcs.Environment(EnvironmentSpec(id="stray", live=True), [["a", "b"]] * 2, 2, 5, Simulated(Stray()))
     with pytest.raises(SimulatorError, match="outside its alphabets"):
         alcs.Agent("acs2", place).explore(1)
 
