@@ -10,6 +10,7 @@ import pandas  # noqa: F401
 from samples import DATA, reference_path
 
 import alcs_db as alcs
+from alcs_db.evaluation import budget
 from alcs_db.exchange.importing import imported_run
 from alcs_db.service.write_queue import WriteQueue
 from alcs_db.store.writing import prepare
@@ -65,8 +66,16 @@ OPERATIONS = SINGLE | {
 }
 
 
+def save_three_runs(path, writer, all_ready):
+    rules = alcs.read_populations(reference_path("beacs-MazeF4"))["final"]
+    all_ready.wait()
+    for number in range(3):
+        alcs.save(alcs.open_store(path), f"{writer}-{number}", rules)
+
+
 def run(name, folder, pipe):
     os.chdir(folder)
+    budget.MOST_STEPS = 2000  # no test reads the figures of play, and a kill during play tests no write
     store = alcs.open_store()
     pipe.send("ready")
     OPERATIONS[name](store)

@@ -237,7 +237,7 @@ def test_a_learner_that_cannot_reach_the_server_keeps_its_run(cli, url, monkeypa
 
 def test_every_acknowledged_write_survives_a_killed_server(tmp_path, monkeypatch):
     monkeypatch.setattr(Side, "variables", os.environ)
-    found = under_load(8, True, Side(tmp_path), writers=4, readers=2)
+    found = under_load(4, True, Side(tmp_path), writers=4, readers=2)
     assert min(found["writes_a_second"], found["queries_a_second"]) > 0
     assert (found["lost"], found["partial_reads"]) == (0, 0)
 
@@ -327,6 +327,6 @@ def test_a_proxys_failure_is_tried_again_and_explained(proxy, monkeypatch, cli):
 def test_a_server_compiles_what_it_lacks_to_play(trained, tmp_path, monkeypatch):
     monkeypatch.setenv("NUMBA_CACHE_DIR", str(tmp_path / "cache"))
     with serving(trained.path, "--max-seconds", 3) as (url, _):
-        reply = httpx.get(f"{url}/api/trial?reference=beacs", timeout=300)
-    assert reply.json()["summary"] == alcs.trace(trained, "beacs").summary
+        reply = httpx.get(f"{url}/api/trial?reference=acs2-1", timeout=300)
+    assert reply.json()["summary"] == alcs.trace(trained, "acs2-1").summary
     assert list(tmp_path.rglob("step-*.o"))

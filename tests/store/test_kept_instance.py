@@ -39,14 +39,20 @@ def store_with(path, run):
     return store
 
 
-@pytest.fixture
-def first():
-    return store_with("first.duckdb", "a")
+@pytest.fixture(scope="module")
+def originals(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("originals")
+    return {run: store_with(folder / f"{run}.duckdb", run).path for run in "ab"}
 
 
 @pytest.fixture
-def second():
-    return store_with("second.duckdb", "b")
+def first(originals):
+    return alcs.open_store(shutil.copy(originals["a"], "first.duckdb"))
+
+
+@pytest.fixture
+def second(originals):
+    return alcs.open_store(shutil.copy(originals["b"], "second.duckdb"))
 
 
 @pytest.fixture
@@ -130,6 +136,7 @@ def test_every_table_function_is_known_to_read_or_to_change_the_instance(first):
 
 
 def test_an_instance_that_has_gained_an_extension_is_not_kept(built, first):
+    first.names()
     built[0]._extensions = [(0,)]  # as if it had been built without those that it has now
     assert first.names() == first.names() == {"a"}
     assert len(built) == 2

@@ -62,6 +62,7 @@ def test_a_change_to_the_views_comes_with_a_revision(store, tmp_path):
 
 
 @pytest.mark.parametrize("revision", REVISIONS)
+@pytest.mark.usefixtures("brief_play")
 def test_a_store_of_each_revision_opens_whole(store, revision):
     before = old_store(store, revision)
     assert contents(store) == load_json(DATA / "stores" / f"{revision}.json.gz")

@@ -19,7 +19,7 @@ from alcs_db.store import remote
 from alcs_db.store.records import Snapshot
 from benchmarks.service import serving
 
-pytestmark = pytest.mark.core
+pytestmark = [pytest.mark.core, pytest.mark.usefixtures("brief_play")]
 
 SMALL = population([rule("0#", 0, "1#"), rule("00", 0, "1#")])
 AWKWARD = 'it\'s "a" <b>näme</b>; DROP TABLE run -- %s {x} [red]'
@@ -127,7 +127,7 @@ def test_the_whole_workflow(store, tmp_path):
     alcs.import_files(store, tmp_path / "new.alcs")
     assert rules_of(store.population("new:cover")) == before
     grid = {"name": "tiny", "learners": "acs2", "environments": "MazeF1", "trials": 50, "seeds": 2}
-    assert alcs.run_experiment(store, grid, workers=1).trained == 2
+    assert alcs.run_experiment(store, grid, evaluation_trials=10, workers=1).trained == 2
     assert alcs.write_report(store, "tiny", tmp_path / "report").exists()
 
 

@@ -18,7 +18,7 @@ from random import Random
 import duckdb
 import killed
 import pytest
-from samples import ALCS, DATA, reference_path, unprivileged
+from samples import ALCS, DATA, unprivileged
 
 import alcs_db as alcs
 from alcs_db.errors import StoreError, StoreUnavailableError
@@ -43,12 +43,19 @@ def _store_before(name, trained):
     return None if name in ("create", "archive import") else trained.path.read_bytes()
 
 
-@pytest.mark.parametrize("name", killed.OPERATIONS)
-def test_a_kill_leaves_each_population_whole_or_absent(name, trained, tmp_path, monkeypatch):
+@pytest.fixture
+def forks(monkeypatch):
+    """Starts processes that have everything imported already."""
     monkeypatch.setenv("PYTHONPATH", str(Path(killed.__file__).parent))  # the fork server is not given sys.path
+    context = multiprocessing.get_context("forkserver")
+    context.set_forkserver_preload(["killed"])
+    return context
+
+
+@pytest.mark.parametrize("name", killed.OPERATIONS)
+def test_a_kill_leaves_each_population_whole_or_absent(name, trained, tmp_path, forks):
     content, folder, random = _store_before(name, trained), tmp_path / "victim", Random(name)
-    path, forks = folder / "alcs.duckdb", multiprocessing.get_context("forkserver")
-    forks.set_forkserver_preload(["killed"])
+    path = folder / "alcs.duckdb"
 
     def attempt(delay):
         """How long the operation took, or None if it was killed first."""
@@ -89,21 +96,14 @@ def test_a_kill_leaves_each_population_whole_or_absent(name, trained, tmp_path, 
     print(f"{name}: {kills} kills during the operation, of which {changed} left a change")
 
 
-def test_eight_processes_create_and_write_one_file(store):
-    code = (
-        "import sys, alcs_db as alcs\n"
-        f"rules = alcs.read_populations({str(reference_path('beacs-MazeF4'))!r})['final']\n"
-        "print(flush=True); who = sys.stdin.readline().strip()\n"
-        "for n in range(3): alcs.save(alcs.open_store(), f'{who}-{n}', rules)"
-    )
-    children = [python(code, stdin=subprocess.PIPE) for _ in range(8)]
+def test_eight_processes_create_and_write_one_file(store, forks):
+    all_ready = forks.Barrier(8, timeout=200)
+    children = [forks.Process(target=killed.save_three_runs, args=(store.path, who, all_ready)) for who in range(8)]
     for child in children:
-        child.stdout.readline()
-    for number, child in enumerate(children):
-        print(number, file=child.stdin, flush=True)
+        child.start()
     for child in children:
-        child.communicate(timeout=200)
-    assert [child.returncode for child in children] == [0] * 8
+        child.join(timeout=200)
+    assert [child.exitcode for child in children] == [0] * 8
     assert store.names() == {f"{who}-{n}" for who in range(8) for n in range(3)}
     assert not len(alcs.check(store))
 
@@ -112,6 +112,7 @@ def rescued_file(message):
     return re.search(r"alcs import (\S+)", message)[1]
 
 
+@pytest.mark.usefixtures("brief_play")
 def test_a_notebook_that_holds_the_file_costs_no_run(trained, monkeypatch):
     monkeypatch.setenv("ALCS_WAIT", "0.3")
     code = "import duckdb; held = duckdb.connect('alcs.duckdb'); print(flush=True); input()"

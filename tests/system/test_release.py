@@ -53,12 +53,14 @@ def test_its_store_can_be_read_in_a_folder_that_cannot_be_written(old, tmp_path)
     assert old.path.read_bytes() == before
 
 
+@pytest.mark.usefixtures("brief_play")
 def test_its_run_in_a_maze_resumes_to_the_same_rules(old):
     alcs.resume(old, "woods-stopped")
     assert rules_of(old.population("woods-stopped")) == rules_of(old.population("woods-whole"))
 
 
 @pytest.mark.parametrize("name", ["lake", "pole"])
+@pytest.mark.usefixtures("brief_play")
 def test_its_runs_in_gymnasium_resume_under_the_parameters_that_they_began_with(old, name):
     """Their further trials have other seeds than that release gave them, so the rules differ."""
     whole, resumed = old.run(f"{name}-whole"), alcs.resume(old, f"{name}-stopped")
@@ -79,6 +81,7 @@ def test_its_experiment_takes_more_seeds_once_the_grid_names_its_defaults_and_ga
     assert [line.split(",")[3] for line in Path("report/cells.csv").read_text().splitlines()] == ["runs", *"3333"]
 
 
+@pytest.mark.usefixtures("brief_play")
 def test_its_awkward_tags_and_names_can_be_chosen(old, cli):
     old.annotate("pole-whole", add_tags=["x"])
     assert "end it with a comma" in cli("evaluate", "tag=x").err
@@ -88,6 +91,7 @@ def test_its_awkward_tags_and_names_can_be_chosen(old, cli):
         assert [row["label"] for row in old.resolve([selector, f"{selector}:cracs"])] == ["final", "cracs"]
 
 
+@pytest.mark.usefixtures("brief_play")
 def test_rules_that_were_saved_without_a_ga_go_on_without_it(old):
     for name, parameters, merged in (("without", {}, False), ("with", {"do_ga": True}, True)):
         alcs.train(old, "acs2", "Maze4", start="tag=x", name=name, trials=300, seed=1, parameters=parameters)

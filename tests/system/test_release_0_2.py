@@ -24,6 +24,7 @@ def test_its_store_and_its_archive_open_whole(old):
 
 
 @pytest.mark.parametrize("name", ["lake", "pole", "woods"])
+@pytest.mark.usefixtures("brief_play")
 def test_its_runs_resume_under_the_settings_that_they_began_with(old, name):
     alcs.resume(old, f"{name}-stopped")
     assert rules_of(old.population(f"{name}-stopped")) == rules_of(old.population(f"{name}-whole"))
