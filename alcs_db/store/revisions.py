@@ -11,7 +11,7 @@ import duckdb
 
 from alcs_db.errors import StoreError
 from alcs_db.scratch import scratch_beside
-from alcs_db.store.locking import CONFIG, Connection, damaged, failure, log_of, new_file
+from alcs_db.store.locking import CONFIG, Connection, damaged, failure, holding, log_of, new_file
 from alcs_db.store.scripts import empty_store_script, views_script
 
 if TYPE_CHECKING:
@@ -56,6 +56,12 @@ def _blocks(connection: Connection) -> tuple[int, int]:
     return size, blocks
 
 
+def _lengthen(path: Path, block_size: int, blocks: int) -> None:
+    full_length = _HEADER_BYTES + block_size * blocks
+    if path.stat().st_size < full_length:
+        os.truncate(path, full_length)
+
+
 @contextmanager
 def kept_at_full_length(connection: Connection, path: Path) -> Iterator[None]:
     """After the commit in this block, give the file back any length that DuckDB has cut off.
@@ -66,9 +72,7 @@ def kept_at_full_length(connection: Connection, path: Path) -> Iterator[None]:
     yield
     with suppress(duckdb.Error, OSError):  # what is committed is safe in the log
         connection.execute("CHECKPOINT")
-        full_length = _HEADER_BYTES + size * blocks
-        if path.stat().st_size < full_length:
-            os.truncate(path, full_length)
+        _lengthen(path, size, blocks)
 
 
 def check_whole(connection: Connection, path: Path) -> None:
@@ -103,6 +107,10 @@ def migrate(path: Path) -> None:
             connection.exec_driver_sql("CHECKPOINT")  # closing would do it too, but hides a full disk
     except sa.exc.DBAPIError as error:
         raise error.orig or error from None
+    with holding(path, writing=False) as reader:
+        size, blocks = _blocks(reader)
+    with suppress(OSError):  # as in `kept_at_full_length`, this only spares `check_whole` its slow way
+        _lengthen(path, size, blocks)
 
 
 def discard(scratch: Path) -> None:

@@ -160,3 +160,9 @@ def test_a_write_leaves_the_file_as_long_as_it_says_it_is(trained):
         trained.annotate("bacs", note="n" * number)
         [size] = trained.sql("SELECT total_blocks * block_size AS blocks FROM pragma_database_size()")
         assert trained.path.stat().st_size > size["blocks"]
+
+
+def test_an_upgrade_leaves_the_file_as_long_as_it_says_it_is(store):
+    store.path.write_bytes(gzip.decompress((DATA / "stores" / "alcs0010.duckdb.gz").read_bytes()))
+    [size] = store.sql("SELECT total_blocks * block_size AS blocks FROM pragma_database_size()")
+    assert store.path.stat().st_size > size["blocks"]
