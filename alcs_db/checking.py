@@ -13,8 +13,8 @@ STRICT_KEYS = ConfigDict(extra="forbid", allow_inf_nan=False)
 def explain(
     error: ValidationError, known_keys: Collection[str], noun: str = "key", top_keys: Collection[str] = ()
 ) -> str:
-    """The first problem, by its place. A mistyped key comes first, as it causes the 'missing' ones."""
-    problem = min(error.errors(), key=lambda found: found["type"] != "extra_forbidden")
+    """The first problem, with where it lies. A mistyped key comes first, since it makes another seem to be missing."""
+    problem = min(error.errors(), key=lambda candidate: candidate["type"] != "extra_forbidden")
     path = [part for part in problem["loc"] if isinstance(part, int) or not part.startswith("<")]
     if problem["type"] == "extra_forbidden":
         key, advice = str(path.pop()), choices(top_keys) if top_keys and not path else ""
@@ -28,8 +28,8 @@ def explain(
         message = f"{problem['ctx']['error']}."
     else:
         message = f"{problem['msg'].replace('Input should', 'should')}, not {repr(problem['input'])[:60]}."
-    place = "".join(f"[{part}]" if isinstance(part, int) else f".{part}" for part in path).lstrip(".")
-    return f"{place}: {message}" if place else message
+    location = "".join(f"[{part}]" if isinstance(part, int) else f".{part}" for part in path).lstrip(".")
+    return f"{location}: {message}" if location else message
 
 
 class Checked(BaseModel):
@@ -39,7 +39,7 @@ class Checked(BaseModel):
 
     @classmethod
     def checked(cls, values: Any, noun: str = "key") -> Self:
-        """From a mapping of `values`. An error calls one of its keys by the `noun`."""
+        """The settings in a mapping of `values`. An error calls one of its keys by the `noun`."""
         try:
             return cls.model_validate(values)
         except ValidationError as error:

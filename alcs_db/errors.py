@@ -61,9 +61,9 @@ def choices(names: Iterable[str]) -> str:
 def unknown(kind: str, name: str, known: Iterable[str], advice: str = "") -> NotFoundError:
     """The error for a mistyped name, with the nearest valid ones, or else the `advice` or all of them."""
     by_folded = {option.casefold(): option for option in known}
-    close = difflib.get_close_matches(name.casefold(), by_folded, n=3, cutoff=0.5)
-    if close:
-        hint = f" Did you mean {' or '.join(by_folded[option] for option in close)}?"
+    nearest = difflib.get_close_matches(name.casefold(), by_folded, n=3, cutoff=0.5)
+    if nearest:
+        hint = f" Did you mean {' or '.join(by_folded[option] for option in nearest)}?"
     elif advice:
         hint = f" {advice}"
     elif 0 < len(by_folded) <= 24:
@@ -82,10 +82,12 @@ def raised(error: BaseException) -> str:
     """An exception in someone else's code, with the last line of theirs that it passed."""
     frames = traceback.extract_tb(error.__traceback__)
     libraries = (str(Path(__file__).parent), *map(sysconfig.get_path, ("stdlib", "purelib")), "<frozen")
-    theirs = [one for one in frames if not (one.filename.startswith(libraries) or one.filename.endswith(_CYTHON))]
-    where = (theirs or frames)[-1]
-    place = "" if isinstance(error, SyntaxError) else f" ({Path(where.filename).name}, line {where.lineno})"
-    return f"raised {described(error)}{place}."
+    users_frames = [
+        frame for frame in frames if not (frame.filename.startswith(libraries) or frame.filename.endswith(_CYTHON))
+    ]
+    last = (users_frames or frames)[-1]
+    location = "" if isinstance(error, SyntaxError) else f" ({Path(last.filename).name}, line {last.lineno})"
+    return f"raised {described(error)}{location}."
 
 
 def abridged(items: Sequence[str], most: int = 16) -> str:

@@ -13,13 +13,18 @@ def number_text(value: float) -> str:
 
 
 def interval_text(interval: pa.MonthDayNano) -> str:
-    """As DuckDB reads it."""
-    counted = zip((interval.months, interval.days), ("month", "day"), strict=True)
-    parts = [f"{count} {unit}{'s' * (abs(count) != 1)}" for count, unit in counted if count]
+    """An interval in the form that DuckDB reads, such as "1 month 2 days 03:00:00"."""
+    parts = []
+    for count, unit in ((interval.months, "month"), (interval.days, "day")):
+        if count:
+            parts.append(f"{count} {unit}" if abs(count) == 1 else f"{count} {unit}s")
     if interval.nanoseconds or not parts:
-        seconds, rest = divmod(abs(interval.nanoseconds), 10**9)
-        sign, fraction = "-" * (interval.nanoseconds < 0), f".{rest:09}".rstrip("0").rstrip(".")
-        parts.append(f"{sign}{seconds // 3600:02}:{seconds // 60 % 60:02}:{seconds % 60:02}{fraction}")
+        seconds, nanoseconds = divmod(abs(interval.nanoseconds), 10**9)
+        minutes, seconds = divmod(seconds, 60)
+        hours, minutes = divmod(minutes, 60)
+        sign = "-" if interval.nanoseconds < 0 else ""
+        fraction = f".{nanoseconds:09}".rstrip("0").rstrip(".")
+        parts.append(f"{sign}{hours:02}:{minutes:02}:{seconds:02}{fraction}")
     return " ".join(parts)
 
 

@@ -1,4 +1,4 @@
-"""How long work says where it has got to, and learns that it should stop.
+"""Reporting the progress of long work, and asking it to stop.
 
 The clock here only decides what is shown. It never changes a result.
 """
@@ -46,6 +46,7 @@ stop_request = ContextVar[StopRequest | None]("stop_request", default=None)
 
 @contextmanager
 def setting(variable: ContextVar[Value], value: Value) -> Iterator[None]:
+    """Give a context variable a value within a block."""
     token = variable.set(value)
     try:
         yield

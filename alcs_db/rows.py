@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     import pandas
     import polars
 
-_SHOWN = 20
+_SHOWN = 20  # rows, when a result is printed
 
 
 def cell_text(value: Any) -> str:
@@ -33,7 +33,11 @@ def cell_text(value: Any) -> str:
     if isinstance(value, list):
         return ", ".join(map(cell_text, value))
     text = json.dumps(value, default=str) if isinstance(value, dict) else str(value)
-    return text if text.isprintable() else "".join(c if c.isprintable() else repr(c)[1:-1] for c in text)
+    return (
+        text
+        if text.isprintable()
+        else "".join(character if character.isprintable() else repr(character)[1:-1] for character in text)
+    )
 
 
 def with_error(mean: float | None, error: float | None) -> str:
@@ -41,17 +45,17 @@ def with_error(mean: float | None, error: float | None) -> str:
     return f"{cell_text(mean)} ± {cell_text(float(f'{error:.2g}'))}" if error else cell_text(mean)
 
 
-def _distant(value: pa.Scalar) -> Any:
-    """A value with a date that Python cannot hold, such as DuckDB's infinity, with that date as text."""
+def _with_dates_as_text(value: pa.Scalar) -> Any:
+    """The value of a cell. A date that Python cannot hold, such as DuckDB's infinity, is given as text."""
     try:
         return value.as_py()
     except (OverflowError, ValueError):
         if isinstance(value, pa.StructScalar):
-            return {name: _distant(part) for name, part in value.items()}
+            return {name: _with_dates_as_text(part) for name, part in value.items()}
         if isinstance(value, pa.ListScalar):
-            return [_distant(part) for part in value.values]
+            return [_with_dates_as_text(part) for part in value.values]
         if isinstance(value, pa.UnionScalar):
-            return _distant(value.value)
+            return _with_dates_as_text(value.value)
         if abs(value.value) == 2 ** (value.type.bit_width - 1) - 1:
             return "infinity" if value.value > 0 else "-infinity"
         return value.cast(pa.string()).as_py()
@@ -61,7 +65,7 @@ def values_of(column: pa.ChunkedArray) -> list[Any]:
     try:
         return list(column.to_pylist())
     except (OverflowError, ValueError):
-        return [_distant(value) for value in column]
+        return [_with_dates_as_text(value) for value in column]
 
 
 def exact_texts(column: pa.ChunkedArray) -> list[str | None]:
@@ -70,20 +74,20 @@ def exact_texts(column: pa.ChunkedArray) -> list[str | None]:
 
 @dataclass(frozen=True, repr=False)
 class Rows:
-    """Iterates and indexes as dictionaries; `rows["name"]` is a column."""
+    """A table of results. Iterating or indexing gives a row as a dictionary, and `rows["name"]` gives a column."""
 
     arrow: pa.Table
     cut: str | None = None  # says so if a limit left rows out
 
     @classmethod
     def of(cls, records: Sequence[Mapping[str, Any]], columns: Sequence[str] = ()) -> Self:
-        """From `records` that are dictionaries. `columns` come first, and stand even when there are no records."""
+        """Rows from `records` that are dictionaries. The `columns` come first, and stand even without records."""
         names = dict.fromkeys([*columns, *(name for record in records for name in record)])
         return cls(pa.table({name: [record.get(name) for record in records] for name in names}))
 
     @classmethod
     def of_tuples(cls, rows: Sequence[Sequence[Any]], columns: Sequence[str]) -> Self:
-        """From `rows` with a value for each of the `columns`."""
+        """Rows from tuples. Each of the `rows` has a value for each of the `columns`."""
         return cls.of([dict(zip(columns, row, strict=True)) for row in rows], columns)
 
     def __len__(self) -> int:
@@ -98,7 +102,7 @@ class Rows:
         return Rows(self.arrow.slice(range(len(self))[key], 1)).to_dicts()[0]
 
     def select(self, *columns: str) -> "Rows":
-        """Only these `columns`."""
+        """The rows with only these `columns`."""
         return Rows(self.arrow.select(columns))
 
     def head(self, count: int) -> "Rows":

@@ -6,5 +6,5 @@ import sys
 
 
 def quoted(argument: str) -> str:
-    """As one word of the user's shell. Windows's command prompt does not know single quotes."""
+    """The argument as one word of the user's shell. Windows's command prompt does not know single quotes."""
     return subprocess.list2cmdline([argument]) if sys.platform == "win32" else shlex.quote(argument)

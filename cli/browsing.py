@@ -71,7 +71,7 @@ def delete(
     runs = [record.run.name for record in target.read([name for name in names if ":" not in name], labels=[])]
     names = runs + [f"{row['run']}:{row['label']}" for row in target.resolve([name for name in names if ":" in name])]
     if not yes:
-        whole = ", with every population" * bool(runs)
+        whole = ", with every population" if runs else ""
         typer.confirm(f"Delete {abridged(names)}{whole}? This cannot be undone.", abort=True, err=True)
     target.delete(names)
     say(f"Deleted {abridged(names)}.")

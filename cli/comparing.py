@@ -18,7 +18,7 @@ _SIDE = "A population, or a group such as tag=old, experiment=x,learner=bacs or 
 @app.command()
 def compare(
     a: Annotated[str, typer.Argument(help=_SIDE)],
-    b: Annotated[str, typer.Argument(help="The same, to compare with.")],
+    b: Annotated[str, typer.Argument(help="Another, to compare it with.")],
     part: Annotated[
         str, typer.Option(help="overview, parameters, metrics, rules, transitions or policy.")
     ] = "overview",

@@ -47,9 +47,9 @@ def why(
     """Say why a rule was removed and by which, what a kept rule absorbed, or what a policy's rule is for."""
     explanation = alcs.why(opt.store_at(store), population, rule)
     headline(explanation.summary, form)
-    long = form in (None, opt.Format.TABLE) and "perception" in explanation.rules.arrow.column_names
-    show(explanation.rules.head(_SHOWN_IN_A_TABLE) if long else explanation.rules, form)
-    if long and len(explanation.rules) > _SHOWN_IN_A_TABLE:
+    lists_perceptions = form in (None, opt.Format.TABLE) and "perception" in explanation.rules.arrow.column_names
+    show(explanation.rules.head(_SHOWN_IN_A_TABLE) if lists_perceptions else explanation.rules, form)
+    if lists_perceptions and len(explanation.rules) > _SHOWN_IN_A_TABLE:
         say(f"The first {_SHOWN_IN_A_TABLE} of {len(explanation.rules):,}. --format csv gives all.")
 
 
@@ -62,12 +62,13 @@ def predict(
     store: opt.StoreOption = None,
 ) -> None:
     """Show the greedy choice at a perception, each action's expected outcomes, and the matching rules."""
-    prediction = alcs.predict(asked := opt.store_at(store).population(population), perception)
+    stored_rules = opt.store_at(store).population(population)
+    prediction = alcs.predict(stored_rules, perception)
     headline(prediction.summary, form)
     show(prediction.rules if rules else prediction.outcomes, form)
     if not rules and form in (None, opt.Format.TABLE):
         fittest = prediction.rules.head(_MATCHES_SHOWN)
-        which = f"first {len(fittest)}" if asked.kind.is_ordered else f"{len(fittest)} fittest"
+        which = f"first {len(fittest)}" if stored_rules.kind.is_ordered else f"{len(fittest)} fittest"
         headline(f"\nThe {which} of {len(prediction.rules):,} matching rules (--rules lists all):", form)
         show(fittest, form)
 

@@ -45,14 +45,14 @@ def trace(
     from alcs_db.formats.outputs import PICTURES
 
     source = opt.store_at(store)
-    found = alcs.trace(source, population, seed=seed, start=start, environment=flags.request(env))
+    trial = alcs.trace(source, population, seed=seed, start=start, environment=flags.request(env))
     if output and output.suffix.lower() in PICTURES:
-        alcs.save_trace(found, output)
-        headline(found.summary, form)
+        alcs.save_trace(trial, output)
+        headline(trial.summary, form)
         say(f"Wrote {output}.")
     else:
-        headline(found.summary, form)
-        show(found.rows(words), form, output and source.output_path(output))
+        headline(trial.summary, form)
+        show(trial.rows(words), form, output and source.output_path(output))
 
 
 @app.command()
@@ -67,13 +67,16 @@ def history(
     store: opt.StoreOption = None,
 ) -> None:
     """Show which operator made a rule and from which parents, and its quality over the checkpoints."""
-    found = alcs.history(opt.store_at(store), population, rule, words=words)
-    headline(found.summary, form)
+    rule_history = alcs.history(opt.store_at(store), population, rule, words=words)
+    headline(rule_history.summary, form)
     if part or form not in (None, opt.Format.TABLE):
-        show(found.checkpoints if part == Part.CHECKPOINTS else found.descent, form)
+        show(rule_history.checkpoints if part == Part.CHECKPOINTS else rule_history.descent, form)
         return
-    for title, rows in (("Descent", found.descent.head(_GENERATIONS_SHOWN)), ("Checkpoints", found.checkpoints)):
+    for title, rows in (
+        ("Descent", rule_history.descent.head(_GENERATIONS_SHOWN)),
+        ("Checkpoints", rule_history.checkpoints),
+    ):
         headline(f"\n{title}:", form)
         show(rows, form)
-    if len(found.descent) > _GENERATIONS_SHOWN:
-        say(f"The latest {_GENERATIONS_SHOWN} of {len(found.descent):,} generations. --part descent gives all.")
+    if len(rule_history.descent) > _GENERATIONS_SHOWN:
+        say(f"The latest {_GENERATIONS_SHOWN} of {len(rule_history.descent):,} generations. --part descent gives all.")

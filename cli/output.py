@@ -11,6 +11,7 @@ from pathlib import Path
 
 import alcs_db as alcs
 from alcs_db.errors import InputError
+from alcs_db.phrasing import counted
 from alcs_db.progress import reporting_to
 
 from .options import Format
@@ -19,16 +20,21 @@ _SECONDS_BETWEEN_LINES = 10
 
 
 def _harmless(text: str) -> str:
-    """Control characters in users' text are shown, not obeyed."""
-    return "".join(c if c.isprintable() or c == "\n" else repr(c)[1:-1] for c in text)
+    """The text with its control characters written out, so that a terminal does not obey them."""
+    return "".join(
+        character if character.isprintable() or character == "\n" else repr(character)[1:-1] for character in text
+    )
 
 
 def say(message: str) -> None:
+    """Print a message to standard error."""
     print(_harmless(message), file=sys.stderr)
 
 
 def headline(text: str, form: Format | None) -> None:
-    """Part of a table's answer, but kept out of the other forms."""
+    """Print a line that belongs to the answer. Beside CSV or JSON it goes to standard error, so that those stay
+    clean.
+    """
     print(_harmless(text), file=sys.stdout if form in (None, Format.TABLE) else sys.stderr)
 
 
@@ -44,11 +50,12 @@ def _print_data(text: str) -> None:
 
 
 def show(rows: "alcs.Rows", form: Format | None, path: Path | None = None) -> None:
+    """Print the rows in this form, or write them to a file."""
     from alcs_db.formats import row_files
 
     if path is not None:
         row_files.write_rows(rows, path, form)
-        say(f"Wrote {len(rows):,} row{'s' * (len(rows) != 1)} to {path}.")
+        say(f"Wrote {counted(len(rows), 'row')} to {path}.")
     else:
         _print_data(row_files.rows_text(rows, form or Format.TABLE))
 

@@ -16,7 +16,7 @@ _MOST_SHOWN = 60
 
 
 def tell_of(store: "alcs.Store", made: dict[str, Any], form: opt.Format | None) -> None:
-    """A new policy's rules, and how far to trust them. `made` is a row of `alcs.policy`."""
+    """Print a new policy's rules, and say how far to trust them. `made` is a row of `alcs.policy`."""
     from alcs_db.analysis.runs.expectation import expectation_in_words
     from alcs_db.analysis.runs.policy_record import how_it_was_chosen
 
@@ -34,6 +34,22 @@ def tell_of(store: "alcs.Store", made: dict[str, Any], form: opt.Format | None) 
         say(made["lacks"])
 
 
+def _show_beside_its_source(store: "alcs.Store", made: dict[str, Any]) -> None:
+    """Print the size and play of a new policy and of the rules that it was made from, on the same trials."""
+    from alcs_db.analysis.runs.evaluation import on_same_trials, with_play
+    from alcs_db.metrics.names import EXPECTED, FROZEN, RANDOM_PLAY
+
+    run, _, _ = made["population"].partition(":")
+    references = [f"{run}:{made['source']}", made["population"]]
+    figures = on_same_trials(store, references, with_play(store, store.resolve(references)))
+    metrics = ("rules", *FROZEN, RANDOM_PLAY.reward, RANDOM_PLAY.reward_error, *EXPECTED)
+    rows = [
+        {"population": reference} | {name: row[name] for name in metrics}
+        for reference, row in zip(references, figures, strict=True)
+    ]
+    show_all_metrics(alcs.Rows.of(rows))
+
+
 @app.command()
 def policy(
     populations: opt.References,
@@ -49,22 +65,12 @@ def policy(
     store: opt.StoreOption = None,
 ) -> None:
     """Plan over what a run learned, and store a short list of if-then rules that plays as well."""
-    from alcs_db.analysis.runs.evaluation import on_same_trials, with_play
-    from alcs_db.metrics.names import EXPECTED, FROZEN
-
-    target, args = opt.store_at(store), opt.assignments(env_arg)
+    target = opt.store_at(store)
     options: dict[str, Any] = {"max_rules": max_rules, "label": label, "gamma": gamma, "play": play, "seed": seed}
     with progress_bar("Making policies") as progress:
-        rows = alcs.policy(target, populations, **options, args=args, progress=progress)
+        rows = alcs.policy(target, populations, **options, args=opt.assignments(env_arg), progress=progress)
     if len(rows) == 1 and form in (None, opt.Format.TABLE):
-        tell_of(target, made := rows[0], form)
-        source = f"{made['population'].partition(':')[0]}:{made['source']}"
-        pair = with_play(target, target.resolve(references := [source, made["population"]]))
-        pair = on_same_trials(target, references, pair)
-        named = [{"population": f"{row['run']}:{row['label']}"} | row for row in pair]
-        played = (*FROZEN, "random_reward", "random_reward_error") if made["frozen_steps"] is not None else ()
-        expected = [name for name in EXPECTED if made.get(name) is not None]
-        shown = ("population", "rules", *played, *expected)
-        show_all_metrics(alcs.Rows.of([{key: row[key] for key in shown} for row in named]))
+        tell_of(target, rows[0], form)
+        _show_beside_its_source(target, rows[0])
     else:
         show(rows, form)

@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from types import FrameType
 
-_INTERRUPTED = 130
+_INTERRUPTED = 130  # the exit code by which shells know Ctrl-C
 _SECONDS_TO_TIDY_UP = 3
 
 
@@ -31,7 +31,7 @@ def ending_on_interrupt() -> Iterator[None]:
         deadline.start()
         raise KeyboardInterrupt
 
-    before = signal.signal(signal.SIGINT, interrupt)
+    earlier_handler = signal.signal(signal.SIGINT, interrupt)
     try:
         yield
     except (Exception, KeyboardInterrupt):
@@ -40,4 +40,4 @@ def ending_on_interrupt() -> Iterator[None]:
         raise
     finally:
         deadline.cancel()
-        signal.signal(signal.SIGINT, before)
+        signal.signal(signal.SIGINT, earlier_handler)

@@ -31,10 +31,15 @@ logger = logging.getLogger(__name__)
 
 Progress = Callable[[int, int], None]  # done, and in all
 
-_RULES_PER_BATCH = 375_000  # bounds the memory of judging
+_RULES_PER_BATCH = 375_000  # This bounds the memory of judging.
+_COST_OF_A_POPULATION = 50  # in rules, so that a batch of tiny populations is bounded too
 _RULES_PER_WRITE = 750_000
 _RULES_PER_REQUEST = 100_000  # a few seconds of a server's time
 _COLUMNS = ("population", "source", "before", "after", "compression", "removed", "status", "knowledge")
+
+
+def _sizes(sources: Sequence[Source]) -> list[int]:
+    return [source["rules"] + _COST_OF_A_POPULATION for source in sources]
 
 
 def _all_sources(store: Store) -> list[Source]:
@@ -43,7 +48,7 @@ def _all_sources(store: Store) -> list[Source]:
     return [row for row in store.sql(query, [FINAL]) if kind_of(row["learner"]).is_learned]
 
 
-def _taken(row: Source, made_with: str) -> ConflictError:
+def _label_taken(row: Source, made_with: str) -> ConflictError:
     advice = "Give this one another label with --label"
     if not row["method"]:
         return ConflictError(f"{reference_of(row)} exists and is not a compaction. {advice}.")
@@ -51,41 +56,42 @@ def _taken(row: Source, made_with: str) -> ConflictError:
     return ConflictError(f"{reference_of(row)} exists and was made with {made_with}. {advice}, or first: {delete}")
 
 
+def _check_made_as_requested(row: Source, source: Source, request: CompactionRequest) -> None:
+    stored = {"source": row["source"], "method": row["method"], **json.loads(row["settings"] or "{}")}
+    requested = {"source": source["label"], "method": request.suited_to(source).method.name}
+    for name, value in (requested | request.settings_for(source)).items():
+        if stored.get(name) != value:
+            made_with = f"another version of {row['method']}" if name == CODE else f"{name} = {stored.get(name)}"
+            raise _label_taken(row, made_with)
+
+
 def _already_made(store: Store, sources: Sequence[Source], request: CompactionRequest) -> dict[int, Source]:
-    """The stored result of each source that has one. A label that means something else is refused."""
-    rows, labels = store.populations_of([source["run"] for source in sources]).arrow, map(request.label_for, sources)
-    rows = rows.filter(pc.is_in(rows["label"], pa.array(set(labels), pa.string())))
+    """The stored result of each source that has one, by its id. A label that means something else is refused."""
+    targets = [(source["run"], request.label_for(source)) for source in sources]
+    rows = store.populations_of([run for run, _ in targets]).arrow
+    rows = rows.filter(pc.is_in(rows["label"], pa.array({label for _, label in targets}, pa.string())))
     stored = {(row["run"], row["label"]): row for row in Rows(rows)}
-    targets = Counter((source["run"], request.label_for(source)) for source in sources)
-    made: dict[int, Source] = {}
-    for source in sources:
-        run, label = target = source["run"], request.label_for(source)
-        if targets[target] > 1:
+    times_targeted = Counter(targets)
+    results: dict[int, Source] = {}
+    for source, (run, label) in zip(sources, targets, strict=True):
+        if times_targeted[run, label] > 1:
             raise ConflictError(f"Several populations of {run} would get the label {label}. Compact them one by one.")
-        if row := stored.get(target):
-            old = {"source": row["source"], "method": row["method"], **json.loads(row["settings"] or "{}")}
-            new = {"source": source["label"], "method": request.suited_to(source).method.name}
-            new |= request.settings_for(source)
-            if differing := next((name for name in new if old.get(name) != new[name]), None):
-                raise _taken(
-                    row,
-                    "another version of " + old["method"]
-                    if differing == CODE
-                    else f"{differing} = {old.get(differing)}",
-                )
-            made[source["population_id"]] = row
-    return made
+        if row := stored.get((run, label)):
+            _check_made_as_requested(row, source, request)
+            results[source["population_id"]] = row
+    return results
 
 
 def _batches(
     store: Store, sources: Sequence[Source], request: CompactionRequest
 ) -> Iterator[tuple[CompactionRequest, Batch]]:
+    """The sources in batches of bounded size, each with the request as it applies to them."""
     by_method = defaultdict(list)
     for source in sorted(sources, key=lambda source: source["population_id"]):
         by_method[request.suited_to(source).method.name].append(source)
-    for own in by_method.values():
-        for batch in batches(own, [source["rules"] + 50 for source in own], _RULES_PER_BATCH):
-            yield request.suited_to(own[0]), Batch(store, batch)
+    for alike in by_method.values():
+        for batch in batches(alike, _sizes(alike), _RULES_PER_BATCH):
+            yield request.suited_to(alike[0]), Batch(store, batch)
 
 
 def _check_repeatable(store: Store, sources: Sequence[Source], request: CompactionRequest) -> None:
@@ -93,23 +99,24 @@ def _check_repeatable(store: Store, sources: Sequence[Source], request: Compacti
 
     Its hash cannot cover all that it depends on, such as a file that it reads or a package that has been upgraded.
     """
-    made = _already_made(store, sources, request)
-    for suited, batch in _batches(store, [source for source in sources if source["population_id"] in made], request):
+    stored = _already_made(store, sources, request)
+    for suited, batch in _batches(store, [source for source in sources if source["population_id"] in stored], request):
         judged = suited.method.judge(batch, batch.sources, suited.options)
         for source, verdicts in zip(batch.sources, judged, strict=True):
-            row = made[source["population_id"]]
+            row = stored[source["population_id"]]
             if content_hash(request.compaction(source, verdicts)) != content_hash(stored_compaction(store, row)):
-                raise _taken(row, f"{suited.method.name}, which gives another result now")
+                raise _label_taken(row, f"{suited.method.name}, which gives another result now")
 
 
-def _stored_removals(store: Store, made: dict[int, Source]) -> dict[int, dict[str, int]]:
-    source_of = {row["population_id"]: source for source, row in made.items()}
-    removed: dict[int, dict[str, int]] = {source: {} for source in made}
+def _stored_removals(store: Store, stored: dict[int, Source]) -> dict[int, dict[str, int]]:
+    """For each source's id, how many rules its stored result removed for each reason."""
+    source_of = {row["population_id"]: source for source, row in stored.items()}
+    removed: dict[int, dict[str, int]] = {source: {} for source in stored}
     query = (
         "SELECT population_id, reason, count(*) AS rules FROM verdict "
         "WHERE NOT kept AND population_id IN (SELECT unnest(?::INTEGER[])) GROUP BY ALL"
     )
-    for row in store.sql(query, [list(source_of)]) if made else ():
+    for row in store.sql(query, [list(source_of)]) if stored else ():
         removed[source_of[row["population_id"]]][row["reason"]] = row["rules"]
     return removed
 
@@ -126,36 +133,40 @@ def _outcome(
     store: Store, sources: Sequence[Source], request: CompactionRequest, dry_run: bool, progress: Callable[[int], None]
 ) -> tuple[list[dict[str, Any]], list[RunRecord]]:
     """A row about each source, and the records that hold the new compactions."""
-    by_id, made = {source["population_id"]: source for source in sources}, _already_made(store, sources, request)
-    removed, results, knowledge = _stored_removals(store, made), dict[int, Compaction](), dict[int, str | None]()
+    by_id, stored = {source["population_id"]: source for source in sources}, _already_made(store, sources, request)
+    removed = _stored_removals(store, stored)
+    results: dict[int, Compaction] = {}
+    knowledge: dict[int, str | None] = {}
     for suited, batch in _batches(store, sources, request):
-        waiting = [source for source in batch.sources if source["population_id"] not in made]
+        waiting = [source for source in batch.sources if source["population_id"] not in stored]
         judged = suited.method.judge(batch, waiting, suited.options) if waiting else iter(())
         for source, verdicts in zip(waiting, judged, strict=True):
             counts = pc.value_counts(verdicts["reason"].filter(pc.invert(verdicts["kept"]))).to_pylist()
             removed[source["population_id"]] = {count["values"]: count["counts"] for count in counts}
             results[source["population_id"]] = request.compaction(source, verdicts)
         for source in batch.sources:
-            if (number := source["population_id"]) in results:
-                knowledge[number] = knowledge_change(batch, source, results[number])
+            if (source_id := source["population_id"]) in results:
+                knowledge[source_id] = knowledge_change(batch, source, results[source_id])
             elif is_sure_to_keep(source, suited.method.name, request.settings_for(source)):
-                knowledge[number] = KEPT
+                knowledge[source_id] = KEPT
             else:
-                knowledge[number] = knowledge_change(batch, source, stored_compaction(store, made[number]))
+                knowledge[source_id] = knowledge_change(batch, source, stored_compaction(store, stored[source_id]))
         progress(len(knowledge))
     summaries = []
-    for number, source in by_id.items():
-        status = "already stored" if number in made else "dry run" if dry_run else "stored"
-        summaries.append(_summary(source, request.label_for(source), removed[number], status, knowledge[number]))
+    for source_id, source in by_id.items():
+        status = "already stored" if source_id in stored else "dry run" if dry_run else "stored"
+        summaries.append(_summary(source, request.label_for(source), removed[source_id], status, knowledge[source_id]))
     if dry_run or not results:
         return summaries, []
     # A server checks a compaction against its source, so that must go with it.
     labels = [] if isinstance(store, LocalStore) else sorted({result.source for result in results.values()})
-    held = {record.run.name: record for record in store.read([by_id[number]["run"] for number in results], labels)}
+    records_by_run = {
+        record.run.name: record for record in store.read([by_id[source_id]["run"] for source_id in results], labels)
+    }
     records = []
-    for number, result in results.items():
-        record = held[by_id[number]["run"]]
-        records.append(RunRecord(record.run, {**record.populations, request.label_for(by_id[number]): result}))
+    for source_id, result in results.items():
+        record = records_by_run[by_id[source_id]["run"]]
+        records.append(RunRecord(record.run, {**record.populations, request.label_for(by_id[source_id]): result}))
     return summaries, records
 
 
@@ -172,10 +183,10 @@ def unwritten_compactions(
 
 
 def _done_here(store: Store, source: Source, request: CompactionRequest) -> bool:
-    """A server runs no method of a user's, and makes no environment from their code."""
+    """Whether this process must compact a source. A server runs no user's method or environment."""
     method = request.suited_to(source).method
-    foreign = method.code or (method.uses_transitions and source["environment"] not in shipped())
-    return isinstance(store, LocalStore) or bool(foreign)
+    needs_users_code = method.code or (method.uses_transitions and source["environment"] not in shipped())
+    return isinstance(store, LocalStore) or bool(needs_users_code)
 
 
 @on_store
@@ -192,10 +203,10 @@ def compact(
     """Compact populations into new ones, and give a row about each. Repeating a compaction changes nothing.
 
     Args:
-        store: Holds them, and takes the results. The originals stay as they are.
+        store: The store that has them, and takes the results. The originals stay as they are.
         populations: Each RUN, RUN:LABEL or group. Default: all but checkpoints and compactions.
         method: cracs, cover, cra, cra2, pdrc or qrc; or your own, as FILE.sql, FILE.py:FUNCTION or a function.
-        label: Of the results. Default: the method's name.
+        label: The label of the results. Default: the method's name.
         dry_run: Store nothing.
         progress: Called with the populations done, and their number.
         options: The method's own. For cracs: theta_r, theta_exp, as_published, transfer_rewards, drop_unreliable.
@@ -209,13 +220,16 @@ def compact(
 def compact_as(
     store: Store,
     populations: str | Sequence[str] | None,
-    chosen: CompactionRequest,
+    request: CompactionRequest,
     dry_run: bool,
     progress: Progress | None,
 ) -> Rows:
+    """What `compact` does, for a request that has been checked already."""
     sources = _sources(store, populations)
-    made = _already_made(store, sources, chosen)  # so that a label that is taken stops all of them
-    if any(chosen.suited_to(source).method.name == MERGE and source["population_id"] not in made for source in sources):
+    stored = _already_made(store, sources, request)  # so that a label that is taken stops all of them
+    if any(
+        request.suited_to(source).method.name == MERGE and source["population_id"] not in stored for source in sources
+    ):
         logger.warning(
             "Paired-effector rules have no effects to compare, so those with the same condition and phenotype "
             "are merged instead. The policy stays the same."
@@ -226,22 +240,22 @@ def compact_as(
         if progress:
             progress(len(rows) + more, len(sources))
 
-    most = _RULES_PER_WRITE if isinstance(store, LocalStore) else _RULES_PER_REQUEST
-    for here, alike in groupby(sources, lambda source: _done_here(store, source, chosen)):
-        own = list(alike)
-        for batch in batches(own, [source["rules"] + 50 for source in own], most):
-            if here:
-                summaries, records = _outcome(store, batch, chosen, dry_run, report)
+    most_rules = _RULES_PER_WRITE if isinstance(store, LocalStore) else _RULES_PER_REQUEST
+    for is_done_here, alike in groupby(sources, lambda source: _done_here(store, source, request)):
+        group = list(alike)
+        for batch in batches(group, _sizes(group), most_rules):
+            if is_done_here:
+                summaries, records = _outcome(store, batch, request, dry_run, report)
                 if records:
                     store.write(records, create=False)
             else:
-                asked = {"method": chosen.method.name, "label": chosen.label, **chosen.options}
+                options = {"method": request.method.name, "label": request.label, **request.options}
                 summaries = (
-                    cast("RemoteStore", store).compact(list(map(reference_of, batch)), dry_run, asked).to_dicts()
+                    cast("RemoteStore", store).compact(list(map(reference_of, batch)), dry_run, options).to_dicts()
                 )
             rows += summaries
             report(0)
     if changed := [row for row in rows if row["knowledge"] not in (KEPT, None)]:
-        others = f", and it changes in {len(changed) - 1} more" * (len(changed) > 1)
+        others = f", and it changes in {len(changed) - 1} more" if len(changed) > 1 else ""
         logger.warning("In %s knowledge %s%s.", changed[0]["population"], changed[0]["knowledge"], others)
     return Rows.of(rows, _COLUMNS)

@@ -20,7 +20,7 @@ _REASONS = {
     "fallback": "it is one of the next best choices at some perception",
     "knowledge": "it anticipates a transition that the other kept rules would leave unknown",
 }
-_FALLBACKS = 8
+_FALLBACKS = 8  # action sequences that are kept at each perception
 
 
 def _fallbacks(match_sets: MatchSets) -> Indices:
@@ -32,18 +32,20 @@ def _fallbacks(match_sets: MatchSets) -> Indices:
     if population.acting_learner() != "bacs":
         return np.zeros(0, np.intp)
     texts = pc.binary_join(population.rules["actions"].cast(pa.list_(pa.string())), " ").combine_chunks()
-    sequence = texts.dictionary_encode().indices.to_numpy()
-    at, rule = (side[match_sets.choosable[match_sets.matches[1]]] for side in match_sets.matches)
-    order = np.lexsort((-greedy_scores(population)[rule], at))
-    at, rule = at[order], rule[order]
-    _, fittest = np.unique(at * len(population) + sequence[rule], return_index=True)
-    at, rule = at[np.sort(fittest)], rule[np.sort(fittest)]
-    return np.asarray(rule[np.arange(len(at)) - np.searchsorted(at, at) < _FALLBACKS])
+    sequence_of = texts.dictionary_encode().indices.to_numpy()
+    perception, rule = match_sets.matches_of(match_sets.choosable)
+    fittest_first = np.lexsort((-greedy_scores(population)[rule], perception))
+    perception, rule = perception[fittest_first], rule[fittest_first]
+    _, first_of_each_sequence = np.unique(perception * len(population) + sequence_of[rule], return_index=True)
+    kept = np.sort(first_of_each_sequence)
+    perception, rule = perception[kept], rule[kept]
+    rank_at_its_perception = np.arange(len(perception)) - np.searchsorted(perception, perception)
+    return np.asarray(rule[rank_at_its_perception < _FALLBACKS])
 
 
 def _roles(match_sets: MatchSets, transitions: Transitions) -> dict[str, Indices]:
     """The rules that each part of the population's behaviour is read from."""
-    masked = match_sets.population.masked  # so any action may be the best that is allowed
+    masked = match_sets.population.masked  # Under a mask, any action may be the best one that is allowed.
     return {
         "greedy choice": match_sets.greedy(masked).ravel(),
         "bootstrap": np.concatenate(match_sets.bootstraps(masked)).ravel(),
@@ -53,6 +55,7 @@ def _roles(match_sets: MatchSets, transitions: Transitions) -> dict[str, Indices
 
 
 def _behaviour(match_sets: MatchSets, transitions: Transitions) -> list[list[int]]:
+    """What a cover must leave as it is: the known transitions, and the rule in each role at each perception."""
     numbers = np.append(match_sets.population.column("rule_no"), NO_RULE)
     known = match_sets.known(transitions.triples)
     return [known.tolist(), *(numbers[rules].tolist() for rules in _roles(match_sets, transitions).values())]
@@ -64,8 +67,8 @@ def cover(population: Population, transitions: Transitions) -> pa.Table:
     match_sets = MatchSets.over(population, transitions)
     roles = _roles(match_sets, transitions)
     reasons = [*_REMOVED, *roles, "knowledge"]
-    reason = np.zeros(len(population), np.intp)
-    reason[match_sets.matches[1]] = 1
+    reason = np.full(len(population), reasons.index("matches nothing"))
+    reason[match_sets.matches[1]] = reasons.index("not needed")
     for name, rules in reversed(roles.items()):
         reason[rules[rules != NO_RULE]] = reasons.index(name)
     transition, rule = np.unique(np.column_stack(match_sets.reliably_anticipating(transitions.triples)), axis=0).T

@@ -69,8 +69,12 @@ class Cracs(Method):
         ids = [source["population_id"] for source in sources]
         halves = [half for half in (ids[: len(ids) // 2], ids[len(ids) // 2 :]) if half]
         # Some steps keep only one core busy, and so does NumPy.
-        with as_local(batch.store).connection() as connection, ThreadPoolExecutor(1) as other:
-            meanwhile = [other.submit(cracs, connection.cursor().execute(QUIET), half, options) for half in halves[1:]]
-            found = pa.concat_tables([cracs(connection, halves[0], options), *(one.result() for one in meanwhile)])
-        whole = conforming(found, VERDICTS).append_column("population_id", found["population_id"])
-        return iter(split_by(whole, "population_id", ids).values())
+        with as_local(batch.store).connection() as connection, ThreadPoolExecutor(1) as second_thread:
+            meanwhile = [
+                second_thread.submit(cracs, connection.cursor().execute(QUIET), half, options) for half in halves[1:]
+            ]
+            verdicts = pa.concat_tables(
+                [cracs(connection, halves[0], options), *(future.result() for future in meanwhile)]
+            )
+        all_verdicts = conforming(verdicts, VERDICTS).append_column("population_id", verdicts["population_id"])
+        return iter(split_by(all_verdicts, "population_id", ids).values())

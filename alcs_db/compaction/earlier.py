@@ -21,22 +21,24 @@ _SEQUENCE = {"action sequence": "it is an action sequence, and only single actio
 
 
 def _pairs(population: Population, transitions: Transitions, only_correct: bool = True) -> tuple[Indices, Indices]:
-    """Of an instance and a rule's position."""
-    found = action_sets(population, transitions).arrow
-    found = found.filter(found["correct"]) if only_correct else found
-    return found["transition"].to_numpy(), population.owners(found)
+    """Every instance, with the position of each rule that is correct on it, or that merely matches it."""
+    pairs = action_sets(population, transitions).arrow
+    pairs = pairs.filter(pairs["correct"]) if only_correct else pairs
+    return pairs["transition"].to_numpy(), population.owners(pairs)
 
 
 def _best_for_each(instance: Indices, rule: Indices, score: NDArray[Any]) -> Indices:
+    """The rules that have the highest score on some instance."""
     order = np.lexsort((rule, -score[rule], instance))
     _, first = np.unique(instance[order], return_index=True)
     return np.unique(rule[order[first]])
 
 
 def _all_but(kept: Indices, population: Population, reason: str) -> pa.Table:
-    gone = np.setdiff1d(np.arange(len(population)), kept)
-    reasons = np.where(population.lengths("actions")[gone] > 1, "action sequence", reason)
-    return pa.table({"rule_no": population.column("rule_no")[gone], "reason": reasons})
+    """The verdicts that remove every rule but the `kept` ones."""
+    removed = np.setdiff1d(np.arange(len(population)), kept)
+    reasons = np.where(population.lengths("actions")[removed] > 1, "action sequence", reason)
+    return pa.table({"rule_no": population.column("rule_no")[removed], "reason": reasons})
 
 
 def _accuracy_times_generality(population: Population) -> NDArray[Any]:
@@ -55,8 +57,8 @@ def cra(population: Population, transitions: Transitions) -> pa.Table:
     instance. The third is a greedy set cover among these.
     """
     instance, rule = _pairs(population, transitions)
-    left = np.isin(rule, _best_for_each(instance, rule, population.column("numerosity")))
-    return _all_but(greedy_set_cover(instance[left], rule[left]), population, "adds nothing")
+    remains = np.isin(rule, _best_for_each(instance, rule, population.column("numerosity")))
+    return _all_but(greedy_set_cover(instance[remains], rule[remains]), population, "adds nothing")
 
 
 @compaction_method(
@@ -64,7 +66,7 @@ def cra(population: Population, transitions: Transitions) -> pa.Table:
     needs_transitions=True,
 )
 def cra2(population: Population, transitions: Transitions) -> pa.Table:
-    """Dixon's, 2002."""
+    """Dixon's compact ruleset algorithm, 2002."""
     kept = _best_for_each(*_pairs(population, transitions), _accuracy_times_generality(population))
     return _all_but(kept, population, "never the best")
 

@@ -45,7 +45,14 @@ def compaction_method(
     return described
 
 
+def _is_an_input(parameter: inspect.Parameter) -> bool:
+    """Whether one of a function's first two parameters is the population or the transitions, and not an option."""
+    is_positional = parameter.kind != parameter.KEYWORD_ONLY
+    return is_positional and (parameter.default is parameter.empty or parameter.name in ("population", "transitions"))
+
+
 def _option(parameter: inspect.Parameter) -> tuple[Any, Any]:
+    """The type and the default of an option, as Pydantic takes them."""
     default = ... if parameter.default is parameter.empty else parameter.default
     return Any if parameter.annotation is parameter.empty else parameter.annotation, default
 
@@ -54,42 +61,42 @@ def _option(parameter: inspect.Parameter) -> tuple[Any, Any]:
 class FunctionMethod(Method):
     function: Callable[..., Any]
     needs_transitions: bool
-    checks_knowledge: bool = False  # the function itself makes sure that none is lost
+    checks_knowledge: bool = False  # whether the function itself makes sure that no knowledge is lost
 
     @classmethod
     def of(cls, function: Callable[..., Any], **fields: Any) -> Self:
-        """Its arguments after the population and the transitions are its options."""
+        """The method of a function. Its arguments after the population and the transitions are its options."""
         traits = getattr(function, "alcs_traits", _Traits({}, False))
         with blaming(fields["name"]):
-            found = inspect.signature(function, eval_str=True).parameters.values()
-            named = [one for one in found if one.kind not in (one.VAR_POSITIONAL, one.VAR_KEYWORD)]
-            given = [one for one in named[:2] if one.kind != one.KEYWORD_ONLY]
-            given = [one for one in given if one.default is one.empty or one.name in ("population", "transitions")]
-            options: dict[str, Any] = {one.name: _option(one) for one in named[len(given) :]}
+            variadic = (inspect.Parameter.VAR_POSITIONAL, inspect.Parameter.VAR_KEYWORD)
+            signature = inspect.signature(function, eval_str=True)
+            parameters = [parameter for parameter in signature.parameters.values() if parameter.kind not in variadic]
+            inputs = list(filter(_is_an_input, parameters[:2]))
+            options: dict[str, Any] = {parameter.name: _option(parameter) for parameter in parameters[len(inputs) :]}
             model = create_model("Options", __base__=Checked, **options)
-        if not given:
+        if not inputs:
             raise InputError(f"{fields['name']} must take a population, as in def f(population, transitions).")
-        return cls(function=function, options=model, uses_transitions=len(given) > 1, **vars(traits), **fields)
+        return cls(function=function, options=model, uses_transitions=len(inputs) > 1, **vars(traits), **fields)
 
     def keeps_knowledge(self, source: Source, settings: Mapping[str, Any]) -> bool:
         return self.checks_knowledge
 
     def judge(self, batch: Batch, sources: Sequence[Source], options: Mapping[str, Any]) -> Iterator[pa.Table]:
-        values = dict(self.options.checked(options))
+        option_values = dict(self.options.checked(options))
         for source in sources:
             population = batch.population(source)
-            given = (population, batch.transitions(source)) if self.uses_transitions else (population,)
-            lack = _NO_TRANSITIONS.format(source["run"]) if given[-1] is None else None
-            if lack and self.needs_transitions:
+            inputs = (population, batch.transitions(source)) if self.uses_transitions else (population,)
+            why_none = _NO_TRANSITIONS.format(source["run"]) if inputs[-1] is None else None
+            if why_none and self.needs_transitions:
                 raise InputError(
-                    f"{self.name} needs the transitions that can occur, and {lack}, or use --method cracs."
+                    f"{self.name} needs the transitions that can occur, and {why_none}, or use --method cracs."
                 )
             try:
                 with blaming(self.name if self.code else None):
-                    result = self.function(*given, **values)
+                    result = self.function(*inputs, **option_values)
                     result = list(result) if isinstance(result, Iterator) else result
             except CodeError as error:
-                hint = f" Its transitions were None, since {lack}." if lack else ""
+                hint = f" Its transitions were None, since {why_none}." if why_none else ""
                 raise CodeError(f"For {reference_of(source)}, {error}{hint}") from error.__cause__
             with naming(f"{self.name}, for {reference_of(source)}"):
                 verdicts = verdicts_of(result, population.column("rule_no"))

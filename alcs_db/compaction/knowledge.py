@@ -16,25 +16,26 @@ KEPT = "kept"
 
 
 def is_sure_to_keep(source: Source, method: str, settings: Mapping[str, Any]) -> bool:
-    return bool((ours := shipped_method(method)) and ours.keeps_knowledge(source, settings))
+    return bool((shipped := shipped_method(method)) and shipped.keeps_knowledge(source, settings))
 
 
-def knowledge_change(batch: Batch, source: Source, made: Compaction) -> str | None:
+def knowledge_change(batch: Batch, source: Source, compaction: Compaction) -> str | None:
     """What a compaction does to knowledge, in words: `kept`, or how it falls. Rules without effects have none."""
     if not kind_of(source["learner"]).has_effects:
         return None
-    if is_sure_to_keep(source, made.method, made.settings):
+    if is_sure_to_keep(source, compaction.method, compaction.settings):
         return KEPT
     population, transitions = batch.population(source), batch.transitions(source)
     if transitions is None or not len(transitions.triples):
         return "may fall, which cannot be measured without an environment"
     before, after = (
-        knowledge(MatchSets.over(rules, transitions), transitions) for rules in (population, made.apply(population))
+        knowledge(MatchSets.over(rules, transitions), transitions)
+        for rules in (population, compaction.apply(population))
     )
     return KEPT if before == after else f"falls from {before:.4g} to {after:.4g}"
 
 
 def stored_compaction(store: Store, row: Source) -> Compaction:
-    """From its row of the `populations` view."""
+    """The compaction that a row of the `populations` view stands for."""
     verdicts = store.sql("FROM verdict WHERE population_id = ? ORDER BY rule_no", [row["population_id"]]).arrow
     return Compaction(row["source"], row["method"], json.loads(row["settings"]), verdicts.select(VERDICTS.names))

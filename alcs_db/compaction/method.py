@@ -26,7 +26,7 @@ def reference_of(source: Source) -> str:
 
 
 def shown_settings(settings: Mapping[str, Any]) -> dict[str, Any]:
-    """With the start of its hash in place of a user's code."""
+    """The settings of a compaction, with the start of a hash in place of a user's code."""
     code = settings.get(CODE)
     return dict(settings) | ({CODE: str(code.get("sha256"))[:12]} if isinstance(code, Mapping) else {})
 
@@ -48,10 +48,10 @@ class Batch:
         return self._records[source["run"]].population(source["label"])
 
     def transitions(self, source: Source) -> Transitions | None:
-        """The environment's own, or where it exposes none, those that the run saw in training."""
+        """The environment's own transitions, or where it lists none, those that the run met in training."""
         if (run := source["run"]) not in self._transitions:
-            place = environment_of(self.population(source))
-            self._transitions[run] = (place and place.transitions) or self.store.transitions(run)
+            environment = environment_of(self.population(source))
+            self._transitions[run] = (environment and environment.transitions) or self.store.transitions(run)
         return self._transitions[run]
 
 
@@ -65,11 +65,11 @@ class Method(ABC):
     uses_transitions: bool = False
 
     def settings_for(self, source: Source, options: Mapping[str, Any]) -> dict[str, Any]:
-        """What goes on record. With the sentences there, `why` needs no user's code."""
+        """The settings that go on record. They include the sentences, so that `why` needs no user's code."""
         return dict(options) | ({CODE: {**self.code, "reasons": dict(self.reasons)}} if self.code else {})
 
     def keeps_knowledge(self, source: Source, settings: Mapping[str, Any]) -> bool:
-        """Whether that is certain, and so need not be measured."""
+        """Whether the method is certain to keep all knowledge, which then need not be measured."""
         return False
 
     @abstractmethod

@@ -37,7 +37,7 @@ SHIPPED = [name for name in _SHIPPED if name != MERGE]
 
 @cache
 def shipped_method(name: str) -> Method | None:
-    """A record's method, if it is ours. A user's has a dot or a colon in its name."""
+    """The shipped method of this name, if there is one. A user's has a dot or a colon in its name."""
     return _SHIPPED[name](name=name, label=name) if name in _SHIPPED else None
 
 
@@ -70,7 +70,7 @@ def _named(source: Any) -> Method:
 
 
 def method_named(source: Any) -> Method:
-    """From a shipped name, file.sql, file.py:function, module:function, an entry point's name, or a function."""
+    """The method for a shipped name, file.sql, file.py:function, module:function, an entry point or a function."""
     method = _named(source)
     for name in method.options.model_fields.keys() & RESERVED:
         raise InputError(f"{method.name} has an option named {name}, which compact has itself. Rename it.")

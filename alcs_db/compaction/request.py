@@ -22,9 +22,9 @@ class CompactionRequest:
     options: Mapping[str, Any]  # all of the method's, as JSON has them
 
     @classmethod
-    def of(cls, given: Mapping[str, Any]) -> Self:
-        """From `method`, `label`, and the method's own options."""
-        options = dict(given)
+    def of(cls, values: Mapping[str, Any]) -> Self:
+        """The checked request for some `values`: the `method`, the `label`, and the method's own options."""
+        options = dict(values)
         method, label = method_named(options.pop("method", "cracs")), options.pop("label", None)
         if not isinstance(label, str | None):
             raise InputError(f"A label is text, not {label!r}.")

@@ -6,7 +6,10 @@ from alcs_db.rules.matching import Indices
 
 
 def greedy_set_cover(transition: Indices, rule: Indices) -> Indices:
-    """From distinct pairs: again and again the rule with most of the remaining transitions, the lowest on a tie."""
+    """Rules that between them cover every transition of some distinct pairs of transition and rule.
+
+    The rule that covers most of the remaining transitions is taken each time, and the lowest on a tie.
+    """
     chosen = []
     while len(rule):
         chosen.append(np.bincount(rule).argmax())

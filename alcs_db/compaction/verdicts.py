@@ -17,12 +17,13 @@ from alcs_db.store.records import CHANGEABLE, VERDICTS
 _IN_A_TUPLE = ("rule_no", "reason", "subsumer")
 
 
-def _table(given: Any) -> pa.Table:
-    if isinstance(given, Rows):
-        return given.arrow
-    if hasattr(given, "__arrow_c_stream__"):
-        return pa.table(given)
-    rows = list(given.items() if isinstance(given, Mapping) else given if isinstance(given, Iterable) else [given])
+def _table(result: Any) -> pa.Table:
+    """What a method gave, as a table: from rows, a data frame, a dictionary of reasons, or tuples."""
+    if isinstance(result, Rows):
+        return result.arrow
+    if hasattr(result, "__arrow_c_stream__"):
+        return pa.table(result)
+    rows = list(result.items() if isinstance(result, Mapping) else result if isinstance(result, Iterable) else [result])
     for row in rows:
         if not (isinstance(row, Mapping) or (isinstance(row, tuple | list) and len(row) in (2, 3))):
             raise InputError(f"it should give (rule_no, reason) for each rule to remove, not {repr(row)[:60]}.")
@@ -31,6 +32,7 @@ def _table(given: Any) -> pa.Table:
 
 
 def _typed(table: pa.Table) -> pa.Table:
+    """The table with the columns and types of VERDICTS."""
     table = table.rename_columns([name.lower() for name in table.column_names])
     columns = {}
     for name, kind in zip(VERDICTS.names, VERDICTS.types, strict=True):
@@ -44,23 +46,27 @@ def _typed(table: pa.Table) -> pa.Table:
 
 
 def _one_for_each_rule(verdicts: pa.Table) -> pa.Table:
-    """A join can name a rule several times. The first reason in order, with its oldest subsumer, stands."""
+    """One verdict for each rule. A join can give several, and then the first reason and its oldest subsumer stand."""
     verdicts = verdicts.sort_by([(name, "ascending") for name in (*_IN_A_TUPLE, *CHANGEABLE)])
     numbers, kept = verdicts["rule_no"].to_numpy(), verdicts["kept"].to_numpy()
-    again = np.diff(numbers, prepend=np.nan) == 0
-    if len(both := numbers[again & (kept != np.roll(kept, 1))]):
-        raise InputError(f"it both keeps and removes rule {both[0]}.")
-    return verdicts.filter(~again)
+    is_repeat = np.diff(numbers, prepend=np.nan) == 0
+    if len(contradicted := numbers[is_repeat & (kept != np.roll(kept, 1))]):
+        raise InputError(f"it both keeps and removes rule {contradicted[0]}.")
+    return verdicts.filter(~is_repeat)
 
 
-def verdicts_of(given: Any, rule_numbers: NDArray[Any]) -> pa.Table:
-    """A rule that is named with a reason is removed, unless its `kept` is true. Then it can take new rewards."""
+def verdicts_of(result: Any, rule_numbers: NDArray[Any]) -> pa.Table:
+    """The checked VERDICTS for what a method gave.
+
+    A rule that is named with a reason is removed, unless its `kept` is true. Only a kept rule can take new rewards.
+    """
     try:
-        table = _typed(_table(given))
+        table = _typed(_table(result))
     except (pa.ArrowException, OverflowError) as error:
         raise InputError(f"what it gives is no table of rule_no and reason: {error}.") from None
     table = table.filter(pc.or_(table["reason"].is_valid(), pc.invert(table["kept"].fill_null(True))))
-    columns = {name: table[name] for name in VERDICTS.names} | {"kept": (kept := table["kept"].fill_null(False))}
+    kept = table["kept"].fill_null(False)
+    columns = {name: table[name] for name in VERDICTS.names} | {"kept": kept}
     columns |= {name: pc.if_else(kept, table[name], None) for name in CHANGEABLE}
     verdicts = _one_for_each_rule(pa.table(columns, VERDICTS)).combine_chunks()
     if len(strays := np.setdiff1d(verdicts["rule_no"].drop_null().to_numpy(), rule_numbers)):

@@ -22,7 +22,7 @@ _OVERRUN = 5  # Play stops at this many times the steps that it was expected to 
 
 
 class Budget(NamedTuple):
-    trials: int = EXPLOIT_TRIALS  # in a round
+    trials: int = EXPLOIT_TRIALS  # in each round
     steps: float = math.inf  # after which play stops, however few trials it has done
 
 

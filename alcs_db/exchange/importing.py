@@ -8,7 +8,7 @@ import os
 import re
 import uuid
 import zipfile
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -53,25 +53,26 @@ def as_described_by_user(
     """The population with what the user says of it, which overrides what it says itself."""
     if learner:
         population = _with_learner(population, recorded_learner(learner))
-    own = population.environment
-    if environment is None and not (own and is_builtin(own)):
+    recorded = population.environment
+    if environment is None and not (recorded and is_builtin(recorded)):
         if slip is not None:
             raise InputError("has no maze for the slip to apply to. Name one with --env.")
         return population
-    place = make_environment(own if environment is None else environment, slip=slip)
-    population = translated(population, place)
-    if environment is not None and not (population.time and own and not place.spec.difference_from(own)):
-        point_out_other_maze(population, place)
+    learned_in = make_environment(recorded if environment is None else environment, slip=slip)
+    population = translated(population, learned_in)
+    if environment is not None and not (population.time and recorded and not learned_in.spec.difference_from(recorded)):
+        point_out_other_maze(population, learned_in)
     return replace(
         population,
-        attributes=len(place.alphabets),
-        environment=place.spec,
-        attribute_names=population.attribute_names or place.attribute_names,
-        action_names=population.action_names or place.action_names,
+        attributes=len(learned_in.alphabets),
+        environment=learned_in.spec,
+        attribute_names=population.attribute_names or learned_in.attribute_names,
+        action_names=population.action_names or learned_in.action_names,
     )
 
 
 def imported_run(name: str, populations: Mapping[str, Population], origin: str | None) -> RunRecord:
+    """The record of a run that holds these populations, by their labels, and was not trained here."""
     snapshots = {label: Snapshot(population) for label, population in populations.items()}
     first, *others = populations.values()
     described = {
@@ -94,33 +95,54 @@ def imported_run(name: str, populations: Mapping[str, Population], origin: str |
     return RunRecord(Run.checked(fields | described), snapshots)
 
 
-def _names_from(paths: Sequence[Path]) -> dict[Path, str]:
-    """Each file's own. Files of one name go by the folders that tell them apart; among other files, by both."""
-    stems, names = {path: _ENDINGS.sub("", path.name, count=1) for path in paths}, {}
-    for stem in (distinct := set(stems.values())):
+def _run_names(paths: Sequence[Path]) -> dict[Path, str]:
+    """The name of each file's run, which is the file's own without its ending.
+
+    Files that share a name go by the folders that tell them apart. If other files are among them, they go by both.
+    """
+    stems = {path: _ENDINGS.sub("", path.name, count=1) for path in paths}
+    distinct_stems, names = set(stems.values()), {}
+    for stem in distinct_stems:
         folders = {path: path.parent.resolve() for path in paths if stems[path] == stem}
         common = os.path.commonpath(list(folders.values()))
         for path, folder in folders.items():
-            telling = folder.relative_to(common).parts
-            name = "/".join(telling if telling and len(distinct) == 1 else [*telling, stem])
-            names[path] = SHADOWING.sub(
-                lambda found: f"{found[1] or ''}-", name.replace(":", "-")[:MAX_NAME_LENGTH].strip()
-            )
+            parts = folder.relative_to(common).parts
+            if not parts or len(distinct_stems) > 1:
+                parts = (*parts, stem)
+            name = "/".join(parts).replace(":", "-")[:MAX_NAME_LENGTH].strip()
+            names[path] = SHADOWING.sub(lambda match: f"{match[1] or ''}-", name)
     return names
 
 
 def _as_stored(store: Store, records: Sequence[RunRecord]) -> Iterator[RunRecord]:
-    """Rules that were imported under the same name before are that run, which may now gain its environment."""
+    """The records, each with the identity of the stored run that has the same name and rules, if there is one."""
     names = sorted(store.names() & {record.run.name for record in records})
     runs = {record.run.name: record.run for record in store.read(names, labels=[])} if names else {}
     for record in records:
         old, new = runs.get(record.run.name), record.run
         if old and old.status == "imported" and old.learner == new.learner and old.uuid != new.uuid:
             rows = store.sql("FROM populations WHERE run = ? AND source IS NULL", [old.name])
-            same_place = not (old.environment and new.environment and new.environment.difference_from(old.environment))
-            if same_place and {row["label"]: row["content_hash"] for row in rows} == hashes_of(record):
+            is_same_environment = not (
+                old.environment and new.environment and new.environment.difference_from(old.environment)
+            )
+            if is_same_environment and {row["label"]: row["content_hash"] for row in rows} == hashes_of(record):
                 record = replace(record, run=new.but(uuid=old.uuid))
         yield record
+
+
+def _settle_environments(store: Store, records: Mapping[str, RunRecord], notice: Callable[[str], None]) -> list[str]:
+    """Give runs that were imported before the environment that they come with now. Gives those that still have none."""
+    without_environment = []
+    for stored in store.read(list(records), labels=[]) if records else ():
+        run, stored_spec = records[stored.run.name].run, stored.run.environment
+        if run.environment is None and stored_spec is None:
+            without_environment.append(run.name)
+        elif stored_spec is None:
+            store.annotate(run.name, placement=Placement.of(run))
+            notice(f"{run.name} gained its environment.")
+        elif run.environment and (difference := stored_spec.difference_from(run.environment)):
+            notice(f"{run.name} keeps the environment that it was given, in which {difference}.")
+    return without_environment
 
 
 @on_store
@@ -128,30 +150,34 @@ def set_environment(store: Store, runs: str | Sequence[str], environment: Any, *
     """Give imported runs their environment, or correct it. Figures that were measured before are dropped.
 
     Args:
-        store: Holds them.
+        store: The store that has the runs.
         runs: Names or groups.
         environment: Anything that `alcs.environment` takes or gives.
         slip: For a maze, the chance of a random move in place of the chosen one.
     """
-    place = make_environment(environment, slip=slip)
+    new_environment = make_environment(environment, slip=slip)
     names, placements = [name for selector in listed(runs) for name in store.group(selector)], {}
     for record in (record for batch in store.stream(names) for record in batch):
-        run, old = record.run, record.run.environment
+        run, old_spec = record.run, record.run.environment
         with naming(run.name):
             if run.trials is not None:
                 raise InputError("it was trained here, so its environment is a matter of record.")
             for label in record.populations:
-                if translated(population := record.population(label), place) is not population:
+                if translated(population := record.population(label), new_environment) is not population:
                     raise InputError(
                         "its symbols would have to be translated, and stored rules never change. "
                         "Import its file again with --env."
                     )
-                point_out_other_maze(population, place)
-        before = make_environment(old) if old and is_builtin(old) else None
-        fields: dict[str, Any] = {"environment": place.spec}
+                point_out_other_maze(population, new_environment)
+        old_environment = make_environment(old_spec) if old_spec and is_builtin(old_spec) else None
+        fields: dict[str, Any] = {"environment": new_environment.spec}
         for key in ("attribute_names", "action_names"):  # names that came with the rules stay
-            own = getattr(run, key)
-            fields[key] = own if own and own != getattr(before, key, None) else getattr(place, key)
+            stored_names = getattr(run, key)
+            fields[key] = (
+                stored_names
+                if stored_names and stored_names != getattr(old_environment, key, None)
+                else getattr(new_environment, key)
+            )
         placements[run.name] = Placement.checked(fields)
     for name, placement in placements.items():
         store.annotate(name, placement=placement)
@@ -171,13 +197,13 @@ def import_files(
     """Store each file as a run, or an archive as its runs. One bad file stores nothing.
 
     Args:
-        store: Takes them.
+        store: The store that is to have the runs.
         files: JSON, CSV, Parquet, pickles, printouts or archives. No code in them is run.
-        name: Of the one run. Default: the file's.
+        name: The name of the run, if there is only one. Default: the file's.
         environment: Where the rules were learned, if a file does not say. Anything that `alcs.environment`
             takes or gives.
         slip: For a maze, the chance of a random move in place of the chosen one.
-        learner: The name of the one that made them, which can be any.
+        learner: The name of the learner that made them, which can be any.
         attributes: How many a printout's rules have, where that is in doubt.
     """
     paths = [Path(file) for file in ([files] if isinstance(files, str | Path) else files)]
@@ -188,45 +214,40 @@ def import_files(
     if archives and (environment, slip, learner) != (None, None, None):
         raise InputError(f"{archives[0]} is an archive, whose runs already say their environment and learner.")
     environment = None if environment is None else make_environment(environment, slip=slip)
-    expected = attributes or (environment and len(environment.alphabets))
-    records: dict[str, RunRecord] = {}
     notices: set[str] = set()
     if learner and learner.lower() not in LEARNERS and (close := difflib.get_close_matches(learner.lower(), LEARNERS)):
         notices.add(f"{learner} is taken for a learner of your own, and not for the shipped {close[0]}.")
-    named = _names_from(others := [path for path in paths if path not in archives])
-    for path in others:
-        found = read_populations(path, attributes=expected, notice=notices.add)
+
+    records: dict[str, RunRecord] = {}
+    population_files = [path for path in paths if path not in archives]
+    default_names = _run_names(population_files)
+    for path in population_files:
+        expected_attributes = attributes or (environment and len(environment.alphabets))
+        in_file = read_populations(path, attributes=expected_attributes, notice=notices.add)
+        run_name = default_names[path] if name is None else name
         with naming(path):
-            for width in (
-                {rules.attributes for rules in found.values() if len(rules)} - {attributes} if attributes else ()
-            ):
-                raise InputError(f"the rules have {width} attributes, not {attributes}.")
+            for rules in in_file.values():
+                if attributes and len(rules) and rules.attributes != attributes:
+                    raise InputError(f"the rules have {rules.attributes} attributes, not {attributes}.")
             populations = {
-                label: as_described_by_user(rules, environment, slip, learner) for label, rules in found.items()
+                label: as_described_by_user(rules, environment, slip, learner) for label, rules in in_file.items()
             }
-            run_name = named[path] if name is None else name
             if run_name in records:
                 raise InputError(f"another file would be named {run_name} too. Import it apart, with --name.")
             records[run_name] = imported_run(run_name, populations, path.name)
-    names, added = list(records), store.write(list(_as_stored(store, list(records.values())))) if records else 0
-    bare = []
-    for stored in store.read(names, labels=[]) if names else ():
-        run = records[stored.run.name].run
-        if run.environment and not stored.run.environment:
-            store.annotate(run.name, placement=Placement.of(run))
-            notices.add(f"{run.name} gained its environment.")
-        elif not stored.run.environment:
-            bare.append(run.name)
-        elif run.environment and (difference := stored.run.environment.difference_from(run.environment)):
-            notices.add(f"{run.name} keeps the environment that it was given, in which {difference}.")
+
+    added = store.write(list(_as_stored(store, list(records.values())))) if records else 0
+    without_environment = _settle_environments(store, records, notices.add)
+    names = list(records)
     for path in archives:
-        restored, more = restore(store, path, name)
-        names, added = names + restored, added + more
-    if bare:
+        restored, newly_added = restore(store, path, name)
+        names += restored
+        added += newly_added
+    if without_environment:
         logger.warning(
             "No environment is known for %s. To have knowledge, steps or cover: alcs set-env %s ENV",
-            "these rules" if len(bare) == len(paths) else f"{len(bare)} of these files",
-            "RUN" if bare[1:] else quoted(bare[0]),
+            "these rules" if len(without_environment) == len(paths) else f"{len(without_environment)} of these files",
+            quoted(without_environment[0]) if len(without_environment) == 1 else "RUN",
         )
     for notice in sorted(notices):
         logger.warning(notice)

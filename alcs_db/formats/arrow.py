@@ -20,19 +20,20 @@ def arrow_bytes(table: pa.Table) -> bytes:
 def _field(metadata: bytes, table: int, number: int) -> int:
     """Where a field of a FlatBuffers table lies, or 0 if it is absent."""
     directory = table - struct.unpack_from("<i", metadata, table)[0]
-    [size] = struct.unpack_from("<H", metadata, directory)
-    [offset] = struct.unpack_from("<H", metadata, directory + 4 + 2 * number) if 4 + 2 * number < size else [0]
-    return int(offset and table + offset)
+    [directory_size] = struct.unpack_from("<H", metadata, directory)
+    entry = struct.calcsize(f"<{2 + number}H")  # The directory starts with two sizes, and then has an entry per field.
+    [offset] = struct.unpack_from("<H", metadata, directory + entry) if entry < directory_size else [0]
+    return table + int(offset) if offset else 0
 
 
 def _is_compressed(metadata: bytes) -> bool:
-    """PyArrow cannot be asked this before it unpacks a batch, to whatever size the batch claims."""
+    """Whether a batch is compressed. PyArrow would only say so after unpacking it, to whatever size it claims."""
     header = _field(metadata, struct.unpack_from("<I", metadata)[0], _HEADER)
     return bool(_field(metadata, header + struct.unpack_from("<I", metadata, header)[0], _COMPRESSION))
 
 
 def arrow_table(content: bytes, schema: pa.Schema) -> pa.Table:
-    """A stream from outside, refused unless the table is no larger than the stream."""
+    """The table in a stream from outside. It is refused unless it can be no larger than the stream."""
     for message in pa.ipc.MessageReader.open_stream(content):
         if message.type != "schema" and (
             message.type != "record batch" or _is_compressed(message.metadata.to_pybytes())

@@ -11,6 +11,7 @@ from alcs_db.errors import InputError, naming
 from alcs_db.rules.limits import MAX_FILE_BYTES, MAX_PACKING
 
 NOT_UTF8 = "is not UTF-8 text. Save it as UTF-8."
+_ALWAYS_SMALL_ENOUGH = 4 * 2**20  # bytes, however tightly they were packed
 
 
 def read_bytes(path: Path) -> bytes:
@@ -23,8 +24,8 @@ def read_bytes(path: Path) -> bytes:
     if len(content) > MAX_FILE_BYTES:
         raise InputError(f"holds more than the limit of {MAX_FILE_BYTES // 2**20} MiB.")
     # JSON is checked as it is read, so junk is found early. Other forms are split up first.
-    packed = path.suffix.lower() == ".gz" and not path.stem.lower().endswith(".json")
-    if packed and len(content) > max(2**22, MAX_PACKING * path.stat().st_size):
+    must_check_packing = path.suffix.lower() == ".gz" and not path.stem.lower().endswith(".json")
+    if must_check_packing and len(content) > max(_ALWAYS_SMALL_ENOUGH, MAX_PACKING * path.stat().st_size):
         raise InputError(f"unpacks to over {MAX_PACKING} times its size, which real rules do not. Unpack it first.")
     return content
 
@@ -37,11 +38,11 @@ def as_text(content: bytes) -> str:
 
 
 def _unique_keys(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-    found = dict(pairs)
-    if len(found) < len(pairs):
+    mapping = dict(pairs)
+    if len(mapping) < len(pairs):
         [(repeated, _)] = Counter(key for key, _ in pairs).most_common(1)
         raise InputError(f"the key {repeated!r} stands twice in one object.")
-    return found
+    return mapping
 
 
 JSON_DECODER = json.JSONDecoder(object_pairs_hook=_unique_keys)

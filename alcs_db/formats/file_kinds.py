@@ -1,5 +1,6 @@
 """Telling from a file's content what kind it is, and whether it says that alcs-db wrote it."""
 
+import codecs
 import gzip
 import mmap
 import re
@@ -14,7 +15,9 @@ SIGNATURE = "Written by alcs-db, a rule store"  # for the metadata of figures
 STORE, ARCHIVE = "a store", "an archive"
 MODULE, EXPRESSION = "an exported module", "an exported expression"
 REPORT = "an experiment's report"
-_JSON_POPULATION, _CSV_POPULATION, _PARQUET_POPULATION = (f"a population in {x}" for x in ("JSON", "CSV", "Parquet"))
+_JSON_POPULATION, _CSV_POPULATION, _PARQUET_POPULATION = (
+    f"a population in {form}" for form in ("JSON", "CSV", "Parquet")
+)
 _PARQUET, _PNG, _PDF, _SVG = "a Parquet table", "a PNG picture", "a PDF document", "an SVG picture"
 _CSV, _TEXT = "a CSV table", "a text"
 
@@ -46,20 +49,21 @@ _MATPLOTLIB_STARTS = {
     _PDF: rb"%PDF-1\.\d\n%\xac\xdc \xab\xba",
     _SVG: rb'<\?xml version="1.0" encoding="utf-8" standalone="no"\?>\s+<!DOCTYPE svg',
 }
+_GZIP_START = b"\x1f\x8b"
 _SNIFFED_BYTES = 2**16
 
 
 def _start(path: Path) -> bytes:
     with path.open("rb") as file:
         start = file.read(_SNIFFED_BYTES)
-    if start.startswith(b"\x1f\x8b"):
+    if start.startswith(_GZIP_START):
         with suppress(EOFError, zlib.error, gzip.BadGzipFile), gzip.open(path) as packed:
             return packed.read(_SNIFFED_BYTES)
-    return start.removeprefix(b"\xef\xbb\xbf")
+    return start.removeprefix(codecs.BOM_UTF8)
 
 
 def _is_parquet_population(path: Path) -> bool:
-    """An exported population describes itself in the first row of its column `about`."""
+    """Whether the file is an exported population, which describes itself in the first row of its column `about`."""
     import pyarrow as pa
     import pyarrow.parquet as pq
 
@@ -70,7 +74,7 @@ def _is_parquet_population(path: Path) -> bool:
     return False
 
 
-def kind_of(path: Path, name: Path) -> str:
+def kind_of_file(path: Path, name: Path) -> str:
     """What the file at `path` is, in words, when it is called `name`."""
     start = _start(path)
     plain_text = _CSV if name.suffix.lower() == ".csv" else _TEXT
@@ -79,7 +83,10 @@ def kind_of(path: Path, name: Path) -> str:
 
 
 def says_it_is_ours(path: Path, kind: str) -> bool:
-    """Rows never do. A mark would get in the way of the programs that read them, or pass into their own files."""
+    """Whether the file's content shows that we wrote it.
+
+    Rows never do. A mark would get in the way of the programs that read them, or pass into their own files.
+    """
     if kind == _JSON_POPULATION:
         return bool(re.match(_OUR_JSON_LAYOUT, _start(path)))
     if kind in _MATPLOTLIB_STARTS and re.match(_MATPLOTLIB_STARTS[kind], _start(path)):

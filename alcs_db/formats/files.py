@@ -25,6 +25,7 @@ logger = logging.getLogger(__name__)
 
 POPULATION_ENDINGS = (".json", ".json.gz", ".csv", ".parquet")
 
+_PARQUET_OVERHEAD = 1.125  # This leaves room for Parquet's own bookkeeping.
 _PICKLE_ENDINGS = {".pkl", ".pickle", ".dill", ".p"}
 
 
@@ -38,7 +39,7 @@ def _parse(
         return table_form.from_table(parquet_table(content))
     if content.startswith(b"\x80") or path.suffix.lower() in _PICKLE_ENDINGS:
         dumped = plain_data(content)
-        return populations_in(dumped[0] if len(dumped) == 1 else dumped, lambda said: notice(f"{path}: {said}"))
+        return populations_in(dumped[0] if len(dumped) == 1 else dumped, lambda message: notice(f"{path}: {message}"))
     text = as_text(content)
     if ".json" in endings or re.match(r'\s*\{\s*["}]', text):
         return {"": from_json(text)}
@@ -61,17 +62,17 @@ def read_populations(
     """The populations in a file, by where they lay in it; a lone one is final. No code in the file is run.
 
     Args:
-        path: Of JSON, CSV, Parquet, a pickle or a printout.
+        path: A file of JSON, CSV, Parquet, a pickle or a printout.
         attributes: How many a printout's rules have, where that is in doubt.
-        notice: Is told what the form has lost, and of any rules that are skipped.
+        notice: A function that is told what the form has lost, and of any rules that are skipped.
     """
     with naming(path):
-        found = _parse(read_bytes(Path(path)), Path(path), attributes, notice)
-    return found if len(found) > 1 else {"final": found.popitem()[1]}
+        populations = _parse(read_bytes(Path(path)), Path(path), attributes, notice)
+    return populations if len(populations) > 1 else {"final": populations.popitem()[1]}
 
 
 def _json_text(population: Population) -> str:
-    """A rule to a line, so that the file can be read, searched and compared."""
+    """The JSON form with a rule to a line, so that the file can be read, searched and compared."""
     document = to_document(population)
     rules = ",\n".join(f"  {json.dumps(rule, ensure_ascii=False)}" for rule in document.pop("rules"))
     header = "".join(f' "{key}": {json.dumps(value, ensure_ascii=False)},\n' for key, value in document.items())
@@ -79,7 +80,7 @@ def _json_text(population: Population) -> str:
 
 
 def population_text(population: Population, name: str) -> str:
-    """As CSV if the `name` ends so, and else as JSON."""
+    """The population as CSV if the `name` ends so, and else as JSON."""
     return rows_text(table_form.to_rows(population), "csv") if name.endswith(".csv") else _json_text(population)
 
 
@@ -97,7 +98,7 @@ def write_population(population: Population, path: str | Path) -> None:
     name = path.name.lower()
     if name.endswith(".parquet"):
         rows = table_form.to_rows(population)
-        _check_readable(path, rows.arrow.nbytes * 9 // 8)  # with room for Parquet's own bookkeeping
+        _check_readable(path, int(rows.arrow.nbytes * _PARQUET_OVERHEAD))
         write_rows(rows, path)
     elif name.endswith((".csv", ".json", ".json.gz")):
         _check_readable(path, len(content := population_text(population, name).encode()))

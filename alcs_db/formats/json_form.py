@@ -79,16 +79,16 @@ def _checked_rules(rules: Sequence[Any], attributes: int | None, form: JsonForm)
         yield rule
 
 
-def _recorded_parameters(given: Mapping[str, Any]) -> dict[str, Any]:
+def _recorded_parameters(parameters: Mapping[str, Any]) -> dict[str, Any]:
     try:
-        checked = Parameters.recorded(given).model_dump()
+        checked = Parameters.recorded(parameters).model_dump()
     except AlcsError as error:
         raise InputError(f"parameters: {error}") from None
-    return {name: checked.get(name, value) for name, value in given.items()}
+    return {name: checked.get(name, value) for name, value in parameters.items()}
 
 
 def from_document(document: Any) -> Population:
-    """A population from a `document` in the JSON form, already parsed."""
+    """The population in a `document` of the JSON form, which has been parsed already."""
     if not isinstance(document, dict):
         raise InputError(f'expected an object with "format": "{FORMAT}" and "rules".')
     header = _Document.checked(document)

@@ -1,4 +1,8 @@
-"""The JSON form from text. Parsed whole, junk would take thirty times its size before anything could refuse it."""
+"""Reading the JSON form from text.
+
+Parsed whole, junk would take thirty times its size before anything could refuse it, so a large text is read in
+pieces.
+"""
 
 import re
 from typing import Any
@@ -9,35 +13,43 @@ from alcs_db.formats.json_form import FORMAT, from_document, is_rule
 from alcs_db.rules.population import Population
 
 _LONGEST_VALUE = 2**23  # characters in one rule or setting
+_SLACK = _LONGEST_VALUE // 8  # The window of text is this much longer, so that it need seldom be cut afresh.
+_MOST_KEYS = 20  # This is more than the form has.
 _SIGN = re.compile(r"\s*(.?)\s*")
 
 
 class _Cursor:
     def __init__(self, text: str) -> None:
-        self.text, self.at, self._start, self._window = text, 0, 0, ""
+        self.text, self.position, self._start, self._window = text, 0, 0, ""
 
     def skip(self, *signs: str) -> str | None:
-        found = _SIGN.match(self.text, self.at)
-        if not found or found[1] not in signs:
+        """Move past the next sign and give it, if it is one of these `signs`. The empty one stands for the end."""
+        match = _SIGN.match(self.text, self.position)
+        if not match or match[1] not in signs:
             return None
-        self.at = found.end()
-        return found[1]
+        self.position = match.end()
+        return match[1]
 
     def expect(self, *signs: str) -> str:
-        if (found := self.skip(*signs)) is None:
-            raise InputError(f"is not valid JSON: expected {' or '.join(signs) or 'its end'} at character {self.at:,}.")
-        return found
+        if (sign := self.skip(*signs)) is None:
+            raise InputError(
+                f"is not valid JSON: expected {' or '.join(signs) or 'its end'} at character {self.position:,}."
+            )
+        return sign
 
     def value(self) -> Any:
-        if not self._window or self.at - self._start > _LONGEST_VALUE // 8:
-            self._start, self._window = self.at, self.text[self.at : self.at + _LONGEST_VALUE * 9 // 8]
+        if not self._window or self.position - self._start > _SLACK:
+            self._start, self._window = (
+                self.position,
+                self.text[self.position : self.position + _LONGEST_VALUE + _SLACK],
+            )
         try:
-            value, end = JSON_DECODER.raw_decode(self._window, self.at - self._start)
+            value, end = JSON_DECODER.raw_decode(self._window, self.position - self._start)
         except (ValueError, RecursionError):
             raise InputError(
-                f"the value at character {self.at:,} is not valid JSON, or is over {_LONGEST_VALUE // 2**20} MiB."
+                f"the value at character {self.position:,} is not valid JSON, or is over {_LONGEST_VALUE // 2**20} MiB."
             ) from None
-        self.at = self._start + end
+        self.position = self._start + end
         return value
 
 
@@ -45,7 +57,7 @@ def _piece_by_piece(cursor: _Cursor) -> dict[str, Any]:
     """The document, up to the first thing that `from_document` is sure to refuse."""
     document: dict[str, Any] = {}
     cursor.expect("{")
-    while len(document) < 20:  # which is more keys than the form has
+    while len(document) < _MOST_KEYS:
         if not isinstance(key := cursor.value(), str) or key in document:
             raise InputError(f"a key is not text, or stands twice, at character {cursor.at:,}.")
         cursor.expect(":")

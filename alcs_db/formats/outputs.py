@@ -9,7 +9,7 @@ from pathlib import Path
 
 from alcs_db.errors import ConflictError, InputError
 from alcs_db.formats import receipts
-from alcs_db.formats.file_kinds import ARCHIVE, STORE, kind_of, says_it_is_ours
+from alcs_db.formats.file_kinds import ARCHIVE, STORE, kind_of_file, says_it_is_ours
 from alcs_db.formats.file_kinds import EXPORTED as EXPORTED
 from alcs_db.scratch import is_scratch, scratch_beside
 
@@ -28,7 +28,7 @@ def check_name_is_allowed(path: Path) -> None:
 
 
 def check_name_is_free(path: Path, own_suffix: str | None = None) -> None:
-    """Whether or not such a file is there yet: a stray log would stop its store from opening."""
+    """Refuse the name of a store or archive, even if no such file exists. A stray log would stop its store opening."""
     check_name_is_allowed(path)
     suffix = path.suffix.lower()
     if suffix in _KEPT_SUFFIXES and suffix != own_suffix:
@@ -40,21 +40,22 @@ def _left_alone(path: Path, reason: str) -> ConflictError:
 
 
 def _hash_if_replaceable(path: Path, new: Path, new_hash: str, vouched_for: bool) -> str:
+    """The hash of the file at `path`, which is refused unless the file `new` may replace it."""
     if not path.is_file():
         raise _left_alone(path, "is not a regular file")
     if not path.stat().st_size:
         return new_hash
-    kind = kind_of(path, path)
+    kind = kind_of_file(path, path)
     if kind in (STORE, ARCHIVE):
         raise _left_alone(path, f"is {kind}")
-    if kind != (new_kind := kind_of(new, path)):
+    if kind != (new_kind := kind_of_file(new, path)):
         raise _left_alone(path, f"is {kind}, not {new_kind}")
     old_hash, written_here = receipts.content_hash(path), receipts.written_to(path)
     if old_hash == new_hash or old_hash in written_here:
         return old_hash
     if written_here:
         raise _left_alone(path, "is no longer as alcs-db wrote it")
-    if not (vouched_for or says_it_is_ours(path, kind)):  # as a file from another machine can
+    if not (vouched_for or says_it_is_ours(path, kind)):  # A file from another machine has no receipt.
         raise _left_alone(path, f"is {kind} that alcs-db has no record of writing")
     return old_hash
 
@@ -64,9 +65,10 @@ def check_replaceable(path: Path, new: Path, vouched_for: bool = False) -> None:
 
     `vouched_for` says that another of our files names the one at `path` as ours.
     """
-    hashes = {new_hash := receipts.content_hash(new)}
-    if os.path.lexists(path):
-        hashes.add(_hash_if_replaceable(path, new, new_hash, vouched_for))  # it stays ours if the move never happens
+    new_hash = receipts.content_hash(new)
+    hashes = {new_hash}
+    if os.path.lexists(path):  # The old file keeps its receipt, in case the move never happens.
+        hashes.add(_hash_if_replaceable(path, new, new_hash, vouched_for))
     if not is_scratch(path.parent):  # a draft gets its receipt when it is moved out
         receipts.record(path, hashes)
 

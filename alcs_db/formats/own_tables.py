@@ -16,31 +16,31 @@ from alcs_db.rules.population import Population
 from alcs_db.rules.rule_tables import SCHEMAS, STATES, conforming, in_order
 
 
-def _telling_rules(population: Population) -> NDArray[Any]:
-    """Between them, they have any fault that the JSON form refuses and `problem_of` lets pass.
+def _sample_of_rules(population: Population) -> NDArray[Any]:
+    """A few rules which between them have any fault that the JSON form refuses and `problem_of` lets pass.
 
     Those are a rule for each symbol, the rules with a repeated outcome, and those whose chances do not add up.
     """
     effects, numbers = population.effects, population.column("rule_no")
     parts = [population.conditions, effects, population.marks]
-    found, layout = [], Layout.covering(population)
+    sample, layout = [], Layout.covering(population)
     for part in (*parts, *(state_symbols(population, name) for name in STATES)):
-        found.append(part["rule_no"].to_numpy()[np.unique(layout.bits(part), return_index=True)[1]])
+        sample.append(part["rule_no"].to_numpy()[np.unique(layout.bits(part), return_index=True)[1]])
 
     owners = np.repeat(numbers, population.lengths("outcome_counts"))
     vectors = layout.pack(population.outcome_rows(), layout.bits(effects), len(owners))
     outcomes = np.column_stack([owners.astype(np.uint64), vectors])
     outcomes = outcomes[np.lexsort(outcomes.T)]
-    found.append(outcomes[1:, 0][(outcomes[1:] == outcomes[:-1]).all(axis=1)].astype(np.int32))
+    sample.append(outcomes[1:, 0][(outcomes[1:] == outcomes[:-1]).all(axis=1)].astype(np.int32))
 
-    if len(drawn := effects.filter(effects["probability"].is_valid())):
-        once = drawn.group_by(["rule_no", "attribute", "symbol"], use_threads=False).aggregate(
+    if len(distributions := effects.filter(effects["probability"].is_valid())):
+        chances = distributions.group_by(["rule_no", "attribute", "symbol"], use_threads=False).aggregate(
             [("probability", "last")]
         )
-        sums = once.group_by(["rule_no", "attribute"]).aggregate([("probability_last", "sum")])
-        off = np.abs(sums["probability_last_sum"].to_numpy() - 1) > CHANCES_OFF_BY / 2
-        found.append(sums["rule_no"].to_numpy()[off])
-    return np.concatenate(found)
+        sums = chances.group_by(["rule_no", "attribute"]).aggregate([("probability_last", "sum")])
+        is_off = np.abs(sums["probability_last_sum"].to_numpy() - 1) > CHANCES_OFF_BY / 2
+        sample.append(sums["rule_no"].to_numpy()[is_off])
+    return np.concatenate(sample)
 
 
 def checked_population(population: Population) -> Population:
@@ -55,7 +55,7 @@ def checked_population(population: Population) -> Population:
         # The JSON form is slow, so of many rules with effects only those are tried that could have a fault.
         can_sample = population.kind.has_effects and len(population) > 0
         try:
-            from_document(to_document(population.keep(_telling_rules(population)) if can_sample else population))
+            from_document(to_document(population.keep(_sample_of_rules(population)) if can_sample else population))
         except InputError:
             from_document(to_document(population))  # so that the message counts among all the rules
             raise

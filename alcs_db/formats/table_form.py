@@ -208,7 +208,7 @@ def _header(records: Sequence[Record], decimal_comma: bool) -> Record:
     with naming("about"):
         header = parse_json(shared.get("about", "{}"))
         if not isinstance(header, dict) or not all(
-            isinstance(header.get(k, {}), dict) for k in ("environment", "parameters")
+            isinstance(header.get(key, {}), dict) for key in ("environment", "parameters")
         ):
             raise InputError("is not as alcs export wrote it.")
     header |= {"format": FORMAT} | {
@@ -255,7 +255,7 @@ def _population(rows: Sequence[tuple[str, Record]]) -> Population:
 
 
 def _populations(rows: Iterator[tuple[str, Mapping[str, Any]]]) -> dict[str, Population]:
-    """Rows from the `rules` view may be of several populations."""
+    """The populations in some rows, by their names. Rows from the `rules` view may be of several."""
     groups = defaultdict(list)
     for location, cells in rows:
         record = {name: value for name, value in cells.items() if str(value).lower() not in _NOTHING}

@@ -19,28 +19,30 @@ from alcs_db.rules.secrets import check_no_secrets
 Declared = type[LearnerParameters]
 
 _LONG_LIST = 12  # outcomes. Shorter lists, such as those of a card drawn in Blackjack, gain by staying general.
+_EPSILON_FOR_RHO_VERSION_2 = 0.2  # This is its authors' value in the corridors, where it diverges under ours.
 _CROWDED_ACTION_SET = 100  # rules: five times what the GA cuts an action set to
 
 
-def extended(inherited: Declared, own: type) -> Declared:
-    """A learner's inner class `Parameters` adds to those of its base, whether or not it says so."""
-    if issubclass(own, inherited) or own.__module__ == Parameters.__module__:
-        return own
-    if issubclass(own, BaseModel):
-        return type("Parameters", (own, inherited), {"__module__": own.__module__})
-    kinds = {name: type(value) for name, value in vars(own).items() if not name.startswith("_")}
-    kinds |= get_type_hints(own, include_extras=True)
-    fields: dict[str, Any] = {name: (kind, getattr(own, name, ...)) for name, kind in kinds.items()}
-    return create_model("Parameters", __base__=inherited, __module__=own.__module__, **fields)
+def extended(inherited: Declared, declared: type) -> Declared:
+    """The parameters of a learner's base, with those that its own inner class `Parameters` adds."""
+    if issubclass(declared, inherited) or declared.__module__ == Parameters.__module__:
+        return declared
+    if issubclass(declared, BaseModel):
+        return type("Parameters", (declared, inherited), {"__module__": declared.__module__})
+    types = {name: type(value) for name, value in vars(declared).items() if not name.startswith("_")}
+    types |= get_type_hints(declared, include_extras=True)
+    fields: dict[str, Any] = {name: (annotation, getattr(declared, name, ...)) for name, annotation in types.items()}
+    return create_model("Parameters", __base__=inherited, __module__=declared.__module__, **fields)
 
 
 def declared_by(model: Declared, ours: bool) -> set[str]:
-    classes = (one for one in model.__mro__ if (one.__module__ == Parameters.__module__) == ours)
-    return {name for one in classes for name in inspect.get_annotations(one)} & model.model_fields.keys()
+    """The names of the parameters that our classes declare, or else those that a user's do."""
+    classes = (cls for cls in model.__mro__ if (cls.__module__ == Parameters.__module__) == ours)
+    return {name for cls in classes for name in inspect.get_annotations(cls)} & model.model_fields.keys()
 
 
 def as_recorded(model: Declared, parameters: Mapping[str, Any], population: Population | None = None) -> dict[str, Any]:
-    """For a population, beside any that it has. A user's are kept apart, to be read without their code."""
+    """The parameters as a population records them, under any that it has. A user's are kept apart, in `other`."""
     shipped = declared_by(model, ours=True)
     other = {name: value for name, value in parameters.items() if name not in shipped}
     ours = {name: value for name, value in parameters.items() if name in shipped}
@@ -49,18 +51,16 @@ def as_recorded(model: Declared, parameters: Mapping[str, Any], population: Popu
     return ours | ({"other": other} if other else {})
 
 
-def _is_compiled(environment: Environment) -> bool:
-    return isinstance(environment.dynamics, Tabulated)
-
-
 def suited_to(environment: Environment, anticipates_chance: bool) -> dict[str, Any]:
-    """Where the CRACS paper's settings, made for mazes, would mislead. `docs/algorithms.md` gives the reasons."""
+    """The defaults that differ here from the CRACS paper's, which suit mazes. `docs/algorithms.md` gives the
+    reasons.
+    """
     if maze_of(environment):
         return {}
-    found: dict[str, Any] = {"bootstrap_truncated": True, "theta_outcomes": _LONG_LIST}
+    parameters: dict[str, Any] = {"bootstrap_truncated": True, "theta_outcomes": _LONG_LIST}
     if is_builtin(environment.spec):
-        return found
-    found |= {
+        return parameters
+    parameters |= {
         "consider_all": bool(environment.spec.bins) or AUTO,
         "max_sequence": AUTO,
         "inherit_reward": True,
@@ -68,10 +68,10 @@ def suited_to(environment: Environment, anticipates_chance: bool) -> dict[str, A
         "max_action_set": _CROWDED_ACTION_SET,
     }
     if environment.pictorial:
-        found |= {"do_ga": False, "epsilon": 0.5}
+        parameters |= {"do_ga": False, "epsilon": 0.5}
     if environment.model and environment.model.stochastic and anticipates_chance:
-        found |= {"gamma": 0.99, "epsilon": 0.5}
-    return found
+        parameters |= {"gamma": 0.99, "epsilon": 0.5}
+    return parameters
 
 
 def _other(start: Population) -> dict[str, Any]:
@@ -80,7 +80,7 @@ def _other(start: Population) -> dict[str, Any]:
 
 
 def _inherited(learner: str, start: Population) -> dict[str, Any]:
-    """Release 0.1.0 kept most of pyalcs's settings under `other`."""
+    """The parameters that a learner takes over from the rules that it starts with, another library's included."""
     other = {name: value for name, value in _other(start).items() if name == "do_ga" or learner not in LEARNERS}
     other |= from_pyalcs(_other(start))
     inherited = other | dict(start.parameters)
@@ -99,6 +99,20 @@ def check_known(learner: str, model: Declared, name: str) -> None:
     raise unknown("parameter", name, model.model_fields)
 
 
+def _defaults(
+    learner: str, model: Declared, suited: Mapping[str, Any], start: Population | None, preset: str | None
+) -> dict[str, Any]:
+    """By rising precedence: the environment's defaults, a user's class's, those of the first rules, and a preset's."""
+    users_own = declared_by(model, ours=False)
+    values = {name: value for name, value in suited.items() if name not in users_own}
+    if start is not None:
+        values |= _inherited(learner, start)
+    # Rules that come from the preset's own library keep the settings that they were made with.
+    if preset is not None and not (library := preset_named(preset)).shaped(values):
+        values |= {**library.defaults, **library.habits}
+    return values
+
+
 def starting_parameters(
     learner: str,
     model: Declared,
@@ -108,39 +122,36 @@ def starting_parameters(
     anticipates_chance: bool,
     preset: str | None,
 ) -> dict[str, Any]:
-    """By precedence: those chosen, a preset's, those of the rules to start from, a user's own, the environment's."""
+    """The checked value of every parameter: the one that was `chosen`, or else its default here."""
     for name in chosen:
         check_known(learner, model, name)
-    own, shipped = declared_by(model, ours=False), declared_by(model, ours=True)
     suited = suited_to(environment, anticipates_chance)
-    if chosen.get("rho_version") == 2:  # its authors' value in the corridors, where it diverges under ours
-        suited["epsilon"] = 0.2
-    given = {name: value for name, value in suited.items() if name not in own}
-    given |= {} if start is None else _inherited(learner, start)
-    if preset is not None and not (library := preset_named(preset)).shaped(given):  # or its own rules would lose theirs
-        given |= {**library.defaults, **library.habits}
-    if "beta" in chosen and PYALCS.shaped(given) and given.get("beta") == given.get("beta_rl"):
-        given["beta_rl"] = chosen["beta"]  # it has one rate for both
-    if chosen.get("u_max"):  # most rules then have one size, and would subsume others that they merely overlap
-        given["strict_subsumption"] = True
-    given = {name: value for name, value in given.items() if name in model.model_fields} | dict(chosen)
-    auto = {name: AUTO for name in shipped & {"consider_all", "max_sequence"} if given.get(name) == AUTO}
-    if auto and _is_compiled(environment):
-        raise InputError(f"auto is for environments that Python steps, and {environment.spec.id} is compiled.")
-    if given.get("guide_exploring") and _is_compiled(environment):
-        raise InputError(
-            f"guide_exploring is for environments that Python steps, and {environment.spec.id} is compiled."
-        )
-    fixed = {name: value for name, value in given.items() if name not in auto}
-    values = model.checked(fixed).model_dump(mode="json")
-    check_no_secrets(values)
-    return values | auto
+    if chosen.get("rho_version") == 2:
+        suited["epsilon"] = _EPSILON_FOR_RHO_VERSION_2
+    values = _defaults(learner, model, suited, start, preset)
+    if "beta" in chosen and PYALCS.shaped(values) and values.get("beta") == values.get("beta_rl"):
+        values["beta_rl"] = chosen["beta"]  # pyalcs has one rate for both.
+    if chosen.get("u_max"):  # Most rules then have one size, and would subsume others that they merely overlap.
+        values["strict_subsumption"] = True
+    values = {name: value for name, value in values.items() if name in model.model_fields} | dict(chosen)
+
+    can_be_auto = declared_by(model, ours=True) & {"consider_all", "max_sequence"}
+    auto = {name: AUTO for name in can_be_auto if values.get(name) == AUTO}
+    if isinstance(environment.dynamics, Tabulated) and (auto or values.get("guide_exploring")):
+        setting = AUTO if auto else "guide_exploring"
+        raise InputError(f"{setting} is for environments that Python steps, and {environment.spec.id} is compiled.")
+    checked = model.checked({name: value for name, value in values.items() if name not in auto}).model_dump(mode="json")
+    check_no_secrets(checked)
+    return checked | auto
 
 
 def unfollowed_settings(start: Population, parameters: Mapping[str, Any]) -> list[str]:
     """The settings of another library that shaped these rules, and have no counterpart among these parameters."""
     other = _other(start)
-    found = [name for name in ("do_action_planning", "fitness_fcn") if other.get(name)]
-    found += ["action_selector"] * (other.get("action_selector", "EpsilonGreedy") not in list(PYALCS_BIASES))
-    found += ["u_max"] * (is_limited_by_u_max(other) and not parameters.get("u_max"))
-    return [f"{name}={other[name]}" for name in found if name not in parameters or name == "u_max"]
+    names = [name for name in ("do_action_planning", "fitness_fcn") if other.get(name)]
+    if other.get("action_selector", "EpsilonGreedy") not in list(PYALCS_BIASES):
+        names.append("action_selector")
+    names = [name for name in names if name not in parameters]
+    if is_limited_by_u_max(other) and not parameters.get("u_max"):
+        names.append("u_max")
+    return [f"{name}={other[name]}" for name in names]

@@ -2,6 +2,7 @@
 
 import inspect
 import logging
+import math
 import operator
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping
@@ -33,7 +34,7 @@ from alcs_db.rules.population import Population
 logger = logging.getLogger(__name__)
 
 _CURVES = ("rules", "reliable", "specificity", "knowledge")
-_CURVE_SAMPLE = 1000  # of a log's held-out transitions
+_CURVE_SAMPLE = 1000  # A curve is measured on at most so many of a log's held-out transitions.
 
 
 class _Checkpoint(Checked):
@@ -65,9 +66,9 @@ class Learner(ABC):
 
     def __init_subclass__(cls) -> None:
         cls.name = vars(cls).get("name", cls.__name__)
-        if own := vars(cls).get("Parameters"):
+        if declared := vars(cls).get("Parameters"):
             inherited = next(base for base in cls.__mro__[1:] if issubclass(base, Learner)).Parameters
-            cls.Parameters = defaults.extended(inherited, own)
+            cls.Parameters = defaults.extended(inherited, declared)
 
     def __init__(
         self,
@@ -78,12 +79,12 @@ class Learner(ABC):
         population: Population | None = None,
         preset: str | None = None,
     ) -> None:
-        """Make one.
+        """Make a learner.
 
         Args:
             environment: Anything that `alcs.environment` takes or gives.
             parameters: Values in place of the defaults.
-            seed: Of `self.random`, and of the environment.
+            seed: The seed of `self.random`, and of the environment.
             population: Rules to go on from, which a subclass must take in. A resumed run comes with them.
             preset: "pyalcs" for that library's defaults, and its limit of steps in a maze.
         """
@@ -122,7 +123,7 @@ class Learner(ABC):
 
         Args:
             observation: What is seen now. `explore` gives it as a tuple of symbols.
-            reward: Of the last action.
+            reward: What the last action earned.
             terminated: The task has ended.
             truncated: A time limit has cut the trial.
         """
@@ -146,6 +147,7 @@ class Learner(ABC):
         )
 
     def _public_step(self, observation: Observation, reward: float, phase: int, **mode: Any) -> int:
+        """A step through `begin` or `observe`, which a user's class may have overridden."""
         perception = self.environment.symbols_of(observation)
         if phase == BEGIN:
             return self._checked_action(self.begin(perception, **mode), "begin")
@@ -187,7 +189,9 @@ class Learner(ABC):
             )
 
     def _go_through(self, log: Log, trials: int) -> Trials:
-        """Only the first pass goes on record, since the later ones are no new evidence."""
+        """Learn from so many episodes of a log. Only the first pass goes on record, since the later ones show
+        nothing new.
+        """
         steps, total = 0, 0.0
         for _ in range(trials):
             for position, step in enumerate(log.trial(self.trials), log.first_position(self.trials)):
@@ -245,20 +249,21 @@ class Learner(ABC):
     def _on_held_out(self) -> dict[str, float]:
         if not (steps := self.environment.dynamics.held_out):
             return {}
-        sample = steps.take(np.arange(0, len(steps), -(-len(steps) // _CURVE_SAMPLE)))
+        sample = steps.take(np.arange(0, len(steps), math.ceil(len(steps) / _CURVE_SAMPLE)))
         return {
             name: value for name, value in on_steps(self.recorded_population(), sample).items() if value is not None
         }
 
     def _described(self, population: Population) -> Population:
-        place = self.environment
+        """The population with its learner, environment, parameters and names filled in."""
+        environment = self.environment
         return replace(
             population,
             learner=population.learner if population.kind.learner_name else self.learner,
-            environment=place.spec,
+            environment=environment.spec,
             parameters=defaults.as_recorded(self.Parameters, self.parameters, population),
-            attribute_names=place.attribute_names,
-            action_names=place.action_names,
+            attribute_names=environment.attribute_names,
+            action_names=environment.action_names,
         )
 
     def recorded_population(self) -> Population:
@@ -306,5 +311,7 @@ class Learner(ABC):
             except (AttributeError, LookupError, TypeError, ValueError, OverflowError, RecursionError):
                 left_out.append(name)
         if left_out and type(self).restore.__module__.startswith("alcs_db."):
-            said = "A checkpoint cannot hold %s's %s, which starts afresh. To keep it, extend checkpoint and restore."
-            logger.warning(said, self.learner, " and ".join(left_out))
+            message = (
+                "A checkpoint cannot hold %s's %s, which starts afresh. To keep it, extend checkpoint and restore."
+            )
+            logger.warning(message, self.learner, " and ".join(left_out))

@@ -18,7 +18,7 @@ FIRST_UNSEEN_TRIAL = 2**30  # A simulator is seeded by the trial's number, and e
 _PHASES: dict[int, int] = {Ending.NO: CONTINUE, Ending.TERMINATED: END, Ending.TRUNCATED: TRUNCATED}
 _GOLDEN = 1_327_217_885  # 2^31 over the golden ratio, which sets the trials of nearby seeds far apart
 _STEPS_BETWEEN_PAUSES = 200_000
-_ROUNDING = 1e-12  # of a sum of squares
+_ROUNDING = 1e-12  # A spread below this share of the sum of squares is only rounding.
 
 
 @dataclass(frozen=True)
@@ -47,13 +47,13 @@ class Trials:
         return math.sqrt(spread / (self.trials - 1) / self.trials) if spread > _ROUNDING * squares else 0.0
 
     def standard_errors(self) -> tuple[float | None, float | None]:
-        """Those of the mean steps and of the mean reward. One trial has none."""
+        """The standard errors of the mean steps and of the mean reward. One trial has none."""
         steps = self._standard_error(self.steps, self.squared_steps)
         return steps, self._standard_error(self.reward, self.squared_reward)
 
 
 class Played(NamedTuple):
-    """Totals over each kind of trial."""
+    """The totals of the exploring trials, and those of the exploiting ones."""
 
     explored: Trials = Trials()
     exploited: Trials = Trials()
@@ -68,9 +68,10 @@ class Played(NamedTuple):
 
 @dataclass(frozen=True)
 class Limit:
-    """No trial begins after so many steps in all.
+    """A number of steps in all, after which no further trial begins.
 
-    If a single trial takes as many, play is given up and nothing counts, since the trials that did end would flatter.
+    If a single trial takes as many, play is given up and nothing counts, since the trials that did end would
+    flatter.
     """
 
     steps: float = math.inf
@@ -104,13 +105,14 @@ def unseen_seeds(environment: Environment, seed: int, trials: int) -> Iterator[i
 
 
 def call_simulator(environment: Environment, method: Callable[[int], Any], argument: int) -> Any:
+    """Call a simulator's `reset` or `step`. Whatever it raises becomes our error, without the environment's secrets."""
     try:
         return method(argument)
     except AlcsError:
         raise
     except Exception as error:  # it is someone else's code, which can fail in any way
-        said = f"{environment.spec.id} {raised(error)}"
-        raise SimulatorError(environment.spec.without_secrets(said)) from error
+        message = f"{environment.spec.id} {raised(error)}"
+        raise SimulatorError(environment.spec.without_secrets(message)) from error
 
 
 def simulate(
@@ -120,7 +122,7 @@ def simulate(
     seeds: Iterable[int],
     limit: Limit,
 ) -> Trials:
-    """A trial for each seed. `step` takes an observation, a reward and a phase, and gives the next action."""
+    """Play a trial for each seed. `step` takes an observation, a reward and a phase, and gives the next action."""
     played, stop, work = Trials(), stop_request.get(), trials_under_way.get()
     for seed in seeds:
         action = step(call_simulator(environment, simulator.reset, seed), 0.0, BEGIN)
@@ -144,6 +146,7 @@ def simulate(
 
 
 def play_model(memory: Memory, trials: int, limit: Limit) -> Played:
+    """Have the engine play whole trials. It pauses now and then, so that the limit and Ctrl-C are heeded."""
     state, answer = memory.state, FULL
     state["trials"], state["action"], state["replays_left"], memory.totals[:] = trials, NONE, 0, 0
     while answer != NONE:

@@ -21,9 +21,13 @@ _SHIPPED = "alcs_db.learners.shipped"  # imported when asked for, as a user's mo
 
 @dataclass(frozen=True)
 class Recipe:
+    """A learner's class under the name that its runs have. A user's own also says where it is, as `loading.Code`
+    does.
+    """
+
     name: str
     kind: type[Learner]
-    code: str | None = None  # the rest is for a user's own, as `loading.Code` has it
+    code: str | None = None
     location: str | None = None
     digest: str | None = None
 
@@ -39,7 +43,7 @@ class Recipe:
         return learner
 
     def remember(self) -> None:
-        """So that a later command can resume its runs without being told where it is."""
+        """Note where the class is, so that a later command can resume its runs without being told."""
         trust.remember([self.location] if self.location else [])
 
 
@@ -63,7 +67,7 @@ def _recipe(code: loading.Code, name: str | None = None) -> Recipe:
 
 
 def learner_named(source: str | type[Learner] | Recipe) -> Recipe:
-    """From a shipped name, file.py:Name, module:Name, the name of an entry point, or a class."""
+    """The recipe for a shipped name, file.py:Name, module:Name, the name of an entry point, or a class."""
     if isinstance(source, Recipe):
         return source
     if inspect.isclass(source):

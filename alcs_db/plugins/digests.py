@@ -23,7 +23,7 @@ def _source_in(file: Path | None, names: Names) -> str:
 
 
 def _source(target: Any) -> str:
-    """Its definition, and whatever that uses of the user's code. Empty if it is in no file."""
+    """The target's definition, and whatever that uses of the user's code. It is empty if the target is in no file."""
     outermost_name = target.__qualname__.partition(".")[0]
     return _source_in(_file_of(sys.modules.get(target.__module__)), frozenset([outermost_name]))
 
@@ -45,12 +45,14 @@ def _global_names(code: CodeType) -> Iterator[str]:
 
 
 def _compiled(target: Any) -> str:
-    """For what was typed into a notebook: its functions, those that they call, and the modules and constants used."""
+    """What stands in for the source of code in a notebook: its bytecode, and the functions and constants that it
+    uses.
+    """
     functions: list[FunctionType] = (
         list(filter(inspect.isfunction, vars(target).values())) if inspect.isclass(target) else [target]
     )
     used: list[str] = []
-    for function in functions:  # which grows as calls are found
+    for function in functions:  # The list grows as calls are found.
         for name in dict.fromkeys(_global_names(function.__code__)):
             value = function.__globals__.get(name)
             file = _file_of(value if inspect.ismodule(value) else sys.modules.get(getattr(value, "__module__", "")))
@@ -64,7 +66,7 @@ def _compiled(target: Any) -> str:
 
 
 def digest_of(target: Any) -> str:
-    """SHA-256. Comments, layout, definitions that it does not use and installed packages do not count."""
+    """The SHA-256 of a class or function. Comments, layout, unused definitions and installed packages do not count."""
     if inspect.isclass(target):
         parts = [
             base for base in target.__mro__ if base.__module__.partition(".")[0] not in ("alcs_db", "abc", "builtins")

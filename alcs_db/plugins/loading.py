@@ -61,7 +61,7 @@ def _forget_if_edited(files: Mapping[Path, bytes]) -> None:
 
 
 def _module_of(path: Path, content: bytes) -> ModuleType:
-    """After an edit of the file or of what it imports, it is another module, so that a notebook sees the edit."""
+    """The module in a file. After an edit of it or of what it imports it is a new one, so a notebook sees the edit."""
     import cloudpickle
 
     _allow_imports_from(path.parent)
@@ -91,6 +91,7 @@ def _imported(name: str) -> ModuleType:
 
 
 def names_code(text: str) -> bool:
+    """Whether a text has the form file.py, file.py:Name or module:Name."""
     return ":" in _DRIVE.sub("", text) or text.lower().endswith(".py")
 
 
@@ -106,26 +107,29 @@ def load_holder(text: str) -> Code:
     trust.check_not_serving(text)
     if holder.lower().endswith(".py"):
         with naming(holder):
-            content = (path := Path(holder).expanduser().resolve()).read_bytes()
+            path = Path(holder).expanduser().resolve()
+            content = path.read_bytes()
         return Code(_module_of(path, content), f"{path.name}:{name}", f"{path}:{name}")
     return Code(_imported(holder), text, text)
 
 
 def load(text: str) -> Code:
-    """From file.py:Name or module:Name."""
-    (holder, name), module = split_code(text), (code := load_holder(text)).target
-    own = [key for key, value in vars(module).items() if getattr(value, "__module__", None) == module.__name__]
+    """The code that file.py:Name or module:Name stands for."""
+    holder, name = split_code(text)
+    code = load_holder(text)
+    module = code.target
+    defined = [key for key, value in vars(module).items() if getattr(value, "__module__", None) == module.__name__]
     if not name:
-        raise InputError(f"Say which name in {holder} is meant, as in {holder}:{own[-1] if own else 'NAME'}.")
+        raise InputError(f"Say which name in {holder} is meant, as in {holder}:{defined[-1] if defined else 'NAME'}.")
     target: Any = module
     for part in name.split("."):
         if (target := getattr(target, part, None)) is None:
-            raise unknown(f"class or function in {holder} named", name, own)
+            raise unknown(f"class or function in {holder} named", name, defined)
     return replace(code, target=target)
 
 
 def code_of(target: Any) -> Code:
-    """From a class or a function itself."""
+    """The Code of a class or function that the user has passed as it is."""
     reference = f"{target.__module__}:{target.__qualname__}"
     importable = target.__module__ != "__main__" and target.__module__ in sys.modules and "<" not in reference
     return Code(target, reference, reference if importable else None)
@@ -137,7 +141,7 @@ def _entry_points(group: str) -> dict[str, str]:
 
 
 def load_installed(name: str, group: str, kind: str, shipped: Iterable[str], forms: str) -> Code:
-    """From the name of an entry point. The rest is for the message: what else a user could have meant."""
+    """The code of an entry point. `kind`, `shipped` and `forms` tell the user what else they could have meant."""
     if name not in (installed := _entry_points(group)):
         known = [*shipped, *installed]
         raise unknown(kind, name, known, f"{choices(known)} Or name your own as {forms}.")

@@ -16,7 +16,7 @@ _INSTALLED = {"site-packages", "dist-packages"}
 
 
 def is_users_own(path: Path) -> bool:
-    """Not Python's, nor an installed package's, nor ours."""
+    """Whether a file is the user's own code, and not Python's, an installed package's or ours."""
     libraries = (Path(sysconfig.get_path("stdlib")), Path(__file__).parent.parent)
     return path.suffix == ".py" and _INSTALLED.isdisjoint(path.parts) and not any(map(path.is_relative_to, libraries))
 
@@ -54,7 +54,7 @@ def _is_main_guard(statement: ast.stmt) -> bool:
 
 
 def _only_imports(statement: ast.stmt) -> bool:
-    """An import, or an `if` or a `try` around imports."""
+    """Whether a statement is an import, or an `if` or a `try` around imports."""
     inner = [node for node in ast.walk(statement) if isinstance(node, ast.stmt)]
     return all(isinstance(node, _IMPORTS | ast.If | ast.Try | ast.Pass | ast.Raise) for node in inner)
 
@@ -64,7 +64,7 @@ def _needed(statements: list[ast.stmt], names: Collection[str], is_own: bool) ->
 
     Of a library, which holds a base class, only plain definitions and assignments count. Stored runs have that hash.
     """
-    variables = set().union(*(_defined_by(each) for each in statements if not _only_imports(each)))
+    variables = set().union(*(_defined_by(statement) for statement in statements if not _only_imports(statement)))
 
     def affected_by(statement: ast.stmt) -> set[str]:
         if isinstance(statement, _DEFINITIONS) or (is_own and not _is_main_guard(statement)):
@@ -127,14 +127,14 @@ def needed_source(path: Path, names: Names) -> list[tuple[Path, str]]:
     That part has no comments, layout or imports. The file itself comes first, and is missing if it cannot be read.
     """
     wanted, texts = [(path, names)], []
-    for file, own_names in wanted:  # which grows as imports are found
+    for file, names_in_file in wanted:  # The list grows as imports are found.
         try:
             statements = ast.parse(file.read_bytes()).body
         except (OSError, SyntaxError, ValueError):
             continue
         is_own = is_users_own(file)
-        needed, used = (statements, None) if own_names is None else _needed(statements, own_names, is_own)
-        texts.append((file, "\n".join(ast.unparse(each) for each in needed if not _only_imports(each))))
+        needed, used = (statements, None) if names_in_file is None else _needed(statements, names_in_file, is_own)
+        texts.append((file, "\n".join(ast.unparse(node) for node in needed if not _only_imports(node))))
         for statement in needed if is_own else ():
             for other, other_names in _imported(statement, used, file):
                 if other and (other, other_names) not in wanted:

@@ -20,6 +20,8 @@ from alcs_db.shell import quoted
 
 logger = logging.getLogger(__name__)
 
+_FILE_NAME_LENGTH = 32
+
 _named_here: set[str] = set()
 _serving = False
 
@@ -29,8 +31,8 @@ def _folder() -> Path:
 
 
 def _file_of(name: str) -> Path:
-    """A file for each name, so that processes need no lock."""
-    return _folder() / hashlib.sha256(_encoded(name)).hexdigest()[:32]
+    """The file that records one name. Each has its own, so that processes need no lock."""
+    return _folder() / hashlib.sha256(_encoded(name)).hexdigest()[:_FILE_NAME_LENGTH]
 
 
 def _encoded(name: str) -> bytes:
@@ -38,9 +40,12 @@ def _encoded(name: str) -> bytes:
 
 
 def _recorded() -> list[str]:
-    """An entry counts only if it is whole, which its file's name tells. A damaged one is written again when named."""
+    """The trusted names. An entry counts only if it is whole, which its file's name tells."""
     with naming(_folder()):
-        entries = {file: file.read_bytes().decode(errors="surrogateescape") for file in _folder().glob("[0-9a-f]" * 32)}
+        entries = {
+            file: file.read_bytes().decode(errors="surrogateescape")
+            for file in _folder().glob("[0-9a-f]" * _FILE_NAME_LENGTH)
+        }
     return sorted(name for file, name in entries.items() if file == _file_of(name))
 
 
@@ -60,27 +65,32 @@ def _texts(value: Any) -> Iterator[str]:
 
 
 def code_in_args(environment: str, args: Mapping[str, Any]) -> list[str]:
-    """An environment can pass any argument on as a module:Name or an address. Trust in it holds there alone."""
+    """The arguments that could name code, as a module:Name or an address. Each is trusted for this environment
+    alone.
+    """
     return [f"{environment} {text}" for text in _texts(withholding(dict(args))) if ":" in text]
 
 
 def code_in(spec: EnvironmentSpec) -> list[str]:
-    """A file is left out, since it is trusted by its location, which no record has."""
+    """The names of code in a record. A file is left out, since it is trusted by its location, which no record has."""
     is_module = ":" in spec.id and not spec.id.rpartition(":")[0].lower().endswith(".py")
-    return [spec.id] * is_module + code_in_args(spec.id, spec.args)
+    in_args = code_in_args(spec.id, spec.args)
+    return [spec.id, *in_args] if is_module else in_args
 
 
 def trust_nothing() -> None:
-    """For a server's processes, which act for other people."""
+    """Let this process import no user's code. A server's processes call this, since they act for other people."""
     global _serving
     _serving = True
 
 
 def trust_for_now(names: Iterable[str]) -> None:
+    """Trust these names until the process ends."""
     _named_here.update(names)
 
 
 def remember(names: Iterable[str]) -> None:
+    """Trust these names from now on, since the user has given them."""
     for name in names:
         _named_here.add(name)
         try:
@@ -99,23 +109,23 @@ def _located(name: str, known: Sequence[str]) -> str:
 def trust(names: str | Sequence[str] = (), *, remove: bool = False) -> list[str]:
     """Let stored runs import the code with these `names`, or with `remove` no longer. Gives all that they may."""
     known = _recorded()
-    given = [_located(name, known) for name in ([names] if isinstance(names, str) else names)]
-    for name in given:
+    located = [_located(name, known) for name in ([names] if isinstance(names, str) else names)]
+    for name in located:
         if remove and name not in known:
             raise unknown("trusted code named", name, known)
         if ":" not in name:
             raise InputError(f"Only code named as module:Name or file.py:Name needs trust, not {name!r}.")
     if not remove:
         with naming(f"Nothing more is trusted, since {_folder()} cannot be written"):
-            for name in given:
+            for name in located:
                 _record(name)
-        _named_here.update(given)
-        return sorted({*known, *given})
+        _named_here.update(located)
+        return sorted({*known, *located})
     with naming(_folder()):
-        for name in given:
+        for name in located:
             _named_here.discard(name)
             _file_of(name).unlink(missing_ok=True)
-    return [name for name in known if name not in given]
+    return [name for name in known if name not in located]
 
 
 def check_not_serving(name: str) -> None:
@@ -128,11 +138,12 @@ def locations_of(reference: str) -> list[str]:
 
     One in the present folder stands for all.
     """
-    found = [name for name in sorted({*trust(), *_named_here}) if reference in (name, Path(name).name)]
-    return [name for name in found if Path(name).parent == Path.cwd()] or found
+    locations = [name for name in sorted({*trust(), *_named_here}) if reference in (name, Path(name).name)]
+    return [name for name in locations if Path(name).parent == Path.cwd()] or locations
 
 
 def check_named(spec: EnvironmentSpec) -> None:
+    """Refuse a record that names code which this user has not named themselves."""
     for name in code_in(spec):
         check_not_serving(spec.id)
         if name not in _named_here and name not in _recorded():

@@ -4,6 +4,7 @@ A perception sets one bit per attribute. A condition matches it when `condition 
 plain effect anticipates p0 -> p1 when `effect == p1 & ~p0`.
 """
 
+import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any, Self
@@ -19,18 +20,29 @@ from alcs_db.rules.rule_tables import STATES
 Vectors = NDArray[np.uint64]  # shape (count, words)
 
 
+WORD_BITS = 64
+
+
+def words_for_bits(bits: int) -> int:
+    """How many words a vector of so many bits takes. It has at least one."""
+    return max(1, math.ceil(bits / WORD_BITS))
+
+
 def pack(rows: NDArray[Any], bits: NDArray[Any], count: int, words: int) -> Vectors:
     """`count` vectors, with bit `bits[i]` set in vector `rows[i]`."""
     vectors = np.zeros(count * words, np.uint64)
-    np.bitwise_or.at(vectors, rows * words + (bits >> 6), np.uint64(1) << (bits & 63).astype(np.uint64))
+    word, bit_in_word = bits // WORD_BITS, bits & (WORD_BITS - 1)
+    np.bitwise_or.at(vectors, rows * words + word, np.uint64(1) << bit_in_word.astype(np.uint64))
     return vectors.reshape(count, words)
 
 
 def unpack(vectors: Vectors) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
     """The row and number of every set bit, in order."""
     rows, words = np.nonzero(vectors)
-    at, bits = np.nonzero(np.unpackbits(vectors[rows, words].view(np.uint8).reshape(-1, 8), axis=1, bitorder="little"))
-    return rows[at], 64 * words[at] + bits
+    word, bits = np.nonzero(
+        np.unpackbits(vectors[rows, words].view(np.uint8).reshape(-1, 8), axis=1, bitorder="little")
+    )
+    return rows[word], WORD_BITS * words[word] + bits
 
 
 def within(inner: Vectors, outer: Vectors) -> NDArray[np.bool_]:
@@ -49,15 +61,15 @@ class Layout:
     """Which bit stands for which symbol of which attribute."""
 
     def __init__(self, alphabets: Iterable[Iterable[str | None]]) -> None:
-        """None keeps a bit free for a symbol to come."""
+        """A layout with a bit for each symbol of the `alphabets`. None keeps a bit free for a symbol to come."""
         self.alphabets = [list(alphabet) for alphabet in alphabets]
         sizes = [len(alphabet) for alphabet in self.alphabets]
         self.attributes = len(sizes)
         self.size = sum(sizes)
-        self.words = max(1, -(-self.size // 64))
+        self.words = words_for_bits(self.size)
         self.attribute_of = np.repeat(np.arange(self.attributes), sizes)
         self.symbol_of = pa.array([symbol for alphabet in self.alphabets for symbol in alphabet], pa.string())
-        self.fields = self.pack(self.attribute_of, np.arange(self.size), self.attributes)
+        self.fields = self.pack(self.attribute_of, np.arange(self.size), self.attributes)  # all bits of each attribute
         self._vocabulary = self.symbol_of.unique()
         self._bit = np.full((self.attributes, len(self._vocabulary)), -1)
         self._bit[self.attribute_of, self._codes(self.symbol_of)] = np.arange(self.size)
@@ -65,16 +77,19 @@ class Layout:
     @classmethod
     def covering(cls, population: Population, alphabets: Sequence[Sequence[str]] | None = None) -> Self:
         """A layout with the given alphabets first, then whatever other symbols the rules use."""
-        found = [dict.fromkeys(alphabet) for alphabet in alphabets or [()] * population.attributes]
+        extended = [dict.fromkeys(alphabet) for alphabet in alphabets or [()] * population.attributes]
         parts = [population.conditions, population.effects, population.marks]
         parts += [state_symbols(population, name) for name in STATES]
-        placed = pa.concat_tables(part.select(["attribute", "symbol"]) for part in parts)
-        coded = placed["symbol"].combine_chunks().dictionary_encode()
-        used, symbols = np.zeros((len(found), len(coded.dictionary)), bool), coded.dictionary.to_pylist()
-        used[placed["attribute"].to_numpy(), coded.indices.to_numpy()] = True
-        for attribute, symbol in sorted((at, symbols[code]) for at, code in np.argwhere(used).tolist()):
-            found[attribute].setdefault(symbol)
-        return cls(found)
+        rows = pa.concat_tables(part.select(["attribute", "symbol"]) for part in parts)
+        coded = rows["symbol"].combine_chunks().dictionary_encode()
+        symbols = coded.dictionary.to_pylist()
+        is_used = np.zeros((len(extended), len(symbols)), bool)
+        is_used[rows["attribute"].to_numpy(), coded.indices.to_numpy()] = True
+        for attribute, symbol in sorted(
+            (attribute, symbols[code]) for attribute, code in np.argwhere(is_used).tolist()
+        ):
+            extended[attribute].setdefault(symbol)
+        return cls(extended)
 
     def _codes(self, symbols: pa.Array) -> NDArray[Any]:
         return np.asarray(pc.index_in(symbols, self._vocabulary).to_numpy())
@@ -87,6 +102,7 @@ class Layout:
         return np.asarray(self._bit[part["attribute"].to_numpy(), self._codes(part["symbol"])])
 
     def encode(self, perceptions: Sequence[Sequence[str]] | NDArray[Any]) -> Vectors:
+        """The bit vector of each perception."""
         symbols = pa.array([symbol for perception in perceptions for symbol in perception], pa.string())
         rows, attributes = np.divmod(np.arange(len(symbols)), max(1, self.attributes))
         return self.pack(rows, self._bit[attributes, self._codes(symbols)], len(perceptions))
@@ -131,10 +147,10 @@ class BitRules:
         totals, counts = population.lengths("outcome_counts"), population.flat("outcome_counts")
         effect_bits = layout.bits(effects)
         chances = np.asarray(effects["probability"].to_numpy())
-        drawn = ~np.isnan(chances)
-        chance_rule = population.owners(effects)[drawn]
+        in_distribution = ~np.isnan(chances)
+        chance_rule = population.owners(effects)[in_distribution]
         uncertain = np.zeros((len(population), layout.words), np.uint64)
-        np.bitwise_or.at(uncertain, chance_rule, layout.fields[layout.attribute_of[effect_bits[drawn]]])
+        np.bitwise_or.at(uncertain, chance_rule, layout.fields[layout.attribute_of[effect_bits[in_distribution]]])
         return cls(
             condition=layout.pack(population.owners(conditions), layout.bits(conditions), len(population)),
             uncertain=uncertain,
@@ -143,6 +159,6 @@ class BitRules:
             outcome=layout.pack(population.outcome_rows(), effect_bits, len(counts)),
             count=counts,
             chance_rule=chance_rule,
-            chance_bit=effect_bits[drawn],
-            chance=chances[drawn],
+            chance_bit=effect_bits[in_distribution],
+            chance=chances[in_distribution],
         )

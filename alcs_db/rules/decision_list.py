@@ -5,6 +5,7 @@ from collections.abc import Callable, Collection, Container, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property, lru_cache
 from itertools import groupby
+from operator import itemgetter
 from typing import Any, NamedTuple, Self
 
 import pyarrow as pa
@@ -13,7 +14,7 @@ from alcs_db.rules.rule_tables import NEW_RULE, POLICY_FIGURES, SCHEMAS, RuleTab
 from alcs_db.rules.text import natural_order
 from alcs_db.rules.transitions import Perception
 
-POLICY = "policy"  # as a population's learner, its usual label, and the key of its record among its parameters
+POLICY = "policy"  # It is a policy's learner, its usual label, and the key of its record among its parameters.
 LOWEST, HIGHEST = "-inf", "inf"  # the ends of a range of whole numbers that is open
 
 
@@ -28,8 +29,9 @@ def interval_of(symbol: str) -> tuple[float, float]:
 
 
 def in_symbol_order(symbols: Collection[str]) -> list[str]:
-    numbers = not any(math.isnan(interval_of(symbol)[0]) for symbol in symbols)
-    return sorted(symbols, key=interval_of if numbers else natural_order)
+    """The symbols sorted by value if all are numbers or bins, and otherwise naturally."""
+    are_numbers = not any(math.isnan(interval_of(symbol)[0]) for symbol in symbols)
+    return sorted(symbols, key=interval_of if are_numbers else natural_order)
 
 
 def is_bin(symbol: str) -> bool:
@@ -39,7 +41,7 @@ def is_bin(symbol: str) -> bool:
 
 @dataclass(frozen=True)
 class Range:
-    """Of whole numbers, or of bins. Both ends are included."""
+    """A range of whole numbers, or of bins. Both ends are included."""
 
     first: str
     last: str
@@ -50,7 +52,7 @@ class Range:
 
     @cached_property
     def binned(self) -> bool:
-        """A bin stops short of its upper bound."""
+        """Whether it ends with a bin, and so stops short of its upper bound."""
         return is_bin(self.last)
 
     @property
@@ -65,25 +67,43 @@ class Range:
 Test = tuple[str, ...] | Range
 
 
+def _test_in(rows: Sequence[Mapping[str, Any]]) -> Test:
+    """The test that the rows of one rule and attribute hold, in a table of conditions."""
+    if rows[0]["up_to"] is not None:
+        return Range(rows[0]["symbol"], rows[0]["up_to"])
+    return tuple(sorted((row["symbol"] for row in rows), key=natural_order))
+
+
+def _rows_of(test: Test) -> list[dict[str, str]]:
+    if isinstance(test, Range):
+        return [{"symbol": test.first, "up_to": test.last}]
+    return [{"symbol": symbol} for symbol in test]
+
+
 class Act(NamedTuple):
-    """Actions to take in turn; or with `shares`, to draw one from."""
+    """What a rule does. It takes its `actions` in turn, or if it has `shares`, draws one of them."""
 
     actions: tuple[int, ...]
     shares: tuple[float, ...] | None = None
 
     @property
     def chances(self) -> dict[int, float]:
-        """Of each first action."""
+        """The chance of each action that can come first."""
         return dict(zip(self.actions, self.shares or (1.0,), strict=False))
 
     def drawn(self, draw: Callable[[], float]) -> tuple[int, ...]:
+        """The actions to take this time. `draw` gives a number from 0 up to 1."""
         if self.shares is None:
             return self.actions
-        left = draw()
-        return (next((one for one, share in self.chances.items() if (left := left - share) < 0), self.actions[-1]),)
+        remainder = draw()
+        for action, share in zip(self.actions, self.shares, strict=True):
+            remainder -= share
+            if remainder < 0:
+                return (action,)
+        return (self.actions[-1],)  # Rounding has left the shares just short of 1.
 
     def within(self, allowed: Container[int]) -> "Act | None":
-        """What a mask leaves of it."""
+        """What remains of the act under a mask, or None if it can begin with no allowed action."""
         chances = {action: share for action, share in self.chances.items() if action in allowed}
         if self.shares is None or not chances:
             return self if chances else None
@@ -110,24 +130,18 @@ class DecisionList:
 
     @classmethod
     def of(cls, policy: RuleTables) -> Self:
-        tests: dict[int, dict[int, Test]] = {number: {} for number in policy.rules["rule_no"].to_pylist()}
-        for (number, at), rows in groupby(
-            policy.conditions.to_pylist(), lambda row: (row["rule_no"], row["attribute"])
-        ):
-            symbols, ends = zip(*((row["symbol"], row["up_to"]) for row in rows), strict=True)
-            tests[number][at] = (
-                tuple(sorted(symbols, key=natural_order)) if ends[0] is None else Range(symbols[0], ends[0])
-            )
-        return cls(
-            [
-                ListRule(row["rule_no"], tests[row["rule_no"]], act, *(row[name] for name in POLICY_FIGURES))
-                for row in policy.rules.to_pylist()
-                for act in [Act(tuple(row["actions"]), row["shares"] and tuple(row["shares"]))]
-            ]
-        )
+        """The list that a policy's tables hold."""
+        tests: dict[int, dict[int, Test]] = {rule_no: {} for rule_no in policy.rules["rule_no"].to_pylist()}
+        for (rule_no, attribute), rows in groupby(policy.conditions.to_pylist(), itemgetter("rule_no", "attribute")):
+            tests[rule_no][attribute] = _test_in(list(rows))
+        rules = []
+        for row in policy.rules.to_pylist():
+            act = Act(tuple(row["actions"]), row["shares"] and tuple(row["shares"]))
+            rules.append(ListRule(row["rule_no"], tests[row["rule_no"]], act, *(row[name] for name in POLICY_FIGURES)))
+        return cls(rules)
 
     def tables(self) -> dict[str, pa.Table]:
-        """The four of a Population."""
+        """The list as the four tables of a Population."""
         rules: list[dict[str, Any]] = [
             NEW_RULE
             | {"rule_no": rule.rule_no, "outcome_counts": [], "quality": 1.0}
@@ -136,22 +150,22 @@ class DecisionList:
             for rule in self.rules
         ]
         conditions = [
-            {"rule_no": rule.rule_no, "attribute": attribute, "symbol": symbol, "up_to": up_to}
+            {"rule_no": rule.rule_no, "attribute": attribute, **row}
             for rule in self.rules
             for attribute, test in rule.tests.items()
-            for symbol, up_to in ([(test.first, test.last)] if isinstance(test, Range) else [(s, None) for s in test])
+            for row in _rows_of(test)
         ]
         rows = {"rules": rules, "conditions": conditions}
         return {name: in_order(pa.Table.from_pylist(rows.get(name, []), schema)) for name, schema in SCHEMAS.items()}
 
     def matching(self, perception: Perception) -> list[ListRule]:
-        """In order, so the first is the one that decides."""
-        if (found := self._matching.get(perception)) is None:
-            found = self._matching[perception] = [rule for rule in self.rules if rule.matches(perception)]
-        return found
+        """The rules that match, in order, so the first is the one that decides."""
+        if (rules := self._matching.get(perception)) is None:
+            rules = self._matching[perception] = [rule for rule in self.rules if rule.matches(perception)]
+        return rules
 
     def without(self, rule_no: int, actions: int) -> "DecisionList":
-        """In place of the last rule, any of so many `actions` is drawn."""
+        """The list without one rule. In place of the last rule, any of so many `actions` is drawn."""
         *others, last = self.rules
         if rule_no == last.rule_no:
             return DecisionList([*others, replace(last, act=at_random(actions))])

@@ -21,9 +21,12 @@ FieldKind = Literal["text", "truth", "number", "float32"]
 
 
 def with_reset_options(args: Mapping[str, Any], options: Mapping[str, Any]) -> dict[str, Any]:
-    """Both as a record's arguments. The mark of a secret stays in front."""
-    marked = {MARK * name.startswith(MARK) + _OF_RESET + name.removeprefix(MARK): one for name, one in options.items()}
-    return {**args, **marked}
+    """The arguments and the options for reset together, as a record has them. The mark of a secret stays in front."""
+    together = dict(args)
+    for name, value in options.items():
+        mark = MARK if name.startswith(MARK) else ""
+        together[f"{mark}{_OF_RESET}{name.removeprefix(MARK)}"] = value
+    return together
 
 
 class LogField(Checked):
@@ -120,11 +123,11 @@ class EnvironmentSpec(Checked):
         return {name.removeprefix(_OF_RESET): value for name, value in self.args.items() if name.startswith(_OF_RESET)}
 
     def as_stored(self) -> Self:
-        """Without its secrets, even in memory."""
+        """The record without its secrets, even in memory."""
         return self.model_copy(update={"args": self.model_dump()["args"]})
 
     def __repr_args__(self) -> Iterable[tuple[str, Any]]:
-        """A notebook keeps what it has shown."""
+        """The fields without secrets, since a notebook keeps what it has shown."""
         return self.model_dump().items()
 
     @property
@@ -138,10 +141,11 @@ class EnvironmentSpec(Checked):
         return [name for name, value in self.model_dump()["args"].items() if WITHHELD in repr(value)]
 
     def without_secrets(self, text: str) -> str:
+        """The `text` with every secret of this record withheld, however it is quoted or escaped there."""
         forms = {
             form
-            for one in (*secrets_in(self.args), *secrets_in(self._marked(self.args), MARK))
-            for form in (one, repr(one)[1:-1], json.dumps(one)[1:-1], quote_plus(one))
+            for value in (*secrets_in(self.args), *secrets_in(self._marked(self.args), MARK))
+            for form in (value, repr(value)[1:-1], json.dumps(value)[1:-1], quote_plus(value))
         }
         for secret in sorted(forms, key=len, reverse=True):
             text = text.replace(secret, WITHHELD)
@@ -154,18 +158,21 @@ class EnvironmentSpec(Checked):
         """Whether a user's class has been edited since it was recorded, which may or may not have changed the task."""
         return bool(self.digest and recorded and recorded.digest and self.digest != recorded.digest)
 
+    def _facts(self) -> dict[str, Any]:
+        """What makes this environment the one that it is, each under the words that a message has for it."""
+        facts = self.model_dump(exclude={"live", "digest", "secrets"})
+        args, log = facts.pop("args"), facts.pop("log") or {}
+        facts["split"] = self.split and ",".join(f"{name}={size}" for name, size in self.split.items())
+        facts |= {f"the argument {name}": value for name, value in args.items() if name != "render_mode"}
+        return facts | {f"the log's {name}": value for name, value in log.items() if name not in _OF_THE_FILE}
+
     def difference_from(self, recorded: "EnvironmentSpec") -> str | None:
         """The first way in which this is another environment than the recorded one."""
         # What the record has marked is a secret here too, however it was given this time.
         marked = self.model_copy(update={"secrets": [*(self.secrets or ()), *(recorded.secrets or ())]})
-        ours, theirs = (spec.model_dump(exclude={"live", "digest", "secrets"}) for spec in (marked, recorded))
-        for dump in (ours, theirs):
-            dump |= {f"the argument {name}": value for name, value in dump.pop("args").items() if name != "render_mode"}
-            dump["split"] = dump["split"] and ",".join(f"{name}={size}" for name, size in dump["split"].items())
-            log = dump.pop("log") or {}
-            dump |= {f"the log's {name}": value for name, value in log.items() if name not in _OF_THE_FILE}
-        name = next((name for name in ours | theirs if ours.get(name) != theirs.get(name)), None)
-        unreadable = {"grid": "its maze is drawn otherwise", "the log's digest": "the log has other steps"}
-        if name is None or name in unreadable:
-            return name and unreadable[name]
-        return f"{name} is {ours.get(name)!r}, not {theirs.get(name)!r}"
+        now, before = marked._facts(), recorded._facts()
+        too_long_to_quote = {"grid": "its maze is drawn otherwise", "the log's digest": "the log has other steps"}
+        for name in now | before:
+            if now.get(name) != before.get(name):
+                return too_long_to_quote.get(name) or f"{name} is {now.get(name)!r}, not {before.get(name)!r}"
+        return None

@@ -31,7 +31,10 @@ def channels_for(actions: int) -> int:
 
 
 def action_probabilities(shares: Sequence[float], actions: int, resolution: Resolution = "random") -> NDArray[Any]:
-    """Codes of `actions` and above get no probability; if that leaves none, the choice is uniform."""
+    """The chance of each action, given each channel's share of votes for 1.
+
+    Codes of `actions` and above get no probability. If that leaves none, the choice is uniform.
+    """
     if len(shares) != channels_for(actions):
         raise InputError(f"{actions} actions need {channels_for(actions)} channels, not {len(shares)}.")
     if resolution not in ("random", "majority"):
@@ -39,7 +42,7 @@ def action_probabilities(shares: Sequence[float], actions: int, resolution: Reso
     ones = np.asarray(shares, float)
     if resolution == "majority":
         ones = (np.sign(ones - 0.5) + 1) / 2
-    bits = np.arange(actions)[:, None] >> np.arange(len(shares))[::-1] & 1
+    bits = (np.arange(actions)[:, None] >> np.arange(len(shares))[::-1]) & 1  # [action, channel], highest bit first
     weights = np.where(bits, ones, 1 - ones).prod(axis=1)
     return np.asarray(weights / weights.sum() if weights.any() else np.full(actions, 1 / actions))
 
@@ -52,13 +55,13 @@ def blend(shares: Sequence[float], low: ArrayLike, high: ArrayLike) -> NDArray[A
 
 
 def phenotypes(genes: int, channels: int = 1) -> list[tuple[float, ...]]:
-    """All that so many `channels` of `genes` can have, in rising order: `(2 * genes + 1) ** channels`."""
+    """All the phenotypes of so many `channels` of `genes`, in rising order. There are `(2 * genes + 1) ** channels`."""
     return list(product([votes / (2 * genes) for votes in range(2 * genes + 1)], repeat=channels))
 
 
 @dataclass(frozen=True)
 class Genotype:
-    """Such as `Genotype("0?")`, or `Genotype("01? 111")` with two channels."""
+    """The genes of one rule, such as `Genotype("0?")`, or `Genotype("01? 111")` with two channels."""
 
     text: str
 
@@ -75,7 +78,9 @@ class Genotype:
 
     @classmethod
     def random(cls, genes: int, random: np.random.Generator, channels: int = 1) -> Self:
-        """Of so many `channels` of `genes`. Each effector votes by `random`, so half of the genes are split."""
+        """A genotype of so many `channels` of `genes`. Each effector votes by `random`, so half of the genes are
+        split.
+        """
         votes = random.integers(2, size=(channels, genes, 2)).sum(axis=2)
         return cls(" ".join("".join(GENES[gene] for gene in channel) for channel in votes))
 
@@ -90,7 +95,7 @@ class Genotype:
     @property
     def shape(self) -> tuple[int, int, bool]:
         """Channels, genes in each, and whether they are binary."""
-        return len(self.channels), len(self.channels[0]) - self.binary, self.binary
+        return len(self.channels), len(self.channels[0].removeprefix(BINARY)), self.binary
 
     @property
     def phenotype(self) -> tuple[float, ...]:
@@ -99,7 +104,7 @@ class Genotype:
         return tuple(sum(map(GENES.index, channel)) / (2 * len(channel)) for channel in self.channels)
 
     def probabilities(self, actions: int = 2, resolution: Resolution = "random") -> NDArray[Any]:
-        """Of each of so many `actions`, when the `resolution` of the votes is random or by majority."""
+        """The chance of each of so many `actions`, when the `resolution` of the votes is random or by majority."""
         return action_probabilities(self.phenotype, actions, resolution)
 
     def choose(self, random: np.random.Generator, actions: int = 2, resolution: Resolution = "random") -> int:
@@ -111,16 +116,20 @@ class Genotype:
         return blend(self.phenotype, low, high)
 
     def mutated(self, rate: float, random: np.random.Generator) -> Self:
-        """With chance `rate`, drawn with `random`, one effector of each gene changes its vote."""
+        """A copy in which, with chance `rate`, drawn with `random`, one effector of each gene has changed its vote."""
         flips = {"0": "1", "1": "0"} if self.binary else {"0": "?", "1": "?", "?": "01"}
-        genes = (random.choice(list(flips[c])) if c in flips and random.random() < rate else c for c in self.text)
+        genes = (
+            random.choice(list(flips[gene])) if gene in flips and random.random() < rate else gene for gene in self.text
+        )
         return type(self)("".join(map(str, genes)))
 
     def crossed(self, other: "Genotype", random: np.random.Generator) -> tuple[Self, Self]:
         """Two children, by swapping with the `other` the genes between two cut points that `random` draws."""
         if self.shape != other.shape:
             raise InputError(f"Only genotypes of one shape can be crossed, not {self} and {other}.")
-        cuts = [at for at, c in enumerate(self.text) if c in GENES] + [len(self.text)]
+        cuts = [position for position, gene in enumerate(self.text) if gene in GENES] + [len(self.text)]
         start, end = sorted(random.choice(cuts, 2, replace=False))
-        a, b = self.text, other.text
-        return type(self)(a[:start] + b[start:end] + a[end:]), type(self)(b[:start] + a[start:end] + b[end:])
+        first, second = self.text, other.text
+        return type(self)(first[:start] + second[start:end] + first[end:]), type(self)(
+            second[:start] + first[start:end] + second[end:]
+        )

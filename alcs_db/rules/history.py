@@ -30,6 +30,7 @@ ANCESTORS = pa.schema(
 
 
 def without_history(population: Population, keep_identity: bool = False) -> Population:
+    """The rules without their births and parents. With `keep_identity`, each keeps its rule_id."""
     dropped = [name for name in HISTORY.names if not (keep_identity and name == "rule_id")]
     return replace(population, rules=conforming(population.rules.drop_columns(dropped), RULES))
 
@@ -42,21 +43,25 @@ def as_ancestors(deleted: Population) -> pa.Table:
 
 
 def ancestors_among(candidates: pa.Table, populations: Iterable[Population]) -> pa.Table:
-    """Those that rules of these populations descend from, and that none of them has. The last row of a rule counts."""
+    """The `candidates` that rules of these populations descend from, and that none of the populations has.
+
+    Where a rule has several rows, its last one counts.
+    """
     row_of = {rule_id: row for row, rule_id in enumerate(candidates["rule_id"].to_pylist())}
-    parents, rules = candidates["parent_id"].to_pylist(), [population.rules for population in populations]
-    for stored in (rule_id for own in rules for rule_id in own["rule_id"].to_pylist()):
-        row_of.pop(stored, None)
-    found = []
-    for parent in (parent for own in rules for parent in own["parent_id"].drop_null().to_pylist()):
+    parent_of_row = candidates["parent_id"].to_pylist()
+    living = pa.concat_tables([RULES.empty_table(), *(population.rules for population in populations)])
+    for rule_id in living["rule_id"].to_pylist():
+        row_of.pop(rule_id, None)
+    rows = []
+    for parent in living["parent_id"].drop_null().to_pylist():
         while (row := row_of.pop(parent, None)) is not None:
-            found.append(row)
-            parent = parents[row]
-    return candidates.take(pa.array(sorted(found), pa.int64()))
+            rows.append(row)
+            parent = parent_of_row[row]
+    return candidates.take(pa.array(sorted(rows), pa.int64()))
 
 
 def history_problem(rows: pa.Table) -> str | None:
-    """Of rules or of ancestors."""
+    """What is wrong with the HISTORY columns of some rules or ancestors, if anything is."""
     ids = np.sort(rows["rule_id"].drop_null().to_numpy())
     if len(ids) not in (0, len(rows)) or (ids[1:] == ids[:-1]).any():
         return "a rule_id is missing or stands twice"

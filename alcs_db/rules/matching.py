@@ -92,7 +92,8 @@ class MatchSets:
         keys = np.sort(perception[match] * len(conditions) + rules_by_condition[member])
         return np.divmod(keys, max(1, len(conditions)))
 
-    def _matches_of(self, eligible: NDArray[np.bool_]) -> tuple[Indices, Indices]:
+    def matches_of(self, eligible: NDArray[np.bool_]) -> tuple[Indices, Indices]:
+        """The `matches` whose rules are eligible."""
         perception, rule = self.matches
         is_eligible = eligible[rule]
         return perception[is_eligible], rule[is_eligible]
@@ -117,7 +118,7 @@ class MatchSets:
         """
         ranking = np.lexsort([-score.astype(float) for score in reversed(scores)])
         rank = np.argsort(ranking)
-        perception, rule = self._matches_of(eligible)
+        perception, rule = self.matches_of(eligible)
         shape = (len(self.perception_bits), self.actions) if per_action else (len(self.perception_bits),)
         best_rank = np.full(shape, len(ranking))
         np.minimum.at(best_rank, (perception, self.first_action[rule]) if per_action else perception, rank[rule])
@@ -145,7 +146,7 @@ class MatchSets:
 
     def action_sets(self, triples: NDArray[Any], eligible: NDArray[np.bool_]) -> tuple[Indices, Indices]:
         """Every transition and eligible rule where the rule matches and has that action as its only one, sorted."""
-        perception, rule = self._matches_of(eligible & (self.sequence_length == 1))
+        perception, rule = self.matches_of(eligible & (self.sequence_length == 1))
         keys = perception * self.actions + self.first_action[rule]
         order = np.argsort(keys, kind="stable")
         wanted = triples[:, 0] * self.actions + triples[:, 1]

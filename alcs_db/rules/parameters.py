@@ -11,7 +11,7 @@ from alcs_db.rules.decision_list import POLICY
 from alcs_db.rules.genotypes import MAX_GENES
 from alcs_db.rules.limits import MAX_BUFFER, MAX_COUNT, MAX_OUTCOMES, MAX_REWARD, MAX_SEQUENCE, check_text
 
-AUTO = "auto"  # for a run. The populations that it stores have the value that this had come to.
+AUTO = "auto"  # A run can have this for a parameter. Its populations have the value that it had come to.
 
 RETIRED = ("wide_seeds",)  # Stored records can have these parameters, which no learner reads.
 
@@ -89,7 +89,7 @@ class ACS2ERParameters(_ReplayParameters, ACS2Parameters):
 class _AverageRewardParameters(Checked):
     zeta: Share = 0.001
     rho_version: Literal[1, 2] = 1
-    rho: Reward = 0.0  # at first; a population has what it came to
+    rho: Reward = 0.0  # the first estimate; a population has the one that learning came to
 
 
 class AACS2Parameters(_AverageRewardParameters, ACS2Parameters):
@@ -128,11 +128,11 @@ class PairedParameters(_SharedParameters):
 
 
 class Parameters(BEACSParameters, PEPACSParameters, _AverageRewardParameters, PairedParameters):
-    """Those of all the shipped learners."""
+    """The parameters of all the shipped learners together."""
 
     @classmethod
     def recorded(cls, values: Mapping[str, Any]) -> Self:
-        """From a population's record, where `other` holds those of users' learners and of other libraries."""
+        """The parameters in a population's record, where `other` holds those of users' learners and other libraries."""
         return cls.checked(
             {key: value for key, value in values.items() if key not in ("other", POLICY, *RETIRED)}, "parameter"
         )
@@ -160,7 +160,7 @@ def check_seed(seed: int) -> int:
 
 
 def recorded_learner(name: str) -> str:
-    """Any name will do. A shipped learner's is in lower case."""
+    """A learner's name as it goes on record. Any name will do, and a shipped learner's is put in lower case."""
     if not isinstance(name, str):
         raise InputError(f"Give the learner's name as text here, not {name!r}.")
     return name.lower() if name.lower() in (*LEARNERS, POLICY) else check_text(name, "learner's name")

@@ -9,11 +9,12 @@ from alcs_db.errors import unknown
 
 @dataclass(frozen=True)
 class Preset:
-    defaults: Mapping[str, Any]  # that the library's users change
-    habits: Mapping[str, Any]  # that its code fixes
-    maze_steps: int
+    defaults: Mapping[str, Any]  # the values that the library's users may change
+    habits: Mapping[str, Any]  # the values that its code fixes
+    maze_steps: int  # its limit on a trial in a maze
 
     def shaped(self, parameters: Mapping[str, Any]) -> bool:
+        """Whether these parameters have all of the library's habits."""
         return all(parameters.get(name) == value for name, value in self.habits.items())
 
 
@@ -48,17 +49,17 @@ PYALCS_BIASES = {"EpsilonGreedy": "none", "ActionDelay": "action_delay", "Knowle
 
 
 def from_pyalcs(settings: Mapping[str, Any]) -> dict[str, Any]:
-    """Our parameters for the `settings` of pyalcs that go by other names, with its habits; or none."""
+    """Our parameters for the `settings` of pyalcs, with its habits. Settings of anyone else give none."""
     if "do_action_planning" not in settings:
         return {}
-    found = {**PYALCS.habits, **{ours: settings[name] for name, ours in PYALCS_NAMES.items() if name in settings}}
+    parameters = {**PYALCS.habits, **{ours: settings[name] for name, ours in PYALCS_NAMES.items() if name in settings}}
     selectable = "biased_exploration_prob" in settings  # before that, both biases were always at work
-    found["bias"] = PYALCS_BIASES.get(str(settings.get("action_selector")), "none") if selectable else "both"
-    if found["bias"] == "none":
-        found.pop("bias_chance", None)
+    parameters["bias"] = PYALCS_BIASES.get(str(settings.get("action_selector")), "none") if selectable else "both"
+    if parameters["bias"] == "none":
+        parameters.pop("bias_chance", None)
     if is_limited_by_u_max(settings):
-        found["u_max"] = settings["u_max"]
-    return found | ({"rho_version": 2} if settings.get("rho_update_version") == "2" else {})
+        parameters["u_max"] = settings["u_max"]
+    return parameters | ({"rho_version": 2} if settings.get("rho_update_version") == "2" else {})
 
 
 def is_limited_by_u_max(settings: Mapping[str, Any]) -> bool:
@@ -74,7 +75,7 @@ def preset_named(name: str) -> Preset:
 
 
 def by_preset(parameters: Mapping[str, Any]) -> dict[str, Any]:
-    """For telling settings apart in few words: a preset's name in place of all its habits."""
+    """The parameters with a preset's name in place of all its habits, which tells settings apart in fewer words."""
     for name, preset in PRESETS.items():
         if preset.shaped(parameters):
             return {"preset": name} | {key: value for key, value in parameters.items() if key not in preset.habits}

@@ -86,17 +86,17 @@ def conforming(table: pa.Table, schema: pa.Schema) -> pa.Table:
     if table.schema.equals(schema, check_metadata=True):
         return table
     present = set(table.column_names)
-    columns = [table[f.name] if f.name in present else pa.nulls(len(table), f.type) for f in schema]
+    columns = [table[field.name] if field.name in present else pa.nulls(len(table), field.type) for field in schema]
     return pa.table(columns, names=schema.names).cast(schema)
 
 
 def _is_sorted(table: pa.Table, keys: Sequence[str]) -> bool:
-    """Most tables are, and finding that out is many times quicker than sorting them."""
+    """Whether a table is sorted already. Most are, and finding that out is many times quicker than sorting."""
     tied = np.ones(max(0, len(table) - 1), bool)
     for key in keys:
         if key == "symbol":
-            at = np.flatnonzero(tied)
-            return not pc.any(pc.greater(table[key].take(at), table[key].take(at + 1))).as_py()
+            still_tied = np.flatnonzero(tied)
+            return not pc.any(pc.greater(table[key].take(still_tied), table[key].take(still_tied + 1))).as_py()
         values = table[key].to_numpy()
         if (tied & (values[:-1] > values[1:])).any():
             return False
@@ -114,9 +114,9 @@ def in_order(table: pa.Table) -> pa.Table:
 
 @dataclass(frozen=True, repr=False)
 class RuleTables:
-    """Each table is sorted as `in_order` sorts it.
+    """The four tables of some rules, each sorted as `in_order` sorts it.
 
-    Rule numbers rise with age order but can have gaps, since a rule keeps its number through compaction.
+    Rule numbers rise with age, but can have gaps, since a rule keeps its number through compaction.
     """
 
     attributes: int

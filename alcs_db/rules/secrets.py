@@ -9,6 +9,10 @@ from alcs_db.errors import InputError
 WITHHELD = "<withheld>"
 MARK = "secret:"  # before the name of any argument that the user wants withheld
 
+_SHORTEST_SECRET = 4  # characters
+_SHORTEST_KEY_WITHOUT_DIGITS = 8
+
+# Whatever stands under these names is a secret.
 _ALWAYS = re.compile(
     r"secret|passw(or)?d|passphrase|credential|authori[sz]ation|(api|access|private|license|licence)_?key"
     r"|(^|_)(pass|pwd?|auth|bearer|cookies?|jwt)$|(api|access|auth)_?token$"
@@ -33,21 +37,31 @@ _FORMS = {
     "a well-known token": r"\b(?P<secret>(?:sk-|hf_|gh[pousr]_|github_pat_|glpat-|xox[abp]-|AKIA|AIza|eyJ)[\w.-]{16,})",
     "a private key": r"(?P<secret>-----BEGIN [A-Z ]*PRIVATE KEY[\s\S]*)",
 }
-_NAME = re.compile(
-    r"--[\w-]+|[A-Z]\w*(-\w+)+|Authorization|Cookie"
-)  # of the next item in a list: an option or a header
+# In a list, an option or a header names the item after it.
+_NAME = re.compile(r"--[\w-]+|[A-Z]\w*(-\w+)+|Authorization|Cookie")
+
+
+def _looks_like_a_key(text: str, name: str) -> bool:
+    """Plain words, as in obs_key=position, are no secret, unless the name is just "key" or they speak of one."""
+    is_plain = name != "key" and _PLAIN_WORDS.fullmatch(text) and not _ALWAYS.search(text)
+    if len(text) >= _SHORTEST_KEY_WITHOUT_DIGITS and not is_plain:
+        return True
+    return len(text) >= _SHORTEST_SECRET and any(map(str.isdigit, text))
 
 
 def _is_secret(name: str, value: Any) -> bool:
-    words = re.sub(r"(?<=[a-z])(?=[A-Z])|[\W_]+", "_", name).lower()
+    """Whether a value, as a whole, is a secret by the name that it stands under."""
     if value is None or isinstance(value, bool) or value == "":
         return False
+    snake_case = re.sub(r"(?<=[a-z])(?=[A-Z])|[\W_]+", "_", name).lower()
     text = value if isinstance(value, str) else ""
-    plain_words = words != "key" and _PLAIN_WORDS.fullmatch(text) and not _ALWAYS.search(text)
-    cryptic = (len(text) >= 8 and not plain_words) or (len(text) >= 4 and any(map(str.isdigit, text)))
-    within = _WITHIN.search(words) and (text or (isinstance(value, int) and value >= _LEAST_NUMERIC_PASSWORD))
-    by_value = (_TOKEN.search(words) and len(text) >= 4) or (_KEY.search(words) and cryptic)
-    return bool(_ALWAYS.search(words) or within or by_value)
+    could_be_password = bool(text) or (isinstance(value, int) and value >= _LEAST_NUMERIC_PASSWORD)
+    return bool(
+        _ALWAYS.search(snake_case)
+        or (_WITHIN.search(snake_case) and could_be_password)
+        or (_TOKEN.search(snake_case) and len(text) >= _SHORTEST_SECRET)
+        or (_KEY.search(snake_case) and _looks_like_a_key(text, snake_case))
+    )
 
 
 def _secret_spans(text: str) -> list[tuple[int, int]]:
@@ -55,12 +69,12 @@ def _secret_spans(text: str) -> list[tuple[int, int]]:
     spans = []
     for form in map(re.compile, _FORMS.values()):
         start = 0
-        while found := form.search(text, start):
+        while match := form.search(text, start):
             has_name = "name" in form.groupindex
-            is_secret = not has_name or _is_secret(found["name"], found["secret"].strip("'\""))
+            is_secret = not has_name or _is_secret(match["name"], match["secret"].strip("'\""))
             if is_secret:
-                spans.append(found.span("secret"))
-            start = found.end() if is_secret else found.start("secret")  # A harmless value may hold another name.
+                spans.append(match.span("secret"))
+            start = match.end() if is_secret else match.start("secret")  # A harmless value may hold another name.
     merged: list[tuple[int, int]] = []
     for start, end in sorted(spans):
         if merged and start <= merged[-1][1]:
@@ -71,13 +85,14 @@ def _secret_spans(text: str) -> list[tuple[int, int]]:
 
 
 def _named_items(items: list[Any], name: str) -> Iterator[tuple[str, Any]]:
-    """An item has the list's name, unless it follows one that names it, as in ["--password", "..."]."""
+    """Each item with its name. That is the list's, unless the item before names it, as in ["--password", "..."]."""
     for previous, item in zip([None, *items], items, strict=False):
         follows_name = isinstance(previous, str) and _NAME.fullmatch(previous) and _is_secret(previous, item)
         yield str(previous) if follows_name else name, item
 
 
 def secrets_in(value: Any, name: str = "") -> Iterator[str]:
+    """Each secret within a value, which may be nested, as text."""
     if isinstance(value, dict | list):
         secret = _is_secret(name, value)
         for key, part in value.items() if isinstance(value, dict) else _named_items(value, name):
@@ -88,8 +103,9 @@ def secrets_in(value: Any, name: str = "") -> Iterator[str]:
         for start, end in _secret_spans(value):
             yield value[start:end]
             # An error may repeat just the token of "Bearer token", or the password of "user:password".
-            if len(last := re.split(r"[ :]", value[start:end].strip("'\""))[-1]) >= 4:
-                yield last
+            last_part = re.split(r"[ :]", value[start:end].strip("'\""))[-1]
+            if len(last_part) >= _SHORTEST_SECRET:
+                yield last_part
 
 
 def withholding(value: Any, name: str = "") -> Any:
@@ -121,13 +137,13 @@ def has_free_text(value: Any) -> bool:
 
 
 def secret_parameters(parameters: Mapping[str, Any]) -> list[str]:
-    """Their names. A number is none, as in second_pass=3."""
+    """The names of the parameters that hold secrets. A number is none, as in second_pass=3."""
     texts = {name: value for name, value in parameters.items() if not isinstance(value, int | float)}
     return [name for name, value in texts.items() if any(secrets_in(value, name))]
 
 
 def check_no_secrets(parameters: Mapping[str, Any]) -> None:
-    """Parameters go into every export and report, and a run cannot be repeated with one withheld."""
+    """Refuse a secret among parameters. They go into every export, and a run cannot be repeated with one withheld."""
     if names := secret_parameters(parameters):
         raise InputError(
             f"{names[0]} looks like a secret, and would be stored. "

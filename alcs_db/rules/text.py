@@ -22,18 +22,20 @@ from alcs_db.rules.rule_tables import RuleTables
 
 WILDCARD = "#"
 BARE_SYMBOL = re.compile(r'[^\s{}|:,"]+')
-# What stands round a symbol that is alone in its cell; first, last or between others; or alone in braces.
-_FORMS = (("", ""), ("{", ","), ("", "}"), ("", ","), ("{", "}"))
+# What stands before and after a symbol, by its place in its cell.
+_ALONE, _FIRST, _LAST, _BETWEEN, _ALONE_IN_BRACES = range(5)
+_AROUND = {_ALONE: ("", ""), _FIRST: ("{", ","), _LAST: ("", "}"), _BETWEEN: ("", ","), _ALONE_IN_BRACES: ("{", "}")}
 
 
 def quoted(symbol: str, always: bool = False) -> str:
+    """The symbol, in quotes if it could be read as something else, or if it is `always` to have them."""
     bare = BARE_SYMBOL.fullmatch(symbol) and symbol.isprintable() and not always
     return symbol if bare else json.dumps(symbol)
 
 
 def natural_order(text: str) -> list[str | float]:
     """A sort key that orders the numbers in a text by their values."""
-    return [float(part) if odd % 2 else part for odd, part in enumerate(re.split(r"([0-9]+\.?[0-9]*)", text))]
+    return [float(part) if position % 2 else part for position, part in enumerate(re.split(r"([0-9]+\.?[0-9]*)", text))]
 
 
 def _join(texts: pa.Array, groups: NDArray[Any], count: int, separator: str) -> pa.Array:
@@ -61,7 +63,7 @@ def _followed(symbols: pa.DictionaryArray, more: pa.Array) -> pa.DictionaryArray
 
 
 def _run_together(texts: pa.Array, starts: NDArray[Any]) -> pa.Array:
-    """From each start up to the next. Arrow has the texts end to end already, so none is copied."""
+    """One text from each of the `starts` up to the next. Arrow has the texts end to end already, so none is copied."""
     _, offsets, characters = texts.buffers()
     ends = pa.py_buffer(np.frombuffer(offsets, np.int32)[starts])
     return pa.StringArray.from_buffers(len(starts) - 1, ends, characters)
@@ -74,21 +76,26 @@ def _lines(
     separator: str,
     braced: NDArray[Any] | bool = False,
 ) -> pa.Array:
-    """A line per row of `shape`, from symbols in the order of their cells.
+    """A text for each row of a grid of this `shape`, from symbols and the rising numbers of their `cells`.
 
-    Those that share a cell, or are `braced`, stand in braces.
+    A cell without a symbol gets the wildcard. Symbols that share a cell, or are `braced`, stand in braces.
     """
-    (lines, attributes), words = shape, symbols.dictionary
-    pieces = pa.concat_arrays([*(_concat(before, words, after) for before, after in _FORMS), pa.array([WILDCARD])])
-    sizes = np.bincount(cells, minlength=lines * attributes)
-    goes_on, follows = np.diff(cells, append=-1) == 0, np.diff(cells, prepend=-1) == 0
-    form = goes_on + 2 * follows + 4 * (braced & ~goes_on & ~follows)
-    chosen = np.full(len(cells) + np.count_nonzero(sizes == 0), len(pieces) - 1)
-    chosen[np.arange(len(cells)) + np.cumsum(sizes == 0)[cells]] = form * len(words) + symbols.indices.to_numpy()
-    texts, starts = pieces.take(chosen), np.append(0, np.cumsum(np.maximum(sizes, 1)))
+    (lines, attributes), vocabulary = shape, symbols.dictionary
+    # Every symbol is written once in each of its forms, and the text is put together from those pieces.
+    forms = [_concat(before, vocabulary, after) for before, after in _AROUND.values()]
+    pieces = pa.concat_arrays([*forms, pa.array([WILDCARD])])
+    has_next, has_previous = np.diff(cells, append=-1) == 0, np.diff(cells, prepend=-1) == 0
+    is_alone_in_braces = braced & ~has_next & ~has_previous
+    form = _FIRST * has_next + _LAST * has_previous + _ALONE_IN_BRACES * is_alone_in_braces  # with both, _BETWEEN
+
+    cell_sizes = np.bincount(cells, minlength=lines * attributes)
+    is_empty = cell_sizes == 0
+    piece = np.full(len(cells) + np.count_nonzero(is_empty), len(pieces) - 1)
+    piece[np.arange(len(cells)) + np.cumsum(is_empty)[cells]] = form * len(vocabulary) + symbols.indices.to_numpy()
+    texts, cell_starts = pieces.take(piece), np.append(0, np.cumsum(np.maximum(cell_sizes, 1)))
     if not separator:
-        return _run_together(texts, starts[np.arange(lines + 1) * attributes])
-    return _join(_run_together(texts, starts), np.repeat(np.arange(lines), attributes), lines, separator)
+        return _run_together(texts, cell_starts[np.arange(lines + 1) * attributes])
+    return _join(_run_together(texts, cell_starts), np.repeat(np.arange(lines), attributes), lines, separator)
 
 
 def _effects(population: RuleTables, symbols: pa.DictionaryArray, separator: str, exact: bool) -> pa.Array:
@@ -108,11 +115,11 @@ def _effects(population: RuleTables, symbols: pa.DictionaryArray, separator: str
 def rule_texts(population: RuleTables, exact: bool = False) -> dict[str, pa.Array]:
     """The columns condition, actions, effect and mark. `exact` text loses nothing and always has spaces."""
     parts = (population.conditions, population.effects, population.marks)
-    alone = exact and population.attributes == 1  # a spreadsheet would take a lone 007 for a number
-    condition, effect, mark = (_symbols(part["symbol"], alone) for part in parts)
+    always_quoted = exact and population.attributes == 1  # a spreadsheet would take a lone 007 for a number
+    condition, effect, mark = (_symbols(part["symbol"], always_quoted) for part in parts)
     up_to = population.conditions["up_to"]
-    condition, ranged = _followed(condition, _symbols(up_to, alone)), up_to.is_valid().to_numpy()
-    longest = max(pc.max(pc.utf8_length(one.dictionary)).as_py() or 1 for one in (condition, effect, mark))
+    condition, is_range = _followed(condition, _symbols(up_to, always_quoted)), up_to.is_valid().to_numpy()
+    longest = max(pc.max(pc.utf8_length(texts.dictionary)).as_py() or 1 for texts in (condition, effect, mark))
     separator = " " if exact or longest > 1 else ""
     shape = (len(population), population.attributes)
 
@@ -123,7 +130,7 @@ def rule_texts(population: RuleTables, exact: bool = False) -> dict[str, pa.Arra
     marked = np.bincount(population.owners(population.marks), minlength=len(population)) > 0
     actions = population.rules["actions"].combine_chunks().cast(pa.list_(pa.string()))
     return {
-        "condition": lines(condition, population.conditions, ranged),
+        "condition": lines(condition, population.conditions, is_range),
         "actions": pc.binary_join(actions, " "),
         "effect": _effects(population, effect, separator, exact),
         "mark": pc.if_else(marked, lines(mark, population.marks), None),

@@ -46,7 +46,8 @@ def _braced(tokens: list[str]) -> Cell:
 def _cells(tokens: list[str], attributes: int | None) -> list[Cell]:
     cells: list[Cell] = []
     braces: list[str] | None = None
-    spaced, bare = attributes == 1, []
+    spaced = attributes == 1
+    unquoted = set[int]()  # the positions of cells which, in a text without spaces, are several symbols run together
     for token in tokens:
         if braces is not None and token != "}":
             braces.append(token)
@@ -58,7 +59,8 @@ def _cells(tokens: list[str], attributes: int | None) -> list[Cell]:
         elif token.isspace():
             spaced = True
         else:
-            bare += [len(cells)] * (not token.startswith('"'))
+            if not token.startswith('"'):
+                unquoted.add(len(cells))
             cells.append(_symbol(token))
     if braces is not None:
         raise InputError("a brace is not closed.")
@@ -66,7 +68,7 @@ def _cells(tokens: list[str], attributes: int | None) -> list[Cell]:
         return cells
     if _NUMBER.fullmatch("".join(tokens)):
         raise InputError(f"{''.join(tokens)} is a number, so a spreadsheet has mangled it. Export the rules again.")
-    return [part for at, cell in enumerate(cells) for part in (cell if at in bare else [cell])]
+    return [part for position, cell in enumerate(cells) for part in (cell if position in unquoted else [cell])]
 
 
 def _trimmed(tokens: list[str]) -> list[str]:
@@ -74,7 +76,7 @@ def _trimmed(tokens: list[str]) -> list[str]:
 
 
 def parse_perception(text: str, attributes: int | None = None) -> list[str]:
-    """Symbols run together, or with spaces between."""
+    """The symbols of a perception, which are run together or have spaces between."""
     cells = _cells(_TOKEN.findall(text.strip()), attributes)
     if not all(isinstance(cell, str) for cell in cells):
         raise InputError("a perception has no braces.")
@@ -82,6 +84,7 @@ def parse_perception(text: str, attributes: int | None = None) -> list[str]:
 
 
 def _test(cell: dict[str, str | None]) -> list[str] | dict[str, str]:
+    """A policy's set or range, from a cell in braces, in the JSON form."""
     (first, last), *others = cell.items()
     if last is not None and not others:
         return {"from": first, "to": _symbol(last)}
@@ -103,13 +106,14 @@ def parse_mark(text: str, attributes: int | None) -> list[list[str]]:
 def parse_effects(text: str, attributes: int | None) -> list[dict[str, Any]]:
     effects = []
     for tokens in map(_trimmed, _split(_TOKEN.findall(text), "|")):
-        counted = tokens[-2:-1] == [":"]
-        cells = _cells(tokens[:-2] if counted else tokens, attributes)
+        has_count = tokens[-2:-1] == [":"]
+        cells = _cells(tokens[:-2] if has_count else tokens, attributes)
         try:
             symbols = [
-                {s: float(p or "") for s, p in cell.items()} if isinstance(cell, dict) else cell for cell in cells
+                {symbol: float(chance or "") for symbol, chance in cell.items()} if isinstance(cell, dict) else cell
+                for cell in cells
             ]
-            effects.append({"symbols": symbols} | ({"count": int(tokens[-1])} if counted else {}))
+            effects.append({"symbols": symbols} | ({"count": int(tokens[-1])} if has_count else {}))
         except ValueError:
             raise InputError("a count or a probability is missing, or is not a number.") from None
     return effects

@@ -58,5 +58,5 @@ class Transitions:
         return int(self.triples[:, 1].max(initial=0)) + 1
 
     def __iter__(self) -> Iterator[tuple[Perception, int, Perception]]:
-        seen = self.perceptions
-        return ((seen[start], action, seen[end]) for start, action, end in self.triples.tolist())
+        perceptions = self.perceptions
+        return ((perceptions[start], action, perceptions[end]) for start, action, end in self.triples.tolist())

@@ -23,10 +23,10 @@ def deferring_interrupts() -> Iterator[StopRequest]:
         deadline.start()
 
     handled = (signal.SIGINT, signal.SIGTERM) if threading.current_thread() is threading.main_thread() else ()
-    before = {number: signal.signal(number, make_request) for number in handled}
+    earlier_handlers = {number: signal.signal(number, make_request) for number in handled}
     try:
         yield request
     finally:
         deadline.cancel()
-        for number, handler in before.items():
+        for number, handler in earlier_handlers.items():
             signal.signal(number, handler)

@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import replace
 from types import TracebackType
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import pyarrow as pa
 
@@ -26,19 +26,25 @@ from alcs_db.store.liveness import this_process
 from alcs_db.store.records import FINAL, METRICS, Run, RunRecord, Snapshot, check_name, now
 from alcs_db.store.selectors import check_new_name, check_new_tags
 from alcs_db.training.heartbeat import heartbeat
-from alcs_db.training.train import figures_of
+from alcs_db.training.running import figures_of
 
 logger = logging.getLogger(__name__)
 
 _SECONDS_BETWEEN_WRITES = 10
 
 
-def _rules_of(source: Any) -> tuple[Population, dict[str, pa.Table], int | None]:
-    """The population of anything that has one. Our agents also give their records, and the steps left out of those."""
-    if hasattr(source, "recorded_transitions"):
-        kept = {"transitions": source.recorded_transitions(), "ancestors": source.recorded_ancestors()}
-        return source.recorded_population(), kept, source.experience().unrecorded or None
-    return population_of(source), {}, None
+class _Learned(NamedTuple):
+    population: Population
+    tables: dict[str, pa.Table]  # the transitions and ancestors of a RunRecord, which only our agents keep
+    unrecorded_steps: int | None = None
+
+
+def _learned_by(source: Any) -> _Learned:
+    """What an agent has learned, or just the population of anything else that has one."""
+    if not hasattr(source, "recorded_transitions"):
+        return _Learned(population_of(source), {})
+    tables = {"transitions": source.recorded_transitions(), "ancestors": source.recorded_ancestors()}
+    return _Learned(source.recorded_population(), tables, source.experience().unrecorded or None)
 
 
 @on_store
@@ -54,20 +60,22 @@ def save(
     """Store rules as a new run.
 
     Args:
-        store: Takes it.
-        name: Of the run.
+        store: The store that is to have the run.
+        name: The name of the run.
         rules: A Population, an Agent, or a live agent or population of pyalcs or the CRACS authors' library.
         environment: Where they were learned, if they do not say. Anything that `alcs.environment` takes or
             gives.
         slip: For a maze, the chance of a random move in place of the chosen one.
-        learner: The name of the one that made them, which can be any.
+        learner: The name of the learner that made them, which can be any.
     """
-    population, kept, unrecorded = _rules_of(rules)
-    place = None if environment is None else make_environment(environment, slip=slip)
-    record = imported_run(name, {FINAL: as_described_by_user(population, place, slip, learner)}, origin=None)
-    store.write([record := replace(record, run=record.run.but(unrecorded_steps=unrecorded), **kept)])
-    if isinstance(place := place or getattr(rules, "environment", None), Environment):
-        keep_object(record.run.uuid, place)
+    population, tables, unrecorded = _learned_by(rules)
+    learned_in = None if environment is None else make_environment(environment, slip=slip)
+    record = imported_run(name, {FINAL: as_described_by_user(population, learned_in, slip, learner)}, origin=None)
+    record = replace(record, run=record.run.but(unrecorded_steps=unrecorded), **tables)
+    store.write([record])
+    learned_in = learned_in or getattr(rules, "environment", None)
+    if isinstance(learned_in, Environment):
+        keep_object(record.run.uuid, learned_in)
     return record.run
 
 
@@ -90,22 +98,22 @@ class Logbook:
         """Start the run.
 
         Args:
-            store: Takes it.
-            name: Of the run.
-            learner: Its name, which can be any.
+            store: The store that is to have the run.
+            name: The name of the run.
+            learner: The name of the learner, which can be any.
             environment: Anything that `alcs.environment` takes or gives.
             slip: For a maze, the chance of a random move in place of the chosen one.
-            parameters: For the record. Reports and filters tell runs apart by them. Secrets are withheld.
-            seed: For the record.
-            tags: For the run.
-            experiment: One to join. The run's final population is then measured when the block ends.
+            parameters: Its parameters, by which reports and filters tell runs apart. Secrets are withheld.
+            seed: Its seed, for the record.
+            tags: The tags of the run.
+            experiment: An experiment to join. The run's final population is then measured when the block ends.
         """
         check_store(store)
         if experiment is not None and not (learner and environment is not None):
             raise InputError("A run of an experiment needs its learner's name and its environment.")
         self._final: Population | None = None
         self._store, self._rows = store, dict[tuple[int, str], float]()
-        self._place = None if environment is None else make_environment(environment, slip=slip)
+        self._environment = None if environment is None else make_environment(environment, slip=slip)
         fields: dict[str, Any] = {
             "name": check_new_name(name),
             "status": "running",
@@ -114,21 +122,23 @@ class Logbook:
             "seed": seed,
             "experiment": None if experiment is None else check_name(experiment),
         }
-        given = dict(parameters or {})
-        given |= {name: withholding(given[name], name) for name in secret_parameters(given)}
-        fields |= {"parameters": given, "tags": check_new_tags(listed(tags))}
-        if place := self._place:
+        recorded_parameters = dict(parameters or {})
+        recorded_parameters |= {
+            name: withholding(recorded_parameters[name], name) for name in secret_parameters(recorded_parameters)
+        }
+        fields |= {"parameters": recorded_parameters, "tags": check_new_tags(listed(tags))}
+        if learned_in := self._environment:
             fields |= {
-                "environment": place.spec,
-                "attribute_names": place.attribute_names,
-                "action_names": place.action_names,
+                "environment": learned_in.spec,
+                "attribute_names": learned_in.attribute_names,
+                "action_names": learned_in.action_names,
             }
         self.run = Run.checked(fields)
         self._started = self._written = time.monotonic()
         self._while_open = ExitStack()
         store.write([RunRecord(self.run)])
-        if place:
-            keep_object(self.run.uuid, place)
+        if learned_in:
+            keep_object(self.run.uuid, learned_in)
 
     def _write(self, record: RunRecord) -> None:
         rows = [{"trial": trial, "name": name, "value": value} for (trial, name), value in self._rows.items()]
@@ -152,18 +162,18 @@ class Logbook:
 
     def log_population(self, rules: Any, *, trial: int | None = None, label: str | None = None) -> None:
         """Store any `rules` that `save` takes. The `label` defaults to trial-N if a `trial` is given, else final."""
-        population, kept, unrecorded = _rules_of(rules)
+        population, tables, unrecorded = _learned_by(rules)
         self.run = self.run.but(unrecorded_steps=unrecorded or self.run.unrecorded_steps)
         label = check_name(label or (FINAL if trial is None else f"trial-{trial}"), "label")
-        snapshot = Snapshot(as_described_by_user(population, self._place, None, self.run.learner), trial)
-        self._write(RunRecord(self.run, {label: snapshot}, **kept))
+        snapshot = Snapshot(as_described_by_user(population, self._environment, None, self.run.learner), trial)
+        self._write(RunRecord(self.run, {label: snapshot}, **tables))
         if label == FINAL:
             self._final = snapshot.population
 
     def _measure(self, population: Population) -> None:
-        """As a grid's own runs are measured, so that a report can set this one beside them."""
+        """Measure the rules as a grid measures its own runs, so that a report can set this run beside them."""
         try:
-            figures = figures_of(population, self._place, self.run.seed or 0)
+            figures = figures_of(population, self._environment, self.run.seed or 0)
             self._store.write([RunRecord(self.run, metrics=figures)], create=False)
         except AlcsError as error:
             logger.warning("%s is stored, but could not be measured: %s", self.run.name, error)
@@ -175,9 +185,9 @@ class Logbook:
     def __exit__(self, _: object, error: BaseException | None, __: TracebackType | None) -> None:
         status = "finished" if error is None else "interrupted" if isinstance(error, KeyboardInterrupt) else "failed"
         self._while_open.close()
-        said = described(error) if error and status == "failed" else None
-        said = self._place.spec.without_secrets(said) if said and self._place else said
-        ending = {"error": said, "seconds": time.monotonic() - self._started, "process": None}
+        message = described(error) if error and status == "failed" else None
+        message = self._environment.spec.without_secrets(message) if message and self._environment else message
+        ending = {"error": message, "seconds": time.monotonic() - self._started, "process": None}
         self.run = self.run.but(status=status, finished_at=now(), **ending)
         if not isinstance(error, DeletedError):
             self._write(RunRecord(self.run))

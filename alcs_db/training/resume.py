@@ -20,8 +20,8 @@ from alcs_db.rules.parameters import LEARNERS
 from alcs_db.shell import quoted
 from alcs_db.store.base import Store, on_store
 from alcs_db.store.records import FINAL, Run, RunRecord
+from alcs_db.training.running import Progress, Training
 from alcs_db.training.stopping import Callback
-from alcs_db.training.train import Progress, Training
 
 if TYPE_CHECKING:  # they import Numba, which takes a second
     from alcs_db.learners.learner import Learner
@@ -31,14 +31,14 @@ logger = logging.getLogger(__name__)
 
 
 def _location_of(run: Run) -> str:
-    """The record says which code, but only a place that this user has named is ever loaded."""
+    """The file or module of a run's learner. Only a location that this user has named is ever loaded."""
     assert run.code
-    if len(found := trust.locations_of(run.code)) != 1:
+    if len(locations := trust.locations_of(run.code)) != 1:
         raise InputError(
             f"{run.name} is learned by {run.code}. Say where that is: "
             f"alcs train {quoted(run.code)} --resume {quoted(run.name)}"
         )
-    return found[0]
+    return locations[0]
 
 
 def _recipe_of(run: Run, given: "str | type[Learner] | None") -> "Recipe":
@@ -59,22 +59,22 @@ def _as_recorded(run: Run, spec: EnvironmentSpec, given: Any, args: Mapping[str,
     request = EnvironmentRequest.of(given, args=args)
     if request.source is None:
         request = replace(request, source=object_of(run.uuid))
-    place = in_place_of(spec, request).with_names(run.attribute_names, run.action_names)
+    environment = in_place_of(spec, request).with_names(run.attribute_names, run.action_names)
     if spec.log and request.source is None:
         raise InputError(
             f"The steps of {spec.id} are not stored. "
             f"Name the log: alcs train {run.learner} LOG --resume {quoted(run.name)}"
         )
-    if difference := place.spec.difference_from(spec):
+    if difference := environment.spec.difference_from(spec):
         raise InputError(
             f"{run.name} goes on in the environment that it began in, but in this one {difference}. "
             "To train its rules elsewhere, start a new run with --from."
         )
-    return place
+    return environment
 
 
 def _compaction(run: Run, given: Any) -> CompactionRequest | None:
-    """A record's name for a user's method must not load it."""
+    """How the run compacts its live rules. The name of a user's method in a record is never enough to load it."""
     recorded = run.schedule and run.schedule.compact_with
     if not recorded:
         return None
@@ -100,8 +100,8 @@ def resume(
     """Finish a run from its last checkpoint, under the settings that it began with.
 
     Args:
-        store: Holds it.
-        name: Of the run.
+        store: The store that has the run.
+        name: The name of the run.
         learner: A learner of your own, if it cannot be found where you last named it.
         environment: A log, or an object that its record cannot make again.
         args: The environment's secrets, which are not stored.
@@ -121,9 +121,10 @@ def resume(
 
     recipe = _recipe_of(run, learner)
     record = replace(record, run=run.but(versions=run.versions | dict(recipe.versions)))
-    last, compaction = _as_recorded(run, run.environment, environment, args), _compaction(run, compact_with)
-    phases = [phase.environment for phase in run.schedule.phases] if run.schedule else []
-    places = [make_environment(spec) if spec != run.environment else last for spec in phases] or [last]
-    learning = Learning.resumed(record, recipe, places, [until] if until else [])
+    last_environment = _as_recorded(run, run.environment, environment, args)
+    compaction = _compaction(run, compact_with)
+    phase_specs = [phase.environment for phase in run.schedule.phases] if run.schedule else []
+    environments = [last_environment if spec == run.environment else make_environment(spec) for spec in phase_specs]
+    learning = Learning.resumed(record, recipe, environments or [last_environment], [until] if until else [])
     store.write([RunRecord(learning.as_it_stands())], create=False)
     return Training(store, learning, {}, reserved=True, compaction=compaction).finish(progress)

@@ -47,13 +47,13 @@ def to_peer(population: Population, configuration: Any) -> Any:
     if package is None:
         raise InputError("Expected a configuration of pyalcs's ACS2 or of the CRACS authors' library.")
     container, classifier_class, distribution = (_load(package, name) for name in _CLASSES[package])
-    able = {
+    can_hold = {
         "effects": True,
         "genotypes": False,
         "action sequences": getattr(configuration, "bs_max", 0) > 0,
         "outcome lists": package == "agents.beacs",
     }
-    if lacking := sorted(need for need in population.needs() if not able.get(need, distribution)):
+    if lacking := sorted(need for need in population.needs() if not can_hold.get(need, distribution)):
         raise InputError(
             f"These rules have {' and '.join(lacking)}, which this configuration of {package} cannot hold."
         )
@@ -70,29 +70,31 @@ def to_peer(population: Population, configuration: Any) -> Any:
         ]
 
     classifiers = container()
-    would_weigh = package == "lcs.agents.acs2" and not population.settings.weigh_numerosity  # and so choose otherwise
+    would_weigh = (
+        package == "lcs.agents.acs2" and not population.settings.weigh_numerosity
+    )  # and so would choose otherwise
     for rule in rule_documents(population):
-        made = classifier_class(action=rule["actions"][0], cfg=configuration)
-        made.condition = _filled(made.condition, cells(rule["condition"]))
+        classifier = classifier_class(action=rule["actions"][0], cfg=configuration)
+        classifier.condition = _filled(classifier.condition, cells(rule["condition"]))
         outcomes = [cells(effect["symbols"]) for effect in rule["effects"]]
         if package == "agents.beacs":
-            made.effect.effect_list = [_filled(made.effect.effect_list[0], outcome) for outcome in outcomes]
-            made.effect.effect_detailled_counter = [effect.get("count", 1) for effect in rule["effects"]]
-            made.effect.enhanced_trace_ga = [
-                len({c == WILDCARD for c in column}) == 1 for column in zip(*outcomes, strict=True)
+            classifier.effect.effect_list = [_filled(classifier.effect.effect_list[0], outcome) for outcome in outcomes]
+            classifier.effect.effect_detailled_counter = [effect.get("count", 1) for effect in rule["effects"]]
+            classifier.effect.enhanced_trace_ga = [
+                len({cell == WILDCARD for cell in column}) == 1 for column in zip(*outcomes, strict=True)
             ]
             for name in STATES:
-                setattr(made, name, tuple(rule.get(name) or ()) or getattr(made, name))
+                setattr(classifier, name, tuple(rule.get(name) or ()) or getattr(classifier, name))
         else:
-            made.effect = _filled(made.effect, outcomes[0])
+            classifier.effect = _filled(classifier.effect, outcomes[0])
         if rule["actions"][1:]:
-            made.behavioral_sequence = rule["actions"][1:]
-        for seen, symbols in zip(made.mark, rule["mark"] or (), strict=False):
-            seen.update(symbols)
+            classifier.behavioral_sequence = rule["actions"][1:]
+        for marked, symbols in zip(classifier.mark, rule["mark"] or (), strict=False):
+            marked.update(symbols)
         # Their clocks start again from 0.
         rule |= {"t_alp": 0, "t_ga": 0, "t_bseq": 0} | ({"numerosity": 1} if would_weigh else {})
         for name, key in STATISTICS.items():
-            if hasattr(made, name) and key in rule:
-                setattr(made, name, rule[key])
-        classifiers.append(made)
+            if hasattr(classifier, name) and key in rule:
+                setattr(classifier, name, rule[key])
+        classifiers.append(classifier)
     return classifiers

@@ -13,7 +13,7 @@ from alcs_db.formats.json_form import FORMAT, from_document
 from alcs_db.formats.own_tables import checked_population
 from alcs_db.formats.peers.configuration import learner_and_parameters
 from alcs_db.formats.peers.fields import field_of, plain_number
-from alcs_db.formats.peers.unpickling import Thing
+from alcs_db.formats.peers.unpickling import PickledObject
 from alcs_db.rules import limits
 from alcs_db.rules.population import Population
 from alcs_db.rules.text import WILDCARD
@@ -40,23 +40,24 @@ _FOREIGN = {
     "YACS classifiers, which keep a trace in place of a quality": ("trace",),
     "MACS classifiers, whose effects have don't-know symbols": ("g", "b"),
 }
-_MOST_CELLS = 100_000_000  # a pickle can repeat one object any number of times at no cost
+_MOST_CELLS = 100_000_000  # A pickle can repeat one object any number of times at no cost.
+_COST_OF_A_LIST = 8  # in cells, so that empty lists count too
+_LONGEST_LABEL = 120
 
 
 def _members(holder: Any) -> Sequence[Any] | None:
     """The items of anything that is a kind of list or set."""
     if (items := field_of(holder, "_items")) is not None:
         holder = items
-    if isinstance(holder, Thing):
-        last = holder.arguments[-1] if holder.arguments else None
-        return holder.items or (last if isinstance(last, list | tuple | str) else [] if not holder.fields else None)
-    return (
-        list(holder)
-        if isinstance(holder, set | frozenset | deque)
-        else holder
-        if isinstance(holder, Sequence)
-        else None
-    )
+    if isinstance(holder, PickledObject):
+        if holder.items:
+            return holder.items
+        if holder.arguments and isinstance(holder.arguments[-1], list | tuple | str):  # It was made from its items.
+            return holder.arguments[-1]
+        return None if holder.fields else []
+    if isinstance(holder, set | frozenset | deque):
+        return list(holder)
+    return holder if isinstance(holder, Sequence) else None
 
 
 def is_classifier(candidate: Any) -> bool:
@@ -65,14 +66,15 @@ def is_classifier(candidate: Any) -> bool:
     )
 
 
-def foreign_rules(what: str) -> InputError:
-    return InputError(f"holds {what}. alcs-db holds the rules of ACS2 and the learners built on it.")
+def foreign_rules(description: str) -> InputError:
+    return InputError(f"holds {description}. alcs-db holds the rules of ACS2 and the learners built on it.")
 
 
 def _foreign_kind(classifier: Any) -> str | None:
-    for what, names in _FOREIGN.items():
+    """What kind of classifier this is, in words, if it is of a kind that alcs-db does not hold."""
+    for description, names in _FOREIGN.items():
         if all(field_of(classifier, name) is not None for name in names):
-            return what
+            return description
     if field_of(classifier, "effect") is None or field_of(classifier, "q") is None:
         return "classifiers without an effect and a quality, such as those of XCS"
     symbols = (_members(field_of(classifier, "condition")) or ())[: limits.MAX_ATTRIBUTES]
@@ -81,6 +83,8 @@ def _foreign_kind(classifier: Any) -> str | None:
 
 
 class _Converter:
+    """Turns classifiers into rules of the JSON form, and counts their cells against the limit."""
+
     def __init__(self, wildcard: Any) -> None:
         self.wildcard, self.cells = wildcard if isinstance(wildcard, str) else WILDCARD, 0
 
@@ -88,7 +92,7 @@ class _Converter:
         members = _members(holder)
         if members is None:
             raise InputError(f"a classifier's {name} is not a sequence.")
-        self.cells += len(members) + 8
+        self.cells += len(members) + _COST_OF_A_LIST
         if self.cells > _MOST_CELLS:
             raise InputError(f"a population has more than the limit of {_MOST_CELLS:,} symbols in all.")
         return members
@@ -106,7 +110,7 @@ class _Converter:
     def _effect(self, effect: Any) -> list[Any]:
         cells: list[Any] = []
         for cell in self._list(effect, "effect"):
-            chances = (cell.entries or [None, *cell.arguments][-1]) if isinstance(cell, Thing) else cell
+            chances = (cell.entries or [None, *cell.arguments][-1]) if isinstance(cell, PickledObject) else cell
             if isinstance(chances, dict):
                 symbols = self._symbols(list(chances), "effect")
                 cells.append(dict(zip(symbols, map(plain_number, chances.values()), strict=True)))
@@ -121,19 +125,22 @@ class _Converter:
         counts = self._list(field_of(effect, "effect_detailled_counter"), "list of counts")
         if len(counts) != len(outcomes):
             raise InputError("a classifier has more outcomes than counts, or fewer.")
-        return [{"symbols": self._effect(o), "count": plain_number(n)} for o, n in zip(outcomes, counts, strict=True)]
+        return [
+            {"symbols": self._effect(outcome), "count": plain_number(count)}
+            for outcome, count in zip(outcomes, counts, strict=True)
+        ]
 
     def rule(self, classifier: Any) -> dict[str, Any]:
-        if what := _foreign_kind(classifier):
-            raise foreign_rules(what)
-        later = self._list(field_of(classifier, "behavioral_sequence") or (), "sequence")
+        if description := _foreign_kind(classifier):
+            raise foreign_rules(description)
+        later_actions = self._list(field_of(classifier, "behavioral_sequence") or (), "sequence")
         rule: dict[str, Any] = {
             "condition": self._symbols(field_of(classifier, "condition"), "condition"),
-            "actions": [plain_number(action) for action in (field_of(classifier, "action"), *later)],
+            "actions": [plain_number(action) for action in (field_of(classifier, "action"), *later_actions)],
             "effects": self._effects(field_of(classifier, "effect")),
         }
         if (mark := field_of(classifier, "mark")) is not None:
-            rule["mark"] = [self._symbols(seen, "mark") for seen in self._list(mark, "mark")]
+            rule["mark"] = [self._symbols(symbols, "mark") for symbols in self._list(mark, "mark")]
         for name in ("aliased_state", "pai_state"):
             if (state := field_of(classifier, name)) is not None:
                 rule[name] = self._symbols(state, name) or None
@@ -153,66 +160,75 @@ def from_classifiers(classifiers: Sequence[Any], agent: Any) -> Population:
 
 
 def from_peer(source: Any) -> Population:
-    """From a `source` of either library: a live agent, its population, or a list of classifiers."""
+    """The population of a `source` from either library: a live agent, its population, or a list of classifiers."""
     members = _members(source.get_population() if hasattr(source, "get_population") else source)
     if not members or not all(map(is_classifier, members)):
         raise InputError(f"Expected an agent or a population with some classifiers, not this {type(source).__name__}.")
     return from_classifiers(members, source)
 
 
-def _places(holder: Any) -> Iterator[tuple[Any, Any]]:
+def _contents(holder: Any) -> Iterator[tuple[Any, Any]]:
     """What lies in a container, each with its key; None for a key that a person would not know."""
     if isinstance(holder, dict):
         yield from holder.items()
     elif isinstance(holder, list | tuple):
         yield from enumerate(holder)
-    elif isinstance(holder, Thing):
+    elif isinstance(holder, PickledObject):
         yield from ((None if str(key).startswith("_") else key, value) for key, value in holder.fields.items())
         yield from [*holder.entries.items(), *enumerate(holder.items), (None, holder.arguments)]
 
 
 def _label(keys: tuple[Any, ...]) -> str:
+    """A population's label, from the keys that lead to it in a pickle."""
     parts = [part for key in keys for part in (key if isinstance(key, tuple) else [key])]
     texts = [
         str(part) if isinstance(part, str | float) or part in range(-(2**63), 2**63) else "item"
         for part in parts
         if isinstance(part, str | int | float)
     ]
-    return "".join(c if c.isprintable() else "-" for c in ".".join(texts))[-120:].strip() or "population"
+    printable = "".join(character if character.isprintable() else "-" for character in ".".join(texts))
+    return printable[-_LONGEST_LABEL:].strip() or "population"
 
 
 def populations_in(root: Any, notice: Callable[[str], object]) -> dict[str, Population]:
     """Every list of classifiers in unpickled data, labelled by where it lies. `notice` is told of other kinds."""
     skipped: dict[str, list[str]] = defaultdict(list)
-    found: dict[str, Population] = {}
-    waiting: deque[tuple[tuple[Any, ...], int, Any, Any]] = deque([((), 0, root, None)])
+    populations: dict[str, Population] = {}
+    waiting: deque[tuple[tuple[Any, ...], int, Any, Any]] = deque([((), 0, root, None)])  # as unpacked below
     visited: set[int] = set()
     while waiting:
         keys, depth, holder, agent = waiting.popleft()
-        if not isinstance(holder, dict | list | tuple | Thing) or id(holder) in visited or is_classifier(holder):
+        if (
+            not isinstance(holder, dict | list | tuple | PickledObject)
+            or id(holder) in visited
+            or is_classifier(holder)
+        ):
             continue
         visited.add(id(holder))
         if depth > limits.MAX_NESTING:
             raise InputError(f"is nested more deeply than the limit of {limits.MAX_NESTING}.")
-        members = holder.items if isinstance(holder, Thing) else () if isinstance(holder, dict) else holder
+        members = holder.items if isinstance(holder, PickledObject) else () if isinstance(holder, dict) else holder
         if members and all(map(is_classifier, members)):
-            label, kinds = _label(keys), {id(one): _foreign_kind(one) for one in {id(m): m for m in members}.values()}
-            for what in filter(None, dict.fromkeys(kinds.values())):
-                skipped[what].append(label)
-            if ours := [member for member in members if not kinds[id(member)]]:
-                found[label if label not in found else f"{label}.{len(found)}"] = from_classifiers(ours, agent)
+            label, distinct = _label(keys), {id(member): member for member in members}
+            kinds = {identity: _foreign_kind(member) for identity, member in distinct.items()}
+            for description in filter(None, dict.fromkeys(kinds.values())):
+                skipped[description].append(label)
+            if classifiers := [member for member in members if not kinds[id(member)]]:
+                populations[label if label not in populations else f"{label}.{len(populations)}"] = from_classifiers(
+                    classifiers, agent
+                )
         else:
             agent = agent if field_of(holder, "population") is None else holder
-            waiting += (((*keys, key), depth + 1, value, agent) for key, value in _places(holder))
-    for what, labels in skipped.items():
-        if not found:
-            raise foreign_rules(what)
-        notice(f"skipped the {what}, in {abridged(labels, 6)}.")
-    if not found:
+            waiting += (((*keys, key), depth + 1, value, agent) for key, value in _contents(holder))
+    for description, labels in skipped.items():
+        if not populations:
+            raise foreign_rules(description)
+        notice(f"skipped the {description}, in {abridged(labels, 6)}.")
+    if not populations:
         raise InputError("is a pickle, but holds no list of classifiers from pyalcs or the CRACS authors' library.")
-    return found
+    return populations
 
 
 def population_of(rules: Any) -> Population:
-    """From a user's own tables, or from another library's live objects."""
+    """A checked population, from a user's own tables or from another library's live objects."""
     return checked_population(rules) if isinstance(rules, Population) else from_peer(rules)

@@ -9,7 +9,7 @@ from typing import Any, Self
 from alcs_db.errors import InputError, naming
 from alcs_db.formats.json_form import FORMAT, from_document
 from alcs_db.formats.peers.objects import STATISTICS, XCS, foreign_rules
-from alcs_db.formats.peers.printed_fields import Printed, printed_rules, words
+from alcs_db.formats.peers.printed_fields import PrintedRule, printed_rules, words
 from alcs_db.formats.peers.splitting import count_attributes, split_among, split_symbols
 from alcs_db.rules.population import Population
 from alcs_db.rules.rule_tables import STATES
@@ -35,14 +35,18 @@ _BRACED = re.compile(r"\{[^{}]*\}")
 
 @dataclass(frozen=True)
 class _Splitter:
+    """Splits the conditions, effects and marks of one printout into their cells."""
+
     attributes: int
     separator: str | None  # without one, symbols are run together
     short: bool  # whether every symbol is one character
 
     @classmethod
-    def of(cls, printed: Sequence[Printed], attributes: int | None) -> Self:
+    def of(cls, printed: Sequence[PrintedRule], attributes: int | None) -> Self:
         texts = list(
-            dict.fromkeys(text for rule in printed for text in (rule.condition, *(o for o, _ in rule.outcomes)))
+            dict.fromkeys(
+                text for rule in printed for text in (rule.condition, *(outcome for outcome, _ in rule.outcomes))
+            )
         )
         conditions = [rule.condition for rule in printed]
         if all(" " in condition for condition in conditions):
@@ -53,7 +57,7 @@ class _Splitter:
         return cls(attributes, None, all(len(_BRACED.sub(WILDCARD, text)) == attributes for text in texts))
 
     def _separated(self, text: str) -> list[str] | None:
-        """A rule's fields need not all be written one way."""
+        """The cells of a text, if separators give the right number. A rule's fields need not all be written one way."""
         cells = (
             re.findall(r"\{[^{}]*\}|[^.]+", text)
             if self.separator == "."
@@ -65,6 +69,7 @@ class _Splitter:
         return self._separated(text) or split_symbols(text, self.attributes)
 
     def members(self, cell: str) -> list[str]:
+        """The symbols of one cell, which may be a set in braces."""
         if not cell.startswith("{"):
             return [] if cell == WILDCARD else [cell]
         if self.separator or " " in cell:
@@ -76,13 +81,14 @@ class _Splitter:
         return list(cell[1:-1])
 
     def effect(self, cell: str) -> Any:
+        """One cell of an effect in the JSON form. A set without percentages gets equal chances."""
         if not cell.startswith("{"):
             return cell
         stated = re.findall(r"([^\s{,:]+):\s*(\d+(?:\.\d+)?)%", cell)
         weights = {symbol: float(percent) for symbol, percent in stated} or dict.fromkeys(self.members(cell), 1.0)
         return {symbol: weight / (sum(weights.values()) or 1) for symbol, weight in weights.items()}
 
-    def rule(self, printed: Printed) -> dict[str, Any]:
+    def rule(self, printed: PrintedRule) -> dict[str, Any]:
         effects = [
             {"symbols": [self.effect(cell) for cell in self.cells(text)]} | ({"count": count} if count else {})
             for text, count in printed.outcomes
@@ -101,30 +107,34 @@ class _Splitter:
             raise InputError(f"{error}.") from None
 
     def state(self, text: str, condition: Sequence[str], shown: Sequence[set[str]]) -> list[str] | None:
-        """Some versions run a state together though they part all else. The symbols in use may settle it."""
+        """The symbols of a state. Some versions run those together, and then the symbols in use may settle them."""
         if cells := self._separated(text):
             return cells
         if self.short or len(text) == self.attributes:
             return split_symbols(text, self.attributes)
-        narrowed = [own if symbol == WILDCARD else {symbol} for symbol, own in zip(condition, shown, strict=False)]
+        narrowed = [
+            symbols if symbol == WILDCARD else {symbol} for symbol, symbols in zip(condition, shown, strict=False)
+        ]
         return split_among(text, shown) or split_among(text, narrowed)
 
 
-def _add_states(splitter: _Splitter, printed: Sequence[Printed], rules: Sequence[dict[str, Any]]) -> None:
-    lines = [line for rule in rules for line in (rule["condition"], *(one["symbols"] for one in rule["effects"]))]
+def _add_states(splitter: _Splitter, printed: Sequence[PrintedRule], rules: Sequence[dict[str, Any]]) -> None:
+    lines = [line for rule in rules for line in (rule["condition"], *(effect["symbols"] for effect in rule["effects"]))]
     shown = [{cell for cell in column if isinstance(cell, str)} - {WILDCARD} for column in zip(*lines, strict=False)]
     lost = 0
-    for own, rule in zip(printed, rules, strict=True):
-        for name in (name for name in STATES if own.fields.get(name, "") not in ("", "empty", "None")):
-            with naming(f"line {own.line}"):
-                rule[name] = splitter.state(own.fields[name], rule["condition"], shown)
+    for printed_rule, rule in zip(printed, rules, strict=True):
+        for name in (name for name in STATES if printed_rule.fields.get(name, "") not in ("", "empty", "None")):
+            with naming(f"line {printed_rule.line}"):
+                rule[name] = splitter.state(printed_rule.fields[name], rule["condition"], shown)
             lost += rule[name] is None
     if lost:
         logger.warning("%s aliased or PAI states are run together past telling, and are left out.", lost)
 
 
-def _learner(printed: Sequence[Printed], population: Population, on_one_line: bool) -> str:
-    """The rules' shapes say most. Without labels, the authors' learners each had a layout of their own."""
+def _learner(printed: Sequence[PrintedRule], population: Population, on_one_line: bool) -> str:
+    """The learner, told mainly by the rules' shapes. Without labels, each of the authors' learners had its own
+    layout.
+    """
     if any(count for rule in printed for _, count in rule.outcomes):
         return "beacs"
     if not (printed[0].labelled or printed[0].has_sequence):
@@ -134,7 +144,7 @@ def _learner(printed: Sequence[Printed], population: Population, on_one_line: bo
 
 
 def check_no_xcs_table(text: str) -> None:
-    """XCS libraries save a table with a prediction and its error or fitness, and no effect."""
+    """Refuse a table of an XCS library, which has a prediction and its error or fitness, and no effect."""
     for line in text[:_HEAD_CHARACTERS].lower().splitlines()[:_HEAD_LINES]:
         names = {cell.strip("\"' ") for cell in re.split(r"[,;\t|]", line)}
         if "prediction" in names and names & {"fitness", "error", "numerosity"} and not names & {"effect", "effects"}:
@@ -146,12 +156,12 @@ def looks_printed(text: str) -> bool:
 
 
 def from_printout(text: str, attributes: int | None = None) -> Population:
-    """`attributes` helps to split symbols that are run together."""
+    """The population in a printout. `attributes` helps to split symbols that are run together."""
     # A sheet that the lines were pasted into puts quotes round them and separators after them.
     text = "\n".join(line.strip(' \t";,') for line in text.replace("\xa0", " ").splitlines())
-    for what, shape in _FOREIGN.items():
+    for description, shape in _FOREIGN.items():
         if shape.search(text):
-            raise foreign_rules(what)
+            raise foreign_rules(description)
     if not (printed := printed_rules(text)):
         raise InputError("holds no whole rule as pyalcs or the CRACS authors' library prints them.")
     if re.search(r"^\.\.\.\]?$", text, re.MULTILINE):

@@ -7,6 +7,7 @@ from itertools import product
 
 from alcs_db.errors import InputError
 
+# A text can be read with each character as a symbol, or with each run between wildcards as one.
 _SHORTEST = re.compile(r"\{[^{}]*\}|.")
 _LONGEST = re.compile(r"\{[^{}]*\}|#|[^#{]+|.")
 
@@ -23,7 +24,10 @@ def count_attributes(texts: Sequence[str], expected: int | None) -> int:
         raise InputError(f"its rules differ in length: some have at least {fewest} attributes, and others {most}.")
     if all(len(cells) == most for cells in spelled):
         # The texts line up, so a place where one of them cannot be inside a number ends a symbol in all.
-        joints = (all(c[at] in "123456789-" and c[at + 1].isdigit() for c in spelled) for at in range(most - 1))
+        joints = (
+            all(cells[position] in "123456789-" and cells[position + 1].isdigit() for cells in spelled)
+            for position in range(most - 1)
+        )
         if not any(joints):
             return most
     example = max(texts, key=lambda text: max(map(len, re.findall(r"\d+", text)), default=0))
@@ -47,11 +51,11 @@ def split_symbols(text: str, attributes: int) -> list[str]:
 
 def split_among(text: str, alphabets: Sequence[Collection[str]]) -> list[str] | None:
     """The one way in which a symbol of each alphabet makes up the text, if there is just one."""
-    ways: dict[int, list[list[str]]] = {0: [[]]}  # by the characters used, up to two ways
+    splits: dict[int, list[list[str]]] = {0: [[]]}  # by the characters used, up to two ways
     for alphabet in alphabets:
         longer: dict[int, list[list[str]]] = defaultdict(list)
-        for used, symbol in product(ways, alphabet):
+        for used, symbol in product(splits, alphabet):
             if text.startswith(symbol, used):
-                longer[used + len(symbol)] += ([*way, symbol] for way in ways[used])
-        ways = {used: found[:2] for used, found in longer.items()}
-    return found[0] if len(found := ways.get(len(text), [])) == 1 else None
+                longer[used + len(symbol)] += ([*split, symbol] for split in splits[used])
+        splits = {used: options[:2] for used, options in longer.items()}
+    return options[0] if len(options := splits.get(len(text), [])) == 1 else None
