@@ -59,7 +59,7 @@ def _piece_by_piece(cursor: _Cursor) -> dict[str, Any]:
     cursor.expect("{")
     while len(document) < _MOST_KEYS:
         if not isinstance(key := cursor.value(), str) or key in document:
-            raise InputError(f"a key is not text, or stands twice, at character {cursor.at:,}.")
+            raise InputError(f"a key is not text, or stands twice, at character {cursor.position:,}.")
         cursor.expect(":")
         if key == "rules" and cursor.skip("["):
             rules = document[key] = list[Any]()

@@ -39,7 +39,7 @@ def _called(maker: Any, arguments: tuple[Any, ...]) -> Any:
                 return struct.unpack(f"<{_NUMPY_FORMATS[code]}", raw)[0]
             if code.startswith("U"):
                 return raw.decode("utf-32-le")
-        case (_, str(own), *_) if name.endswith("._create_type"):  # dill keeps some classes whole
+        case (_, str(class_name), *_) if name.endswith("._create_type"):  # dill keeps some classes whole
             name = class_name
     return PickledObject(name, arguments)
 
