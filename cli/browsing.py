@@ -68,8 +68,10 @@ def delete(
 ) -> None:
     """Delete runs, with all their populations and metrics, or single compactions and policies. Asks first."""
     target, names = opt.store_at(store), list(dict.fromkeys(names))
-    runs = [record.run.name for record in target.read([name for name in names if ":" not in name], labels=[])]
-    names = runs + [f"{row['run']}:{row['label']}" for row in target.resolve([name for name in names if ":" in name])]
+    with target.reading():
+        runs = [record.run.name for record in target.read([name for name in names if ":" not in name], labels=[])]
+        populations = target.resolve([name for name in names if ":" in name])
+    names = runs + [f"{row['run']}:{row['label']}" for row in populations]
     if not yes:
         whole = ", with every population" if runs else ""
         typer.confirm(f"Delete {abridged(names)}{whole}? This cannot be undone.", abort=True, err=True)

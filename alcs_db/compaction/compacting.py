@@ -225,8 +225,9 @@ def compact_as(
     progress: Progress | None,
 ) -> Rows:
     """What `compact` does, for a request that has been checked already."""
-    sources = _sources(store, populations)
-    stored = _already_made(store, sources, request)  # so that a label that is taken stops all of them
+    with store.reading():
+        sources = _sources(store, populations)
+        stored = _already_made(store, sources, request)  # A label that is taken stops all of them, before any is made.
     if any(
         request.suited_to(source).method.name == MERGE and source["population_id"] not in stored for source in sources
     ):

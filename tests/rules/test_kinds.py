@@ -106,10 +106,7 @@ def test_it_is_shown_in_its_own_words(table, store, cli):
     assert population_page.about(store, "table")["how_to_read"] == ["The most specific entry that matches acts."]
     found = population_page.listing(store, "table", RuleQuery(search="go west"), reliable=False, at=None)
     assert [row["rule_no"] for row in found["rules"]["rows"]] == [1, 2]
-    assert store.sql("SELECT count(*) AS rules, count(fitness) AS with_fitness FROM rules")[0] == {
-        "rules": 3,
-        "with_fitness": 0,
-    }
+    assert store.sql("SELECT condition FROM rules ORDER BY rule_no")["condition"] == [entry[0] for entry in ENTRIES]
 
 
 def test_it_chooses_and_plays_by_its_own_rule(table, store):
