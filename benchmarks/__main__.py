@@ -1,4 +1,4 @@
-"""python -m benchmarks [NAME...] [--authors CHECKOUT] [--pyalcs PYTHON] [--before FOLDER] [--folder FOLDER]"""
+"""This runs the benchmarks by name, and prints a table for each. `python -m benchmarks --help` lists the options."""
 
 from collections.abc import Callable
 from functools import partial

@@ -1,4 +1,4 @@
-"""Whole commands, each beside the same under the earlier install."""
+"""These benchmarks time whole commands. With `--before`, an earlier install runs the same ones in turn."""
 
 import shutil
 from functools import partial
@@ -57,14 +57,15 @@ def compaction(bench: Bench) -> Figures:
 
 
 def upkeep(bench: Bench) -> Figures:
-    def look_after(how: str, side: Side) -> dict[str, float]:
-        return side.command("db", how, "--store", shutil.copy(side.paper_store, side.fresh("copy")))
+    def maintain(subcommand: str, side: Side) -> dict[str, float]:
+        return side.command("db", subcommand, "--store", shutil.copy(side.paper_store, side.fresh("copy")))
 
-    for how in ("check", "vacuum"):
-        yield from bench.on_each_side(f"alcs db {how}", partial(look_after, how))
+    for subcommand in ("check", "vacuum"):
+        yield from bench.on_each_side(f"alcs db {subcommand}", partial(maintain, subcommand))
 
 
 def _growth(arguments: tuple[str, ...], side: Side) -> dict[str, float]:
+    """Give a command's cost on the larger populations, and how much more CPU time that is than on the smaller."""
     small, large = (side.command(*arguments, "--store", side.folder / f"pair-{rules}.duckdb") for rules in _SIZES)
     return large | {"cpu_over_that_of_10k": large["cpu_seconds"] / small["cpu_seconds"]}
 

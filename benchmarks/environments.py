@@ -1,6 +1,6 @@
-"""Gymnasium environments learned with default settings, stored and compacted, beside a random policy."""
+"""These benchmarks learn Gymnasium's environments with default settings, and set the result beside random play."""
 
-from functools import partial
+from operator import methodcaller
 from statistics import mean
 from typing import Any
 
@@ -11,6 +11,7 @@ from . import workloads
 from .tools import TAXI, Bench, Figures
 
 _SEEDS = range(1, 6)
+# Each case is a learner, an environment, its options and a number of trials.
 _CASES: list[tuple[str, str, dict[str, Any], int]] = [
     *((learner, "Blackjack-v1", {}, 5000) for learner in ("acs2", "bacs", "pepacs", "beacs")),
     *((learner, "FrozenLake-v1", {}, 10_000) for learner in ("acs2", "pepacs", "beacs")),
@@ -22,24 +23,25 @@ _CASES: list[tuple[str, str, dict[str, Any], int]] = [
 
 
 def added_to_a_step(bench: Bench) -> Figures:
-    for case in _CASES:
-        if case[0] in ("acs2", "beacs") and not case[1].startswith("alcs/"):
-            measure = partial(lambda case, side: side.call(workloads.added_to_a_step, *case), case)
-            yield from bench.on_each_side(f"{case[0]} in {case[1]}", measure, 3)
+    """Measure the time that learning adds to each step of an environment."""
+    for learner, name, options, trials in _CASES:
+        if learner in ("acs2", "beacs") and not name.startswith("alcs/"):
+            time_it = methodcaller("call", workloads.added_to_a_step, learner, name, options, trials)
+            yield from bench.on_each_side(f"{learner} in {name}", time_it, rounds=3)
 
 
 def measure(bench: Bench) -> Figures:
     store = alcs.open_store(bench.fresh("gymnasium"))
     for learner, name, options, trials in _CASES:
-        place = alcs.environment(name, **options)
-        names = [alcs.train(store, learner, place, trials=trials, seed=seed).name for seed in _SEEDS]
+        environment = alcs.environment(name, **options)
+        names = [alcs.train(store, learner, environment, trials=trials, seed=seed).name for seed in _SEEDS]
         row: dict[str, Any] = {"environment": name, "learner": learner}
         for label in ("final", "cracs", "cover"):
             if label != "final":
                 alcs.compact(store, names, method=label)
-            found = alcs.evaluate(store, [f"{run}:{label}" for run in names], trials=200)
-            row |= {f"{label}_{metric}": mean(found[metric]) for metric in ("rules", "frozen_reward")}
+            figures = alcs.evaluate(store, [f"{run}:{label}" for run in names], trials=200)
+            row |= {f"{label}_{metric}": mean(figures[metric]) for metric in ("rules", "frozen_reward")}
             if label == "final":
-                row |= {metric: mean(found[metric]) for metric in ("random_reward", "reward")}
-                row["worst_frozen_reward"] = min(found["frozen_reward"])
-        yield row | {"knowledge": mean(found["knowledge"]) if place.model else None}
+                row |= {metric: mean(figures[metric]) for metric in ("random_reward", "reward")}
+                row["worst_frozen_reward"] = min(figures["frozen_reward"])
+        yield row | {"knowledge": mean(figures["knowledge"]) if environment.model else None}

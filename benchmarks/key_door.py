@@ -1,13 +1,16 @@
-"""A task in which the reward is far from the step that earns it."""
+"""This is a task in which the reward is far from the step that earns it."""
 
 from typing import Any
 
 import gymnasium
 from gymnasium import spaces
 
+LEFT, RIGHT, TAKE, OPEN = range(4)
+KEY_CELL, DOOR_CELL = 0, 5
+
 
 class KeyDoor(gymnasium.Env[Any, Any]):
-    """Six cells in a row. The key lies in the first, and opens the door in the last."""
+    """There are six cells in a row. The key lies in the first, and opens the door in the last."""
 
     action_space = spaces.Discrete(4)
     observation_space = spaces.Dict(cell=spaces.Discrete(6), door=spaces.Discrete(2), key=spaces.Discrete(2))
@@ -21,7 +24,8 @@ class KeyDoor(gymnasium.Env[Any, Any]):
         return {"cell": self.cell, "door": 0, "key": 0}, {}
 
     def step(self, action: int) -> tuple[dict[str, int], float, bool, bool, dict[str, Any]]:
-        self.cell = min(5, max(0, self.cell + {0: -1, 1: 1}.get(action, 0)))
-        self.key |= (action, self.cell) == (2, 0)
-        won = (action, self.cell, self.key) == (3, 5, 1)
+        self.cell = min(DOOR_CELL, max(KEY_CELL, self.cell + {LEFT: -1, RIGHT: 1}.get(action, 0)))
+        if action == TAKE and self.cell == KEY_CELL:
+            self.key = 1
+        won = action == OPEN and self.cell == DOOR_CELL and self.key == 1
         return {"cell": self.cell, "door": int(won), "key": self.key}, float(won), won, False, {}

@@ -1,4 +1,7 @@
-"""Time per exploring step on Maze4, beside the other libraries, over the same first trials."""
+"""This times an exploring step in Maze4, here and in the other libraries, over the same first trials.
+
+Every time is in microseconds a step.
+"""
 
 import importlib
 import random
@@ -24,7 +27,7 @@ def _ours(learner: str, slip: float, trials: int) -> float:
 
 
 class OldGymMaze:
-    """One of our mazes with the interface of gym 0.x, which pyalcs 1.5 expects."""
+    """This gives one of our mazes the interface of gym 0.x, which pyalcs 1.5 expects."""
 
     def __init__(self, name: str) -> None:
         self.inner, self.steps, self.all_steps = ShippedEnv(name), 0, 0
@@ -69,7 +72,11 @@ def measure(bench: Bench) -> Figures:
     if bench.authors:
         sys.path.insert(0, str(bench.authors))
     for learner, slip in (("acs2", 0), ("bacs", 0.25), ("pepacs", 0.25), ("beacs", 0.25)):
-        theirs = _pyalcs() if learner == "acs2" else _authors(learner) if bench.authors else None
+        theirs = None
+        if learner == "acs2":
+            theirs = _pyalcs()
+        elif bench.authors:
+            theirs = _authors(learner)
         ours = _ours(learner, slip, TRIALS)
         figures = {"peer_us": theirs, "ours_us": ours, "times_faster": theirs and theirs / ours}
         yield {"learner": learner, **figures, "ours_us_over_5000_trials": _ours(learner, slip, 5000)}

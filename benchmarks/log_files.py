@@ -1,4 +1,4 @@
-"""A large log in each form, from the file to its policy, as one command."""
+"""This writes a large log in each form, and times the one command that makes a policy from the file."""
 
 import json
 import shutil
@@ -84,7 +84,10 @@ def measure(bench: Bench) -> Figures:
         write(table, path := bench.folder / name)
         options = ("--split", split, "--policy", "--seed", 1, "--name", "run", "--store", stored := bench.fresh("log"))
         cost, store = bench.ours.command("train", "acs2", path, *options), alcs.open_store(stored)
-        shutil.rmtree(path) if path.is_dir() else path.unlink()
+        if path.is_dir():
+            shutil.rmtree(path)
+        else:
+            path.unlink()
         policy = {key: store.one("run:policy")[key] for key in ("rules", "estimated_reward")}
         yield {
             "file": name,

@@ -1,4 +1,4 @@
-"""The wide multiplexers, learned and compacted on one core."""
+"""This learns and compacts the wide multiplexers, on one core."""
 
 import os
 
@@ -6,21 +6,22 @@ import alcs_db as alcs
 
 from .tools import Bench, Figures
 
+# Each case is an environment, its address bits, a number of trials and the seeds.
 CASES = (("Multiplexer37", 5, 1_500_000, range(1, 6)), ("Multiplexer70", 6, 20_000_000, range(1, 4)))
 _FIRST_KNOWN = "SELECT min(trial) AS trial FROM metrics WHERE label IS NULL AND name = 'knowledge' AND value = 100"
 
 
 def _optimal(population: alcs.Population, address_bits: int) -> int:
-    """How many rules have just an address and its data bit, and the right effect. There is one for each action."""
-    found = set()
+    """Count the rules that test just an address and its data bit, with the right effect. Each action has one."""
+    optimal = set()
     for rule in alcs.to_document(population)["rules"]:
         *inputs, _ = rule["condition"]
         address = "".join(inputs[:address_bits])
         if "#" not in address and len(inputs) - inputs.count("#") == address_bits + 1:
             answer, [action] = inputs[address_bits + int(address, 2)], rule["actions"]
             if answer != "#" and (rule["effects"][0]["symbols"][-1] == "1") == (action == int(answer)):
-                found.add((address, answer, action))
-    return len(found)
+                optimal.add((address, answer, action))
+    return len(optimal)
 
 
 def measure(bench: Bench) -> Figures:

@@ -1,4 +1,4 @@
-"""The paired learner against known optima, and Booker's comparison of encodings."""
+"""These benchmarks hold the paired learner to known optima, and repeat Booker's comparison of encodings."""
 
 from statistics import mean, median
 from typing import Any
@@ -52,12 +52,12 @@ def booker(bench: Bench) -> Figures:
     rows: list[dict[str, Any]] = []
     for (name,), runs in grouped(alcs.open_store(path).sql(_RUNS), "environment").items():
         rows.append({"environment": name})
-        by_encoding = {encoding: own for (encoding,), own in grouped(runs, "encoding").items()}
-        steps = {encoding: Sample.of([run["steps"] for run in own]) for encoding, own in by_encoding.items()}
-        for encoding, own in by_encoding.items():
+        by_encoding = {encoding: group for (encoding,), group in grouped(runs, "encoding").items()}
+        steps = {encoding: Sample.of([run["steps"] for run in group]) for encoding, group in by_encoding.items()}
+        for encoding, group in by_encoding.items():
             rows[-1][f"{encoding}_steps"] = steps[encoding].mean
-            rows[-1][f"{encoding}_learned"] = median(run["learned"] for run in own)
-            rows[-1][f"{encoding}_diversity"] = mean(run["diversity"] for run in own)
+            rows[-1][f"{encoding}_learned"] = median(run["learned"] for run in group)
+            rows[-1][f"{encoding}_diversity"] = mean(run["diversity"] for run in group)
         rows[-1] |= {f"p_{other}": welch(steps["paired"], steps[other])[1] for other in ("binary", "symbol")}
     for name in ("p_binary", "p_symbol"):
         for row, corrected in zip(rows, holm([row[name] for row in rows]), strict=True):

@@ -1,4 +1,4 @@
-"""Problems as their owners have them: long logs, MiniGrid, the record of transitions, and live compaction."""
+"""These benchmarks cover long logs, MiniGrid, the record of transitions, and live compaction."""
 
 from pathlib import Path
 from statistics import mean, median
@@ -52,8 +52,8 @@ def logs(bench: Bench) -> Figures:
 def minigrid(bench: Bench) -> Figures:
     store, papers = alcs.open_store(bench.fresh("minigrid")), {"do_ga": True, "epsilon": 0.8}
     for name, parameters in (("Empty-5x5", {}), ("Empty-5x5", papers), ("Empty-8x8", {}), ("DoorKey-5x5", {})):
-        place = alcs.environment(f"minigrid:MiniGrid-{name}-v0")
-        runs = [alcs.train(store, "acs2", place, seed=seed, parameters=parameters) for seed in _SEEDS]
+        environment = alcs.environment(f"minigrid:MiniGrid-{name}-v0")
+        runs = [alcs.train(store, "acs2", environment, seed=seed, parameters=parameters) for seed in _SEEDS]
         rows = store.resolve([run.name for run in runs])
         yield (
             {"task": name, "parameters": str(parameters), "seconds": mean(run.seconds or 0 for run in runs)}
@@ -62,14 +62,14 @@ def minigrid(bench: Bench) -> Figures:
         )
 
 
-def _seconds_of_recording(learner: str, place: alcs.Environment) -> float:
+def _seconds_of_recording(learner: str, environment: alcs.Environment) -> float:
     """Python's steps and quizzes are recorded again by themselves, since runs vary by more than the record costs."""
-    agent, steps = alcs.Agent(learner, place, seed=1), list[Any]()
+    agent, steps = alcs.Agent(learner, environment, seed=1), list[Any]()
     adding = "add" if agent.stepped_in_python else "add_whole_trials"
     vars(agent.experience())[adding] = lambda *step: steps.append(step)
     agent.explore(5000)
     started = perf_counter()
-    record = Experience(place.alphabets) if steps else agent.experience()
+    record = Experience(environment.alphabets) if steps else agent.experience()
     for step in steps:
         getattr(record, adding)(*step)
     record.table()
@@ -83,9 +83,9 @@ def recording(bench: Bench) -> Figures:
         ("acs2", name, None) for name in ("Multiplexer11", "Multiplexer20", "FrozenLake-v1", TAXI, "Blackjack-v1")
     ]
     for learner, name, slip in (*mazes, *others):
-        place = alcs.environment(name, slip=slip)
-        learning = median(alcs.train(store, learner, place, seed=1).seconds or 0 for _ in range(5))
-        cost = median(_seconds_of_recording(learner, place) for _ in range(5))
+        environment = alcs.environment(name, slip=slip)
+        learning = median(alcs.train(store, learner, environment, seed=1).seconds or 0 for _ in range(5))
+        cost = median(_seconds_of_recording(learner, environment) for _ in range(5))
         yield {"environment": name, "learner": learner, "seconds": learning, "percent": 100 * cost / learning}
 
 

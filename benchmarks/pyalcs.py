@@ -1,4 +1,4 @@
-"""Beside pyalcs 3.0 in its own environments; replay under the other learners; and a policy for its grid."""
+"""These benchmarks run beside pyalcs 3.0 in its own environments, try replay in other learners, and solve its grid."""
 
 import json
 import subprocess
@@ -15,6 +15,7 @@ from alcs_db.analysis.runs.statistics import Sample, holm, welch
 from .tools import Bench, Figures
 
 SEEDS, POINTS = range(1, 11), 10
+_REPLAYS, _STEPS_BEFORE_REPLAY = 3, 999  # These are the defaults of ACS2ER, which learns only from what it replays.
 _IN_PYALCS = {
     "Maze4": ("gym_maze", "Maze4-v0"),
     "Corridor20": ("gym_corridor", "corridor-20-v0"),
@@ -50,7 +51,7 @@ CASES = (
 
 
 def _theirs(python: Path, case: Case) -> tuple[Curves, float]:
-    """Their curves, and their seconds an update, which leave out the measuring."""
+    """Give the curves of pyalcs, and its seconds for each update, which leave out the measuring."""
     gap, (module, identifier) = case.trials // POINTS, _IN_PYALCS[case.environment]
     asked = vars(case) | {"module": module, "id": identifier, "gap": gap, "seeds": list(SEEDS)}
     asked["settings"] = case.parameters | case.theirs
@@ -62,7 +63,7 @@ def _theirs(python: Path, case: Case) -> tuple[Curves, float]:
     seconds = updates = 0.0
     for trials in json.loads(done.stdout):
         explored = sum(trial["steps_in_trial"] for trial in (trials[1::2] if case.alternate else trials))
-        updates += 3 * (explored - 999) if case.learner == "acs2er" else explored
+        updates += _REPLAYS * (explored - _STEPS_BEFORE_REPLAY) if case.learner == "acs2er" else explored
         seconds += sum(trial["perf_time"] for trial in trials)
         for point in range(POINTS):
             stretch = trials[point * gap : (point + 1) * gap]
@@ -96,7 +97,7 @@ def _ours(case: Case) -> tuple[Curves, float]:
 
 
 def beside_pyalcs(bench: Bench) -> Figures:
-    """Welch's test at each point of each curve, with Holm's correction over those of a case."""
+    """Apply Welch's test at each point of each curve, with Holm's correction over those of a case."""
     if not bench.pyalcs:
         yield {"skipped": "Name a Python that has pyalcs 3.0 and its environments, with --pyalcs."}
         return
@@ -114,7 +115,7 @@ def beside_pyalcs(bench: Bench) -> Figures:
 
 
 def replay(bench: Bench) -> Figures:
-    """Means over the seeds, in an unaliased and two aliased mazes that slip."""
+    """Give means over the seeds, in an unaliased and two aliased mazes that slip."""
     for learner in ("pepacs", "beacs"):
         for maze in ("Maze4", "Woods101", "MazeE2"):
             for replays in (0, 1, 3, 8):
@@ -139,7 +140,7 @@ FROM populations LEFT JOIN (
 
 
 def grid_policy(bench: Bench) -> Figures:
-    """Grid20 as the thesis trains it, which then exploits for 20 trials; and the policy made of the same run."""
+    """Train in Grid20 as the thesis does, exploit for 20 trials, and make a policy from the same run."""
     store, exploiting = alcs.open_store(bench.fresh("grid")), []
     for seed in range(1, 31):
         options: dict[str, Any] = {"parameters": _GRID, "preset": "pyalcs", "seed": seed}
@@ -151,5 +152,7 @@ def grid_policy(bench: Bench) -> Figures:
         "avg(frozen_steps) AS frozen_steps FROM populations GROUP BY label ORDER BY label"
     ):
         yield row | {
-            "first_20_exploiting": fmean(one.reward / 20 for one in exploiting) if row["label"] == "final" else None
+            "first_20_exploiting": fmean(played.reward / 20 for played in exploiting)
+            if row["label"] == "final"
+            else None
         }

@@ -1,4 +1,4 @@
-"""Run by the Python that has pyalcs 3.0 and its environments: one case as JSON in, its curves as JSON out."""
+"""The Python that has pyalcs 3.0 runs this script. It reads one case as JSON, and writes its curves as JSON."""
 
 import json
 import random
@@ -17,7 +17,7 @@ def knowledge(reliable: list[Any], env: Any) -> float:
 
 
 def run(case: dict[str, Any], seed: int) -> list[dict[str, float]]:
-    """The figures of each trial."""
+    """Give the figures of each trial."""
     gym, package = import_module("gym"), import_module(f"lcs.agents.{case['learner']}")
     import_module(case["module"])
     random.seed(seed)

@@ -1,4 +1,4 @@
-"""A server on loopback: under load, and killed under load."""
+"""This puts a server on loopback under load, and kills it under load."""
 
 import re
 import subprocess
@@ -23,11 +23,11 @@ def serving(
     with subprocess.Popen(arguments, stderr=subprocess.PIPE, text=True, env=variables) as process:
         try:
             assert process.stderr
-            found = re.search(r"http://\S+", line := process.stderr.readline())
-            if found is None:
+            address = re.search(r"http://\S+", line := process.stderr.readline())
+            if address is None:
                 raise RuntimeError(line)
-            httpx.get(found[0], timeout=60)
-            yield found[0], process
+            httpx.get(address[0], timeout=60)
+            yield address[0], process
         finally:
             process.terminate()
             process.communicate()
@@ -45,9 +45,9 @@ def under_load(duration: float, kill: bool, side: Side, writers: int = 16, reade
             process.wait()
             with serving(path, port=int(url.rpartition(":")[2]), variables=variables):
                 pool.shutdown()
-        found: dict[str, float] = clients.result()
+        figures: dict[str, float] = clients.result()
     side.command("db", "check", "--store", path)
-    return found
+    return figures
 
 
 def load(bench: Bench) -> Figures:

@@ -1,4 +1,4 @@
-"""Everyday work on the paper's store, and on one that holds each of its runs ten times."""
+"""This times everyday work on the paper's store, and on one that holds each of its runs ten times."""
 
 import itertools
 import shutil
@@ -22,7 +22,7 @@ _COPIES = 9
 
 
 def _tenfold(original: Path, path: Path) -> Path:
-    """Each copy is an experiment of its own."""
+    """Write a store with ten times the runs of the original. Each copy is an experiment of its own."""
     with duckdb.connect(shutil.copy(original, path), config=CONFIG) as connection:
         connection.execute(f"{QUIET}; ATTACH '{original}' AS original (READ_ONLY)")
         [(runs, populations)] = connection.execute("SELECT max(run_id), max(population_id) FROM population").fetchall()
@@ -37,7 +37,7 @@ def _tenfold(original: Path, path: Path) -> Path:
 
 
 def _views(run: str, rules: int, other: str) -> dict[str, tuple[str, dict[str, Any]]]:
-    """The request behind each view."""
+    """Give the route and the parameters of the request behind each view of the page."""
     return {
         "Runs": ("runs", {}),
         "Runs, searched and sorted": ("runs", {"search": "beacs", "sort": "steps"}),
@@ -86,9 +86,12 @@ def measure(bench: Bench) -> Figures:
     middling, other = sized[len(sized) // 2], sized[len(sized) // 2 - 1]["run"]
     with serving(paths[0], "--read-only") as (small, _), serving(paths[1], "--read-only") as (large, _):
         clients = [httpx.Client(base_url=f"{url}/api/", timeout=60) for url in (small, large)]
-        work = [_work(*one, middling["run"], middling["rules"], other) for one in zip(paths, clients, strict=True)]
+        work = [
+            _work(path, client, middling["run"], middling["rules"], other)
+            for path, client in zip(paths, clients, strict=True)
+        ]
         for name in work[0]:
-            once, tenfold = (seconds(own[name], 7) for own in work)
+            once, tenfold = (seconds(calls[name], repeats=7) for calls in work)
             yield {
                 "work": name,
                 "rules": middling["rules"],

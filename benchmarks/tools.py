@@ -1,4 +1,4 @@
-"""Timing calls and commands, of this alcs-db and of an earlier one."""
+"""These tools time the calls and commands of this alcs-db and of an earlier one."""
 
 import json
 import os
@@ -23,15 +23,15 @@ TAXI = max(name for name in gymnasium.registry if name.startswith("Taxi-"))
 
 @dataclass(frozen=True)
 class Side:
-    """One install, with a folder for its stores and its compiled code."""
+    """A side is one install, with a folder for its stores and its compiled code."""
 
     folder: Path
     packages: Path | None = None
 
     @property
     def variables(self) -> dict[str, str]:
-        own = {"NUMBA_CACHE_DIR": str(self.folder / "compiled")}
-        return os.environ | own | ({"PYTHONPATH": str(self.packages)} if self.packages else {})
+        cache = {"NUMBA_CACHE_DIR": str(self.folder / "compiled")}
+        return os.environ | cache | ({"PYTHONPATH": str(self.packages)} if self.packages else {})
 
     @property
     def paper_store(self) -> Path:
@@ -54,7 +54,9 @@ class Side:
         process = psutil.Popen([ALCS, *map(str, arguments)], env=self.variables, **quiet)
         while process.poll() is None:
             with suppress(psutil.Error):
-                peak = max(peak, sum(one.memory_info().rss for one in [process, *process.children(recursive=True)]))
+                peak = max(
+                    peak, sum(member.memory_info().rss for member in [process, *process.children(recursive=True)])
+                )
             time.sleep(0.02 if time.perf_counter() - started < 20 else 0.2)
         if process.returncode:
             raise SystemExit(f"alcs {' '.join(map(str, arguments))} failed.")
@@ -63,7 +65,7 @@ class Side:
         return {"seconds": seconds, "cpu_seconds": cpu, "peak_gb": peak / 1e9}
 
     def call(self, function: Callable[..., Any], *arguments: object) -> Any:
-        """A function of `workloads.py`, in a process that imports this install."""
+        """Call a function of `workloads.py`, in a process that imports this install."""
         given = json.dumps([function.__name__, *arguments], default=str)
         command = [sys.executable, "-P", function.__code__.co_filename, given]
         return json.loads(subprocess.check_output(command, env=self.variables))
@@ -71,6 +73,8 @@ class Side:
 
 @dataclass(frozen=True)
 class Bench:
+    """This is what a benchmark is given: a folder to work in, and the peers that the user has named."""
+
     folder: Path  # kept between benchmarks, so that later ones can use the paper's store
     authors: Path | None
     pyalcs: Path | None  # a Python that has its version 3.0
@@ -91,16 +95,16 @@ class Bench:
         return self.ours.fresh(name)
 
     def on_each_side(self, work: str, measure: Callable[[Side], Mapping[str, float]], rounds: int = 1) -> Figures:
-        """The sides take turns. A row for each figure, with its median on each."""
-        found = [[measure(side) for side in self.sides] for _ in range(rounds)]
-        for name in found[0][0]:
-            now, *before = (median(one[name] for one in side) for side in zip(*found, strict=True))
+        """Let the sides take turns, and yield a row for each figure, with its median on each side."""
+        by_round = [[measure(side) for side in self.sides] for _ in range(rounds)]
+        for name in by_round[0][0]:
+            now, *before = (median(figures[name] for figures in side) for side in zip(*by_round, strict=True))
             beside = {"before": before[0], "before_over_now": before[0] / now if now else None} if before else {}
             yield {"work": work, "figure": name, "now": now, **beside}
 
 
 def seconds(call: Callable[[], object], repeats: int = 1) -> float:
-    """The median."""
+    """Give the median time that a call takes."""
     times = []
     for _ in range(repeats):
         started = time.perf_counter()

@@ -1,4 +1,4 @@
-"""What `Side.call` runs under either install. So it uses only calls that release 0.1.0 has, and imports no sibling."""
+"""`Side.call` runs these functions under either install, so they use only the public API, and import no sibling."""
 
 import json
 import sys
@@ -42,15 +42,15 @@ def random_population(rules: int, attributes: int, effects: int, seed: int = 1) 
 
 
 def save_random_pair(path: str, rules: int, attributes: int, effects: int) -> None:
-    """The runs a and b, which have a tenth of their rules in common."""
+    """Save the runs a and b, which have a tenth of their rules in common."""
     a, b, both = (alcs.to_document(random_population(rules, attributes, effects, seed)) for seed in (1, 2, 3))
-    for name, own in (("a", a), ("b", b)):
-        own["rules"][: rules // 10] = both["rules"][: rules // 10]
-        alcs.save(alcs.open_store(path), name, alcs.from_document(own))
+    for name, document in (("a", a), ("b", b)):
+        document["rules"][: rules // 10] = both["rules"][: rules // 10]
+        alcs.save(alcs.open_store(path), name, alcs.from_document(document))
 
 
 def train_in_large_maze(path: str, side: int) -> None:
-    """The run `large`, in a square maze with walls drawn at random."""
+    """Train the run `large`, in a square maze with walls drawn at random."""
     cells = np.where(np.random.default_rng(1).random((side, side)) < 0.2, "#", ".")
     cells[[0, -1]], cells[:, [0, -1]], cells[side // 2, side // 2] = "#", "#", "G"
     (maze := Path(path).with_name("large.txt")).write_text("\n".join(map("".join, cells)))
@@ -59,7 +59,7 @@ def train_in_large_maze(path: str, side: int) -> None:
 
 
 def log_long_curve(path: str, points: int) -> None:
-    """The run `long`."""
+    """Log the run `long`, whose curve of steps is noisy and falls."""
     noise = np.random.default_rng(1).exponential(size=points)
     with alcs.Logbook(alcs.open_store(path), "long") as log:
         for trial, value in enumerate(noise.tolist(), 1):
@@ -67,7 +67,7 @@ def log_long_curve(path: str, points: int) -> None:
 
 
 class _Stopwatch(gymnasium.Wrapper[Any, Any, Any, Any]):
-    """Counts an environment's steps, and the time that it spends on them and on its resets."""
+    """This wrapper counts an environment's steps, and the time that it spends on them and on its resets."""
 
     steps = 0
     seconds = 0.0
@@ -98,7 +98,7 @@ def added_to_a_step(learner: str, name: str, options: dict[str, Any], trials: in
 
 
 def clients(url: str, duration: float, writers: int, readers: int) -> dict[str, Any]:
-    """Threads that save one population again and again, and others that look for one that is only partly there."""
+    """Run threads that save one population again and again, and others that look for one that is only partly there."""
     agent = alcs.Agent("beacs", alcs.environment("Woods101", slip=0.25), seed=1)
     agent.explore(2000)
     population, acknowledged, errors, answers = agent.population(), dict[str, float](), list[str](), list[int]()
