@@ -4,9 +4,10 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cache, partial
 from statistics import mean, median
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
+import pyarrow as pa
 from sklearn.tree import DecisionTreeClassifier
 
 import alcs_db as alcs
@@ -19,7 +20,7 @@ from alcs_db.policies.choosing import Chooser, PolicyOptions
 from alcs_db.rules.decision_list import Act, DecisionList, ListRule, at_random, interval_of
 from alcs_db.rules.transitions import Perception
 
-from .exact import Way, blackjack, expected
+from .exact import Policy, blackjack, expected
 from .key_door import KeyDoor
 from .tools import TAXI, Bench, Figures, seconds
 
@@ -38,125 +39,167 @@ _DTPAYNT = {
 }
 _LAKE_GAMMA = 0.99
 _LAKE_TRIALS = {4: 20_000, 8: 50_000, 12: 20_000}
+_LAKE_STEP_LIMITS = {4: 100, 8: 200, 12: 500}
+_PLAYED_TRIALS = 100  # where a policy's worth cannot be worked out
+_LEAF_LIMITS = sorted({round(2 * 1.05**power) for power in range(150)})  # from 2, growing by 5%
+_LOWEST_FEATURE = -1e30  # The lowest bin begins at minus infinity, which a tree does not take.
 
 
 @dataclass(frozen=True)
 class Task:
     name: str
-    place: alcs.Environment
+    environment: alcs.Environment
     trials: int
-    worth: Callable[[Way], float]
+    worth: Callable[[Policy], float]
     as_well: float  # how far below the list's worth a tree may stay
     best: float | None = None
     gamma: float | None = None  # to plan with, where `worth` is a discounted return
 
 
-class _Followed(DecisionList):
-    def __init__(self, way: Way) -> None:
-        object.__setattr__(self, "way", way)
+class _AsList(DecisionList):
+    """Any policy, in the form that a `ListPlayer` plays."""
+
+    policy: Policy
+
+    def __init__(self, policy: Policy) -> None:
+        object.__setattr__(self, "policy", policy)  # A DecisionList is frozen.
 
     def matching(self, perception: Perception) -> list[ListRule]:
-        return [ListRule(0, {}, vars(self)["way"](perception))]
+        return [ListRule(0, {}, self.policy(perception))]
 
 
-def _played(place: alcs.Environment, way: Way) -> float:
-    return frozen_figures(ListPlayer(_Followed(way), place, 0), Budget(100))["frozen_reward"] or 0
+def _reward_in_play(environment: alcs.Environment, policy: Policy) -> float:
+    player = ListPlayer(_AsList(policy), environment, 0)
+    return frozen_figures(player, Budget(_PLAYED_TRIALS))["frozen_reward"] or 0
 
 
-def _way(chosen: Candidate) -> Way:
+def _policy_of(chosen: Candidate) -> Policy:
     return lambda perception: chosen(perception)[0]
 
 
 def _lake(side: int) -> Task:
-    made = {"desc": _LARGE_LAKE.split("/")} if side == 12 else {"map_name": f"{side}x{side}"}
-    limit, split = {4: 100, 8: 200, 12: 500}[side], {"row": side, "column": side}
-    place = alcs.environment("FrozenLake-v1", args=made, split=split, max_steps=limit)
-    best, chance = (expected(place, way, _LAKE_GAMMA) for way in (None, lambda _: at_random(4)))
+    args = {"desc": _LARGE_LAKE.split("/")} if side == 12 else {"map_name": f"{side}x{side}"}
+    split = {"row": side, "column": side}
+    lake = alcs.environment("FrozenLake-v1", args=args, split=split, max_steps=_LAKE_STEP_LIMITS[side])
+    best = expected(lake, None, _LAKE_GAMMA)
+    chance = expected(lake, lambda _: at_random(lake.actions), _LAKE_GAMMA)
 
-    def share(way: Way) -> float:
-        return (expected(place, way, _LAKE_GAMMA) - chance) / (best - chance)
+    def share_of_best(policy: Policy) -> float:
+        return (expected(lake, policy, _LAKE_GAMMA) - chance) / (best - chance)
 
-    return Task(f"FrozenLake {side}x{side}", place, _LAKE_TRIALS[side], share, 0.005, 1, _LAKE_GAMMA)
+    name = f"FrozenLake {side}x{side}"
+    return Task(name, lake, _LAKE_TRIALS[side], share_of_best, as_well=0.005, best=1, gamma=_LAKE_GAMMA)
 
 
 def _tasks() -> Iterator[Task]:
     for name in ("Maze4", "Maze5", "Woods14"):
-        steps = partial(expected, place := alcs.environment(name), steps=True)
-        yield Task(name, place, 5000, steps, 1e-9, steps(None))
+        maze = alcs.environment(name)
+        minus_steps = partial(expected, maze, steps=True)
+        yield Task(name, maze, 5000, minus_steps, as_well=1e-9, best=minus_steps(None))
     for name, split, trials in ((TAXI, _TAXI_SPLIT, 1000), ("Multiplexer11", None, 20_000)):
-        reward = partial(expected, place := alcs.environment(name, split=split))
-        yield Task(name, place, trials, reward, 1e-9, reward(None))
-    yield Task("KeyDoor", place := alcs.environment(KeyDoor, max_steps=100), 300, partial(_played, place), 0, 1)
-    place = alcs.environment("CartPole-v1", bins="1,1,-0.03/0/0.03,-0.3/0/0.3")
-    yield Task("CartPole-v1", place, 2000, partial(_played, place), 5, 500)
-    yield Task("Blackjack-v1", alcs.environment("Blackjack-v1"), 500_000, blackjack, 0.001, blackjack(None))
+        environment = alcs.environment(name, split=split)
+        reward = partial(expected, environment)
+        yield Task(name, environment, trials, reward, as_well=1e-9, best=reward(None))
+    key_door = alcs.environment(KeyDoor, max_steps=100)
+    yield Task("KeyDoor", key_door, 300, partial(_reward_in_play, key_door), as_well=0, best=1)
+    pole = alcs.environment("CartPole-v1", bins="1,1,-0.03/0/0.03,-0.3/0/0.3")
+    yield Task("CartPole-v1", pole, 2000, partial(_reward_in_play, pole), as_well=5, best=500)
+    cards = alcs.environment("Blackjack-v1")
+    yield Task("Blackjack-v1", cards, 500_000, blackjack, as_well=0.001, best=blackjack(None))
 
 
-def _trees(chosen: Candidate) -> Iterator[tuple[int, Way]]:
-    """With ever more leaves, fitted to the teacher's choices and weighed by how often it meets each perception."""
+def _trees(chosen: Candidate) -> Iterator[tuple[int, Policy]]:
+    """Trees with ever more leaves, fitted to the teacher's choices as often as it meets each perception."""
     assert chosen.search
-    model, attributes = chosen.search.model, chosen.search.conditions.attributes
+    model = chosen.search.model
+    ordered = [attribute for attribute in chosen.search.conditions.attributes if attribute.ordered]
+    unordered = [attribute for attribute in chosen.search.conditions.attributes if not attribute.ordered]
 
     def features(perception: Perception) -> list[float]:
-        ordered = [max(interval_of(perception[one.number])[0], -1e30) for one in attributes if one.ordered]
-        return ordered + [perception[one.number] == own for one in attributes if not one.ordered for own in one.symbols]
+        numbers = [max(interval_of(perception[attribute.number])[0], _LOWEST_FEATURE) for attribute in ordered]
+        flags = [perception[attribute.number] == symbol for attribute in unordered for symbol in attribute.symbols]
+        return [*numbers, *flags]
 
-    def way(tree: Any, perception: Perception) -> Act:
+    def act_of(tree: Any, perception: Perception) -> Act:
         return model.acts[int(tree.predict([features(perception)])[0])]
 
-    choices = model.regrets.argmin(axis=1)
-    data = list(map(features, model.perceptions)), choices, np.maximum(model.visits(choices), 0)
-    for leaves in sorted({round(2 * 1.05**power) for power in range(150)}):
-        tree = DecisionTreeClassifier(max_leaf_nodes=leaves, random_state=0).fit(*data)
-        yield int(tree.get_n_leaves()), cache(partial(way, tree))
-        if tree.get_n_leaves() < leaves:
+    inputs = list(map(features, model.perceptions))
+    weights = np.maximum(model.visits(model.best_choices), 0)
+    for most_leaves in _LEAF_LIMITS:
+        tree = DecisionTreeClassifier(max_leaf_nodes=most_leaves, random_state=0).fit(
+            inputs, model.best_choices, weights
+        )
+        yield int(tree.get_n_leaves()), cache(partial(act_of, tree))
+        if tree.get_n_leaves() < most_leaves:
             return
 
 
-def _choosers(bench: Bench, task: Task) -> Iterator[Callable[[int | None], Candidate]]:
+def _tree_with(chosen: Candidate, wanted_leaves: int) -> Policy:
+    """The first tree with so many leaves, or else the largest."""
+    for leaves, tree in _trees(chosen):  # noqa: B007
+        if leaves >= wanted_leaves:
+            break
+    return tree
+
+
+class _TrainedRun(NamedTuple):
+    task: Task
+    seed: int
+    population: alcs.Population
+    steps: pa.Table
+
+    def best_list(self, most_rules: int | None = None) -> Candidate:
+        options = PolicyOptions(seed=self.seed, gamma=self.task.gamma, max_rules=most_rules)
+        return Chooser(self.population, self.steps, self.task.environment, options).best()
+
+
+def _trained_runs(bench: Bench, task: Task) -> Iterator[_TrainedRun]:
     store = alcs.open_store(bench.fresh(f"policies of {task.name}"))
     for seed in _SEEDS:
-        run = alcs.train(store, "acs2", task.place, trials=task.trials, seed=seed)
-        chooser = partial(Chooser, store.population(run.name), recorded_transitions(store, run.name), task.place)
-        options = partial(PolicyOptions, seed=seed, gamma=task.gamma)
-        yield partial(lambda chooser, options, most: chooser(options(max_rules=most)).best(), chooser, options)
+        run = alcs.train(store, "acs2", task.environment, trials=task.trials, seed=seed)
+        yield _TrainedRun(task, seed, store.population(run.name), recorded_transitions(store, run.name))
 
 
-def _figures(task: Task, chosen: Candidate) -> dict[str, float]:
-    worth, tests = task.worth(_way(chosen)), sum(len(rule.tests) for rule in chosen.rules.rules)
-    leaves = reached = 0.0
-    for leaves, way in _trees(chosen):  # noqa: B007
-        if (reached := task.worth(way)) >= worth - task.as_well:
+def _list_figures(task: Task, chosen: Candidate) -> dict[str, float]:
+    tests = sum(len(rule.tests) for rule in chosen.rules.rules)
+    return {"play": task.worth(_policy_of(chosen)), "rules": len(chosen), "tests": tests}
+
+
+def _beside_a_tree_as_good(task: Task, chosen: Candidate) -> dict[str, float]:
+    """The list's figures, and those of the smallest tree that plays as well, or else of the largest."""
+    figures = _list_figures(task, chosen)
+    for leaves, tree in _trees(chosen):
+        figures |= {"tree_play": task.worth(tree), "tree_leaves": leaves}
+        if figures["tree_play"] >= figures["play"] - task.as_well:
             break
-    return {"play": worth, "rules": len(chosen), "tests": tests, "tree_play": reached, "tree_leaves": leaves}
+    return figures
+
+
+def _beside_a_tree_as_large(task: Task, chosen: Candidate, leaves: int) -> dict[str, float]:
+    return _list_figures(task, chosen) | {"tree_play": task.worth(_tree_with(chosen, leaves))}
 
 
 def _medians(task: Task, runs: list[dict[str, float]]) -> dict[str, Any]:
-    found = {key: median(run[key] for run in runs) for key in runs[0]}
+    medians = {key: median(run[key] for run in runs) for key in runs[0]}
     worst = {"worst_play": min(run["play"] for run in runs), "most_rules": max(run["rules"] for run in runs)}
-    return {"task": task.name, "trials": task.trials, "best": task.best, **found, **worst}
+    return {"task": task.name, "trials": task.trials, "best": task.best, **medians, **worst}
 
 
 def tasks(bench: Bench) -> Figures:
-    """In a maze, play is minus the steps."""
+    """Lists beside trees in several tasks. In a maze, play is minus the steps."""
     for task in _tasks():
-        yield _medians(task, [_figures(task, choose(None)) for choose in _choosers(bench, task)])
+        yield _medians(task, [_beside_a_tree_as_good(task, run.best_list()) for run in _trained_runs(bench, task)])
 
 
 def lakes(bench: Bench) -> Figures:
-    """Play is the share of the way from random to optimal, in the return discounted by 0.99."""
-    for side, theirs in _DTPAYNT.items():
-        choosers = list(_choosers(bench, task := _lake(side)))
-        yield _medians(task, [_figures(task, choose(None)) for choose in choosers])
-        for most, share in theirs.items():
-            lists = [choose(most) for choose in choosers]
-            trees = [next((way for leaves, way in _trees(one) if leaves >= most), None) for one in lists]
-            runs = [
-                {"play": task.worth(_way(one)), "rules": len(one), "tests": sum(len(r.tests) for r in one.rules.rules)}
-                | {"tree_play": task.worth(tree or list(_trees(one))[-1][1])}
-                for one, tree in zip(lists, trees, strict=True)
-            ]
-            yield _medians(task, runs) | {"budget": most, "dtpaynt": share}
+    """Lists beside trees on lakes. Play is the share of the way from random to optimal, discounted by 0.99."""
+    for side, dtpaynt_shares in _DTPAYNT.items():
+        task = _lake(side)
+        runs = list(_trained_runs(bench, task))
+        yield _medians(task, [_beside_a_tree_as_good(task, run.best_list()) for run in runs])
+        for size, share in dtpaynt_shares.items():
+            figures = [_beside_a_tree_as_large(task, run.best_list(size), size) for run in runs]
+            yield _medians(task, figures) | {"budget": size, "dtpaynt": share}
 
 
 def _paper_runs(bench: Bench, name: str, seeds: int, **more: Any) -> alcs.Store:
@@ -175,22 +218,22 @@ def mazes(bench: Bench) -> Figures:
         "WHERE (final.label, cracs.label, policy.label) = ('final', 'cracs', 'policy') GROUP BY ALL"
     )
     for learner in sorted(set(rows["learner"])):
-        own = [row for row in rows if row["learner"] == learner]
-        behind = {key: max(own, key=lambda row: row["policy_steps"] / row[key]) for key in ("frozen", "steps")}
-        yield (
-            {"learner": learner}
-            | {key: mean(row[key] for row in own) for key in rows.arrow.column_names[2:]}
-            | {"mean_ratio": mean(row["rules"] / row["cracs_rules"] for row in own)}
-            | {f"over_1%_behind_{key}": sum(row["policy_steps"] > 1.01 * row[key] for row in own) for key in behind}
-            | {
-                f"worst_to_{key}": f"{row['policy_steps'] / row[key]:.3f} {row['environment']}"
-                for key, row in behind.items()
-            }
-        )
+        maze_rows = [row for row in rows if row["learner"] == learner]
+        figures: dict[str, Any] = {"learner": learner}
+        figures |= {key: mean(row[key] for row in maze_rows) for key in rows.arrow.column_names[2:]}
+        figures["mean_ratio"] = mean(row["rules"] / row["cracs_rules"] for row in maze_rows)
+        baselines = ("frozen", "steps")
+        for key in baselines:
+            figures[f"over_1%_behind_{key}"] = sum(row["policy_steps"] > 1.01 * row[key] for row in maze_rows)
+        for key in baselines:
+            ratios = {row["environment"]: row["policy_steps"] / row[key] for row in maze_rows}
+            worst_maze = max(ratios, key=ratios.__getitem__)
+            figures[f"worst_to_{key}"] = f"{ratios[worst_maze]:.3f} {worst_maze}"
+        yield figures
 
 
 def cost(bench: Bench) -> Figures:
-    """Choosing, measuring and storing: in the mazes as a call, and elsewhere as a whole command."""
+    """The time to choose, measure and store a policy: in the mazes as a call, and elsewhere as a whole command."""
     bench.ours.command("compile", "acs2")
     store = _paper_runs(bench, "cost", 1, evaluation_trials=0)
     times = {name: seconds(partial(alcs.policy, store, name)) for name in sorted(store.names())}
@@ -198,7 +241,6 @@ def cost(bench: Bench) -> Figures:
     yield {"task": max(times, key=times.__getitem__), "seconds": max(times.values())}
     for name, split in ((TAXI, _TAXI_SPLIT), ("minigrid:MiniGrid-DoorKey-5x5-v0", None)):
         run = alcs.train(store, "acs2", alcs.environment(name, split=split), trials=1000, seed=1)
-        found = bench.ours.command("policy", run.name, "--store", str(store))
-        yield {"task": name, **found} | {
-            key: store.one(f"{run.name}:policy")[key] for key in ("rules", "frozen_reward")
-        }
+        command_cost = bench.ours.command("policy", run.name, "--store", str(store))
+        stored = store.one(f"{run.name}:policy")
+        yield {"task": name, **command_cost, "rules": stored["rules"], "frozen_reward": stored["frozen_reward"]}

@@ -29,16 +29,20 @@ _LONGEST_EPISODE = 50
 _PROBLEMS = 200
 _SKILLS = (0.5, 0.9)
 _SIZES = (10, 50, 200, 2000)  # episodes
-_WELL_KNOWN = 10  # steps of a state and action, from which SPIBB may depart from the log there
+_WELL_KNOWN = 10  # With so many steps of a state and action, SPIBB may depart from the log there.
 _ROUNDS_OF_SPIBB = 20
+_ROUNDS_OF_VALUE_ITERATION = 300
+_POSSIBLE_GOALS = range(1, 9)
+_SHARPNESS_BOUNDS = (-1, 10_000)  # for 1 over the temperature of the log's behaviour
+_BOOTSTRAP_SAMPLES = 1000
 
 Array = NDArray[Any]
 
 
 def _action_values(moves: Array, goal: int, shares: Array | None = None) -> Array:
-    """`moves` is [state, action, next state]. Without `shares` the values are the best policy's."""
+    """The action values under these `shares`, or else the best policy's. `moves` is [state, action, next state]."""
     values = np.zeros(_STATES)
-    for _ in range(300):
+    for _ in range(_ROUNDS_OF_VALUE_ITERATION):
         by_action: Array = moves @ np.where(np.arange(_STATES) == goal, 1, GAMMA * values)
         values = by_action.max(axis=1) if shares is None else (by_action * shares).sum(axis=1)
     return by_action
@@ -52,12 +56,13 @@ class Problem:
 
     @classmethod
     def drawn(cls, random: np.random.Generator) -> "Problem":
-        """Trials start in state 0, and the goal is the hardest of a few states to reach."""
+        """A random problem. Trials start in state 0, and the goal is the hardest of a few states to reach."""
         moves = np.zeros((_STATES, _ACTIONS, _STATES))
         for chances in moves.reshape(-1, _STATES):
             chances[random.choice(_STATES, _SUCCESSORS, replace=False)] = random.dirichlet([1] * _SUCCESSORS)
-        best = {goal: _action_values(moves, goal)[0].max() for goal in range(1, 9)}
-        return cls(moves, min((goal for goal in best if best[goal] > GAMMA**_LONGEST_EPISODE), key=best.__getitem__))
+        best = {goal: _action_values(moves, goal)[0].max() for goal in _POSSIBLE_GOALS}
+        reachable = [goal for goal in _POSSIBLE_GOALS if best[goal] > GAMMA**_LONGEST_EPISODE]
+        return cls(moves, min(reachable, key=best.__getitem__))
 
     def worth(self, shares: Array) -> float:
         """The discounted return."""
@@ -65,7 +70,8 @@ class Problem:
 
     def reward(self, shares: Array) -> float:
         """What an episode earns, which is its chance of reaching the goal in time."""
-        values, moves = np.zeros(_STATES), np.einsum("sa,san->sn", shares, self.moves)
+        moves = np.einsum("sa,san->sn", shares, self.moves)
+        values = np.zeros(_STATES)
         for _ in range(_LONGEST_EPISODE):
             values = moves @ np.where(np.arange(_STATES) == self.goal, 1, (1 - self.hazard) * values)
         return float(values[0])
@@ -75,19 +81,26 @@ class Problem:
         return float(_action_values(self.moves, self.goal)[0].max())
 
     def behaviour(self, skill: float) -> Array:
+        """The softmax policy that is worth this share of the way from random to best."""
         values = _action_values(self.moves, self.goal)
         chance = self.worth(np.full(values.shape, 1 / _ACTIONS))
         wanted = chance + skill * (self.best - chance)
-        sharpness = brentq(lambda one: self.worth(softmax(one * values, axis=1)) - wanted, -1, 10_000, rtol=1e-3)
+
+        def surplus(sharpness: float) -> float:
+            return self.worth(softmax(sharpness * values, axis=1)) - wanted
+
+        sharpness = brentq(surplus, *_SHARPNESS_BOUNDS, rtol=1e-3)
         return np.asarray(softmax(sharpness * values, axis=1))
 
     def log(self, shares: Array, episodes: int, random: np.random.Generator) -> pa.Table:
-        rows, actions, successors = [], shares.cumsum(axis=1)[:, :-1], self.moves.cumsum(axis=2)[:, :, :-1]
+        action_bounds = shares.cumsum(axis=1)[:, :-1]
+        successor_bounds = self.moves.cumsum(axis=2)[:, :, :-1]
+        rows = []
         for episode in range(episodes):
             state = 0
             for _ in range(_LONGEST_EPISODE):
-                action = int(actions[state].searchsorted(random.random()))
-                following = int(successors[state, action].searchsorted(random.random()))
+                action = int(action_bounds[state].searchsorted(random.random()))
+                following = int(successor_bounds[state, action].searchsorted(random.random()))
                 is_over = following == self.goal or bool(self.hazard and random.random() < self.hazard)
                 rows.append((episode, state, action, float(following == self.goal), following, is_over))
                 if is_over:
@@ -99,14 +112,15 @@ class Problem:
 
 def policy_of(log: pa.Table, seed: int, gamma: float | None = None) -> tuple[DecisionList, dict[str, Any]]:
     """The list that `alcs train --policy` would store, and its estimate, without the time that a store takes."""
-    agent = alcs.Agent("acs2", place := alcs.environment(log))
-    assert place.dynamics.log
-    agent.explore(len(place.dynamics.log.trials))
-    chooser = Chooser(
-        agent.population(), steps := agent.experience().table(), place, PolicyOptions(gamma=gamma, seed=seed)
-    )
+    environment = alcs.environment(log)
+    assert environment.dynamics.log
+    agent = alcs.Agent("acs2", environment)
+    agent.explore(len(environment.dynamics.log.trials))
+    steps = agent.experience().table()
+    chooser = Chooser(agent.population(), steps, environment, PolicyOptions(gamma=gamma, seed=seed))
     policy = chooser.population(chooser.best(), "final")
-    return DecisionList.of(policy), expectation(policy, place, steps)[0]
+    figures, _ = expectation(policy, environment, steps)
+    return DecisionList.of(policy), figures
 
 
 def shares_of(policy: DecisionList, states: int = _STATES, actions: int = _ACTIONS) -> Array:
@@ -127,18 +141,19 @@ def _plain_plan(log: pa.Table, goal: int) -> Array:
 
 
 def _spibb(log: pa.Table, goal: int) -> Array:
-    """Rare actions keep their shares of the log, and the best of the others takes the rest.
+    """The policy of SPIBB. Rare actions keep their shares of the log, and the best of the others takes the rest.
 
     Like us, it has only the log to tell it how the log's player acted (Simão, Laroche and Tachet des Combes, 2020).
     """
     steps, moves = _counted(log)
-    logged = steps + ~steps.any(axis=1, keepdims=True)
+    logged = np.where(steps.any(axis=1, keepdims=True), steps, 1)
     shares = logged = logged / logged.sum(axis=1, keepdims=True)
     is_rare = steps < _WELL_KNOWN
     for _ in range(_ROUNDS_OF_SPIBB):
         best = np.where(is_rare, -np.inf, _action_values(moves, goal, shares)).argmax(axis=1)
         free = (logged * ~is_rare).sum(axis=1, keepdims=True)
-        shares, before = logged * is_rare + free * np.eye(_ACTIONS)[best], shares
+        before = shares
+        shares = logged * is_rare + free * np.eye(_ACTIONS)[best]
         if np.array_equal(shares, before):
             break
     return np.asarray(shares)
@@ -147,44 +162,49 @@ def _spibb(log: pa.Table, goal: int) -> Array:
 class Outcome(NamedTuple):
     gains: dict[str, float]  # over the log's behaviour, by method, as shares of the best discounted return
     rules: int
-    reward: float  # that our policy truly earns
+    reward: float  # what our policy truly earns
     interval: tuple[float, float] | None
 
 
 def outcome(seed: int, skill: float, episodes: int, hazard: float = 0) -> Outcome:
-    """Without a hazard, every method is told the discount that it is measured by."""
+    """How each method does on one problem. Without a hazard, each is told the discount that it is measured by."""
     random = np.random.default_rng(seed)
     problem = replace(Problem.drawn(random), hazard=hazard)
-    log = problem.log(behaviour := problem.behaviour(skill), episodes, random)
+    behaviour = problem.behaviour(skill)
+    log = problem.log(behaviour, episodes, random)
     policy, figures = policy_of(log, seed, None if hazard else GAMMA)
     methods = {"ours": shares_of(policy), "spibb": _spibb(log, problem.goal), "plain": _plain_plan(log, problem.goal)}
-    own, best = problem.worth(behaviour), problem.best
-    gains = {name: (problem.worth(shares) - own) / best for name, shares in methods.items()}
+    logged_worth = problem.worth(behaviour)
+    best_worth = problem.best
+    gains = {name: (problem.worth(shares) - logged_worth) / best_worth for name, shares in methods.items()}
     _, low, high = map(figures.get, ESTIMATED)
     interval = None if low is None or high is None else (low, high)
     return Outcome(gains, len(policy.rules), problem.reward(methods["ours"]), interval)
 
 
 def _of_intervals(outcomes: list[Outcome]) -> dict[str, Any]:
-    given = [(one.reward, *one.interval) for one in outcomes if one.interval]
+    estimates = [(result.reward, *result.interval) for result in outcomes if result.interval]
     return {
-        "estimates": len(given),
-        "holding_%": round(100 * mean(low <= true <= high for true, low, high in given), 1) if given else None,
-        "width": round(median(high - low for _, low, high in given), 3) if given else None,
+        "estimates": len(estimates),
+        "holding_%": round(100 * mean(low <= true <= high for true, low, high in estimates), 1) if estimates else None,
+        "width": round(median(high - low for _, low, high in estimates), 3) if estimates else None,
     }
 
 
 def _of_gains(outcomes: list[Outcome]) -> Iterator[tuple[str, float]]:
-    """In percent. The errors are those of our lead over SPIBB, and that of the worst hundredth is by the bootstrap."""
-    gains = {name: 100 * np.array([one.gains[name] for one in outcomes]) for name in outcomes[0].gains}
+    """Each method's mean gain and that of its worst hundredth, in percent.
 
-    def worst(found: Array) -> Array:
-        return np.asarray(np.sort(found)[..., : len(outcomes) // 100].mean(axis=-1))
+    The errors are those of our lead over SPIBB, and that of the worst hundredth is by the bootstrap.
+    """
+    gains = {name: 100 * np.array([result.gains[name] for result in outcomes]) for name in outcomes[0].gains}
 
-    yield from ((f"{name}_mean", found.mean()) for name, found in gains.items())
+    def worst(percents: Array) -> Array:
+        return np.asarray(np.sort(percents)[..., : len(outcomes) // 100].mean(axis=-1))
+
+    yield from ((f"{name}_mean", percents.mean()) for name, percents in gains.items())
     yield "mean_error", stdev(gains["ours"] - gains["spibb"]) / len(outcomes) ** 0.5
-    yield from ((f"{name}_worst_1%", float(worst(found))) for name, found in gains.items())
-    redrawn = np.random.default_rng(0).integers(len(outcomes), size=(1000, len(outcomes)))
+    yield from ((f"{name}_worst_1%", float(worst(percents))) for name, percents in gains.items())
+    redrawn = np.random.default_rng(0).integers(len(outcomes), size=(_BOOTSTRAP_SAMPLES, len(outcomes)))
     yield "worst_error", (worst(gains["ours"][redrawn]) - worst(gains["spibb"][redrawn])).std()
 
 
@@ -193,11 +213,11 @@ def measure(_: Bench) -> Figures:
         for episodes in _SIZES:
             outcomes = [outcome(seed, skill, episodes) for seed in range(_PROBLEMS)]
             gains = {name: round(float(figure), 1) for name, figure in _of_gains(outcomes)}
-            yield {"skill": skill, "episodes": episodes, "rules": median(one.rules for one in outcomes), **gains}
+            yield {"skill": skill, "episodes": episodes, "rules": median(result.rules for result in outcomes), **gains}
 
 
 def intervals(_: Bench, hazard: float = 0) -> Figures:
-    """The skills take turns. Nearly any policy reaches the goal in the end, so a hazard makes the harder test."""
+    """How often the intervals hold. Nearly any policy reaches the goal in the end, so a hazard is the harder test."""
     for episodes in _SIZES:
         outcomes = [outcome(seed, _SKILLS[seed % len(_SKILLS)], episodes, hazard) for seed in range(_PROBLEMS)]
         yield {"episodes": episodes, **_of_intervals(outcomes)}

@@ -1,90 +1,156 @@
-"""Improving a list of a given length by small changes, judged by its own value."""
+"""Improving a list of a given length by simulated annealing. Each small change is judged by the list's own loss."""
 
 import math
 from random import Random
 
 import numpy as np
 
-from alcs_db.policies.conditions import Conditions, Draft, bits_of, ends, span
+from alcs_db.policies.conditions import Attribute, Conditions, Draft, bits_of, ends, span
 from alcs_db.policies.scoring import Scored, Scorer
 
-_WARMTH = 0.08  # at first a loss that is larger by this share is taken one time in e
+_FIRST_TEMPERATURE = 0.08  # At first, a loss that is larger by this share is taken one time in e.
+_CHANCE_TO_AIM = 0.5  # that a change is aimed at a perception where the list loses, and is not blind
+_CHANCE_TO_DROP_A_TEST = 0.15  # where a blind change edits a test
+_CHOICES_DRAWN = 3  # An aimed change takes the best of so many draws among the better choices.
+_HARM_ALLOWED = (0, 0, 0.3, 1, 3)  # A new rule may lose one of these multiples of the loss it is aimed at, elsewhere.
+_TINY_WEIGHT = 1e-9  # The weights of a draw must not all be 0.
 
 
-def _with(conditions: Conditions, at: int, symbols: int, symbol: int) -> int:
+class _BlindChange:
+    """A draw from 0 to 1 picks the first kind of change whose bound is above it, or else an edit of any attribute."""
+
+    NEW_CHOICE = 0.15
+    MOVE_THE_RULE = 0.3
+    EDIT_A_TESTED_ATTRIBUTE = 0.8
+
+
+class _AimedChange:
+    """A draw picks the first kind that is possible and whose bound is above it, or else the replacing of any rule."""
+
+    NARROW_THE_DECIDING_RULE = 0.3
+    WIDEN_A_BETTER_RULE = 0.6
+    REPLACE_A_BETTER_RULE = 0.8
+
+
+def _with_symbol(attribute: Attribute, symbols: int, symbol: int) -> int:
+    """The test widened to let a symbol in."""
     symbols |= 1 << symbol
-    return span(*ends(symbols)) if conditions.attributes[at].ordered else symbols
+    return span(*ends(symbols)) if attribute.ordered else symbols
 
 
-def _without(conditions: Conditions, at: int, symbols: int, symbol: int, random: Random) -> int:
-    """0 if nothing would be left."""
-    if not conditions.attributes[at].ordered:
-        return symbols & ~(1 << symbol)
-    below, above = symbols & (1 << symbol) - 1, symbols >> symbol + 1 << symbol + 1
-    return random.choices((below, above), (below.bit_count() + 1e-9, above.bit_count() + 1e-9))[0]
+def _without_symbol(attribute: Attribute, symbols: int, symbol: int, random: Random) -> int:
+    """The test narrowed to shut a symbol out, unless nothing would be left. A range keeps one side of the symbol."""
+    if not attribute.ordered:
+        return (symbols & ~(1 << symbol)) or symbols
+    below = symbols & ((1 << symbol) - 1)
+    above = symbols & ~span(0, symbol)
+    [side] = random.choices((below, above), (below.bit_count() + _TINY_WEIGHT, above.bit_count() + _TINY_WEIGHT))
+    return side or symbols
 
 
-def _at_random(conditions: Conditions, drafts: list[Draft], choices: int, random: Random) -> None:
-    position, kind = random.randrange(len(drafts)), random.random()
-    tests, choice, matched = drafts[position]
-    if kind < 0.15 or position == len(drafts) - 1:
-        drafts[position] = Draft(tests, random.randrange(choices), matched)
-    elif kind < 0.3:
-        drafts.insert(random.randrange(len(drafts) - 1), drafts.pop(position))
+def _with_edited_test(conditions: Conditions, draft: Draft, position: int, random: Random) -> Draft:
+    """The rule with a random symbol of the attribute at that `position` let in or shut out, or without its test."""
+    attribute = conditions.attributes[position]
+    symbols = draft.tests.get(position, attribute.all_symbols)
+    symbol = random.randrange(len(attribute.symbols))
+    if random.random() < _CHANCE_TO_DROP_A_TEST:
+        symbols = attribute.all_symbols
+    elif symbols >> symbol & 1:
+        symbols = _without_symbol(attribute, symbols, symbol, random)
     else:
-        at = random.choice(list(tests)) if tests and kind < 0.8 else random.randrange(len(conditions.attributes))
-        attribute = conditions.attributes[at]
-        symbols, symbol = tests.get(at, attribute.every), random.randrange(len(attribute.symbols))
-        if random.random() < 0.15:
-            symbols = attribute.every
-        elif symbols >> symbol & 1:
-            symbols = _without(conditions, at, symbols, symbol, random) or symbols
+        symbols = _with_symbol(attribute, symbols, symbol)
+    return conditions.draft(draft.tests | {position: symbols}, draft.choice)
+
+
+def _change_blindly(scorer: Scorer, drafts: list[Draft], random: Random) -> None:
+    position = random.randrange(len(drafts))
+    draft = drafts[position]
+    kind = random.random()
+    if kind < _BlindChange.NEW_CHOICE or position == len(drafts) - 1:
+        drafts[position] = Draft(draft.tests, random.randrange(len(scorer.model.acts)), draft.matched)
+    elif kind < _BlindChange.MOVE_THE_RULE:
+        new_position = random.randrange(len(drafts) - 1)
+        drafts.insert(new_position, drafts.pop(position))
+    else:
+        if draft.tests and kind < _BlindChange.EDIT_A_TESTED_ATTRIBUTE:
+            attribute = random.choice(list(draft.tests))
         else:
-            symbols = _with(conditions, at, symbols, symbol)
-        drafts[position] = conditions.draft(tests | {at: symbols}, choice)
+            attribute = random.randrange(len(scorer.conditions.attributes))
+        drafts[position] = _with_edited_test(scorer.conditions, draft, attribute, random)
 
 
-def _at_a_loss(scorer: Scorer, current: Scored, drafts: list[Draft], random: Random) -> None:
-    """Give another choice to a perception at which the list loses, drawn by how much."""
-    conditions, regrets, score = scorer.conditions, scorer.model.regrets, current.score
-    seed = int(np.searchsorted(score.losses_until, random.random() * score.losses_until[-1], "right"))
-    captor = next(position for position, draft in enumerate(drafts) if draft.matched >> seed & 1)
-    own = regrets[seed].tolist()
-    better = [choice for choice, regret in enumerate(own) if regret < own[drafts[captor].choice]]
-    choice = min(random.choices(better, k=3), key=own.__getitem__)
-    helpers = [position for position, draft in enumerate(drafts[:-1]) if draft.choice in better]
-    if (kind := random.random()) < 0.3 and captor < len(drafts) - 1:
-        tests, at = drafts[captor].tests, random.randrange(len(conditions.attributes))
-        symbols = tests.get(at, conditions.attributes[at].every)
-        symbols = _without(conditions, at, symbols, conditions.symbol(at, seed), random) or symbols
-        drafts[captor] = conditions.draft(tests | {at: symbols}, drafts[captor].choice)
-    elif kind < 0.6 and helpers:
-        tests, choice, _ = drafts.pop(position := random.choice(helpers))
-        wider = {at: _with(conditions, at, symbols, conditions.symbol(at, seed)) for at, symbols in tests.items()}
-        drafts.insert(min(position, captor), conditions.draft(wider, choice))
+def _narrowed(conditions: Conditions, draft: Draft, perception: int, random: Random) -> Draft:
+    """The rule with the perception's symbol of a random attribute shut out."""
+    position = random.randrange(len(conditions.attributes))
+    attribute = conditions.attributes[position]
+    symbols = draft.tests.get(position, attribute.all_symbols)
+    symbols = _without_symbol(attribute, symbols, conditions.symbol(position, perception), random)
+    return conditions.draft(draft.tests | {position: symbols}, draft.choice)
+
+
+def _widened(conditions: Conditions, draft: Draft, perception: int) -> Draft:
+    """The rule with each test widened to match the perception."""
+    tests = {
+        position: _with_symbol(conditions.attributes[position], symbols, conditions.symbol(position, perception))
+        for position, symbols in draft.tests.items()
+    }
+    return conditions.draft(tests, draft.choice)
+
+
+def _new_rule(
+    scorer: Scorer, current: Scored, earlier_rules: list[Draft], perception: int, choice: int, random: Random
+) -> Draft:
+    """A rule that makes this choice at the perception, and at others where that does little harm."""
+    model, score = scorer.model, current.score
+    reached = score.visited
+    for draft in earlier_rules:
+        reached &= ~draft.matched
+    harm = score.visits * model.regrets[:, choice] + scorer.breach_cost * model.is_barred[:, choice] - score.losses
+    bad = reached & bits_of(harm > model.tie + score.losses[perception] * random.choice(_HARM_ALLOWED))
+    good = (reached & ~bad) | (1 << perception)
+    scorer.spend(scorer.conditions.growing_effort)
+    return scorer.conditions.grow(perception, choice, good, bad, random)
+
+
+def _change_at_a_loss(scorer: Scorer, current: Scored, drafts: list[Draft], random: Random) -> None:
+    """Give another choice to a perception at which the list loses. The more it loses, the likelier it is drawn."""
+    cumulative_losses = current.score.cumulative_losses
+    perception = int(np.searchsorted(cumulative_losses, random.random() * cumulative_losses[-1], "right"))
+    deciding = next(position for position, draft in enumerate(drafts) if draft.matched >> perception & 1)
+    regrets = scorer.model.regrets[perception].tolist()
+    better_choices = [choice for choice, regret in enumerate(regrets) if regret < regrets[drafts[deciding].choice]]
+    new_choice = min(random.choices(better_choices, k=_CHOICES_DRAWN), key=regrets.__getitem__)
+    better_rules = [position for position, draft in enumerate(drafts[:-1]) if draft.choice in better_choices]
+
+    kind = random.random()
+    if kind < _AimedChange.NARROW_THE_DECIDING_RULE and deciding < len(drafts) - 1:
+        drafts[deciding] = _narrowed(scorer.conditions, drafts[deciding], perception, random)
+    elif kind < _AimedChange.WIDEN_A_BETTER_RULE and better_rules:
+        position = random.choice(better_rules)
+        widened = _widened(scorer.conditions, drafts.pop(position), perception)
+        drafts.insert(min(position, deciding), widened)
     else:
-        del drafts[random.choice(helpers) if helpers and kind < 0.8 else random.randrange(len(drafts) - 1)]
-        position, reached = random.randint(0, min(captor, len(drafts) - 1)), score.visited
-        for draft in drafts[:position]:
-            reached &= ~draft.matched
-        harm = score.visits * regrets[:, choice] + scorer.breach_cost * scorer.model.is_barred[:, choice] - score.losses
-        bad = reached & bits_of(harm > scorer.model.tie + score.losses[seed] * random.choice((0, 0, 0.3, 1, 3)))
-        drafts.insert(position, conditions.around(seed, choice, reached & ~bad | 1 << seed, bad, random))
-        scorer.spend(conditions.growing_cost)
+        if kind < _AimedChange.REPLACE_A_BETTER_RULE and better_rules:
+            del drafts[random.choice(better_rules)]
+        else:
+            del drafts[random.randrange(len(drafts) - 1)]
+        position = random.randint(0, min(deciding, len(drafts) - 1))
+        drafts.insert(position, _new_rule(scorer, current, drafts[:position], perception, new_choice, random))
 
 
-def anneal(scorer: Scorer, start: Scored, enough: float, effort: float, random: Random) -> Scored:
-    """The best list met on the way. It stops at a loss that is small `enough`."""
+def anneal(scorer: Scorer, start: Scored, good_enough: float, effort: float, random: Random) -> Scored:
+    """The best list that is met within this `effort`. The search stops early at a loss that is `good_enough`."""
     current = best = start
-    choices, end = len(scorer.model.acts), scorer.effort + effort
-    while best.loss > enough and scorer.effort < end:
+    end = scorer.effort + effort
+    while best.loss > good_enough and scorer.effort < end:
         drafts = list(current.drafts)
-        if len(drafts) > 1 and random.random() < 0.5:
-            _at_a_loss(scorer, current, drafts, random)
+        if len(drafts) > 1 and random.random() < _CHANCE_TO_AIM:
+            _change_at_a_loss(scorer, current, drafts, random)
         else:
-            _at_random(scorer.conditions, drafts, choices, random)
-        warmth = _WARMTH * max(0, end - scorer.effort) / effort
-        if changed := scorer.within(current.loss * math.exp(warmth * random.expovariate(1)), drafts, current):
-            current = changed
-            best = current if current.loss < best.loss else best
+            _change_blindly(scorer, drafts, random)
+        temperature = _FIRST_TEMPERATURE * max(0, end - scorer.effort) / effort
+        acceptable_loss = current.loss * math.exp(temperature * random.expovariate(1))
+        current = scorer.within(acceptable_loss, drafts, like=current) or current
+        if current.loss < best.loss:
+            best = current
     return best

@@ -11,16 +11,23 @@ from alcs_db.policies.wording import decision_list
 from alcs_db.rules.decision_list import Act, DecisionList
 from alcs_db.rules.transitions import Perception
 
-# Whom a list follows, as its record says.
-PLAN, RULES, LOG, PLAY, CHANCE = "the plan", "the rules", "the log", "play", "chance"
+# The teachers that a list can follow, as a policy's record names them.
+PLAN = "the plan"
+RULES = "the rules"
+LOG = "the log"
+PLAY = "play"
+CHANCE = "chance"
 SUMS = "values summed over attributes"
 
 
 @dataclass(frozen=True)
 class Candidate:
+    """A list that may become the policy. Called with a perception, it gives the acts of the rules that match."""
+
     teacher: str
     rules: DecisionList
-    found: Scored | None = None  # Neither is there for a list that took no search.
+    # A list that took no search has neither of the next two.
+    scored: Scored | None = None
     search: Search | None = None
     is_the_source: bool = False  # It is the source's own rules, in the order of their fitness.
     lacks: str | None = None  # what the user should know that it does not achieve, in whole sentences
@@ -30,6 +37,11 @@ class Candidate:
 
     def __call__(self, perception: Perception) -> Sequence[Act]:
         return [rule.act for rule in self.rules.matching(perception)]
+
+    @property
+    def breaches(self) -> int:
+        """The number of known perceptions at which the list makes a barred choice."""
+        return self.scored.score.breaches.bit_count() if self.scored else 0
 
 
 @dataclass(frozen=True)
@@ -42,22 +54,26 @@ class Lists:
     guards: Guards = field(default_factory=dict)
     draws_where_new: bool = False
 
-    def _worded(self, found: Scored) -> Candidate:
-        return Candidate(self.teacher, decision_list(self.search.scorer, found, self.environment), found, self.search)
+    def _worded(self, scored: Scored) -> Candidate:
+        return Candidate(self.teacher, decision_list(self.search.scorer, scored, self.environment), scored, self.search)
 
-    def listed(self, found: Scored, guards: Guards | None = None) -> Candidate:
-        return self._worded(guarded(self.search.scorer, self.search.pruned(found), guards or {}))
+    def candidate(self, scored: Scored) -> Candidate:
+        """A list of the search, pruned and put in the environment's symbols."""
+        return self._worded(self.search.pruned(scored))
 
     def best(self, most_rules: int | None, quickly: bool = False) -> Candidate:
-        """Guards and a draw can add a rule for each action, so a list that is held to a length has neither."""
-        if self.draws_where_new and most_rules is None and (whole := drawing_where_new(self.search.scorer)):
-            return self._worded(whole)
-        return self.listed(self.search.best(most_rules, quickly), self.guards if most_rules is None else None)
+        """The best list. One that is held to a length has no guards and no draw, which can add a rule per action."""
+        if most_rules is not None:
+            return self.candidate(self.search.best(most_rules, quickly))
+        if self.draws_where_new and (with_draw := drawing_where_new(self.search.scorer)):
+            return self._worded(with_draw)
+        pruned = self.search.pruned(self.search.best(None, quickly))
+        return self._worded(guarded(self.search.scorer, pruned, self.guards))
 
     def shorter_than(self, length: int, effort: float = 1) -> list[Candidate]:
         """Lists of rising length, each better than those before it."""
-        return list(map(self.listed, self.drafts_shorter_than(length, effort)))
+        return list(map(self.candidate, self.unpruned_shorter_than(length, effort)))
 
-    def drafts_shorter_than(self, length: int, effort: float = 1) -> list[Scored]:
-        """The same before they are pruned, which takes a while for each."""
-        return [found for found in self.search.sweep(length, effort) if len(found.drafts) < length]
+    def unpruned_shorter_than(self, length: int, effort: float = 1) -> list[Scored]:
+        """The lists of `shorter_than` before they are pruned, which takes a while for each."""
+        return [scored for scored in self.search.sweep(length, effort) if len(scored.drafts) < length]

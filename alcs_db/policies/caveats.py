@@ -11,27 +11,35 @@ from alcs_db.policies.scoring import UNVISITED
 from alcs_db.rules.decision_list import is_bin
 from alcs_db.rules.population import Population
 
-_THIN = 0.05  # the share of decisions at perceptions that the record lacks, from which that is pointed out
-_RARELY = 1 / 3  # An action with less than this share of the commonest one's steps is a departure from the log.
-_MUCH = 0.2  # of the decisions
+_THIN = 0.05  # The user is told if more than this share of steps come to perceptions that the record lacks.
+_RARE = 1 / 3  # An action with less than this share of the commonest one's steps is a departure from the log.
+# The user is told of departures that make up more than this share of the decisions, and rest on fewer steps.
+_MANY_DEPARTURES = 0.2
 _FEW_STEPS = 300
 
 
-def _of_its_actions(chosen: Candidate, record: Record) -> Iterator[str]:
-    if not (chosen.teacher == PLAN and chosen.search and chosen.found):
+def _unsupported_actions(chosen: Candidate, record: Record) -> Iterator[str]:
+    """Sentences on the actions of a planned list that the log never took, or seldom."""
+    if not (chosen.teacher == PLAN and chosen.search and chosen.scored):
         return
-    model, visits = chosen.search.model, chosen.found.score.visits
-    taken = model.counts[np.arange(model.shape[0]), chosen.search.scorer.choices(chosen.found.drafts)]
-    commonest = model.counts[:, [len(act.actions) == 1 for act in model.acts]].max(axis=1)
-    logged = {record.perceptions[at] for at in np.flatnonzero(record.visits).tolist()}
-    is_logged = np.array([perception in logged for perception in model.perceptions])
-    if (unsupported := visits[(taken == 0) & is_logged].sum()) > UNVISITED:
+    model = chosen.search.model
+    visits = chosen.scored.score.visits
+    choices = chosen.search.scorer.choices(chosen.scored.drafts)
+    times_logged = model.counts[np.arange(len(choices)), choices]
+
+    logged_perceptions = set(record.perceptions_at(np.flatnonzero(record.visits)))
+    is_logged = np.array([perception in logged_perceptions for perception in model.perceptions])
+    unsupported_visits = visits[(times_logged == 0) & is_logged].sum()
+    if unsupported_visits > UNVISITED:
         yield (
-            f"In {unsupported / visits.sum():.1%} of its decisions it takes an action that the log never took there, "
-            "so it may be far worse than the log."
+            f"In {unsupported_visits / visits.sum():.1%} of its decisions it takes an action that the log never took "
+            "there, so it may be far worse than the log."
         )
-    departs = (taken > 0) & (taken < _RARELY * commonest) & (visits > 0)
-    if visits[departs].sum() > _MUCH * visits.sum() and (steps := int(taken[departs].sum())) < _FEW_STEPS:
+
+    commonest = model.counts[:, model.is_single_action].max(axis=1)
+    departs = (times_logged > 0) & (times_logged < _RARE * commonest) & (visits > 0)
+    steps = int(times_logged[departs].sum())
+    if visits[departs].sum() > _MANY_DEPARTURES * visits.sum() and steps < _FEW_STEPS:
         yield (
             f"It departs from the log's usual action on the evidence of {steps} steps, "
             f"in which a loss that comes less than once in {steps} may not have shown."
@@ -48,7 +56,7 @@ def caveats(chosen: Candidate, record: Record | None, source: Population) -> Ite
             "It cannot see all that the log's player saw, and only play can tell how near it comes."
         )
     else:
-        yield from _of_its_actions(chosen, record)
+        yield from _unsupported_actions(chosen, record)
         if spec.bins and any(map(is_bin, record.perceptions[0])) and not actions_ignore_perceptions(record):
             yield "It sees only bins, so it can fall short of a player who saw the values. Finer bins may come nearer."
     if record and record.share_of_new > _THIN:

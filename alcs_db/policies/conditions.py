@@ -1,4 +1,8 @@
-"""Conditions over a model's perceptions. A set of perceptions, or of one attribute's symbols, is the bits of an int."""
+"""Conditions over a model's perceptions.
+
+A set of perceptions, or of one attribute's symbols, is held as the bits of an int. During a search an attribute is
+known by its position in `Conditions.attributes`, and a symbol by its position in `Attribute.symbols`.
+"""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -15,20 +19,27 @@ from alcs_db.rules.transitions import Perception
 
 Tests = dict[int, int]  # the symbols that pass, by attribute
 
+_CACHED_BITS = 10**8  # This bounds the memory of the sets of perceptions that pass recent tests.
+_BITS_PER_ENTRY = 1000  # what an entry of that cache takes besides its set
+_NOISE_LEVELS = (0.1, 1, 10)  # A new rule's attributes are chosen nearly greedily, loosely, or nearly at random.
+_CHANCE_TO_DROP_FIRST = 0.5  # that a new rule loses its needless tests before any is widened
+
 
 class Draft(NamedTuple):
     """A rule during the search."""
 
     tests: Tests
     choice: int
-    matched: int
+    matched: int  # the perceptions that pass the tests
 
 
 def bits_of(flags: NDArray[Any]) -> int:
+    """The set of the positions whose flags are true."""
     return int.from_bytes(np.packbits(flags, bitorder="little").tobytes(), "little")
 
 
 def members(bits: int) -> Iterator[int]:
+    """The members of a set, from the lowest up."""
     while bits:
         lowest = bits & -bits
         yield lowest.bit_length() - 1
@@ -36,108 +47,147 @@ def members(bits: int) -> Iterator[int]:
 
 
 def span(first: int, last: int) -> int:
+    """The set of these two and all between them."""
     return (2 << last) - (1 << first)
 
 
-def ends(symbols: int) -> tuple[int, int]:
-    return (symbols & -symbols).bit_length() - 1, symbols.bit_length() - 1
+def ends(bits: int) -> tuple[int, int]:
+    """The lowest and the highest member of a set."""
+    return (bits & -bits).bit_length() - 1, bits.bit_length() - 1
+
+
+def random_member(bits: int, random: Random) -> int:
+    """A member of a set. Those after a long gap are likelier, which does a search no harm."""
+    skipped = random.randrange(bits.bit_length())
+    return skipped + ends(bits >> skipped)[0]
 
 
 @dataclass(frozen=True)
 class Attribute:
-    number: int
+    number: int  # its position in a perception
     symbols: Sequence[str]  # those that were met
-    ordered: bool  # so a test is a range
-    showing: Sequence[int]  # the perceptions with each symbol
+    ordered: bool  # If so, a test of it is a range.
+    showing: Sequence[int]  # for each symbol, the perceptions that have it
 
     @property
-    def every(self) -> int:
+    def all_symbols(self) -> int:
         return span(0, len(self.symbols) - 1)
 
 
 class Conditions:
+    """The conditions that rules can have over some perceptions.
+
+    An attribute is left out if it never varies, or if it tells perceptions apart just as an earlier one does.
+    """
+
     def __init__(self, perceptions: Sequence[Perception], ordered: Sequence[bool]) -> None:
-        """An attribute is left out if it never varies, or tells perceptions apart just as an earlier one does."""
-        self.size, self.everything = len(perceptions), span(0, len(perceptions) - 1)
-        distinct: dict[tuple[int, ...], tuple[Attribute, list[int]]] = {}
+        self.size = len(perceptions)
+        self.all_perceptions = span(0, self.size - 1)
+        self.attributes: list[Attribute] = []
+        self._symbols: list[list[int]] = []  # [attribute][perception]
+        self._bytes_per_set = (self.size + 7) // 8
+
+        partitions: set[tuple[int, ...]] = set()
         for number, column in enumerate(zip(*perceptions, strict=True)):
             symbols = sorted(set(column), key=interval_of if ordered[number] else natural_order)
-            position = {symbol: at for at, symbol in enumerate(symbols)}
-            seen = np.array([position[symbol] for symbol in column])
-            showing = [bits_of(seen == at) for at in range(len(symbols))]
-            if symbols[1:]:
-                key = ordered[number], *(showing if ordered[number] else sorted(showing))
-                distinct.setdefault(key, (Attribute(number, symbols, ordered[number], showing), seen.tolist()))
-        self.attributes = [attribute for attribute, _ in distinct.values()]
-        self._seen = [seen for _, seen in distinct.values()]
-        self.growing_cost = 30 + len(self.attributes) * (6 + self.size / 150)  # of `around`, as a model counts effort
-        self.passing = lru_cache(maxsize=10**8 // (1000 + self.size))(self._passing)
+            code_of = {symbol: code for code, symbol in enumerate(symbols)}
+            codes = np.array([code_of[symbol] for symbol in column])
+            showing = [bits_of(codes == code) for code in range(len(symbols))]
+            partition = ordered[number], *(showing if ordered[number] else sorted(showing))
+            if len(symbols) > 1 and partition not in partitions:
+                partitions.add(partition)
+                self.attributes.append(Attribute(number, symbols, ordered[number], showing))
+                self._symbols.append(codes.tolist())
+
+        self.growing_effort = 30 + len(self.attributes) * (6 + self.size / 150)  # of `grow`, as in `solving.py`
+        self.passing = lru_cache(maxsize=_CACHED_BITS // (_BITS_PER_ENTRY + self.size))(self._passing)
 
     def _passing(self, attribute: int, symbols: int) -> int:
+        """The perceptions that have any of these symbols."""
         return sum(self.attributes[attribute].showing[symbol] for symbol in members(symbols))
 
     def symbol(self, attribute: int, perception: int) -> int:
-        return self._seen[attribute][perception]
+        return self._symbols[attribute][perception]
 
     def flags(self, perceptions: int) -> NDArray[np.uint8]:
-        packed = np.frombuffer(perceptions.to_bytes(-(-self.size // 8), "little"), np.uint8)
+        """For each perception, 1 if it is in the set and else 0."""
+        packed = np.frombuffer(perceptions.to_bytes(self._bytes_per_set, "little"), np.uint8)
         return np.unpackbits(packed, count=self.size, bitorder="little")
 
     def flags_of(self, sets: Sequence[int]) -> NDArray[np.uint8]:
         """A row of `flags` for each of the sets."""
-        packed = np.frombuffer(b"".join([own.to_bytes(-(-self.size // 8), "little") for own in sets]), np.uint8)
+        packed = np.frombuffer(b"".join([bits.to_bytes(self._bytes_per_set, "little") for bits in sets]), np.uint8)
         return np.unpackbits(packed.reshape(len(sets), -1), axis=1, count=self.size, bitorder="little")
 
-    def any_of(self, perceptions: int, random: Random) -> int:
-        """Those after a long gap are likelier, which a search can bear."""
-        skipped = random.randrange(perceptions.bit_length())
-        return skipped + ends(perceptions >> skipped)[0]
-
     def draft(self, tests: Tests, choice: int) -> Draft:
-        tests, matched = {at: own for at, own in tests.items() if own != self.attributes[at].every}, self.everything
+        """The rule with these tests, less any that every symbol passes."""
+        real_tests = {}
+        matched = self.all_perceptions
         for attribute, symbols in tests.items():
-            matched &= self.passing(attribute, symbols)
-        return Draft(tests, choice, matched)
+            if symbols != self.attributes[attribute].all_symbols:
+                real_tests[attribute] = symbols
+                matched &= self.passing(attribute, symbols)
+        return Draft(real_tests, choice, matched)
 
-    def _narrowed(self, seed: int, good: int, bad: int, random: Random) -> list[int]:
-        """Attributes whose symbols at the seed shut out all that is bad, and with luck little that is good."""
-        open_ones = {at: one.showing[self.symbol(at, seed)] for at, one in enumerate(self.attributes)}
-        taken, whim = [], random.choice((0.1, 1, 10))
+    def _separating_attributes(self, example: int, good: int, bad: int, random: Random) -> list[int]:
+        """Attributes whose symbols at the example shut out all that is bad, and with luck little that is good."""
+        like_example = {
+            position: attribute.showing[self.symbol(position, example)]
+            for position, attribute in enumerate(self.attributes)
+        }
+        noise = random.choice(_NOISE_LEVELS)
+        chosen = []
         while bad:
-            goods, bads, scores = good.bit_count(), bad.bit_count(), {}
-            for at, same in list(open_ones.items()):
-                if (left := (bad & same).bit_count()) == bads:
-                    del open_ones[at]
+            good_count, bad_count = good.bit_count(), bad.bit_count()
+            scores = {}
+            for attribute, alike in list(like_example.items()):
+                bad_left = (bad & alike).bit_count()
+                if bad_left == bad_count:
+                    del like_example[attribute]
                 else:
-                    scores[at] = (good & same).bit_count() / goods - left / bads + whim * random.random()
-            taken.append(max(scores, key=scores.__getitem__))
-            good, bad = good & open_ones[taken[-1]], bad & open_ones[taken[-1]]
-        return taken
+                    good_left = (good & alike).bit_count()
+                    scores[attribute] = good_left / good_count - bad_left / bad_count + noise * random.random()
+            best = max(scores, key=scores.__getitem__)
+            chosen.append(best)
+            good &= like_example[best]
+            bad &= like_example[best]
+        return chosen
 
-    def _widest(self, at: int, symbols: int, good: int, bad: int) -> int:
+    def _widest(self, attribute: Attribute, symbols: int, good: int, bad: int) -> int:
         """The test with every further symbol that gains something good, and lets in nothing bad."""
-        attribute = self.attributes[at]
         if not attribute.ordered:
-            return symbols | sum(1 << s for s, own in enumerate(attribute.showing) if own & good and not own & bad)
+            for symbol, perceptions in enumerate(attribute.showing):
+                if perceptions & good and not perceptions & bad:
+                    symbols |= 1 << symbol
+            return symbols
         first, last = ends(symbols)
-        for way in (range(first - 1, -1, -1), range(last + 1, len(attribute.showing))):
-            for symbol in way:
+        for outwards in (range(first - 1, -1, -1), range(last + 1, len(attribute.showing))):
+            for symbol in outwards:
                 if attribute.showing[symbol] & bad:
                     break
                 if attribute.showing[symbol] & good:
                     first, last = min(first, symbol), max(last, symbol)
         return span(first, last)
 
-    def around(self, seed: int, choice: int, good: int, bad: int, random: Random) -> Draft:
-        """A rule that matches the seed, much else that is `good`, and nothing that is `bad`."""
-        tests = {at: 1 << self.symbol(at, seed) for at in self._narrowed(seed, good, bad, random)}
-        for widening in (False, True) if random.random() < 0.5 else (True,):
-            for at in random.sample(list(tests), len(tests)):
-                others = self.everything
-                for other, symbols in tests.items():
-                    others &= self.passing(other, symbols) if other != at else -1
-                if not others & bad:
-                    del tests[at]
-                elif widening:
-                    tests[at] = self._widest(at, tests[at], others & good, others & bad)
+    def _loosen(self, tests: Tests, good: int, bad: int, random: Random, widen: bool) -> None:
+        """In a random order, drop each test that shuts out nothing bad. With `widen`, widen each of the others."""
+        for attribute in random.sample(list(tests), len(tests)):
+            passing_others = self.all_perceptions
+            for other, symbols in tests.items():
+                if other != attribute:
+                    passing_others &= self.passing(other, symbols)
+            if not passing_others & bad:
+                del tests[attribute]
+            elif widen:
+                tests[attribute] = self._widest(
+                    self.attributes[attribute], tests[attribute], passing_others & good, passing_others & bad
+                )
+
+    def grow(self, example: int, choice: int, good: int, bad: int, random: Random) -> Draft:
+        """A rule that matches the `example` perception, much else that is `good`, and nothing that is `bad`."""
+        separating = self._separating_attributes(example, good, bad, random)
+        tests = {attribute: 1 << self.symbol(attribute, example) for attribute in separating}
+        if random.random() < _CHANCE_TO_DROP_FIRST:
+            self._loosen(tests, good, bad, random, widen=False)
+        self._loosen(tests, good, bad, random, widen=True)
         return self.draft(tests, choice)

@@ -24,11 +24,21 @@ _COLUMNS = ("population", "rules", *FROZEN)
 
 
 def _compactions(store: Store, row: dict[str, Any], source: Population) -> Iterator[tuple[str, Population]]:
-    """Worked out here, and not stored."""
+    """The compactions of the source by their names. They are worked out here, and not stored."""
     requests = [CompactionRequest.of({"method": name}).suited_to(row) for name in _COMPACTIONS]
     for name, request in {request.method.name: request for request in requests}.items():
         [verdicts] = request.method.judge(Batch(store, [row]), [row], request.options)
         yield name, request.compaction(row, verdicts).apply(source)
+
+
+def _source_row(store: Store, population: str) -> dict[str, Any]:
+    """The population's row, or for a policy that of the rules which it was made from."""
+    row = store.one(population)
+    if kind_of(row["learner"]).is_learned:
+        return row
+    if not row["source"]:
+        raise InputError(f"{population} is a policy, and the store lacks the rules that it was made from.")
+    return store.one(f"{row['run']}:{row['source']}")
 
 
 @on_store
@@ -36,32 +46,33 @@ def frontier(store: Store, population: str, *, max_rules: int | None = None, env
     """The frozen play of the best list of each size, of the rules, of CRACS and cover, and of random actions.
 
     Args:
-        store: Holds it. Nothing is stored.
+        store: Holds the population. Nothing is stored.
         population: The rules; or a policy, for those that it was made from.
         max_rules: The longest list. Default: the one that `alcs.policy` gives.
         environment: The object that the run was trained in, where no record can make it again.
     """
-    row = store.one(population)
-    if not kind_of(row["learner"]).is_learned:
-        if not row["source"]:
-            raise InputError(f"{population} is a policy, and the store lacks the rules that it was made from.")
-        row = store.one(f"{row['run']}:{row['source']}")
-    run, source = store.run(row["run"]), store.population(reference := f"{row['run']}:{row['label']}")
+    row = _source_row(store, population)
+    reference = f"{row['run']}:{row['label']}"
+    run = store.run(row["run"])
+    source = store.population(reference)
+    seed = run.seed or 0
     with naming(reference):
-        if not ((place := environment_of_run(store, run, source, environment)) and place.playable):
+        environment = environment_of_run(store, run, source, environment)
+        if not (environment and environment.playable):
             raise InputError("a frontier is measured in play, and these rules have no environment to play in.")
-        options, seed = PolicyOptions.checked({"max_rules": max_rules}, "option"), run.seed or 0
-        chooser = stored_chooser(store, run.name, row["label"], place, options)
-        lists = [*chooser.shorter_than(best := chooser.best()), best]
-        budget = default_budget(source, place, seed)
-        rows: list[dict[str, Any]] = [
-            {"population": POLICY, "rules": len(one)} | frozen_figures(ListPlayer(one.rules, place, seed), budget)
-            for one in lists
-        ]
+        options = PolicyOptions.checked({"max_rules": max_rules}, "option")
+        chooser = stored_chooser(store, run.name, row["label"], environment, options)
+        best = chooser.best()
+        candidates = [*chooser.shorter_than(best), best]
+
+        budget = default_budget(source, environment, seed)
+        rows: list[dict[str, Any]] = []
+        for candidate in candidates:
+            figures = frozen_figures(ListPlayer(candidate.rules, environment, seed), budget)
+            rows.append({"population": POLICY, "rules": len(candidate), **figures})
         for name, rules in [(row["label"], source), *_compactions(store, row, source)]:
-            rows.append(
-                {"population": name, "rules": len(rules)} | frozen_figures(player_for(rules, place, seed), budget)
-            )
-        at_random = random_play(run.learner, place, seed, budget)
-    rows.append({"population": "random"} | {key.replace("random", "frozen"): value for key, value in at_random.items()})
-    return Rows.of(rows, _COLUMNS)
+            figures = frozen_figures(player_for(rules, environment, seed), budget)
+            rows.append({"population": name, "rules": len(rules), **figures})
+        random_figures = random_play(run.learner, environment, seed, budget)
+    as_frozen = {name.replace("random", "frozen"): value for name, value in random_figures.items()}
+    return Rows.of([*rows, {"population": "random", **as_frozen}], _COLUMNS)

@@ -4,39 +4,53 @@ A move onto an occupied cell is never logged. A list avoids such moves on the bo
 each rule it avoids them on other boards too.
 """
 
+from collections import defaultdict
 from collections.abc import Mapping
 
 import numpy as np
 
-from alcs_db.policies.conditions import Conditions, Draft, Tests, ends, span
+from alcs_db.inference.record import Flags
+from alcs_db.policies.conditions import Conditions, Draft, Tests, bits_of, ends, span
 from alcs_db.policies.model import LearnedModel
 from alcs_db.policies.scoring import Scored, Scorer
 
 Guards = Mapping[int, Tests]  # by choice, the commonest first
 
-_MISSED = 30  # times that an action would have been logged beside a symbol, at its usual share
-_WELL_VISITED = 3  # steps for each action
-_EXPLAINED = 0.8  # of the actions that well-visited perceptions lack
+_MISSED = (
+    30  # A symbol rules an action out if at its usual share it would have been logged so often there, and never was.
+)
+_WELL_VISITED = 3  # A perception is well visited with so many steps for each action.
+_EXPLAINED = 0.8  # The guards must explain this share of the actions that well-visited perceptions lack.
+
+
+def _explain_what_is_missing(model: LearnedModel, is_ruled_out: Flags) -> bool:
+    """Whether the log tries nearly everything that is not ruled out. What an expert never does is a matter of taste."""
+    is_well_visited = model.counts.sum(axis=1) >= _WELL_VISITED * len(model.acts)
+    is_missing = model.counts[is_well_visited] == 0
+    actions_tried = (~is_missing).sum(axis=1)
+    if not is_missing.any() or np.median(actions_tried) < 2:
+        return False
+    return bool(is_ruled_out[is_well_visited][is_missing].mean() >= _EXPLAINED)
 
 
 def guards_of(model: LearnedModel, conditions: Conditions) -> Guards:
-    """There are none unless the log tries nearly everything else. What an expert never does is a matter of taste."""
-    counts, visits = model.counts, model.counts.sum(axis=1)
-    shares, ruled_out = counts.sum(axis=0) / counts.sum(), np.zeros(model.shape, bool)
-    guards: dict[int, Tests] = {choice: {} for choice in np.argsort(-shares, kind="stable").tolist()}
-    for at, attribute in enumerate(conditions.attributes):
-        showing = np.array([conditions.flags(perceptions) for perceptions in attribute.showing], bool)
-        never = (showing @ counts == 0) & (np.outer(showing @ visits, shares) >= _MISSED)
-        for choice in np.flatnonzero(never.any(axis=0)).tolist():
-            allowed = sum(1 << symbol for symbol in np.flatnonzero(~never[:, choice]).tolist())
-            if not attribute.ordered or allowed == span(*ends(allowed)):
-                guards[choice][at] = allowed
-                ruled_out[:, choice] |= never[:, choice] @ showing
-    well_visited = visits >= _WELL_VISITED * model.shape[1]
-    lacking, tried = (counts[well_visited] == 0), (counts[well_visited] > 0).sum(axis=1)
-    if len(conditions.attributes) < 2 or not lacking.any() or np.median(tried) < 2:
+    """For each choice, the tests that a perception must pass to allow it. Most logs show none."""
+    if len(conditions.attributes) < 2:
         return {}
-    return guards if ruled_out[well_visited][lacking].mean() >= _EXPLAINED else {}
+    counts = model.counts
+    visits = counts.sum(axis=1)
+    shares = counts.sum(axis=0) / counts.sum()
+    guards: dict[int, Tests] = {choice: {} for choice in np.argsort(-shares, kind="stable").tolist()}
+    is_ruled_out = np.zeros(model.shape, bool)
+    for position, attribute in enumerate(conditions.attributes):
+        showing = np.array([conditions.flags(perceptions) for perceptions in attribute.showing], bool)
+        forbids = (showing @ counts == 0) & (np.outer(showing @ visits, shares) >= _MISSED)  # [symbol, choice]
+        for choice in np.flatnonzero(forbids.any(axis=0)).tolist():
+            allowed = bits_of(~forbids[:, choice])
+            if not attribute.ordered or allowed == span(*ends(allowed)):
+                guards[choice][position] = allowed
+                is_ruled_out[:, choice] |= forbids[:, choice] @ showing
+    return guards if _explain_what_is_missing(model, is_ruled_out) else {}
 
 
 def drawing_where_new(scorer: Scorer) -> Scored | None:
@@ -45,30 +59,35 @@ def drawing_where_new(scorer: Scorer) -> Scored | None:
     It is for perceptions that are one name, where a rule for each action says it all. The draw is the model's last
     choice, and without one there is no such list.
     """
-    model, conditions, choices = scorer.model, scorer.conditions, scorer.model.regrets.argmin(axis=1)
+    model, conditions = scorer.model, scorer.conditions
     if not (model.acts[-1].shares and conditions.attributes):
         return None
-    dice, symbols = len(model.acts) - 1, dict[int, int]()
-    for perception in np.flatnonzero(model.counts.any(axis=1) & (choices != dice)).tolist():
-        choice = int(choices[perception])
-        symbols[choice] = symbols.get(choice, 0) | 1 << conditions.symbol(0, perception)
-    if conditions.attributes[0].every in symbols.values():  # A test of every known symbol would be no test.
+    draw = len(model.acts) - 1
+    symbols_of = defaultdict[int, int](int)  # by choice
+    for perception in np.flatnonzero(model.counts.any(axis=1) & (model.best_choices != draw)).tolist():
+        symbols_of[int(model.best_choices[perception])] |= 1 << conditions.symbol(0, perception)
+    if conditions.attributes[0].all_symbols in symbols_of.values():  # A test of every known symbol would be no test.
         return None
-    return scorer(
-        [*(conditions.draft({0: own}, choice) for choice, own in symbols.items()), conditions.draft({}, dice)]
-    )
+    planned = [conditions.draft({0: symbols}, choice) for choice, symbols in symbols_of.items()]
+    return scorer([*planned, conditions.draft({}, draw)])
 
 
-def guarded(scorer: Scorer, found: Scored, guards: Guards) -> Scored:
-    """The same choices wherever the log has been. Elsewhere a rule that is ruled out gives way to one that is not."""
-    if not guards or found.score.breaches:
-        return found
-    conditions, drafts = scorer.conditions, list[Draft]()
-    others = [conditions.draft({}, choice) for choice in guards if choice != found.drafts[-1].choice]
-    for tests, choice, _ in (*found.drafts, *others):
-        narrowed = tests | {at: symbols & tests.get(at, symbols) for at, symbols in guards[choice].items()}
+def guarded(scorer: Scorer, scored: Scored, guards: Guards) -> Scored:
+    """The list with a guard on each rule, and after it a guarded rule for each other choice.
+
+    It chooses as before wherever the log has been. Elsewhere a rule that is ruled out gives way to one that is not.
+    """
+    if not guards or scored.score.breaches:
+        return scored
+    conditions = scorer.conditions
+    fallbacks = [conditions.draft({}, choice) for choice in guards if choice != scored.drafts[-1].choice]
+    drafts: list[Draft] = []
+    for tests, choice, _ in (*scored.drafts, *fallbacks):
+        narrowed = dict(tests)
+        for attribute, allowed in guards[choice].items():
+            narrowed[attribute] = allowed & tests.get(attribute, allowed)
         if all(narrowed.values()):
             drafts.append(conditions.draft(narrowed, choice))
-        if not narrowed:
+        if not narrowed:  # This rule matches everything.
             return scorer(drafts)
     return scorer([*drafts[:-1], conditions.draft({}, drafts[-1].choice)])

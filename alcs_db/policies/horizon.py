@@ -5,41 +5,48 @@ much shorter or longer than that, the same discount can buy what never pays back
 """
 
 from collections.abc import Callable
+from typing import NamedTuple
 
 import numpy as np
 
 from alcs_db.inference.record import Floats
 from alcs_db.policies.model import LearnedModel
 
-_LONGEST = 1000  # steps. A trial that may be longer is planned as if it ended there.
-_WORTH_IT = 0.02  # the share of a trial's value that another discount must gain
-_HORIZONS = (1, 0.3, 3)  # to try, as multiples of the limit
+_MOST_STEPS = 1000  # A trial that may be longer is planned as if it ended there.
+_LEAST_GAIN = 0.02  # the share of a trial's value that another discount must gain
+_HORIZONS = (1, 0.3, 3)  # Discounts are tried that look so many times the limit ahead.
 
 
 def _total_within(model: LearnedModel, limit: int, shares: Floats | None = None) -> float:
     """What a trial earns in so many steps: with a share of each choice, or else at best, knowing the time left."""
-    values, rewards = np.zeros(model.shape[0]), model.rewards
-    for _ in range(min(limit, _LONGEST)):
-        by_choice = rewards + (model.onward @ values).reshape(model.shape) / model.gamma
-        if shares is None:
-            values = np.where(model.is_barred, -np.inf, by_choice).max(axis=1)
-        else:
-            values = (by_choice * shares).sum(axis=1)
+    values = np.zeros(len(model.perceptions))
+    for _ in range(min(limit, _MOST_STEPS)):
+        _, values = model.backup(values, shares, discounted=False)
     return float(model.start @ values)
 
 
 def _planned_total(model: LearnedModel, limit: int) -> float:
-    return _total_within(model, limit, np.eye(model.shape[1])[model.regrets.argmin(axis=1)])
+    return _total_within(model, limit, np.eye(len(model.acts))[model.best_choices])
 
 
-def suited_to_limit(model: LearnedModel, limit: int, with_discount: Callable[[float], LearnedModel]) -> LearnedModel:
-    """The `model` itself, unless the plan of another discount earns clearly more in a trial."""
-    best, total = model, _planned_total(model, limit)
-    most = _total_within(model, limit)
-    margin = _WORTH_IT * max(abs(most), abs(total)) + model.tie
-    for horizon in dict.fromkeys(min(multiple * limit, _LONGEST) for multiple in _HORIZONS):
-        if most - total > margin and horizon > 1:
-            other = with_discount(1 - 1 / horizon)
-            if (other_total := _planned_total(other, limit)) - total > margin:
-                best, total = other, other_total
-    return best
+class Discount(NamedTuple):
+    """The discount to plan with."""
+
+    gamma: float
+    is_fixed: bool  # The user gave it, so no other may replace it.
+
+    def best_model(self, model_with: Callable[[float], LearnedModel], limit: int | None) -> LearnedModel:
+        """The model with this discount, unless the plan of another earns clearly more within the step `limit`."""
+        best = model_with(self.gamma)
+        if self.is_fixed or not limit:
+            return best
+        best_total = _planned_total(best, limit)
+        possible_total = _total_within(best, limit)
+        margin = _LEAST_GAIN * max(abs(possible_total), abs(best_total)) + best.tie
+        for horizon in dict.fromkeys(min(multiple * limit, _MOST_STEPS) for multiple in _HORIZONS):
+            if possible_total - best_total > margin and horizon > 1:
+                rival = model_with(1 - 1 / horizon)
+                rival_total = _planned_total(rival, limit)
+                if rival_total - best_total > margin:
+                    best, best_total = rival, rival_total
+        return best

@@ -4,69 +4,91 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from alcs_db.policies.conditions import Attribute, Draft, Tests, ends, members, span
+from alcs_db.policies.conditions import Attribute, Tests, ends, members, span
 from alcs_db.policies.scoring import Scored, Scorer
 
-_BORNE_OUT = 1.5  # standard errors that a part of a list must gain
+_BORNE_OUT = 1.5  # A part of a list must gain this many standard errors to stay.
 
 
-def _simpler(attribute: Attribute, symbols: int) -> Iterator[int]:
+def _simpler_tests(attribute: Attribute, symbols: int) -> Iterator[int]:
+    """No test at all; and then a range with one end left open, or each single symbol of several."""
+    yield attribute.all_symbols
     first, last = ends(symbols)
-    yield attribute.every
-    if attribute.ordered and first < last and symbols & 1 == 0 and last < len(attribute.symbols) - 1:
-        yield from (span(0, last), span(first, len(attribute.symbols) - 1))
+    highest = len(attribute.symbols) - 1
+    if attribute.ordered and 0 < first < last < highest:
+        yield span(0, last)
+        yield span(first, highest)
     if not attribute.ordered and first < last:
-        yield from (1 << symbol for symbol in members(symbols))
+        for symbol in members(symbols):
+            yield 1 << symbol
 
 
 class _Pruning:
-    def __init__(self, scorer: Scorer, found: Scored, most_loss: float) -> None:
-        self.scorer, self.found, self.most_loss = scorer, found, max(most_loss, found.loss) + scorer.model.tie
+    def __init__(self, scorer: Scorer, start: Scored, most_loss: float) -> None:
+        self._scorer = scorer
+        self._current = start
+        self._most_loss = max(most_loss, start.loss) + scorer.model.tie
 
     def _error_of_gap(self, changed: Scored) -> float:
         """The standard error of the gap between two lists' values, from the perceptions where they differ."""
-        errors, ours, theirs = self.scorer.model.errors, *map(self.scorer.choices, (self.found.drafts, changed.drafts))
-        at = np.flatnonzero(ours != theirs)
-        visits = (self.found.score.visits[at] + changed.score.visits[at]) / 2
-        return float(np.sqrt(visits**2 @ (errors[at, ours[at]] ** 2 + errors[at, theirs[at]] ** 2)))
+        errors = self._scorer.model.errors
+        old_choices = self._scorer.choices(self._current.drafts)
+        new_choices = self._scorer.choices(changed.drafts)
+        differing = np.flatnonzero(old_choices != new_choices)
+        visits = (self._current.score.visits[differing] + changed.score.visits[differing]) / 2
+        variances = errors[differing, old_choices[differing]] ** 2 + errors[differing, new_choices[differing]] ** 2
+        return float(np.sqrt(visits**2 @ variances))
 
-    def _tried(self, position: int, tests: Tests | None) -> bool:
-        """Give a rule these tests, or with None drop it, unless that loses more than chance explains."""
-        drafts: list[Draft] = list(self.found.drafts)
+    def _try(self, position: int, tests: Tests | None) -> bool:
+        """Give a rule these tests, or with None drop it, unless that loses more than chance explains. Say if it did."""
+        drafts = list(self._current.drafts)
         if tests is None:
             del drafts[position]
         else:
-            drafts[position] = self.scorer.conditions.draft(tests, drafts[position].choice)
-        if not (changed := self.scorer.within(self.most_loss, drafts, self.found)):
+            drafts[position] = self._scorer.conditions.draft(tests, drafts[position].choice)
+        changed = self._scorer.within(self._most_loss, drafts, self._current)
+        if changed is None:
             return False
-        gap = changed.loss - self.found.loss
-        if gap <= self.scorer.model.tie or gap <= _BORNE_OUT * self._error_of_gap(changed):
-            self.found = changed
-        return self.found is changed
+        gap = changed.loss - self._current.loss
+        is_taken = gap <= self._scorer.model.tie or gap <= _BORNE_OUT * self._error_of_gap(changed)
+        if is_taken:
+            self._current = changed
+        return is_taken
+
+    def _prune_test(self, position: int, tested: int, symbols: int) -> None:
+        attribute = self._scorer.conditions.attributes[tested]
+        tests = self._current.drafts[position].tests
+        for simpler in _simpler_tests(attribute, symbols):
+            if self._try(position, tests | {tested: simpler}):
+                return
+        if not attribute.ordered:
+            for symbol in members(symbols):
+                fewer = symbols & ~(1 << symbol)
+                if fewer and self._try(position, tests | {tested: fewer}):
+                    symbols = fewer
 
     def _prune_rule(self, position: int) -> None:
-        if self._tried(position, None):
-            return
-        for at, symbols in self.found.drafts[position].tests.items():
-            attribute, tests = self.scorer.conditions.attributes[at], self.found.drafts[position].tests
-            if any(self._tried(position, tests | {at: simpler}) for simpler in _simpler(attribute, symbols)):
-                continue
-            for symbol in () if attribute.ordered else members(symbols):
-                if fewer := (tests := self.found.drafts[position].tests)[at] & ~(1 << symbol):
-                    self._tried(position, tests | {at: fewer})
+        if not self._try(position, None):
+            for attribute, symbols in self._current.drafts[position].tests.items():
+                self._prune_test(position, attribute, symbols)
 
     def result(self, effort: float) -> Scored:
-        before, end = None, self.scorer.effort + effort
-        while self.found is not before:
-            before = self.found
+        """The list once nothing more can go, or the `effort` is spent. It ends at its first rule without tests."""
+        end = self._scorer.effort + effort
+        before = None
+        while self._current is not before:
+            before = self._current
             for position in reversed(range(len(before.drafts) - 1)):
-                if self.scorer.effort < end:
+                if self._scorer.effort < end:
                     self._prune_rule(position)
-        last = next(position for position, draft in enumerate(self.found.drafts) if not draft.tests)
-        return Scored(self.found.drafts[: last + 1], self.found.score)
+        drafts = self._current.drafts
+        last = next(position for position, draft in enumerate(drafts) if not draft.tests)
+        return Scored(drafts[: last + 1], self._current.score)
 
 
-def pruned(scorer: Scorer, found: Scored, most_loss: float, effort: float) -> Scored:
-    """What costs nothing goes first. Then goes what may be luck, as long as the list loses at most `most_loss`."""
-    tidy = _Pruning(scorer, found, found.loss).result(effort)
-    return _Pruning(scorer, tidy, most_loss).result(effort) if most_loss > tidy.loss + scorer.model.tie else tidy
+def pruned(scorer: Scorer, scored: Scored, most_loss: float, effort: float) -> Scored:
+    """The list without what gains nothing; and then without what may be luck, while it loses at most `most_loss`."""
+    tidy = _Pruning(scorer, scored, scored.loss).result(effort)
+    if most_loss <= tidy.loss + scorer.model.tie:
+        return tidy
+    return _Pruning(scorer, tidy, most_loss).result(effort)
