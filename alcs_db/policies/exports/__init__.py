@@ -1,1 +1,1 @@
-"""Rules handed over: as Python, as SQL, and as tables for a paper."""
+"""Exports of rules as Python, as SQL, and as tables for a paper."""

@@ -11,19 +11,25 @@ from alcs_db.rules.decision_list import Range, Test
 
 
 class Interval(NamedTuple):
-    low: float  # which it includes
+    """A test that a number lies between two bounds, of which the lower is included."""
+
+    low: float
     high: float
     includes_high: bool
-    of_text: bool = False  # so it tests the number that a text begins with
+    of_text: bool = False  # If so, it tests the number that a text begins with
 
 
 class Among(NamedTuple):
+    """A test that a value is one of these."""
+
     values: list[Any]  # as the attribute's reader gives them
 
 
 def _intervals_of_bins(test: Test, bins: Sequence[str], edges: Sequence[float]) -> list[Interval | Among]:
-    bounds, intervals = [-math.inf, *edges, math.inf], list[Interval | Among]()
-    for passes, neighbours in groupby(range(len(bins)), lambda at: bins[at] in test):
+    """An interval for each stretch of neighbouring bins that pass the test."""
+    bounds = [-math.inf, *edges, math.inf]
+    intervals: list[Interval | Among] = []
+    for passes, neighbours in groupby(range(len(bins)), lambda position: bins[position] in test):
         if passes:
             positions = list(neighbours)
             intervals.append(Interval(bounds[positions[0]], bounds[positions[-1] + 1], includes_high=False))
@@ -31,7 +37,7 @@ def _intervals_of_bins(test: Test, bins: Sequence[str], edges: Sequence[float]) 
 
 
 def comparisons_of(test: Test, reader: ValueReader) -> list[Interval | Among]:
-    """A value passes the test if it passes any of these."""
+    """Comparisons such that a value passes the test if it passes any of them."""
     if reader.edges is not None:
         return _intervals_of_bins(test, reader.symbols, reader.edges)
     if isinstance(test, Range) and not reader.takes_truths:

@@ -18,14 +18,19 @@ from alcs_db.rows import Rows, with_error
 from alcs_db.rules.population import Population
 from alcs_db.store.base import Store, on_store
 
-_LINE = 75  # characters across a page
-_CODE, _TABLES = (".py", ".sql"), (".tex", ".md")
+_CODE_ENDINGS = (".py", ".sql")
+_TABLE_ENDINGS = (".tex", ".md")
+
+_PAGE_CHARACTERS = 75  # across a page
+_COLUMN_GAP_CHARACTERS = 3
+_WRAPPED_COLUMN_GAP = 0.04  # as a share of the page's width
 
 
 def _table(population: Population) -> Rows:
     if population.kind.is_learned:
         return list_rules(population, words=True).select("rule_no", "experience", "reward", "rule")
-    numbers, phrases = population.column("rule_no").tolist(), population.kind.phrases(words_for(population))
+    numbers = population.column("rule_no").tolist()
+    phrases = population.kind.phrases(words_for(population))
     rows = [
         (rule_no, rule.condition or "otherwise", rule.action) for rule_no, rule in zip(numbers, phrases, strict=True)
     ]
@@ -33,23 +38,30 @@ def _table(population: Population) -> Rows:
 
 
 def _latex(rows: Rows) -> str:
-    """If it is too wide for a page, the columns of text share what the numbers leave, and wrap."""
-    widths = [(max(map(len, column)) + 3) / _LINE for column in zip(*rows.texts(), strict=True)]
+    """The table in LaTeX. If it is too wide for a page, the columns of text share what the numbers leave, and wrap."""
+    columns = zip(*rows.texts(), strict=True)
+    widths = [(max(map(len, column)) + _COLUMN_GAP_CHARACTERS) / _PAGE_CHARACTERS for column in columns]
     if sum(widths) <= 1:
         return latex(rows)
-    texts = {at: width**0.5 for at, width in enumerate(widths) if not rows.numeric[at]}
-    room = 1 - sum(width for at, width in enumerate(widths) if at not in texts) - 0.04 * len(texts)
-    wrapped = {at: rf"p{{{room * weight / sum(texts.values()):.2f}\linewidth}}" for at, weight in texts.items()}
-    return latex(rows, [wrapped.get(at, "r") for at in range(len(widths))])
+    # With the square root, a column of long texts does not squeeze the others.
+    text_weights = {column: width**0.5 for column, width in enumerate(widths) if not rows.numeric[column]}
+    numbers_width = sum(width for column, width in enumerate(widths) if column not in text_weights)
+    room = 1 - numbers_width - _WRAPPED_COLUMN_GAP * len(text_weights)
+    alignments = ["r"] * len(widths)
+    for column, weight in text_weights.items():
+        alignments[column] = rf"p{{{room * weight / sum(text_weights.values()):.2f}\linewidth}}"
+    return latex(rows, alignments)
 
 
 def _about(row: Mapping[str, Any], population: Population) -> list[str]:
-    kind = (
-        "a list in which the first rule that matches acts"
-        if population.kind.is_ordered
-        else f"{len(population):,} rules"
-    )
-    lines = [f"{row['run']}:{row['label']}{f', for {place}' if (place := row['environment']) else ''}: {kind}."]
+    """The sentences at the head of exported code, which say what the rules are and how well they play."""
+    subject = f"{row['run']}:{row['label']}"
+    if row["environment"]:
+        subject += f", for {row['environment']}"
+    if population.kind.is_ordered:
+        lines = [f"{subject}: a list in which the first rule that matches acts."]
+    else:
+        lines = [f"{subject}: {len(population):,} rules."]
     if row["frozen_reward"] is not None:
         reward, steps = (with_error(row[name], row[f"{name}_error"]) for name in ("frozen_reward", "frozen_steps"))
         trials = f"{row['frozen_trials']:,} trials" if row["frozen_trials"] else "the trials of its evaluation"
@@ -62,29 +74,39 @@ def _about(row: Mapping[str, Any], population: Population) -> list[str]:
 
 
 def _code(
-    row: Mapping[str, Any], population: Population, ending: str, place: Environment | None, dialect: str | None
+    row: Mapping[str, Any], population: Population, ending: str, environment: Environment | None, dialect: str | None
 ) -> str:
-    from alcs_db.policies.exports import interface, python_list, python_model, sql_case, sql_dialects
+    # These import Gymnasium and Jinja, which take a while, and which the other forms do not need.
+    from alcs_db.policies.exports import python_list, python_model, sql_case, sql_dialects
+    from alcs_db.policies.exports.interface import interface_of
 
     kind = population.kind
     if not (kind.is_ordered or kind.is_learned):
         raise InputError(f"{kind.description} cannot be written as code.")
     if ending == ".sql" and not kind.is_ordered:
         raise InputError("only a policy can be written as SQL. `alcs policy` makes one.")
-    found, about = interface.interface_of(population, place), _about(row, population)
+    interface = interface_of(population, environment)
+    about = _about(row, population)
     if ending == ".sql":
-        return sql_case.case_expression(population, found, about, sql_dialects.dialect_named(dialect))
-    return (python_list.list_module if kind.is_ordered else python_model.model_module)(population, found, about)
+        return sql_case.case_expression(population, interface, about, sql_dialects.dialect_named(dialect))
+    if kind.is_ordered:
+        return python_list.list_module(population, interface, about)
+    return python_model.model_module(population, interface, about)
 
 
 def exported_text(
-    row: Mapping[str, Any], population: Population, ending: str, place: Environment | None, dialect: str | None = None
+    row: Mapping[str, Any],
+    population: Population,
+    ending: str,
+    environment: Environment | None,
+    dialect: str | None = None,
 ) -> str:
     """What a file with that `ending` holds. `row` is the population's in `populations`."""
-    if ending in _CODE:
-        return _code(row, population, ending, place, dialect)
-    if ending in _TABLES:
-        return (_latex if ending == ".tex" else markdown)(_table(population))
+    if ending in _CODE_ENDINGS:
+        return _code(row, population, ending, environment, dialect)
+    if ending in _TABLE_ENDINGS:
+        table = _table(population)
+        return _latex(table) if ending == ".tex" else markdown(table)
     return population_text(population, ending)
 
 
@@ -95,27 +117,31 @@ def export(
     """Write a population in the form that the path ends in.
 
     Args:
-        store: Holds it.
+        store: Holds the population.
         population: RUN or RUN:LABEL.
         path: .json, .json.gz, .csv or .parquet can be imported again. .py is a module, .sql a policy's
             expression, and .tex or .md a table in words.
         environment: For .py and .sql, the object that the run was trained in, where no record can make it again.
         dialect: For .sql: duckdb, which is the default, or sqlite. No other database will run the file.
     """
-    rules, path = store.population(population), store.output_path(path)
-    if dialect is not None and path.suffix.lower() != ".sql":
+    rules = store.population(population)
+    path = store.output_path(path)
+    ending = path.suffix.lower()
+    if dialect is not None and ending != ".sql":
         raise InputError(f"A dialect is for a .sql file, not for {path.name}.")
     if path.name.lower().endswith(POPULATION_ENDINGS):
-        return write_population(rules, path)
-    if (ending := path.suffix.lower()) not in (*_CODE, *_TABLES):
+        write_population(rules, path)
+        return
+    if ending not in (*_CODE_ENDINGS, *_TABLE_ENDINGS):
         endings = ", ".join(POPULATION_ENDINGS)
         raise InputError(
             f"Cannot tell what to write from the name {path.name}. End it in {endings}, .py, .sql, .tex or .md."
         )
     with naming(population):
         row = store.one(population)
-        place = environment_of_run(store, store.run(row["run"]), rules, environment) if ending in _CODE else None
-        text = exported_text(row, rules, ending, place, dialect)
+        run_environment = None
+        if ending in _CODE_ENDINGS:
+            run_environment = environment_of_run(store, store.run(row["run"]), rules, environment)
+        text = exported_text(row, rules, ending, run_environment, dialect)
     with replacing(path) as scratch:
         scratch.write_text(text, encoding="utf-8")
-    return None

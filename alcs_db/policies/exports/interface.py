@@ -24,6 +24,7 @@ from alcs_db.rules.population import Population
 logger = logging.getLogger(__name__)
 
 _OBSERVATION = "observation"  # the name of a number that is split, and of its column in SQL
+_NAMES_SHOWN = 8  # in a warning
 
 
 @dataclass(frozen=True)
@@ -40,22 +41,26 @@ class Source:
 
 @dataclass(frozen=True)
 class Split:
+    """How one whole number is cut into a digit for each attribute."""
+
     sizes: list[int]
     start: int  # the number whose digits are all 0
 
 
 @dataclass(frozen=True)
 class Interface:
+    """All that exported code must know of its environment."""
+
     sources: list[Source]  # in the observation's order
     split: Split | None  # of the only source
     order: list[int]  # for each attribute, its position among the sources, or among the digits of the split
     readers: list[ValueReader]  # for each attribute
     actions: list[Any]  # as the environment takes each; a dictionary has the chance of each that a vote can give
     part_sizes: list[int] | None = None  # how many values each part has, where an action is several choices at once
-    part_values: Sequence[Sequence[int]] | None = None  # those of each action
+    part_values: Sequence[Sequence[int]] | None = None  # for each action, the values of its parts
 
 
-class Code(str):
+class _Code(str):
     """Python that gives an action of several parts. It is written into a module as it stands."""
 
     def __repr__(self) -> str:
@@ -66,17 +71,21 @@ def _code_of(action: Any) -> str:
     if isinstance(action, np.ndarray):
         return f"_array({action.tolist()}, {action.dtype.name!r})"
     if isinstance(action, dict):
-        return repr({key: Code(_code_of(part)) for key, part in action.items()})
-    return repr(tuple(Code(_code_of(part)) for part in action) if isinstance(action, tuple) else action)
+        return repr({key: _Code(_code_of(part)) for key, part in action.items()})
+    if isinstance(action, tuple):
+        return repr(tuple(_Code(_code_of(part)) for part in action))
+    return repr(action)
 
 
 def _actions(population: Population, environment: Environment | None) -> list[Any]:
-    spec, simulator = population.environment, gymnasium_simulator(environment)
+    """Each action as the environment takes it, or as the log spells it."""
+    spec = population.environment
+    simulator = gymnasium_simulator(environment)
     if simulator and environment:
         if isinstance(simulator.env, PhenotypeActions):
             return simulator.env.meanings()
         if isinstance(simulator.env, CombinedActions):
-            return [Code(_code_of(simulator.env.action(action))) for action in range(environment.actions)]
+            return [_Code(_code_of(simulator.env.action(action))) for action in range(environment.actions)]
         return [simulator.first_action + action for action in range(environment.actions)]
     if spec and spec.phenotypes:
         raise InputError("its actions are phenotypes, which only its environment can resolve.")
@@ -87,50 +96,51 @@ def _actions(population: Population, environment: Environment | None) -> list[An
 
 def _of_log(spec: EnvironmentSpec, readers: list[ValueReader], actions: list[Any]) -> Interface:
     assert spec.log
-    fields, attributes = fields_of(spec), spec.log.attributes
+    fields = fields_of(spec)
+    attributes = spec.log.attributes
     if spec.split:
         state = fields[0]
-        source = Source(
-            state.name,
-            ValueReader(read_whole, decimal_commas=state.decimal_commas),
-            state.column,
-            state.lookup,
-            in_log=True,
-        )
-        order = list(map(list(spec.split).index, attributes))
-        return Interface([source], Split(list(spec.split.values()), spec.log.first_state), order, readers, actions)
-    sources = [
-        Source(own.name, readers[attributes.index(own.name)], own.column, own.lookup, in_log=True) for own in fields
-    ]
-    return Interface(sources, None, list(map([own.name for own in fields].index, attributes)), readers, actions)
+        reader = ValueReader(read_whole, decimal_commas=state.decimal_commas)
+        sources = [Source(state.name, reader, state.column, state.lookup, in_log=True)]
+        split = Split(list(spec.split.values()), spec.log.first_state)
+        names = list(spec.split)
+    else:
+        sources = [
+            Source(logged.name, readers[attributes.index(logged.name)], logged.column, logged.lookup, in_log=True)
+            for logged in fields
+        ]
+        split = None
+        names = [source.name for source in sources]
+    return Interface(sources, split, [names.index(attribute) for attribute in attributes], readers, actions)
 
 
-def interface_of(population: Population, environment: Environment | None) -> Interface:
-    found = _interface(population, environment)
-    if not (environment and (parts := environment.action_parts)):
-        return found
-    return replace(found, part_sizes=[len(set(values)) for values in zip(*parts, strict=True)], part_values=parts)
-
-
-def _interface(population: Population, environment: Environment | None) -> Interface:
-    spec, simulator = population.environment, gymnasium_simulator(environment)
-    readers, actions = value_readers(population, environment), _actions(population, environment)
-    if spec and spec.log:
-        if len(spec.log.attributes) != population.attributes:
-            raise InputError(f"the rules have {population.attributes} attributes, unlike their log.")
-        return _of_log(spec, readers, actions)
-
-    names, order, start = list(words_for(population).attribute_names), list(range(population.attributes)), 0
-    lookups: list[Any] = [f"observation[{at}]" for at in order]
+def _lookups(
+    spec: EnvironmentSpec | None, environment: Environment | None, names: Sequence[str]
+) -> Sequence[str | None]:
+    """The Python that gives each source from `observation`, or None where only the order of the values is known."""
+    simulator = gymnasium_simulator(environment)
     if simulator and spec:
-        lookups = lookups_in(simulator.env, spec)
-        start = int(getattr(simulator.env.observation_space, "start", 0)) if spec.split else 0
-    elif spec and spec.split:
-        lookups = ["observation"]
-    elif not (spec and is_builtin(spec)):
-        lookups = [None] * len(names)
-        logger.warning("Without their environment, the rules take these values, in order: %s.", abridged(names, 8))
+        return lookups_in(simulator.env, spec)
     if spec and spec.split:
+        return ["observation"]
+    if spec and is_builtin(spec):
+        return [f"observation[{attribute}]" for attribute in range(len(names))]
+    logger.warning(
+        "Without their environment, the rules take these values, in order: %s.", abridged(names, _NAMES_SHOWN)
+    )
+    return [None] * len(names)
+
+
+def _of_observations(
+    population: Population, environment: Environment | None, readers: list[ValueReader], actions: list[Any]
+) -> Interface:
+    spec = population.environment
+    names = list(words_for(population).attribute_names)
+    order = list(range(population.attributes))
+    lookups = _lookups(spec, environment, names)
+    if spec and spec.split:
+        simulator = gymnasium_simulator(environment)
+        start = int(getattr(simulator.env.observation_space, "start", 0)) if simulator else 0
         source = Source(_OBSERVATION, ValueReader(read_whole), _OBSERVATION, lookup=lookups[0])
         return Interface([source], Split(list(spec.split.values()), start), order, readers, actions)
     if len(set(names)) < len(names):
@@ -139,3 +149,19 @@ def _interface(population: Population, environment: Environment | None) -> Inter
         Source(name, reader, name, lookup=lookup) for name, reader, lookup in zip(names, readers, lookups, strict=True)
     ]
     return Interface(sources, None, order, readers, actions)
+
+
+def interface_of(population: Population, environment: Environment | None) -> Interface:
+    spec = population.environment
+    readers = value_readers(population, environment)
+    actions = _actions(population, environment)
+    if spec and spec.log:
+        if len(spec.log.attributes) != population.attributes:
+            raise InputError(f"the rules have {population.attributes} attributes, unlike their log.")
+        interface = _of_log(spec, readers, actions)
+    else:
+        interface = _of_observations(population, environment, readers, actions)
+    simulator = gymnasium_simulator(environment)
+    if simulator and isinstance(simulator.env, CombinedActions):
+        return replace(interface, part_sizes=simulator.env.sizes, part_values=simulator.env.combinations)
+    return interface

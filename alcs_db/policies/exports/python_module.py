@@ -14,6 +14,7 @@ from alcs_db.policies.exports.interface import Interface, Source
 from alcs_db.rows import cell_text
 
 _MODULES = ("ast", "bisect", "enum", "itertools", "math", "random", "re", "unicodedata")
+# A module gets the import of each of these names that it uses.
 _IMPORTS = {name: f"import {name}" for name in _MODULES}
 _IMPORTS |= {name: f"from typing import {name}" for name in ("Any", "Callable", "NamedTuple", "Sequence")}
 
@@ -31,17 +32,26 @@ def _names_in(code: str) -> set[str]:
     return {node.id for node in ast.walk(ast.parse(code)) if isinstance(node, ast.Name)}
 
 
-def _copies_for(code: str) -> str:
-    """The definitions of values.py that the code needs, directly or through each other, in their order there."""
-    source, definitions = inspect.getsource(values), {}
+def _definitions_of_values() -> dict[str, str]:
+    """The source of each function and constant of values.py by its name, in their order there."""
+    source = inspect.getsource(values)
     lines = source.splitlines()
+    definitions = {}
     for node in ast.parse(source).body:
         if isinstance(node, ast.FunctionDef | ast.Assign):
             name = node.name if isinstance(node, ast.FunctionDef) else ast.unparse(node.targets[0])
             definitions[name] = "\n".join(lines[node.lineno - 1 : node.end_lineno]) + "\n"
-    needed, waiting = set(), _names_in(code)
+    return definitions
+
+
+def _copies_for(code: str) -> str:
+    """The definitions of values.py that the code needs, directly or through each other."""
+    definitions = _definitions_of_values()
+    needed = set()
+    waiting = _names_in(code)
     while waiting:
-        if (name := waiting.pop()) in definitions and name not in needed:
+        name = waiting.pop()
+        if name in definitions and name not in needed:
             needed.add(name)
             waiting |= _names_in(definitions[name])
     copies = [text for name, text in definitions.items() if name in needed]
@@ -49,6 +59,7 @@ def _copies_for(code: str) -> str:
 
 
 def _reading(source: Source, position: int) -> str:
+    """The Python that reads a source's value from the observation."""
     value = source.lookup or f"cells[{position}]"
     if source.reader.decimal_commas:
         value = f"with_point({value})"
@@ -56,7 +67,7 @@ def _reading(source: Source, position: int) -> str:
 
 
 def module(about: Sequence[str], interface: Interface, code: str, data: str = "") -> str:
-    """Users' words start on the third line, since the first two can declare an encoding."""
+    """The text of a whole module around this `code` and `data`. The sentences `about` it make its header."""
     code += rendered(
         "helpers",
         used=_names_in(code),
@@ -69,6 +80,7 @@ def module(about: Sequence[str], interface: Interface, code: str, data: str = ""
     code += f"\n\n# The rest reads values just as alcs-db does.\n{_copies_for(code)}"
     used = _names_in(code)
     imports = "\n".join(line for name, line in _IMPORTS.items() if name in used)
+    # Users' words start on the third line, since the first two can declare an encoding.
     header = "\n".join([comment(EXPORTED), "#", *map(comment, about)])
     parts = [f"{header}\n\nfrom __future__ import annotations\n\n{imports}\n", code, data]
     return "\n\n".join(filter(None, parts))

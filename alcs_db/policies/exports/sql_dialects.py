@@ -16,20 +16,27 @@ def literal(text: str) -> str:
     return _quoted(text, "'")
 
 
+def any_of(conditions: Sequence[str]) -> str:
+    """The condition that holds if any of these does."""
+    if not conditions:
+        return "false"
+    return f"({' OR '.join(conditions)})" if len(conditions) > 1 else conditions[0]
+
+
 def indented(lines: Iterable[str]) -> list[str]:
-    """Line ends within a line are those of users' names and texts, which must stay as they are."""
+    """The lines, indented. A line end within one belongs to a user's name or text, so nothing is added after it."""
     return [f"    {line}" for line in lines]
 
 
 class Dialect(ABC):
     name: str
-    own_mark: str  # a false condition that other databases refuse, so that none runs the file with another meaning
-    once = ""  # ends a subquery whose columns would otherwise be worked out again at each use
+    signature: str  # a false condition that other databases refuse, so that none runs the file with another meaning
+    subquery_end = ""  # This keeps a subquery's columns from being worked out again at each use.
     uniform: str  # a random number from 0 to 1
 
     @abstractmethod
     def column(self, name: str) -> str:
-        """It must be an error if the table has no such column."""
+        """A reference to a column, which must be an error if the table has no such column."""
 
     @abstractmethod
     def trimmed(self, cell: str) -> str:
@@ -37,15 +44,15 @@ class Dialect(ABC):
 
     @abstractmethod
     def number(self, cell: str) -> str:
-        """NULL for NaN, and for text that is no number."""
+        """A cell as a number. It is NULL for NaN, and for text that is no number."""
 
     @abstractmethod
     def exact_text(self, cell: str) -> str:
-        """Text as it stands, a whole number in digits, None for NULL, and NULL for a fraction."""
+        """A cell as text. A whole number gives its digits, NULL gives None, and a fraction gives NULL."""
 
     @abstractmethod
     def normalised(self, text: str) -> str:
-        """With accents in one form, as far as the database can do that."""
+        """The text with its accents in one form, as far as the database can do that."""
 
     @abstractmethod
     def spellings(self, text: str) -> list[str]:
@@ -53,18 +60,21 @@ class Dialect(ABC):
 
     @abstractmethod
     def part(self, text: str, whole_cell: str, position: int) -> str:
-        """One of the values in a text such as (1, 'a'), which is the whole cell or its end. NULL if it has escapes."""
+        """One of the values in a text such as (1, 'a'), or NULL if the cell has escapes.
+
+        The text is the whole cell or its end.
+        """
 
     @abstractmethod
     def array(self, items: Sequence[str]) -> str: ...
 
     @abstractmethod
-    def chosen(self, query: Sequence[str], options: Sequence[tuple[str, str]]) -> list[str]:
+    def pick(self, query: Sequence[str], options: Sequence[tuple[str, str]]) -> list[str]:
         """The lines that give the option whose position, from 1, the query finds. Each option has a comment."""
 
     @abstractmethod
     def allows(self, mask: str, action: int) -> str:
-        """1 or 0."""
+        """1 if the mask allows the action, and else 0."""
 
     @abstractmethod
     def allowed_from(self, mask: str, action: int) -> str:
@@ -73,7 +83,7 @@ class Dialect(ABC):
 
 class DuckDB(Dialect):
     name = "DuckDB"
-    own_mark = "CAST(0 AS HUGEINT) = TRY_CAST(1 AS HUGEINT)"
+    signature = "CAST(0 AS HUGEINT) = TRY_CAST(1 AS HUGEINT)"
     uniform = "random()"
 
     def column(self, name: str) -> str:
@@ -112,8 +122,8 @@ class DuckDB(Dialect):
     def array(self, items: Sequence[str]) -> str:
         return f"[{', '.join(items)}]"
 
-    def chosen(self, query: Sequence[str], options: Sequence[tuple[str, str]]) -> list[str]:
-        """From a list, since CASE would plan the query anew for each WHEN."""
+    def pick(self, query: Sequence[str], options: Sequence[tuple[str, str]]) -> list[str]:
+        # The options are a list, since CASE would plan the query anew for each WHEN.
         return [
             "[",
             *indented(f"{option},  -- {comment}" for option, comment in options),
@@ -153,21 +163,21 @@ _SQLITE_PART = """(
 
 class SQLite(Dialect):
     name = "SQLite"
-    own_mark = "sqlite_version() IS NULL"
-    once = "LIMIT 1 OFFSET 0"
+    signature = "sqlite_version() IS NULL"
+    subquery_end = "LIMIT 1 OFFSET 0"
     uniform = f"(random() / {2**64}.0 + 0.5)"  # random() is any whole number of 64 bits
 
     def column(self, name: str) -> str:
-        """In double quotes, the name of a column that is not there would be taken for a text."""
+        # In double quotes, the name of a column that is not there would be taken for a text.
         return _quoted(name, "`")
 
     def trimmed(self, cell: str) -> str:
-        """A number stays one, since as text it would lose digits."""
+        # A number stays a number, since as text it would lose digits.
         blanks = ", ".join(str(ord(blank)) for blank in BLANKS)
         return f"iif(typeof({cell}) = 'real', {cell}, trim({cell}, char({blanks})))"
 
     def number(self, cell: str) -> str:
-        """A cast gives 0 for any word, but only a text that is a number compares equal to its cast."""
+        # A cast gives 0 for any word, but only a text that is a number compares equal to its cast.
         return f"CASE WHEN {cell} = CAST({cell} AS NUMERIC) THEN CAST({cell} AS REAL) END"
 
     def exact_text(self, cell: str) -> str:
@@ -195,8 +205,10 @@ class SQLite(Dialect):
     def array(self, items: Sequence[str]) -> str:
         return f"json_array({', '.join(items)})"
 
-    def chosen(self, query: Sequence[str], options: Sequence[tuple[str, str]]) -> list[str]:
-        cases = (f"WHEN {at} THEN {option}  -- {comment}" for at, (option, comment) in enumerate(options, 1))
+    def pick(self, query: Sequence[str], options: Sequence[tuple[str, str]]) -> list[str]:
+        cases = (
+            f"WHEN {position} THEN {option}  -- {comment}" for position, (option, comment) in enumerate(options, 1)
+        )
         return ["CASE (", *indented(query), ")", *indented(cases), "END"]
 
     def allows(self, mask: str, action: int) -> str:
@@ -206,11 +218,12 @@ class SQLite(Dialect):
         return f"(SELECT sum(value <> 0) FROM json_each(lower({mask})) WHERE key >= {action})"
 
 
-DIALECTS = {dialect.name.lower(): dialect for dialect in (DuckDB(), SQLite())}
-DEFAULT_DIALECT = "duckdb"
+_DIALECTS = {dialect.name.lower(): dialect for dialect in (DuckDB(), SQLite())}
+_DEFAULT_DIALECT = "duckdb"
 
 
 def dialect_named(name: str | None) -> Dialect:
-    if (dialect := DIALECTS.get((name or DEFAULT_DIALECT).lower())) is None:
-        raise unknown("SQL dialect", str(name), DIALECTS)
+    dialect = _DIALECTS.get((name or _DEFAULT_DIALECT).lower())
+    if dialect is None:
+        raise unknown("SQL dialect", str(name), _DIALECTS)
     return dialect
