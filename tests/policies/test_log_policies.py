@@ -50,6 +50,7 @@ def played(store, env, trials=30, **options):
     return alcs.evaluate(store, "run:policy", environment=alcs.environment(env, **options), trials=trials)["reward"][0]
 
 
+@pytest.mark.usefixtures("brief_search")
 def test_perfect_play_stays_perfect_although_it_never_shows_a_mistake(store):
     env = gymnasium.make("Taxi-v4")
     table, values = env.unwrapped.P, np.zeros(500)
@@ -96,6 +97,7 @@ def one_step_log(rows):
 
 
 @pytest.mark.parametrize(("tries", "action"), [(2, 0), (200, 1)])
+@pytest.mark.usefixtures("brief_search")
 def test_it_departs_from_the_usual_action_only_on_evidence(store, tries, action):
     usual = [(0, 0, float(step % 10 < 7)) for step in range(1000)]
     _, rules = policy_from(store, one_step_log(usual + [(0, 1, 1.0)] * tries), holdout=0)
@@ -113,6 +115,7 @@ def test_attributes_that_matter_only_together_are_kept(store):
     assert not any(2 in rule.tests for rule in rules.rules)
 
 
+@pytest.mark.usefixtures("brief_search")
 def test_a_time_limit_that_is_logged_as_done_is_no_way_out(store):
     """Each step costs 1. Action 0 leads on to the end, and 1 stays. Action 2 stays too, and comes only as time ends."""
     solving = [(state, 0, state + 1, state == 4) for state in range(5)]
@@ -180,12 +183,14 @@ def cut_at(limit, episodes, step):
 
 
 @pytest.mark.parametrize(("limit", "each_step", "leaving"), [(20, -1, -60), (400, 1, 120)])
+@pytest.mark.usefixtures("brief_search")
 def test_it_plans_for_trials_as_long_as_the_logs(store, limit, each_step, leaving):
     """Going on earns -20 and 400 in a trial. A discount of 0.99 would put it at -100 and 100, and leave."""
     log = cut_at(limit, 40, lambda draw: (1, leaving, True) if draw < 0.3 / limit else (0, each_step, False))
     assert policy_from(store, log)[1].rules[0].act.actions == (0,)
 
 
+@pytest.mark.usefixtures("brief_search")
 def test_a_loss_in_the_held_out_episodes_is_not_overlooked(store):
     log = cut_at(20, 30, lambda draw: (1, 1.5, False) if draw < 0.1 else (0, 1.0, False)).to_pandas()
     made, rules = policy_from(store, log)
@@ -208,6 +213,7 @@ def test_a_number_that_never_recurs_is_not_tested(store):
     assert {attribute for rule in rules.rules for attribute in rule.tests} == {0}
 
 
+@pytest.mark.usefixtures("brief_search")
 def test_it_says_so_where_a_removal_leaves_only_actions_that_were_never_logged(store):
     alcs.train(store, "acs2", one_step_log([(0, 0, 1.0), (1, 1, 1.0)] * 50), name="run", seed=1)
     for label, condition in (("some", "actions = '1'"), ("all", "true")):

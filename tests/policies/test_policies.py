@@ -19,7 +19,7 @@ from alcs_db.inference.record import Record
 from alcs_db.plots.drawing import styled
 from alcs_db.plots.policy_map import policy_map
 from alcs_db.policies.conditions import Conditions
-from alcs_db.policies.learning import Openings, from_record
+from alcs_db.policies.learning import OpenActions, from_record
 from alcs_db.policies.model import LearnedModel, Outcomes
 from alcs_db.policies.scoring import Scorer
 from alcs_db.policies.search import Search
@@ -27,10 +27,10 @@ from alcs_db.rules.decision_list import Act, DecisionList
 from benchmarks.exact import blackjack, expected
 from benchmarks.key_door import KeyDoor
 
-EVERY_MOVE = Openings(tuple(range(8)), lambda _: tuple(range(8)))
+EVERY_MOVE = OpenActions(tuple(range(8)), lambda _: tuple(range(8)))
 
 
-def way_of(store, reference):
+def acts_of(store, reference):
     rules = DecisionList.of(store.population(reference))
     return lambda perception: rules.matching(perception)[0].act
 
@@ -52,9 +52,9 @@ def shortest_ways(grid):
 def test_a_few_rules_take_the_shortest_ways(store, maze, most):
     alcs.train(store, "acs2", maze, name="run", trials=1500, seed=1)
     assert alcs.policy(store, "run")[0]["rules"] <= most
-    place = alcs.environment(maze)
-    assert -expected(place, way_of(store, "run:policy"), steps=True) == pytest.approx(
-        shortest_ways(place.dynamics.grid)
+    environment = alcs.environment(maze)
+    assert -expected(environment, acts_of(store, "run:policy"), steps=True) == pytest.approx(
+        shortest_ways(environment.dynamics.grid)
     )
 
 
@@ -70,6 +70,7 @@ def test_the_exact_values_are_the_published_ones():
     assert blackjack(lambda seen: Act((int(int(seen[0]) < 19),))) == pytest.approx(np.mean(rewards), abs=0.02)
 
 
+@pytest.mark.usefixtures("brief_play")
 def test_planning_wins_where_the_rules_know_the_task_and_lose(store):
     alcs.train(store, "acs2", alcs.environment(KeyDoor, max_steps=100), name="run", trials=300, seed=1)
     [made] = alcs.policy(store, "run")
@@ -78,6 +79,7 @@ def test_planning_wins_where_the_rules_know_the_task_and_lose(store):
     assert store.one("run")["frozen_reward"] < 1
 
 
+@pytest.mark.usefixtures("brief_search")
 def test_no_rule_follows_one_that_matches_everything(store):
     alcs.train(store, "acs2", "Maze4", name="run", trials=300, seed=1)
     model = from_record(store.population("run"), Record.of(recorded_transitions(store, "run")), EVERY_MOVE, 0.99)
@@ -115,12 +117,14 @@ def random_model(seed, choices=3):
 
 
 def plain_value(model, choices):
-    rows, values = model.outcomes, [0.0] * (len(choices) + 1)
-    own = [np.flatnonzero(rows.pair == at * len(model.acts) + choice).tolist() for at, choice in enumerate(choices)]
-    chances = [rows.count[mine] / rows.count[mine].sum() for mine in own]
+    rows = model.outcomes
+    values = np.zeros(len(choices) + 1)  # The last is that of a trial which has ended.
+    chances = np.zeros((len(choices), len(rows.pair)))
+    for perception, choice in enumerate(choices):
+        counts = rows.count * (rows.pair == perception * len(model.acts) + choice)
+        chances[perception] = counts / counts.sum()
     for _ in range(200):
-        ahead = rows.reward + model.gamma * np.array(values)[rows.following]
-        values = [*(chance @ ahead[mine] for mine, chance in zip(own, chances, strict=True)), 0.0]
+        values[:-1] = chances @ (rows.reward + model.gamma * values[rows.following])
     return model.start @ values[:-1]
 
 
@@ -135,7 +139,7 @@ def test_a_budget_gives_the_best_of_all_lists_of_that_size(seed):
     found = Search(model, [True, False], seed).best(2)
     assert len(found.drafts) <= 2
     assert model.start @ model.action_values.max(axis=1) - found.loss == pytest.approx(
-        max(plain_value(model, one) for one in every), abs=1e-6
+        max(plain_value(model, choices) for choices in every), abs=1e-6
     )
 
 
@@ -171,9 +175,10 @@ def test_imported_rules_are_planned_over_without_a_record(trained):
     alcs.save(trained, "bare", trained.population("acs2-1:cracs"))
     [made] = alcs.policy(trained, "bare")
     assert (made["model"], made["unmet"]) == ("rules", None)
-    assert -expected(alcs.environment("Maze4"), way_of(trained, "bare:policy"), steps=True) < 1.05 * 3.5
+    assert -expected(alcs.environment("Maze4"), acts_of(trained, "bare:policy"), steps=True) < 1.05 * 3.5
 
 
+@pytest.mark.usefixtures("brief_search")
 def test_a_log_gives_a_policy_and_the_share_that_it_never_met(store):
     def episode(number):
         far = 100 + number if number % 10 == 0 else 1
@@ -187,9 +192,10 @@ def test_a_log_gives_a_policy_and_the_share_that_it_never_met(store):
     assert made["unmet"] == pytest.approx(100 * held["share"][0])
     assert made["unmet"] > 0
     assert alcs.evaluate(store, "run:policy")["unmet"] == [made["unmet"]]
-    assert way_of(store, "run:policy")(("0",)).actions == (1,)
+    assert acts_of(store, "run:policy")(("0",)).actions == (1,)
 
 
+@pytest.mark.usefixtures("brief_search")
 def test_a_seed_repeats_a_policy_and_a_label_means_one_thing(trained, cli):
     first, again = (alcs.policy(trained, "bacs", label=label, play=20_000)[0] for label in ("a", "b"))
     assert trained.one("bacs:a")["content_hash"] == trained.one("bacs:b")["content_hash"]
@@ -211,11 +217,13 @@ def test_a_seed_repeats_a_policy_and_a_label_means_one_thing(trained, cli):
         "train acs2 --from acs2-1:policy",
     ],
 )
+@pytest.mark.usefixtures("brief_search")
 def test_what_needs_a_model_refuses_a_policy(trained, cli, command):
     alcs.policy(trained, "acs2-1", play=0)
     assert cli(*command.split()).refused("A policy has no effects")
 
 
+@pytest.mark.usefixtures("brief_search")
 def test_a_policy_goes_with_its_run_and_is_left_out_of_compaction(trained, tmp_path):
     alcs.policy(trained, "acs2-1", play=0)
     assert "acs2-1:policy.cracs" not in alcs.compact(trained)["population"]
@@ -255,6 +263,7 @@ def test_a_policy_reads_in_the_users_words_and_units():
     ]
 
 
+@pytest.mark.usefixtures("brief_search")
 def test_the_commands_work_on_a_policy(cli, store):
     trained = cli("train", "acs2", "Maze4", "--name", "m", "--trials", 500, "--seed", 1, "--policy")
     assert "otherwise, go" in trained.out
@@ -274,6 +283,7 @@ def test_the_commands_work_on_a_policy(cli, store):
     assert Path("frontier.png").stat().st_size > 10_000
 
 
+@pytest.mark.usefixtures("brief_search")
 def test_the_frontier_ends_at_the_policy_and_has_the_compactions(trained):
     [made], before = alcs.policy(trained, "acs2-1"), trained.runs().to_dicts()
     rows = alcs.frontier(trained, "acs2-1:policy")
@@ -298,6 +308,7 @@ def test_the_legend_of_many_shares_stays_within_the_figure():
     assert 0 <= box.x0 < box.x1 <= figure.bbox.x1
 
 
+@pytest.mark.usefixtures("brief_search", "brief_play")
 def test_outside_a_maze_the_figure_maps_the_rules(store):
     alcs.train(store, "acs2", alcs.environment(KeyDoor, max_steps=100), name="run", trials=100, seed=1)
     alcs.policy(store, "run", play=0)
@@ -307,6 +318,7 @@ def test_outside_a_maze_the_figure_maps_the_rules(store):
     }
 
 
+@pytest.mark.usefixtures("brief_search")
 def test_a_grid_makes_policies_once_and_its_report_has_them(store):
     grid = {"name": "g", "learners": "acs2", "environments": "Maze4", "trials": 300, "seeds": 2, "policies": [True, 3]}
     alcs.run_experiment(store, grid, workers=1)
@@ -342,15 +354,17 @@ class Ladder(gymnasium.Env):
         return self.rung, float(self.rung == 12), self.rung == 12, False, {}
 
 
+@pytest.mark.usefixtures("brief_search", "brief_play")
 def test_guided_trials_find_a_reward_that_chance_never_does(store):
     for guided in (False, True):
-        place = alcs.environment(Ladder(), max_steps=40)
+        environment = alcs.environment(Ladder(), max_steps=40)
         run = alcs.train(
-            store, "acs2", place, trials=200, seed=1, parameters={} if guided else {"guide_exploring": False}
+            store, "acs2", environment, trials=200, seed=1, parameters={} if guided else {"guide_exploring": False}
         )
         assert alcs.policy(store, run.name, play=0)["frozen_reward"] == [guided]
 
 
+@pytest.mark.usefixtures("brief_play")
 def test_a_guided_run_resumes_exactly(store):
     options = {"trials": 160, "seed": 1, "checkpoint_every": 10}
     alcs.train(store, "acs2", alcs.environment(Ladder(), max_steps=40), name="whole", **options)
@@ -365,9 +379,10 @@ def test_a_guided_run_resumes_exactly(store):
 
 @pytest.mark.usefixtures("brief_play")
 def test_graded_rewards_need_no_guide(store):
-    place = alcs.environment("Pendulum-v1", bins=3, phenotypes=1, max_steps=20)
+    environment = alcs.environment("Pendulum-v1", bins=3, phenotypes=1, max_steps=20)
     runs = [
-        alcs.train(store, "acs2", place, trials=80, seed=1, parameters={"guide_exploring": on}) for on in (True, False)
+        alcs.train(store, "acs2", environment, trials=80, seed=1, parameters={"guide_exploring": on})
+        for on in (True, False)
     ]
     assert len({store.one(run.name)["content_hash"] for run in runs}) == 1
 

@@ -50,7 +50,8 @@ def test_every_form_decides_as_the_plain_reading_does(store, seed):
     wanted = [plain.deciding_rule(rules, ALPHABETS, perception) for perception in perceptions]
     numbers, raw = [one["rule_no"] for one in wanted], [(int(a), b, RAW[c]) for a, b, c in perceptions]
     assert len(set(numbers)) > 2
-    assert [DecisionList.of(store.population("p")).matching(one)[0].rule_no for one in perceptions] == numbers
+    stored = DecisionList.of(store.population("p"))
+    assert [stored.matching(perception)[0].rule_no for perception in perceptions] == numbers
     query = "SELECT rule_no FROM unnest(?::VARCHAR[]) WITH ORDINALITY AS t (seen, n), decision('p', seen) ORDER BY n"
     for seen in (perceptions, raw):
         assert store.sql(query, [[perception_text(list(map(str, one))) for one in seen]])["rule_no"] == numbers
@@ -129,7 +130,7 @@ def test_ordinary_rules_cannot_pass_for_a_policy_nor_the_reverse(store):
     listed = policy([([["a", "b"]], [0]), ("#", [0])])
     with pytest.raises(InputError, match='learner must be "policy"'):
         alcs.from_document(alcs.to_document(listed) | {"learner": None})
-    with pytest.raises(InputError, match="are a policy"):
+    with pytest.raises(InputError, match="holds a policy"):
         alcs.save(store, "b", listed, learner="acs2")
     with pytest.raises(InputError, match="cannot be stored"):
         alcs.save(store, "c", dataclasses.replace(listed, learner="acs2"))
@@ -217,15 +218,16 @@ TASKS = {
 
 
 @pytest.mark.parametrize("task", TASKS)
-@pytest.mark.usefixtures("brief_play")
+@pytest.mark.usefixtures("brief_search", "brief_play")
 def test_the_module_plays_in_the_environment_as_evaluate_reported(store, task):
     name, options, trials = TASKS[task]
-    alcs.train(store, "acs2", place := alcs.environment(name, **options), name="run", trials=trials, seed=1)
+    environment = alcs.environment(name, **options)
+    alcs.train(store, "acs2", environment, name="run", trials=trials, seed=1)
     alcs.policy(store, "run", play=0)
     [reported] = alcs.evaluate(store, "run:policy", trials=30)
     env = name() if task == "nested" else gymnasium.make(name, max_episode_steps=options.get("max_steps"))
     decide = module_of(store, "run:policy")["decide"]
-    found = played(env, decide, unseen_seeds(place, 1, 90))
+    found = played(env, decide, unseen_seeds(environment, 1, 90))
     assert found == pytest.approx([reported["frozen_steps"], reported["frozen_reward"]], rel=1e-5)
     assert task != "nested" or reported["frozen_reward"] == 1
 
@@ -269,12 +271,13 @@ def test_other_rules_export_as_a_world_model(trained, run):
             assert all(module["perceive"](one) is one for one in found)
 
 
+@pytest.mark.usefixtures("brief_play")
 def test_a_world_model_cuts_raw_values_and_paired_rules_only_decide(trained):
-    place = alcs.environment("CartPole-v1", bins=3)
-    alcs.train(trained, "acs2", place, name="cart", trials=20, seed=1)
+    environment = alcs.environment("CartPole-v1", bins=3)
+    alcs.train(trained, "acs2", environment, name="cart", trials=20, seed=1)
     perceive, random = module_of(trained, "cart")["perceive"], np.random.default_rng(1)
     for seen in random.normal(size=(50, 4)).astype(np.float32):
-        assert perceive(seen) == place.symbols_of(place.read(seen))
+        assert perceive(seen) == environment.symbols_of(environment.read(seen))
     module, seen = module_of(trained, "paired"), next(iter(trained.perceptions("paired")))
     drawn = Counter(module["decide"](seen) for _ in range(3000))
     chances = alcs.predict(trained.population("paired"), seen).choice.chances

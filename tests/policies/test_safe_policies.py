@@ -22,8 +22,8 @@ from alcs_db.rules.decision_list import DecisionList
 
 
 def trained_in(store, kind, trials, seed=1, **args):
-    place = alcs.environment(kind, max_steps=100, args=args)
-    return alcs.train(store, "acs2", place, name="run", trials=trials, seed=seed)
+    environment = alcs.environment(kind, max_steps=100, args=args)
+    return alcs.train(store, "acs2", environment, name="run", trials=trials, seed=seed)
 
 
 def rules_in(store, reference):
@@ -34,6 +34,7 @@ def is_clearly_behind(policy, reward, error):
     return reward - policy["frozen_reward"] > 3 * np.hypot(error, policy["frozen_reward_error"])
 
 
+@pytest.mark.usefixtures("brief_search", "brief_play")
 def test_a_thin_record_gives_no_worse_than_the_rules_or_chance(store):
     trained_in(store, Ring, 8, size=8)
     alcs.policy(store, "run", play=40_000)
@@ -43,6 +44,7 @@ def test_a_thin_record_gives_no_worse_than_the_rules_or_chance(store):
     assert not is_clearly_behind(policy, rules["random_reward"], rules["random_reward_error"])
 
 
+@pytest.mark.usefixtures("brief_search", "brief_play")
 def test_one_rule_is_chance_where_any_one_action_is_worse(store):
     trained_in(store, Ring, 10, size=4)
     [made] = alcs.policy(store, "run", max_rules=1, play=15_000)
@@ -51,6 +53,7 @@ def test_one_rule_is_chance_where_any_one_action_is_worse(store):
     assert made["lacks"]
 
 
+@pytest.mark.usefixtures("brief_search")
 def test_a_list_that_is_held_too_short_says_what_it_lacks(trained, cli):
     result = cli("policy", "acs2-1", "--max-rules", 2, "--play", 50_000)
     assert "plays worse than the rules that it was made from" in result.err
@@ -59,6 +62,7 @@ def test_a_list_that_is_held_too_short_says_what_it_lacks(trained, cli):
     assert "plays worse" in Path("short.py").read_text()
 
 
+@pytest.mark.usefixtures("brief_search")
 def test_attributes_of_noise_are_left_out(store, cli):
     trained_in(store, Machine, 60, noise=6)
     result = cli("policy", "run")
@@ -68,6 +72,7 @@ def test_attributes_of_noise_are_left_out(store, cli):
     assert store.one("run:policy")["frozen_reward"] > 630  # The best is 662.
 
 
+@pytest.mark.usefixtures("brief_search", "brief_play")
 def test_where_nothing_is_known_no_test_is_made_up(store):
     trained_in(store, Ward, 100)
     [made] = alcs.policy(store, "run", play=15_000)
@@ -75,6 +80,7 @@ def test_where_nothing_is_known_no_test_is_made_up(store):
     assert "not play clearly better than random" in made["lacks"]
 
 
+@pytest.mark.usefixtures("brief_search", "brief_play")
 def test_a_policy_that_gets_nowhere_says_that_it_fails(store, cli):
     split = "row=5,column=5,passenger=5,destination=4"
     result = cli("train", "acs2", "Taxi-v4", "--split", split, "--trials", 10, "--seed", 1, "--name", "t", "--policy")
@@ -87,6 +93,7 @@ def test_outcomes_that_were_never_counted_are_no_evidence():
     assert not list(perceptions_hiding_state(histories))
 
 
+@pytest.mark.usefixtures("brief_search", "brief_play")
 def test_imported_reliable_rules_solve_their_task_or_say_that_they_do_not(store):
     trained_in(store, Hanoi, 300)
     whole = store.population("run")
@@ -95,6 +102,7 @@ def test_imported_reliable_rules_solve_their_task_or_say_that_they_do_not(store)
     assert (made["frozen_reward"] == 1) != ("It fails" in (made["lacks"] or ""))
 
 
+@pytest.mark.usefixtures("brief_search", "brief_play")
 def test_another_task_is_refused_whether_by_arguments_or_by_a_changed_object(store, cli):
     trained_in(store, Queue, 50)
     assert cli("policy", "run", "--env-arg", "hold=3").refused("another task", "hold is 3")
@@ -106,6 +114,7 @@ def test_another_task_is_refused_whether_by_arguments_or_by_a_changed_object(sto
 
 
 @pytest.mark.parametrize("play", [0, 30_000])
+@pytest.mark.usefixtures("brief_search", "brief_play")
 def test_an_action_that_was_taken_out_of_the_rules_stays_out(store, play):
     trained_in(store, Machine, 60)
     Path("never_replace.sql").write_text("SELECT rule_no, 'replaces' AS reason FROM source WHERE actions = '2'")
@@ -115,6 +124,7 @@ def test_an_action_that_was_taken_out_of_the_rules_stays_out(store, play):
     assert 2 not in {action for rule in rules_in(store, edited) for action in rule.act.actions}
 
 
+@pytest.mark.usefixtures("brief_search")
 def test_an_action_that_was_taken_out_in_one_place_stays_out_there(trained):
     seen = alcs.predict(trained.population("acs2-1"), "1,5")
     [best], text = seen.choice.chances, "".join(seen.perception)
@@ -153,12 +163,13 @@ def test_the_sparse_solvers_give_what_the_dense_one_does(reach):
     assert cheapest == (solving.by_factors if reach == 2 else solving.by_steps)
 
 
+@pytest.mark.usefixtures("brief_search")
 def test_choosing_reports_its_progress(trained, monkeypatch):
     monkeypatch.setattr("alcs_db.progress._SECONDS_BETWEEN_REPORTS", -1)
     stages = set()
     with reporting_to(lambda done, total, what: stages.add((what, 0 <= done <= total))):
         alcs.policy(trained, "acs2-1", play=5000)
-    assert {("Searching for a short list", True), ("Playing", True), ("Measuring the policy", True)} <= stages
+    assert {("Searching for a short list", True), ("Playing", True), ("Measuring the rules", True)} <= stages
 
 
 COINS = """
@@ -181,12 +192,13 @@ def test_after_an_edit_of_the_environment_a_policy_is_refused_or_its_figures_say
     Path("coins.py").write_text(COINS.format(prize=1, remark=""))
     alcs.train(store, "acs2", "coins.py:Coins", name="run", trials=300, seed=1)
     Path("coins.py").write_text(COINS.format(prize=prize, remark=" or None"))
-    result = subprocess.run([ALCS, "policy", "run"], capture_output=True, text=True)
+    result = subprocess.run([ALCS, "policy", "run", "--play", "20000"], capture_output=True, text=True)
     assert ("another task" in result.stderr, result.returncode) == ((False, 0) if prize == 1 else (True, 1))
-    places = ["coins.py:Coins", "coins.py:Coins, after its code had changed"]
-    assert store.populations_of("run")["measured_in"] == places[: 2 if prize == 1 else 1]
+    environments = ["coins.py:Coins", "coins.py:Coins, after its code had changed"]
+    assert store.populations_of("run")["measured_in"] == environments[: 2 if prize == 1 else 1]
 
 
+@pytest.mark.usefixtures("brief_search", "brief_play")
 def test_imported_rules_are_rid_of_their_noise_by_play(store):
     trained_in(store, Machine, 30, noise=3)
     alcs.save(store, "bare", store.population("run"))
@@ -195,6 +207,7 @@ def test_imported_rules_are_rid_of_their_noise_by_play(store):
     assert (made["model"], made["frozen_reward"] > 600) == ("play", True)
 
 
+@pytest.mark.usefixtures("brief_search")
 def test_an_export_that_was_edited_is_left_alone(trained, cli):
     alcs.policy(trained, "acs2-1", play=0)
     for name in ("list.py", "list.sql"):
