@@ -42,8 +42,12 @@ function render({ typing } = {}) {
   const [describe, section] = Object.hasOwn(VIEWS, view)
     ? VIEWS[view]
     : [() => failure({ error: "There is no such page." })];
-  const own = local;
-  const memory = { ...own, keep: (changes) => (Object.assign(own, changes), render()), isShown: () => own === local };
+  const ofThisView = local;
+  const keep = (changes) => {
+    Object.assign(ofThisView, changes);
+    render();
+  };
+  const memory = { ...ofThisView, keep, isShown: () => ofThisView === local };
   const [content, busy] = loading(() => describe(state, memory), { typing, again: render });
   patch(main, [h("div", { key: subject }, content)]);
   main.setAttribute("aria-busy", busy);

@@ -115,7 +115,7 @@ async function plot(Plotly, element, source, lines, axis, at, onPoint) {
 function reading(line, at) {
   if (at < line.at[0] || at > line.at.at(-1)) return "–";
   const nearest = line.at.reduce(
-    (best, own, index) => (Math.abs(own - at) < Math.abs(line.at[best] - at) ? index : best),
+    (best, position, index) => (Math.abs(position - at) < Math.abs(line.at[best] - at) ? index : best),
     0,
   );
   const band = line.low ? ` (${text(line.low[nearest])} to ${text(line.high[nearest])})` : "";

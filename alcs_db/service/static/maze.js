@@ -51,9 +51,10 @@ export function maze({ grid, names, cells }, title, draw, over) {
   const placed = (row, column, ...content) =>
     h("g", { transform: `translate(${(column + 0.5) * SIZE} ${(row + 0.5) * SIZE})` }, content);
   const drawn = cells.map((cell) => ({ cell, ...(cell.choice ? draw(cell) : {}) }));
-  const entry = drawn.find((one) => one.href && one.style === "chosen") ?? drawn.find((one) => one.href);
-  const open = drawn.map((one) => {
-    const { cell, fill = "#fff", style, content, notes, href, says } = one;
+  const links = drawn.filter((drawing) => drawing.href);
+  const entry = links.find((drawing) => drawing.style === "chosen") ?? links[0];
+  const open = drawn.map((drawing) => {
+    const { cell, fill = "#fff", style, content, notes, href, says } = drawing;
     const { row, column } = cell;
     if (!cell.choice)
       return placed(row, column, square({ class: "exit" }), label(0, 4, names[grid[row][column]], null));
@@ -65,7 +66,7 @@ export function maze({ grid, names, cells }, title, draw, over) {
       style === "chosen" && h("g", { draw: reveal }),
     );
     const name = `Cell ${nameOf(cell)}${says ? `: ${says}` : ""}`;
-    const link = { href, "data-cell": nameOf(cell), tabindex: one === entry ? 0 : -1, "aria-label": name };
+    const link = { href, "data-cell": nameOf(cell), tabindex: drawing === entry ? 0 : -1, "aria-label": name };
     const marks = notes && h("g", { class: "notes", "aria-hidden": "true" }, placed(row, column, notes));
     return [href ? h("a", link, shape) : shape, marks];
   });

@@ -120,13 +120,13 @@ export const checkbox = (state, name, label, meaning) =>
 // `options` are values, or lists of a value, its label, and whether it is disabled. A value from elsewhere is shown too.
 export function choice(label, value, options, onchange) {
   const listed = options.map((option) => (Array.isArray(option) ? option : [option, option]));
-  if (!listed.some(([own]) => own === value)) listed.push([value, `${value} (not here)`]);
+  if (!listed.some(([key]) => key === value)) listed.push([value, `${value} (not here)`]);
   return labelled(
     label,
     h(
       "select",
       { value, "aria-label": label, onchange: (event) => onchange(event.target.value) },
-      listed.map(([own, name, disabled]) => h("option", { key: own, value: own, disabled }, name)),
+      listed.map(([key, name, disabled]) => h("option", { key, value: key, disabled }, name)),
     ),
   );
 }

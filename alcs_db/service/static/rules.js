@@ -14,7 +14,7 @@ const inSymbols = () => Boolean(here().state.symbols);
 export const onward = (state) => ({ ...state, symbols: here().state.symbols });
 export const ruleLink = (reference, number, label = String(number)) =>
   number != null && link("rule", onward({ reference, number }), label);
-export const said = (both) => both && (inSymbols() ? h("code", {}, both.symbols) : both.words);
+export const inChosenForm = (both) => both && (inSymbols() ? h("code", {}, both.symbols) : both.words);
 
 // A sentence in which each "rule N" is a link.
 export const withLinks = (sentence, reference) =>
@@ -50,7 +50,7 @@ export function ruleText(rule, { symbols = inSymbols(), whole = false } = {}) {
 // A table whose rows each have a `rule`. `reference` is where its numbers lead, if anywhere.
 export function ruleTable(name, data, reference, { lead = ["rule_no"], cells, ...options } = {}) {
   const columns = [...lead, "rule", ...data.columns.filter((column) => !lead.includes(column))];
-  const own = {
+  const ruleCells = {
     rule: (row) => ruleText(row.rule),
     rule_no: (row) => (reference ? ruleLink(reference, row.rule_no) : row.rule_no),
   };
@@ -61,7 +61,7 @@ export function ruleTable(name, data, reference, { lead = ["rule_no"], cells, ..
     styles: { rule: "prose" },
     ...options,
     titles,
-    cells: { ...own, ...cells },
+    cells: { ...ruleCells, ...cells },
   });
 }
 
@@ -104,13 +104,14 @@ export const symbolsSwitch = (state) => checkbox(state, "symbols", "Symbols");
 export function symbolKey({ attributes, actions }, open = false) {
   const meaning = ([symbol, name]) =>
     h("span", { class: "pair" }, h("code", {}, symbol), name !== symbol && ` ${name}`, " ");
-  const alike = attributes.length > 1 && new Set(attributes.map((one) => JSON.stringify(one.symbols))).size === 1;
-  const rows = attributes.map((one, at) => ({ place: at + 1, attribute: one.name, symbols: one.symbols }));
+  const alike = attributes.length > 1 &&
+    new Set(attributes.map(({ symbols }) => JSON.stringify(symbols))).size === 1;
+  const rows = attributes.map(({ name, symbols }, index) => ({ place: index + 1, attribute: name, symbols }));
   const content = [
     muted(NOTATION),
     alike
       ? [
-          h("p", {}, h("b", {}, "Attributes: "), attributes.map((one) => one.name).join(", ")),
+          h("p", {}, h("b", {}, "Attributes: "), attributes.map((attribute) => attribute.name).join(", ")),
           h("p", {}, h("b", {}, "Symbols: "), attributes[0].symbols.map(meaning)),
         ]
       : table(

@@ -7,12 +7,12 @@ import { grouped, text, titled } from "./text.js";
 // The new page is read from its top, and the focus goes along to the same button there.
 function toTopOf(whole, label) {
   const buttons = [...whole.querySelector(".pager").querySelectorAll("button")];
-  buttons.find((one) => one.textContent === label).focus({ preventScroll: true });
+  buttons.find((candidate) => candidate.textContent === label).focus({ preventScroll: true });
   whole.scrollIntoView();
 }
 
 // It turns from the page that was `asked` for, which may not have come yet.
-function pager({ total, offset, limit }, asked, turn, atBottom) {
+function pager({ total, offset, limit }, wantedOffset, turn, atBottom) {
   const step = (label, to, off) =>
     button(
       label,
@@ -32,8 +32,8 @@ function pager({ total, offset, limit }, asked, turn, atBottom) {
       `${grouped(offset + 1)}–${grouped(Math.min(offset + limit, total))} of ${grouped(total)}`,
     ),
     total > limit && [
-      step("Previous", Math.max(asked - limit, 0), asked === 0),
-      step("Next", asked + limit, asked + limit >= total),
+      step("Previous", Math.max(wantedOffset - limit, 0), wantedOffset === 0),
+      step("Next", wantedOffset + limit, wantedOffset + limit >= total),
     ],
   );
 }
@@ -92,12 +92,12 @@ export function table(name, data, options = {}) {
       { key: column, class: classOf(column) },
       Object.hasOwn(cells, column) ? cells[column](row) : text(row[column]),
     );
-  const asked = options.turn ? data.offset : Number(here().state[pagedBy]) || 0;
+  const wantedOffset = options.turn ? data.offset : Number(here().state[pagedBy]) || 0;
   const paged = "total" in data;
   return h(
     "div",
     { class: "table" },
-    paged && (sorts || data.total > data.limit) && pager(data, asked, turn),
+    paged && (sorts || data.total > data.limit) && pager(data, wantedOffset, turn),
     h(
       "div",
       { class: "scroll", tabindex: 0, role: "group", "aria-label": name },
@@ -118,7 +118,7 @@ export function table(name, data, options = {}) {
         ),
       ),
     ),
-    paged && data.total > data.limit && data.limit > 20 && pager(data, asked, turn, true),
+    paged && data.total > data.limit && data.limit > 20 && pager(data, wantedOffset, turn, true),
   );
 }
 

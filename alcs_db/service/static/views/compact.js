@@ -132,8 +132,8 @@ function storing(state, memory, about, { data, error, pending }) {
   };
   const done = (reference) => go(address("compact", onward({ reference })));
   const news = (reference) => [link("compact", { reference }, reference), " is stored."];
-  const unseenClash = pending && about.siblings.some((one) => one.label === (label || data?.label));
-  const held =
+  const unseenClash = pending && about.siblings.some((sibling) => sibling.label === (label || data?.label));
+  const storedLink =
     holder &&
     link(
       holder === "same" ? "compact" : "population",
@@ -152,14 +152,20 @@ function storing(state, memory, about, { data, error, pending }) {
       }),
       muted("The original stays as it is."),
     ),
-    holder === "same" && notice("note", "This compaction is stored already, as ", held, "."),
+    holder === "same" && notice("note", "This compaction is stored already, as ", storedLink, "."),
     holder === "other" &&
-      notice("note", "The label ", held, " is taken by another population of this run. Give this one another label."),
+      notice(
+        "note",
+        "The label ",
+        storedLink,
+        " is taken by another population of this run. Give this one another label.",
+      ),
     problemOf(memory),
   ];
 }
 
-function effectCard(about, asked, outdated, { method, settings: used, source, before, reasons, meanings, knowledge }) {
+function effectCard(about, question, outdated, removals) {
+  const { method, settings: used, source, before, reasons, meanings, knowledge } = removals;
   const removed = removedIn(reasons);
   const why = Object.entries(reasons)
     .sort((a, b) => b[1] - a[1])
@@ -195,7 +201,7 @@ function effectCard(about, asked, outdated, { method, settings: used, source, be
             ? h("p", {}, "It knows as much as before.")
             : notice("note", `With these settings, knowledge ${knowledge.replace(/\d\S*/g, "$&%")}.`),
         ),
-      measured(load("effect", asked)),
+      measured(load("effect", question)),
       knowledge && muted("Knowledge is the share of the possible changes that a reliable rule expects."),
       about.unplayable && muted(`${about.unplayable}, so play cannot be measured here.`),
     ),
@@ -242,15 +248,15 @@ function removedCard(state, about, { source, removed, reasons, subsumers }) {
 export const compactView = (state, memory) =>
   framed(state, (about) => {
     const { preview, reason } = state;
-    const asked = { reference: about.reference, ...(preview && { preview, ...optionsOf(state) }) };
+    const question = { reference: about.reference, ...(preview && { preview, ...optionsOf(state) }) };
     const error = preview && problemWith(state, about);
     const answer = error
       ? { error }
-      : load("removals", { ...asked, ...ruleQuery(state), reason, label: preview && state.label?.trim() });
+      : load("removals", { ...question, ...ruleQuery(state), reason, label: preview && state.label?.trim() });
     return [
       preview && card("Compact", settings(state, about), storing(state, memory, about, answer)),
       when(answer, (data) => [
-        effectCard(about, asked, answer.pending, data),
+        effectCard(about, question, answer.pending, data),
         destination("removed", removedCard(state, about, data)),
       ]),
     ];

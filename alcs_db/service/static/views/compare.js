@@ -7,7 +7,7 @@ import {
   ruleLink,
   ruleQuery,
   ruleTable,
-  said,
+  inChosenForm,
   searchReading,
   showAll,
   symbolKey,
@@ -30,8 +30,9 @@ const withCode = (sentence) => sentence.split("`").map((part, at) => (at % 2 ? h
 function comparison(state, data) {
   const { a, b, overview, policy, transitions, rules } = data;
   const cells = {
-    perception: (row) => link("population", onward({ reference: a, at: row.perception.symbols }), said(row.perception)),
-    next: (row) => said(row.next),
+    perception: (row) =>
+      link("population", onward({ reference: a, at: row.perception.symbols }), inChosenForm(row.perception)),
+    next: (row) => inChosenForm(row.next),
     rule_a: (row) => ruleLink(a, row.rule_a),
     rule_b: (row) => ruleLink(b, row.rule_b),
   };

@@ -35,14 +35,14 @@ export function curves(state, runs, averaged, ...controls) {
   const show = ({ names, axis, charts }) => {
     if (!charts.length)
       return notice("empty", state.by ? "No curves were recorded along that axis." : "No learning curve was recorded.");
-    const points = [...new Set(charts.flatMap((one) => one.lines.flatMap((line) => line.at)))].sort((a, b) => a - b);
+    const points = [...new Set(charts.flatMap((data) => data.lines.flatMap((line) => line.at)))].sort((a, b) => a - b);
     const at = points.findLast((point) => point <= Number(state.point || Infinity)) ?? points[0];
     const onPoint = (point) => point !== at && set({ point: String(point), offset: state.offset }, { slight: true });
     const numbered = (line) => ({ ...line, number: names.indexOf(line.name) });
-    const stride = Math.max(...charts.map((one) => one.stride));
+    const stride = Math.max(...charts.map((data) => data.stride));
     return [
       muted(
-        charts.some((one) => one.metric === "steps") && EXPLORING,
+        charts.some((data) => data.metric === "steps") && EXPLORING,
         averaged && " Lines are means over the seeds, and bands their 95% confidence intervals.",
         stride > 1 && ` One point in ${stride} is drawn.`,
       ),
@@ -61,7 +61,7 @@ export function curves(state, runs, averaged, ...controls) {
       h(
         "div",
         { class: "charts" },
-        charts.map((one) => chart(one.title, one, one.lines.map(numbered), axis, { at, onPoint })),
+        charts.map((data) => chart(data.title, data, data.lines.map(numbered), axis, { at, onPoint })),
       ),
     ];
   };

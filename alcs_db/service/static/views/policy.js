@@ -66,7 +66,7 @@ function storing(state, memory, about, list) {
   if (!store.data) return failed(store);
   if (store.data.read_only) return muted("This store is read-only, so the policy cannot be kept in it.");
   const label = labelOf(state, list);
-  const taken = about.siblings.some((one) => one.label === label);
+  const taken = about.siblings.some((sibling) => sibling.label === label);
   const reference = `${about.population.run}:${label}`;
   const keep = async () => {
     await request(`policies?${query({ reference: about.reference, label })}`, {
@@ -141,7 +141,7 @@ export const policyView = (state, memory) =>
       when(
         answer,
         ({ lists, how_to_read }) => {
-          const list = lists.findLast((one) => sizeOf(one) <= Number(state.size || Infinity)) ?? lists[0];
+          const list = lists.findLast((candidate) => sizeOf(candidate) <= Number(state.size || Infinity)) ?? lists[0];
           return h(
             "div",
             { class: !stored && "beside wider-second" },

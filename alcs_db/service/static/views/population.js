@@ -25,7 +25,7 @@ import {
   ruleLink,
   ruleQuery,
   ruleTable,
-  said,
+  inChosenForm,
   searchReading,
   showAll,
   symbolKey,
@@ -82,8 +82,8 @@ function policyMaze(marked, { maze: layout }) {
   ];
 }
 
-function picker(state, about, seen) {
-  const symbols = chosenSymbols(state.at) ?? seen.perception;
+function picker(state, about, prediction) {
+  const symbols = chosenSymbols(state.at) ?? prediction.perception;
   const pick = ({ name, symbols: known }, at) =>
     known.length > 1 &&
     choice(name, symbols[at], known, (symbol) => set({ at: typed(symbols.with(at, symbol)), example: null }));
@@ -103,7 +103,7 @@ function outcomes(reference, actions) {
       h(
         "ul",
         { class: "outcomes" },
-        likely.map((outcome) => line(outcome.probability, said({ words: outcome.change, symbols: outcome.next }))),
+        likely.map(({ probability, change, next }) => line(probability, inChosenForm({ words: change, symbols: next }))),
         rest > 0 && line(rest, "all less likely outcomes together"),
         unexplained > 0 && line(unexplained, "something else"),
       ),
@@ -132,40 +132,41 @@ function predictionCard(state, about) {
   const at = state.at || first;
   const answer = load("prediction", { reference, at, example: state.example });
   // An answer names its own cells, so that one which is outdated does not stand under the newly chosen cell's name.
-  const cellsOf = (seen) => (seen.cells.includes(seen.at) ? [seen.at] : seen.cells);
+  const cellsOf = (prediction) => (prediction.cells.includes(prediction.at) ? [prediction.at] : prediction.cells);
   const marked = CELL.test(at) ? [at] : answer.data && !answer.pending ? answer.data.cells : [];
-  const listMatching = (seen) => {
-    set({ at: seen.at ?? typed(seen.perception), example: null });
+  const listMatching = (prediction) => {
+    set({ at: prediction.at ?? typed(prediction.perception), example: null });
     leadTo("rules")();
   };
-  const show = (seen) => [
-    picker(state, about, seen),
-    seen.made_up
+  const show = (prediction) => [
+    picker(state, about, prediction),
+    prediction.made_up
       ? muted("No perception is on record, so this one is put together from the rules' conditions.")
-      : seen.steps != null && muted(timesMet(seen.steps)),
+      : prediction.steps != null && muted(timesMet(prediction.steps)),
     h(
       "p",
       { class: "verdict", role: "status" },
-      `${atCells(cellsOf(seen))}: `,
-      seen.choice.rule === null
+      `${atCells(cellsOf(prediction))}: `,
+      prediction.choice.rule === null
         ? "no matching rule can be chosen, so the action is drawn at random."
         : [
-            h("b", {}, seen.choice.text),
+            h("b", {}, prediction.choice.text),
             ", by ",
-            ruleLink(reference, seen.choice.rule, `rule ${seen.choice.rule}`),
-            seen.masked && ", if the mask allows it",
+            ruleLink(reference, prediction.choice.rule, `rule ${prediction.choice.rule}`),
+            prediction.masked && ", if the mask allows it",
             ".",
           ],
     ),
     about.kind.has_effects &&
-      (seen.actions.length ? outcomes(reference, seen.actions) : muted("No rule predicts anything here.")),
+      (prediction.actions.length ? outcomes(reference, prediction.actions) : muted("No rule predicts anything here.")),
     h(
       "p",
       { class: "row" },
-      button("List the rules that match here", () => listMatching(seen), {
+      button("List the rules that match here", () => listMatching(prediction), {
         off: Boolean(state.at),
       }),
-      cellsOf(seen).length === 1 && link("trial", onward({ reference, start: cellsOf(seen)[0] }), "Play from here"),
+      cellsOf(prediction).length === 1 &&
+        link("trial", onward({ reference, start: cellsOf(prediction)[0] }), "Play from here"),
     ),
   ];
   return card("Prediction", about.maze && policyMaze(marked, about), when(answer, show));

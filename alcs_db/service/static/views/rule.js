@@ -5,7 +5,7 @@ import { framed } from "../frame.js";
 import { label, maze, nameOf } from "../maze.js";
 import { card, facts, fold, link, muted, notice, when } from "../parts.js";
 import { address } from "../router.js";
-import { figuresKey, onward, ruleLink, ruleTable, ruleText, said, symbolKey, withLinks } from "../rules.js";
+import { figuresKey, onward, ruleLink, ruleTable, ruleText, inChosenForm, symbolKey, withLinks } from "../rules.js";
 import { load } from "../server.js";
 import { table } from "../table.js";
 import { count, grouped, titled } from "../text.js";
@@ -32,7 +32,7 @@ function whereCard({ reference, maze: layout }, { cells, perceptions, known }) {
   }
   if (!known) return card("Where it matches", notice("empty", "No perceptions are on record for these rules."));
   const perception = (row) =>
-    link("population", onward({ reference, at: row.perception.symbols }), said(row.perception));
+    link("population", onward({ reference, at: row.perception.symbols }), inChosenForm(row.perception));
   return card(
     "Where it matches",
     muted(`It matches ${grouped(perceptions.total)} of the ${count(known, "known perception")}.`),
@@ -47,12 +47,12 @@ function whereCard({ reference, maze: layout }, { cells, perceptions, known }) {
 }
 
 function compactionsCard(about, { learned, verdicts, subsumers, absorbed }) {
-  const made = (name) => link("compact", onward({ reference: `${about.population.run}:${name}` }), name);
+  const compactionLink = (name) => link("compact", onward({ reference: `${about.population.run}:${name}` }), name);
   const verdict = ({ label: name, kept, reason, sentence, subsumer }) =>
     h(
       "li",
       {},
-      made(name),
+      compactionLink(name),
       kept ? " kept it" : h("b", {}, " removed it"),
       reason && ` (${reason})`,
       sentence && [": ", withLinks(sentence, learned)],
@@ -70,7 +70,7 @@ function compactionsCard(about, { learned, verdicts, subsumers, absorbed }) {
       h("h3", {}, "What it absorbed"),
       ruleTable("Absorbed rules", absorbed, learned, {
         pagedBy: "absorbed",
-        cells: { compaction: (row) => made(row.compaction) },
+        cells: { compaction: (row) => compactionLink(row.compaction) },
       }),
     ],
   );

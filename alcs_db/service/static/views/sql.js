@@ -92,10 +92,10 @@ function result(state, { columns: names, rows: values, numeric }) {
 
 function answer(state, memory) {
   if (!state.q) return notice("empty", "Write one SELECT, or pick an example.");
-  const asked = { query: state.q, sort: Number(state.sort) || null, descending: Boolean(state.descending) };
-  const { error, ...loaded } = load("sql", { ...asked, limit: ROWS_SHOWN, as_text: true }, { post: true });
+  const question = { query: state.q, sort: Number(state.sort) || null, descending: Boolean(state.descending) };
+  const { error, ...loaded } = load("sql", { ...question, limit: ROWS_SHOWN, as_text: true }, { post: true });
   const save = async () => {
-    const response = await request("sql", posting(asked, "text/csv"));
+    const response = await request("sql", posting(question, "text/csv"));
     download("query.csv", await response.blob());
     memory.keep({ cut: [state.q, response.headers.get("X-Alcs-Cut")] });
   };

@@ -4,7 +4,7 @@ import { framed } from "../frame.js";
 import { arrows, isWide, maze, nameOf } from "../maze.js";
 import { button, card, destination, fields, input, leadTo, muted, notice, slider, when } from "../parts.js";
 import { changed, set } from "../router.js";
-import { ruleLink, ruleText, said, symbolKey, symbolsSwitch } from "../rules.js";
+import { ruleLink, ruleText, inChosenForm, symbolKey, symbolsSwitch } from "../rules.js";
 import { load } from "../server.js";
 import { pageOf, table } from "../table.js";
 import { percent, text } from "../text.js";
@@ -50,16 +50,16 @@ function stepCard(about, { steps, rules }, at) {
     "dl",
     { class: "story", "aria-live": "polite" },
     line("Step", `${at + 1} of ${steps.length}`),
-    line("Sees", said(step.perception)),
+    line("Sees", inChosenForm(step.perception)),
     line(
       "Does",
       h("b", {}, step.name),
       whole.length > 1 && ` (${step.position + 1} of ${whole.length} in one decision)`,
     ),
-    step.expected && line(["The rule expects", since], said(step.expected)),
+    step.expected && line(["The rule expects", since], inChosenForm(step.expected)),
     line(
       ["Happens", since],
-      said(step.happened),
+      inChosenForm(step.happened),
       step.expected &&
         h(
           "div",
@@ -70,7 +70,7 @@ function stepCard(about, { steps, rules }, at) {
     ),
     line(
       "Reward",
-      `${text(step.reward)}, and ${text(steps.slice(0, at + 1).reduce((total, one) => total + one.reward, 0))} so far`,
+      `${text(step.reward)}, and ${text(steps.slice(0, at + 1).reduce((sum, past) => sum + past.reward, 0))} so far`,
     ),
     line(
       "Because of",
@@ -94,9 +94,9 @@ function played(state, about, data) {
     step: (row) => h("a", { href: changed({ step: row.step }), onclick: leadTo("step") }, row.step),
     rule_no: (row) =>
       row.position ? h("span", { class: "muted" }, "goes on") : ruleLink(about.reference, row.rule_no) || "none",
-    perception: (row) => (row.cell && !state.symbols ? `cell ${row.cell}` : said(row.perception)),
-    expected: (row) => said(row.expected),
-    happened: (row) => said(row.happened),
+    perception: (row) => (row.cell && !state.symbols ? `cell ${row.cell}` : inChosenForm(row.perception)),
+    expected: (row) => inChosenForm(row.expected),
+    happened: (row) => inChosenForm(row.happened),
     surprise,
   };
   return [
