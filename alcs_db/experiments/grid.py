@@ -49,17 +49,23 @@ def _seed_list(value: Any) -> Any:
     return list(range(1, value + 1)) if isinstance(value, int) else value
 
 
-_Some = BeforeValidator(_as_list)
-_Method = BeforeValidator(lambda value: value if isinstance(value, dict) else {"method": value})
-
-
-_Budget = BeforeValidator(
-    lambda value: {} if value is True else value if isinstance(value, dict) else {"max_rules": value}
-)
-
-
 def _policy_list(value: Any) -> Any:
     return [] if value is False else _as_list(value)
+
+
+def _compaction_table(value: Any) -> Any:
+    """A compaction can be given as its method alone."""
+    return value if isinstance(value, dict) else {"method": value}
+
+
+def _policy_table(value: Any) -> Any:
+    """A policy can be given as `true` for the defaults, or as its most rules alone."""
+    if value is True:
+        return {}
+    return value if isinstance(value, dict) else {"max_rules": value}
+
+
+_OneOrMany = BeforeValidator(_as_list)
 
 
 class PlannedPolicy(PolicyOptions):
@@ -67,7 +73,7 @@ class PlannedPolicy(PolicyOptions):
 
 
 class PlannedPhase(Checked):
-    """What it does not say stays as it was in the phase before."""
+    """A phase as a grid gives it. Whatever it leaves out stays as it was in the phase before."""
 
     trials: Annotated[Count, Field(ge=1)] | None = None
     environment: AnyGridEnvironment | None = None
@@ -77,23 +83,37 @@ class PlannedPhase(Checked):
 
 @dataclass(frozen=True)
 class Plan:
+    """One run that a grid stands for."""
+
     run: Run
-    environments: Sequence[Environment]  # of its phases
+    environments: Sequence[Environment]  # one for each phase
+
+
+def _known_to(recipe: Recipe, parameters: Mapping[str, Any]) -> dict[str, Any]:
+    return {name: value for name, value in parameters.items() if name in recipe.kind.Parameters.model_fields}
 
 
 class Grid(Checked):
+    """The contents of an experiment file. It stands for a run of each combination of its lists."""
+
     name: str
-    learners: Annotated[list[Any], Field(min_length=1), _Some]
-    environments: Annotated[list[AnyGridEntry], Field(min_length=1), _Some]
-    slip: Annotated[list[Share], Field(min_length=1), _Some] = Field([0.0])  # of the mazes
-    trials: Annotated[list[Count | None], Field(min_length=1), _Some] = Field([None])
+    learners: Annotated[list[Any], Field(min_length=1), _OneOrMany]
+    environments: Annotated[list[AnyGridEntry], Field(min_length=1), _OneOrMany]
+    slip: Annotated[list[Share], Field(min_length=1), _OneOrMany] = Field([0.0])  # of the mazes
+    trials: Annotated[list[Count | None], Field(min_length=1), _OneOrMany] = Field([None])
     seeds: Annotated[list[Count], Field(min_length=1), BeforeValidator(_seed_list)] = Field([1])
-    parameters: dict[str, Annotated[list[ParameterValue], Field(min_length=1), _Some]] = Field(default_factory=dict)
-    compactions: Annotated[list[Annotated[dict[str, Any], _Method]], _Some] = Field([{"method": "cracs"}])
-    policies: Annotated[list[Annotated[PlannedPolicy, _Budget]], BeforeValidator(_policy_list)] = Field([])
+    parameters: dict[str, Annotated[list[ParameterValue], Field(min_length=1), _OneOrMany]] = Field(
+        default_factory=dict
+    )
+    compactions: Annotated[list[Annotated[dict[str, Any], BeforeValidator(_compaction_table)]], _OneOrMany] = Field(
+        [{"method": "cracs"}]
+    )
+    policies: Annotated[
+        list[Annotated[PlannedPolicy, BeforeValidator(_policy_table)]], BeforeValidator(_policy_list)
+    ] = Field([])
     evaluation_trials: Count = EXPLOIT_TRIALS
     tags: list[Tag] = Field(default_factory=list)
-    until: Annotated[list[str], _Some] = Field(default_factory=list)
+    until: Annotated[list[str], _OneOrMany] = Field(default_factory=list)
     phases: list[PlannedPhase] = Field(default_factory=list)
     preset: str | None = None
     alternate: bool = False
@@ -105,77 +125,89 @@ class Grid(Checked):
         return recipes
 
     def requests(self) -> dict[str, CompactionRequest]:
-        """By their labels."""
+        """The compactions to make of each run, by their labels."""
         with naming("compactions"):
-            requests = {one.label or one.method.label: one for one in map(CompactionRequest.of, self.compactions)}
-        if len(requests.keys() - {FINAL}) < len(self.compactions):
+            requests = [CompactionRequest.of(compaction) for compaction in self.compactions]
+        by_label = {request.label or request.method.label: request for request in requests}
+        if len(by_label.keys() - {FINAL}) < len(self.compactions):
             raise InputError("compactions: each needs a label of its own.")
-        return requests
+        return by_label
 
     def policy_options(self) -> dict[str, PolicyOptions]:
-        """By their labels."""
-        found = {
-            check_name(one.label or label_for(FINAL, one), "label"): PolicyOptions(**one.model_dump(exclude={"label"}))
-            for one in self.policies
-        }
-        if len(found.keys() - {FINAL, *self.requests()}) < len(self.policies):
+        """The policies to make of each run, by their labels."""
+        by_label = {}
+        for policy in self.policies:
+            label = check_name(policy.label or label_for(FINAL, policy), "label")
+            by_label[label] = PolicyOptions(**policy.model_dump(exclude={"label"}))
+        if len(by_label.keys() - {FINAL, *self.requests()}) < len(self.policies):
             raise InputError("policies: each needs a label of its own.")
-        return found
+        return by_label
 
-    def _places(self) -> Iterator[tuple[str, Environment, GridEntry]]:
-        for place in self.environments:
-            still = under_preset(place.made, self.preset)
-            name = (place.name or still.spec.id).replace(":", "-")
-            for slip in self.slip if maze_of(still) and "slip" in self.model_fields_set else [None]:
-                varies = slip is not None and len(self.slip) > 1
-                yield (
-                    f"{name}/slip={slip:g}" if varies else name,
-                    still if slip is None else make_environment(still, slip=slip),
-                    place,
-                )
+    def _environments(self) -> Iterator[tuple[str, Environment, GridEntry]]:
+        """Each environment with each slip: its part of a run's name, the environment, and its entry in the grid."""
+        for entry in self.environments:
+            environment = under_preset(entry.environment, self.preset)
+            name = (entry.name or environment.spec.id).replace(":", "-")
+            if maze_of(environment) and "slip" in self.model_fields_set:
+                for slip in self.slip:
+                    slip_part = f"/slip={slip:g}" if len(self.slip) > 1 else ""
+                    yield name + slip_part, make_environment(environment, slip=slip), entry
+            else:
+                yield name, environment, entry
 
     def _settings(self, recipe: Recipe, entry: GridEntry) -> Iterator[tuple[str, dict[str, Any]]]:
-        """A parameter that a learner lacks does not multiply its runs."""
-        known = recipe.kind.Parameters.model_fields
-        given = self.parameters | {name: [value] for name, value in entry.parameters.items()}
-        usable = {name: values for name, values in given.items() if name in known}
-        for values in product(*usable.values()):
-            chosen = dict(zip(usable, values, strict=True))
-            yield "".join(f"/{name}={value}" for name, value in chosen.items() if len(usable[name]) > 1), chosen
+        """Each combination of parameter values, after its part of a run's name.
 
-    def _phased(self, first: Run, recipe: Recipe, place: Environment, chosen: dict[str, Any]) -> Plan:
-        places, phases, slip = [], [], place.spec.slip
+        A parameter that a learner lacks does not multiply its runs.
+        """
+        choices = self.parameters | {name: [value] for name, value in entry.parameters.items()}
+        choices = _known_to(recipe, choices)
+        for values in product(*choices.values()):
+            parameters = dict(zip(choices, values, strict=True))
+            varied = [f"/{name}={value}" for name, value in parameters.items() if len(choices[name]) > 1]
+            yield "".join(varied), parameters
+
+    def _environment_of_phase(self, phase: PlannedPhase, previous: Environment, slip: float | None) -> Environment:
+        environment = under_preset(phase.environment.environment, self.preset) if phase.environment else previous
+        if maze_of(environment) or phase.slip:
+            environment = make_environment(environment, slip=slip)
+        is_alike = len(environment.alphabets) == len(previous.alphabets) and environment.actions == previous.actions
+        if not is_alike or environment.spec.log:
+            raise InputError(
+                f"the rules of {previous.spec.id} cannot go on in {environment.spec.id}. "
+                "Phases need the same attributes and actions, and no logs."
+            )
+        return environment
+
+    def _with_phases(self, run: Run, recipe: Recipe, environment: Environment, parameters: dict[str, Any]) -> Plan:
+        """The plan of a run that starts in this environment, with these parameters, and goes through the phases."""
+        environments, phases = [], []
+        slip = environment.spec.slip
         for number, phase in enumerate(self.phases, 1):
             with naming(f"phase {number}"):
-                last, slip = place, slip if phase.slip is None else phase.slip
-                place = under_preset(phase.environment.made, self.preset) if phase.environment else place
-                place = make_environment(place, slip=slip) if maze_of(place) or phase.slip else place
-                if (len(place.alphabets), place.actions) != (len(last.alphabets), last.actions) or place.spec.log:
-                    raise InputError(
-                        f"the rules of {last.spec.id} cannot go on in {place.spec.id}. "
-                        "Phases need the same attributes and actions, and no logs."
-                    )
-                known = recipe.kind.Parameters.model_fields
-                chosen = chosen | {name: value for name, value in phase.parameters.items() if name in known}
-                values = {"trials": phase.trials or first.trials, "environment": place.spec}
-                phases.append(
-                    Phase.checked(
-                        values | {"parameters": recipe.kind.starting_parameters(place, chosen, None, self.preset)}
-                    )
-                )
-                places.append(place)
-        run = first.but(
-            schedule=(first.schedule or Schedule()).model_copy(update={"phases": phases}),
+                if phase.slip is not None:
+                    slip = phase.slip
+                environment = self._environment_of_phase(phase, environment, slip)
+                parameters = parameters | _known_to(recipe, phase.parameters)
+                fields = {
+                    "trials": phase.trials or run.trials,
+                    "environment": environment.spec,
+                    "parameters": recipe.kind.starting_parameters(environment, parameters, None, self.preset),
+                }
+                phases.append(Phase.checked(fields))
+                environments.append(environment)
+        phased = run.but(
+            schedule=(run.schedule or Schedule()).model_copy(update={"phases": phases}),
             trials=sum(phase.trials for phase in phases),
             parameters=phases[0].parameters,
-            environment=place.spec,
-            attribute_names=place.attribute_names,
-            action_names=place.action_names,
+            environment=environment.spec,
+            attribute_names=environment.attribute_names,
+            action_names=environment.action_names,
         )
-        return Plan(run, places)
+        return Plan(phased, environments)
 
     def named_parameters(self) -> list[str]:
-        """Those that it sets anywhere: for all runs, for a phase, or for an environment."""
+        """The parameters that the grid sets anywhere: for all runs, for a phase, or for an environment."""
         parts: list[PlannedPhase | GridEntry] = [*self.phases, *self.environments]
         return [*self.parameters, *(name for part in parts for name in part.parameters)]
 
@@ -198,23 +230,34 @@ class Grid(Checked):
         if self.phases and self.trials != [None] and all(phase.trials for phase in self.phases):
             raise InputError("trials is for the phases that give none, and each of these has its own.")
 
-    def plans(self) -> list[Plan]:
-        self._check(learners := self.recipes())
-        places, plans = list(self._places()), []
+    def _plans_without_seeds(self, learners: Sequence[Recipe]) -> Iterator[tuple[str, Plan]]:
+        """The plan of each combination, after the name that its runs have before their seeds."""
+        environments = list(self._environments())
         shared: dict[str, Any] = {"experiment": check_name(self.name), "tags": check_new_tags(self.tags)}
         until = Stopping(self.until).texts
-        for learner, (where, place, entry) in product(learners, places):
+        for learner, (environment_name, environment, entry) in product(learners, environments):
             lengths = self.trials if entry.trials is None else [entry.trials]
             alternate = self.alternate if entry.alternate is None else entry.alternate
             shared["schedule"] = Schedule(until=until, alternate=alternate) if until or alternate else None
-            for trials, (how, chosen) in product(lengths, self._settings(learner, entry)):
-                name = f"{self.name}/{learner.name}/{where}{f'/trials={trials}' * (len(lengths) > 1)}{how}"
-                planned = None if entry.passes else trials
-                run = planned_run(learner, place, chosen, preset=self.preset, trials=planned, **shared)
-                plan = self._phased(run, learner, place, chosen) if self.phases else Plan(run, [place])
-                for seed in self.seeds:
-                    run = plan.run.but(name=check_new_name(f"{name}/{seed}"), seed=seed, uuid=str(uuid4()))
-                    plans.append(Plan(run, plan.environments))
+            for trials, (parameters_part, parameters) in product(lengths, self._settings(learner, entry)):
+                trials_part = f"/trials={trials}" if len(lengths) > 1 else ""
+                name = f"{self.name}/{learner.name}/{environment_name}{trials_part}{parameters_part}"
+                length = None if entry.passes else trials
+                run = planned_run(learner, environment, parameters, preset=self.preset, trials=length, **shared)
+                if self.phases:
+                    yield name, self._with_phases(run, learner, environment, parameters)
+                else:
+                    yield name, Plan(run, [environment])
+
+    def plans(self) -> list[Plan]:
+        """Every run that the grid stands for."""
+        learners = self.recipes()
+        self._check(learners)
+        plans = [
+            Plan(plan.run.but(name=check_new_name(f"{name}/{seed}"), seed=seed, uuid=str(uuid4())), plan.environments)
+            for name, plan in self._plans_without_seeds(learners)
+            for seed in self.seeds
+        ]
         if len({plan.run.name for plan in plans}) < len(plans):
             raise InputError("two runs would have one name. List each value once, and give like environments a `name`.")
         return plans
@@ -222,6 +265,18 @@ class Grid(Checked):
 
 def shipped_experiments() -> list[str]:
     return sorted(entry.name.removesuffix(".toml") for entry in SHIPPED.iterdir() if entry.name.endswith(".toml"))
+
+
+def _located(entry: Any, folder: Path) -> Any:
+    """An entry of an experiment file, with the path of any maze, learner or method that is in the file's `folder`."""
+    if isinstance(entry, dict):
+        keys_of_files = ("id", "method", "environment")
+        return {key: _located(value, folder) if key in keys_of_files else value for key, value in entry.items()}
+    if not isinstance(entry, str) or entry.lower() in (*LEARNERS, *SHIPPED_METHODS):
+        return entry
+    file = split_code(entry)[0] if names_code(entry) else entry
+    # Path.is_file would raise on a name that is too long.
+    return str(folder / entry) if os.path.isfile(folder / file) else entry  # noqa: PTH113
 
 
 def _document(source: str | Path) -> dict[str, Any]:
@@ -234,29 +289,18 @@ def _document(source: str | Path) -> dict[str, Any]:
         document = {"name": path.stem} | tomllib.loads(read_text(path))
     except (ValueError, RecursionError) as error:
         raise InputError(f"{path}: is not valid TOML: {error}.") from None
-
-    def beside(entry: Any) -> Any:
-        """A maze, a learner or a method is looked for beside the experiment file."""
-        if isinstance(entry, dict):
-            return {
-                key: beside(value) if key in ("id", "method", "environment") else value for key, value in entry.items()
-            }
-        if not isinstance(entry, str) or entry.lower() in (*LEARNERS, *SHIPPED_METHODS):
-            return entry
-        file = split_code(entry)[0] if names_code(entry) else entry
-        return str(path.parent / entry) if os.path.isfile(path.parent / file) else entry  # noqa: PTH113
-
     for key in document.keys() & {"environments", "learners", "compactions", "phases"}:
-        document[key] = [beside(entry) for entry in _as_list(document[key])]
+        document[key] = [_located(entry, path.parent) for entry in _as_list(document[key])]
     return document
 
 
 def _narrowed(kind: str, offered: Mapping[str, Any], wanted: Sequence[str]) -> list[Any]:
-    by_folded = {name.lower(): value for name, value in offered.items()}
+    """The `offered` values whose names are `wanted`, in any case."""
+    by_lower_case = {name.lower(): value for name, value in offered.items()}
     for name in wanted:
-        if name.lower() not in by_folded:
+        if name.lower() not in by_lower_case:
             raise unknown(f"{kind} in this experiment named", name, offered)
-    return [value for name, value in by_folded.items() if not wanted or name in map(str.lower, wanted)]
+    return [value for name, value in by_lower_case.items() if name in map(str.lower, wanted)]
 
 
 def load_grid(
@@ -266,17 +310,17 @@ def load_grid(
     environments: Sequence[str] = (),
     **overrides: Any,
 ) -> Grid:
-    """From a TOML file, a shipped name or a dictionary; narrowed to some learners and environments."""
+    """The grid of a TOML file, a shipped name or a dictionary, narrowed to some learners and environments."""
     document = dict(source) if isinstance(source, Mapping) else _document(source)
     with naming("the experiment" if isinstance(source, Mapping) else source):
         grid = Grid.checked(document | {key: value for key, value in overrides.items() if value is not None})
     if overrides.get("trials") is not None:
-        uniform = [place.model_copy(update={"trials": None}) for place in grid.environments]
+        uniform = [entry.model_copy(update={"trials": None}) for entry in grid.environments]
         grid = grid.model_copy(update={"environments": uniform})
     changes = {}
     if learners:
         changes["learners"] = _narrowed("learner", {recipe.name: recipe for recipe in grid.recipes()}, learners)
     if environments:
-        places = {place.title: place for place in grid.environments}
-        changes["environments"] = _narrowed("environment", places, environments)
+        entries = {entry.title: entry for entry in grid.environments}
+        changes["environments"] = _narrowed("environment", entries, environments)
     return grid.model_copy(update=changes)

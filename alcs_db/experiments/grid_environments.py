@@ -29,25 +29,26 @@ class GridEnvironment(EnvironmentOptions):
     passes: Annotated[Count, Field(ge=1)] | None = None
 
     @cached_property
-    def made(self) -> Environment:
+    def environment(self) -> Environment:
         return environment_from(self.id, self).with_passes(self.passes)
 
     @property
     def title(self) -> str:
-        """As --env chooses it."""
+        """The name by which --env chooses this environment."""
         if isinstance(self.id, str | Path):
             return self.name or Path(self.id).name.removesuffix(".txt")
-        return self.name or self.made.spec.id
+        return self.name or self.environment.spec.id
 
 
 class GridEntry(GridEnvironment):
-    """With what holds only there, in place of the grid's own."""
+    """An environment in a grid's list, with any settings that replace the grid's for its runs."""
 
     trials: Count | None = None
     alternate: bool | None = None
     parameters: dict[str, ParameterValue] = Field(default_factory=dict)
 
 
+# An environment can be given as its id alone.
 _IS_TABLE = BeforeValidator(lambda value: value if isinstance(value, dict | GridEnvironment) else {"id": value})
 AnyGridEnvironment = Annotated[GridEnvironment, _IS_TABLE]
 AnyGridEntry = Annotated[GridEntry, _IS_TABLE]
@@ -58,32 +59,34 @@ class Parcel:
     """An environment on its way to a task. It comes from the user's grid, and never from a store."""
 
     spec: EnvironmentSpec
-    whole: bytes | Environment | None = None  # one that no record makes again
+    whole: bytes | Environment | None = None  # the environment itself, if its record cannot make it again
     maker: bytes | None = None  # the class from a user's file, which a worker may not have
 
     @classmethod
-    def of(cls, place: Environment, in_process: bool) -> "Parcel":
+    def of(cls, environment: Environment, in_process: bool) -> "Parcel":
         from alcs_db.environments.gymnasium import makers
 
-        if place.dynamics.log:
-            return cls(place.spec, replace(place, reader=None))
+        if environment.dynamics.log:
+            return cls(environment.spec, replace(environment, reader=None))
         try:
-            if place.spec.live and ":" not in place.spec.id:
-                return cls(place.spec, cloudpickle.dumps(place))
-            from_file = makers.is_in_file(place.spec.id) and not in_process
-            return cls(place.spec, maker=cloudpickle.dumps(makers.maker_of(place.spec)) if from_file else None)
-        except Exception as error:  # it is someone else's object, which can fail in any way
+            if environment.spec.live and ":" not in environment.spec.id:
+                return cls(environment.spec, cloudpickle.dumps(environment))
+            from_file = makers.is_in_file(environment.spec.id) and not in_process
+            return cls(
+                environment.spec, maker=cloudpickle.dumps(makers.maker_of(environment.spec)) if from_file else None
+            )
+        except Exception as error:  # It is someone else's object, which can fail in any way.
             if in_process:
-                return cls(place.spec, place)
+                return cls(environment.spec, environment)
             raise InputError(
-                f"{place.spec.id} cannot be sent to workers, so use --workers 1: {described(error)}."
+                f"{environment.spec.id} cannot be sent to workers, so use --workers 1: {described(error)}."
             ) from None
 
     def opened(self) -> Environment:
-        """A fresh copy, where one can be had, so that no run's result depends on which ran before it."""
+        """The environment. It is a fresh copy if possible, so that no run's result depends on which ran before it."""
         if self.whole is not None:
-            place: Environment = cloudpickle.loads(self.whole) if isinstance(self.whole, bytes) else self.whole
-            return place
+            environment: Environment = cloudpickle.loads(self.whole) if isinstance(self.whole, bytes) else self.whole
+            return environment
         if self.maker:
             from alcs_db.environments.gymnasium import makers
 

@@ -34,10 +34,11 @@ METRICS = (
     *PLAYED,
     "unmet",
 )
-_BY_STEPS, _BY_REWARD = ("steps", "frozen_steps"), ("reward", "frozen_reward")
+_DIGEST_SHOWN = 6  # These characters of its digest tell one log from another.
 
 
 def grouped(rows: Iterable[Row], *keys: str) -> dict[tuple[Any, ...], list[Row]]:
+    """The rows by their values for the `keys`, in the order in which those first appear."""
     groups = defaultdict(list)
     for row in rows:
         groups[tuple(row[key] for key in keys)].append(row)
@@ -49,16 +50,51 @@ def sample(rows: Sequence[Row], metric: str) -> Sample:
 
 
 def _corrected(tests: Sequence[Row], *family: str) -> Rows:
+    """The tests with `p_holm`, which corrects for all that have the same values in the `family` columns."""
     for rows in grouped(tests, *family).values():
         for row, adjusted in zip(rows, holm([row["p"] for row in rows]), strict=True):
             row["p_holm"] = adjusted
     return Rows.of(tests)
 
 
-def _tell_apart(rows: Sequence[Row], settings: str, base: str, into: str, *within: str) -> None:
-    """Name each row by `base`, plus whichever of its settings vary among the rows that share that and `within`."""
+def unfinished_runs(store: Store, experiment: str) -> int:
+    return sum(status != "finished" for status in store.runs(experiment=experiment)["status"])
+
+
+def _decode(row: Row, experiment: str) -> None:
+    """Turn the JSON in a row of the query into the settings by which runs are told apart."""
+    for column in ("parameters", "environment_spec", "settings", "schedule"):
+        row[column] = json.loads(row[column] or "{}")
+    row["schedule"] = Schedule.checked(row["schedule"])
+    row["in_maze"] = is_maze(EnvironmentSpec.checked(row["environment_spec"]))
+    row["parameters"] = completed_parameters(row["learner"], row["parameters"])
+    row["learner_settings"] = {"trials": row["trials"], **by_preset(row["parameters"])}
+
+    spec = withholding(row["schedule"].route() or row["environment_spec"])  # An older store has secrets in clear.
+    if (WITHHELD in repr(spec) or spec.get("live")) and row["trials"] is not None:
+        # Two entries of the grid may differ in nothing that is on record, but the run's name has its entry's.
+        spec["name"] = row["run"].removeprefix(f"{experiment}/{row['learner']}/").partition("/")[0]
+    if log := spec.get("log"):
+        spec |= {"holdout": log["holdout"], "log": log["digest"][:_DIGEST_SHOWN]}
+    row["environment_spec"] = spec
+    row["environment"] = spec["id"]
+
+
+def _drop_needless_entry_names(rows: Sequence[Row]) -> None:
+    for alike in grouped(rows, "environment").values():
+        if len({row["environment_spec"].get("name") for row in alike} - {None}) == 1:
+            for row in alike:
+                row["environment_spec"].pop("name", None)
+
+
+def _name_variants(rows: Sequence[Row], *, base: str, settings: str, into: str, within: Sequence[str] = ()) -> None:
+    """Give each row a name `into` a new column: its `base`, and whichever of its `settings` vary.
+
+    A setting varies if it differs among rows that have the same base and the same values `within` those columns.
+    """
     for (name,), alike in grouped(rows, base).items():
-        keys, parts = dict.fromkeys(key for row in alike for key in row[settings]), grouped(alike, *within).values()
+        parts = grouped(alike, *within).values()
+        keys = dict.fromkeys(key for row in alike for key in row[settings])
         varying = [
             key for key in keys if any(len({repr(row[settings].get(key)) for row in part}) > 1 for part in parts)
         ]
@@ -68,10 +104,14 @@ def _tell_apart(rows: Sequence[Row], settings: str, base: str, into: str, *withi
 
 @dataclass(frozen=True)
 class Results:
-    """`variant` is a learner with the parameters that the grid varies, and `place` the same for an environment."""
+    """The metrics of an experiment, with a row for each population.
+
+    A row's `variant` is its learner with the parameters that the grid varies, and its `environment_variant` is its
+    environment with the options that the grid varies.
+    """
 
     name: str
-    rows: list[Row]  # one per population
+    rows: list[Row]
 
     @classmethod
     def of(cls, store: Store, name: str) -> Self:
@@ -80,27 +120,19 @@ class Results:
             known = store.sql("SELECT DISTINCT experiment FROM runs WHERE status = 'finished' AND experiment NOTNULL")
             raise unknown("experiment with finished runs named", name, known["experiment"])
         for row in rows:
-            for column in ("parameters", "environment_spec", "settings", "schedule"):
-                row[column] = json.loads(row[column] or "{}")
-            row["schedule"] = Schedule.checked(row["schedule"])
-            row["in_maze"] = is_maze(EnvironmentSpec.checked(row["environment_spec"]))
-            row["environment_spec"] = row["schedule"].route() or row["environment_spec"]
-            spec = row["environment_spec"] = withholding(row["environment_spec"])  # an older store has them in clear
-            # Two entries of the grid may differ in nothing that is on record.
-            if (WITHHELD in repr(spec) or spec.get("live")) and row["trials"] is not None:
-                spec["name"] = row["run"].removeprefix(f"{name}/{row['learner']}/").partition("/")[0]
-            row["environment"] = row["environment_spec"]["id"]
-            row["parameters"] = completed_parameters(row["learner"], row["parameters"])
-            row["varied"] = {"trials": row["trials"], **by_preset(row["parameters"])}
-            if "log" in spec:  # as it tells one from another
-                spec |= {"holdout": spec["log"]["holdout"], "log": spec["log"]["digest"][:6]}
-        for alike in grouped(rows, "environment").values():
-            if len({row["environment_spec"].get("name") for row in alike} - {None}) == 1:
-                for row in alike:
-                    row["environment_spec"].pop("name", None)
-        _tell_apart(rows, "environment_spec", "environment", "place")
-        _tell_apart(rows, "varied", "learner", "variant", "place")
-        return cls(name, sorted(rows, key=lambda row: (natural_order(row["variant"]), natural_order(row["place"]))))
+            _decode(row, name)
+        _drop_needless_entry_names(rows)
+        _name_variants(rows, base="environment", settings="environment_spec", into="environment_variant")
+        _name_variants(
+            rows, base="learner", settings="learner_settings", into="variant", within=["environment_variant"]
+        )
+        rows.sort(key=lambda row: (natural_order(row["variant"]), natural_order(row["environment_variant"])))
+        return cls(name, rows)
+
+    @cached_property
+    def finals(self) -> list[Row]:
+        """The rows of the populations before compaction, of which each run has one."""
+        return [row for row in self.rows if row["label"] == FINAL]
 
     def distinct(self, key: str) -> list[str]:
         return list(dict.fromkeys(row[key] for row in self.rows))
@@ -111,21 +143,26 @@ class Results:
     @cached_property
     def play(self) -> tuple[str, ...]:
         """The metrics that judge play. In a maze, steps say it all."""
-        return _BY_STEPS + _BY_REWARD * (not all(row["in_maze"] for row in self.rows))
+        if all(row["in_maze"] for row in self.rows):
+            return "steps", "frozen_steps"
+        return "steps", "frozen_steps", "reward", "frozen_reward"
 
     @cached_property
     def cells(self) -> dict[tuple[Any, ...], list[Row]]:
-        return grouped(self.rows, "variant", "place", "label")
+        """The rows that differ only in their seeds, by variant, environment and label."""
+        return grouped(self.rows, "variant", "environment_variant", "label")
 
     def by_cell(self) -> Rows:
-        rows, stops = [], any(row["schedule"].until for row in self.rows)
-        for (variant, place, label), runs in self.cells.items():
-            row = {"learner": variant, "environment": place, "population": label, "runs": len(runs)}
-            if stops:
-                row |= {"trials": sample(runs, "trials_done").mean, "trials_sd": sample(runs, "trials_done").sd}
-            for metric in filter(self.has, METRICS):
-                found = sample(runs, metric)
-                row |= {metric: found.mean, f"{metric}_sd": found.sd}
+        """The mean and standard deviation of each metric over the seeds."""
+        columns = {metric: metric for metric in METRICS if self.has(metric)}
+        if any(row["schedule"].until for row in self.rows):
+            columns = {"trials": "trials_done"} | columns
+        rows = []
+        for (variant, environment, label), runs in self.cells.items():
+            row = {"learner": variant, "environment": environment, "population": label, "runs": len(runs)}
+            for column, metric in columns.items():
+                over_seeds = sample(runs, metric)
+                row |= {column: over_seeds.mean, f"{column}_sd": over_seeds.sd}
             rows.append(row)
         return Rows.of(rows)
 
@@ -142,27 +179,32 @@ class Results:
     def tests(self) -> Rows:
         """Each compaction against its original, run by run. Holm's correction is over its tests of a metric."""
         rows = []
-        for (variant, place, label), runs in self.cells.items():
-            final_of = {row["run"]: row for row in self.cells[variant, place, FINAL]}
+        for (variant, environment, label), runs in self.cells.items():
+            if label == FINAL:
+                continue
+            final_of = {row["run"]: row for row in self.cells[variant, environment, FINAL]}
             originals = [final_of[row["run"]] for row in runs]
-            for metric in (*self.play, "ep_error") if label != FINAL else ():
-                before, after = sample(originals, metric), sample(runs, metric)
-                t, p = paired(*([row[metric] for row in side] for side in (originals, runs)))
+            for metric in (*self.play, "ep_error"):
+                t, p = paired([row[metric] for row in originals], [row[metric] for row in runs])
                 if p is not None:
-                    row = {"population": label, "metric": metric, "learner": variant, "environment": place}
-                    rows.append(row | {"before": before.mean, "after": after.mean, "t": t, "p": p})
+                    row = {"population": label, "metric": metric, "learner": variant, "environment": environment}
+                    means = {"before": sample(originals, metric).mean, "after": sample(runs, metric).mean}
+                    rows.append(row | means | {"t": t, "p": p})
         return _corrected(rows, "population", "metric")
 
     def learner_tests(self) -> Rows:
         """Each pair of learners in each environment, before compaction. Holm's correction is over a metric's tests."""
         rows = []
-        for metric, place in product(self.play, self.distinct("place")):
-            found = {
-                v: sample(runs, metric) for (v, at, label), runs in self.cells.items() if (at, label) == (place, FINAL)
+        variants = self.distinct("variant")
+        for metric, environment in product(self.play, self.distinct("environment_variant")):
+            samples = {
+                variant: sample(self.cells[variant, environment, FINAL], metric)
+                for variant in variants
+                if (variant, environment, FINAL) in self.cells
             }
-            for a, b in combinations(found, 2):
-                t, p = welch(found[a], found[b])
+            for a, b in combinations(samples, 2):
+                t, p = welch(samples[a], samples[b])
                 if p is not None:
-                    row = {"metric": metric, "environment": place, "a": a, "b": b}
-                    rows.append(row | {"mean_a": found[a].mean, "mean_b": found[b].mean, "t": t, "p": p})
+                    row = {"metric": metric, "environment": environment, "a": a, "b": b}
+                    rows.append(row | {"mean_a": samples[a].mean, "mean_b": samples[b].mean, "t": t, "p": p})
         return _corrected(rows, "metric")

@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from alcs_db.analysis.runs.evaluation import recorded_transitions
+from alcs_db.analysis.runs.settings import runs_named
 from alcs_db.compaction.compacting import compact_as
 from alcs_db.compaction.registry import MERGE
 from alcs_db.compaction.request import CompactionRequest
@@ -27,12 +28,13 @@ from alcs_db.policies.choosing import PolicyOptions
 from alcs_db.rules.parameters import completed_parameters
 from alcs_db.store.base import Store, on_store
 from alcs_db.store.records import FINAL, Run, RunRecord
+from alcs_db.store.scripts import script
 from alcs_db.training.interrupts import deferring_interrupts
 from alcs_db.training.learning import Learning
 
 logger = logging.getLogger(__name__)
 
-Progress = Callable[[int, int, str], None]  # done, in all, and the stage
+Progress = Callable[[int, int, str], None]  # It is given the runs done, the runs in all, and the stage.
 
 _SECONDS_BETWEEN_WRITES = 5
 _RECORDS_PER_WRITE = 60
@@ -86,12 +88,13 @@ def _difference(stored: Run, planned: Run) -> str | None:
     return None
 
 
-def _missing(store: Store, planned: Sequence[Run]) -> list[Run]:
+def _runs_to_train(store: Store, planned: Sequence[Run]) -> list[Run]:
     """The runs still to train. One that is stored with other settings is refused."""
     taken = store.names()
     names = [run.name for run in planned if run.name in taken]
-    stored_runs = {record.run.name: record.run for record in store.read(names, labels=[])} if names else {}
-    missing, changed_code = [], set[str]()
+    stored_runs = {run.name: run for run in runs_named(store, names)} if names else {}
+    missing = []
+    changed_code: set[str] = set()
     for run in planned:
         stored = stored_runs.get(run.name)
         if stored is None:
@@ -111,30 +114,31 @@ def _missing(store: Store, planned: Sequence[Run]) -> list[Run]:
     return missing
 
 
-def _joined(store: Store, grid: Grid, planned: Sequence[Plan]) -> dict[str, Plan]:
-    """The runs that users' own loops added in one of the grid's environments, each with that as the grid gives it."""
-    query = (
-        "SELECT run FROM runs JOIN populations USING (run) "
-        "WHERE runs.experiment = ? AND planned_trials IS NULL AND status = 'finished' AND label = ?"
-    )
-    names = store.sql(query, [grid.name, FINAL])["run"]
-    places = {id(plan.environments[-1]): plan.environments[-1] for plan in planned}.values()
+def _added_by_users(store: Store, grid: Grid, planned: Sequence[Plan]) -> dict[str, Plan]:
+    """A plan for each run that a user's own loop added to the experiment, in one of the grid's environments."""
+    names = store.sql(script("experiments/added_runs"), {"experiment": grid.name})["run"]
+    if not names:
+        return {}
+    environments = {id(plan.environments[-1]): plan.environments[-1] for plan in planned}.values()
     return {
-        run.name: Plan(run, [place])
-        for run in (record.run for record in (store.read(names, labels=[]) if names else ()))
-        for place in places
-        if run.environment and not place.spec.difference_from(run.environment)
+        run.name: Plan(run, [environment])
+        for run in runs_named(store, names)
+        for environment in environments
+        if run.environment and not environment.spec.difference_from(run.environment)
     }
 
 
 def _write_as_they_come(
     store: Store, arrivals: Iterator[list[RunRecord]], report: Callable[[int], None], create: bool
 ) -> int:
+    """Write the arriving records in batches, and give their number. What has arrived is written even on an error."""
     held: list[RunRecord] = []
-    done, last_write = 0, time.monotonic()
+    done = 0
+    last_write = time.monotonic()
 
     def flush() -> None:
-        records, held[:] = list(held), []
+        records = held.copy()
+        held.clear()
         try:
             if records:
                 store.write(records, create=create)
@@ -158,6 +162,8 @@ def _write_as_they_come(
 
 @dataclass
 class _Stages:
+    """The stages of one call of `run_experiment`, and the runs that have failed in them."""
+
     store: Store
     grid: Grid
     requests: Mapping[str, CompactionRequest]
@@ -167,25 +173,37 @@ class _Stages:
     failed: dict[str, str] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
-        places = {id(place): place for plan in self.plans.values() for place in plan.environments}
-        self._parcels = {key: Parcel.of(place, self.workers.in_process) for key, place in places.items()}
+        # Many runs share an environment, which is packed only once.
+        distinct = {id(environment): environment for plan in self.plans.values() for environment in plan.environments}
+        self._parcels = {key: Parcel.of(environment, self.workers.in_process) for key, environment in distinct.items()}
 
     def _task(self, record: RunRecord, labels: Sequence[str] = ()) -> tasks.Task:
-        return tasks.Task(record, [self._parcels[id(one)] for one in self.plans[record.run.name].environments], labels)
+        environments = self.plans[record.run.name].environments
+        return tasks.Task(record, [self._parcels[id(environment)] for environment in environments], labels)
 
-    def _noted(self, run: Run, result: RunRecord | BaseException) -> RunRecord:
+    def _records(self, names: Sequence[str], labels: Sequence[str]) -> Iterator[RunRecord]:
+        for batch in self.store.stream(names, labels):
+            yield from batch
+
+    def _report(self, stage: str, done: int, total: int) -> None:
+        self.progress(done, total, stage)
+
+    def _record_of_result(self, run: Run, result: RunRecord | BaseException) -> RunRecord:
+        """The record to store for a task's result or error. A failure is noted and logged."""
         if isinstance(result, BaseException):
-            said = run.environment.without_secrets(described(result)) if run.environment else described(result)
-            result = RunRecord(run.but(status="failed", error=said))
+            message = run.environment.without_secrets(described(result)) if run.environment else described(result)
+            result = RunRecord(run.but(status="failed", error=message))
         if result.run.status == "failed":
             self.failed[run.name] = str(result.run.error)
             logger.warning("%s failed: %s", run.name, result.run.error)
         return result
 
     def _gather(self, stage: str, work: Any, waiting: Iterable[tasks.Task], count: int, create: bool = False) -> int:
+        """Have the workers do the `waiting` tasks, store the results, and give the number done."""
+
         def arrivals(stop: threading.Event) -> Iterator[list[RunRecord]]:
             for finished in self.workers.map(work, waiting, stop):
-                yield [self._noted(task.record.run, result) for task, result in finished]
+                yield [self._record_of_result(task.record.run, result) for task, result in finished]
 
         with deferring_interrupts() as stop:
             done = _write_as_they_come(
@@ -201,55 +219,47 @@ class _Stages:
         query = "SELECT DISTINCT run FROM populations WHERE run IN (SELECT unnest(?::VARCHAR[]))"
         begun = set(self.store.sql(query, [[run.name for run in runs]])["run"])
         fresh = [self._task(RunRecord(run)) for run in runs if run.name not in begun]
-        further = (self._task(replace(self.store.read([run.name])[0], run=run)) for run in runs if run.name in begun)
+        resumed = (self._task(replace(self.store.read([run.name])[0], run=run)) for run in runs if run.name in begun)
         done = self._gather("Training", learn, fresh, len(fresh), create=True)
         if begun:
-            done += self._gather("Resuming", learn, further, len(begun))
+            done += self._gather("Resuming", learn, resumed, len(begun))
         return done - len(self.failed)
 
     def compact(self, names: Sequence[str]) -> None:
         for label, request in self.requests.items():
-            report = partial(lambda stage, done, total: self.progress(done, total, stage), f"Compacting: {label}")
-            compact_as(self.store, names, request, False, report)
+            compact_as(self.store, names, request, False, partial(self._report, f"Compacting: {label}"))
 
     def evaluate(self, names: Sequence[str]) -> None:
-        trials, labels = self.grid.evaluation_trials, [FINAL, *self.requests, MERGE]
-        playable = [name for name in names if self.plans[name].environments[-1].playable]
-        rows = self.store.sql(
-            "SELECT run, list(label ORDER BY population_id) AS labels FROM populations "
-            "WHERE run IN (SELECT unnest($names::VARCHAR[])) AND list_contains($labels, label) "
-            "AND (reliable IS NULL OR (frozen_steps IS NULL AND run IN (SELECT unnest($playable::VARCHAR[])))) "
-            "GROUP BY run ORDER BY min(population_id)",
-            {"names": list(names), "labels": labels, "playable": playable if trials else []},
-        )
-        unmeasured = {row["run"]: row["labels"] for row in rows}
-        records = (record for batch in self.store.stream(list(unmeasured), labels) for record in batch)
-        work = (self._task(record, unmeasured[record.run.name]) for record in records)
+        trials = self.grid.evaluation_trials
+        labels = [FINAL, *self.requests, MERGE]
+        playable = [name for name in names if trials and self.plans[name].environments[-1].playable]
+        wanted = {"runs": list(names), "labels": labels, "playable": playable}
+        unmeasured = {row["run"]: row["labels"] for row in self.store.sql(script("experiments/unmeasured"), wanted)}
+        work = (self._task(record, unmeasured[record.run.name]) for record in self._records(list(unmeasured), labels))
         self._gather("Evaluating", partial(tasks.measure, trials), work, len(unmeasured))
 
     def make_policies(self, names: Sequence[str], wanted: Mapping[str, PolicyOptions]) -> None:
         lacking = {name: list(wanted) for name in names}
-        for record in (record for batch in self.store.stream(names, list(wanted)) for record in batch):
+        for record in self._records(names, list(wanted)):
             for label in record.populations.keys() & wanted.keys():
                 options = with_run_seed(wanted[label], record.run)
                 check_made_as_asked(record.population(label), f"{record.run.name}:{label}", FINAL, options)
                 lacking[record.run.name].remove(label)
         waiting = [name for name in names if lacking[name]]
-        work = (
-            self._task(
-                replace(record, transitions=recorded_transitions(self.store, record.run.name)), lacking[record.run.name]
-            )
-            for batch in self.store.stream(waiting, [FINAL])
-            for record in batch
+        records = (
+            replace(record, transitions=recorded_transitions(self.store, record.run.name))
+            for record in self._records(waiting, [FINAL])
         )
+        work = (self._task(record, lacking[record.run.name]) for record in records)
         make = partial(tasks.make_policies, self.grid.evaluation_trials, wanted)
         self._gather("Making policies", make, work, len(waiting))
 
 
-def _try_out(plans: Iterable[Plan], recipes: Sequence[Recipe]) -> None:
-    """So that the engine is compiled once, here, and a mistake is found before any worker starts."""
+def _check_can_start(plans: Iterable[Plan], recipes: Sequence[Recipe]) -> None:
+    """Start each learner in each environment, to compile the engine once and find mistakes before workers start."""
     by_name = {recipe.name: recipe for recipe in recipes}
-    for plan in {(plan.run.learner, id(plan.environments[0])): plan for plan in plans}.values():
+    one_of_each = {(plan.run.learner, id(plan.environments[0])): plan for plan in plans}
+    for plan in one_of_each.values():
         Learning(plan.run, by_name[str(plan.run.learner)], plan.environments).check_can_start()
 
 
@@ -270,26 +280,30 @@ def run_experiment(
     With several workers, a script must call this under `if __name__ == "__main__":`.
 
     Args:
-        store: Takes the runs.
+        store: The store that takes the runs.
         source: A TOML file, a shipped name, or a dictionary, whose learners, environments and methods can be objects.
-        learners: Only these of its own.
-        environments: The same.
-        workers: Processes on this machine. Default: one for each core.
+        learners: Run only these of its learners.
+        environments: Run only these of its environments.
+        workers: The number of processes on this machine. Default: one for each core.
         scheduler: The address of a Dask cluster to use instead.
         progress: Called with the runs done, their number, and the stage.
         overrides: Values that replace those of the grid's keys.
     """
     grid = load_grid(source, learners=learners, environments=environments, **overrides)
     with naming(grid.name):
-        planned, recipes, requests, policies = grid.plans(), grid.recipes(), grid.requests(), grid.policy_options()
+        planned = grid.plans()
+        recipes = grid.recipes()
+        requests = grid.requests()
+        policies = grid.policy_options()
     for recipe in recipes:
         recipe.remember()
     store.write([])  # so that a store that cannot be written is found before any time is spent
-    missing, plans = _missing(store, [plan.run for plan in planned]), {plan.run.name: plan for plan in planned}
+    plans = {plan.run.name: plan for plan in planned}
+    missing = _runs_to_train(store, [plan.run for plan in planned])
     if not scheduler:
-        _try_out((plans[run.name] for run in missing), recipes)
+        _check_can_start((plans[run.name] for run in missing), recipes)
     with Workers(workers, scheduler) as pool:
-        plans |= _joined(store, grid, planned)
+        plans |= _added_by_users(store, grid, planned)
         stages = _Stages(store, grid, requests, pool, progress or (lambda *_: None), plans)
         trained = stages.train(missing, recipes)
         finished = [name for name in plans if name not in stages.failed]
@@ -297,9 +311,9 @@ def run_experiment(
         stages.evaluate(finished)
         if policies:
             stages.make_policies(finished, policies)
-    if objects := [name for name in finished if plans[name].environments[-1].spec.live]:
-        for record in store.read(objects, labels=[]):
-            keep_object(record.run.uuid, plans[record.run.name].environments[-1])
+    if trained_in_objects := [name for name in finished if plans[name].environments[-1].spec.live]:
+        for run in runs_named(store, trained_in_objects):
+            keep_object(run.uuid, plans[run.name].environments[-1])
     if full := store.sql("SELECT run FROM runs WHERE experiment = ? AND unrecorded_steps > 0", [grid.name])["run"]:
         logger.warning("The record of transitions is full in %s.", abridged(full, 3))
     return Outcome(grid.name, len(planned), trained, stages.failed)

@@ -7,6 +7,7 @@ from typing import NamedTuple
 import cloudpickle
 import pyarrow as pa
 
+from alcs_db.environments.environment import Environment
 from alcs_db.errors import InputError, naming
 from alcs_db.evaluation.assessing import assess, random_play
 from alcs_db.evaluation.budget import Budget
@@ -18,22 +19,25 @@ from alcs_db.policies.choosing import PolicyOptions
 from alcs_db.store.records import FINAL, RunRecord, installed_versions, metric_rows, now
 from alcs_db.training.learning import Learning
 
-Recipes = Mapping[str, Recipe | bytes]  # by name. They come from the user's grid too.
+Recipes = Mapping[str, Recipe | bytes]  # By name. They come from the user's grid, and never from a store.
 
 
 class Task(NamedTuple):
     record: RunRecord
-    places: Sequence[Parcel]  # of its phases
-    labels: Sequence[str] = ()  # to measure, or to make
+    environments: Sequence[Parcel]  # one for each phase
+    labels: Sequence[str] = ()  # of the populations to measure, or of the policies to make
 
 
 def packed(recipes: Sequence[Recipe], in_process: bool) -> Recipes:
-    """A class from a file or a notebook travels whole. It is unpacked within the task, so that a failure is a run's."""
-    found: dict[str, Recipe | bytes] = {}
+    """The learners, ready to be sent to workers.
+
+    A class from a file or a notebook travels whole. It is unpacked within the task, so that a failure is a run's.
+    """
+    by_name: dict[str, Recipe | bytes] = {}
     for recipe in recipes:
         with naming("This learner cannot be sent to workers, so use --workers 1"), blaming(recipe.code):
-            found[recipe.name] = recipe if in_process or not recipe.code else cloudpickle.dumps(recipe)
-    return found
+            by_name[recipe.name] = recipe if in_process or not recipe.code else cloudpickle.dumps(recipe)
+    return by_name
 
 
 @lru_cache(maxsize=16)
@@ -41,38 +45,51 @@ def _unpacked(recipe: Recipe | bytes) -> Recipe:
     return cloudpickle.loads(recipe) if isinstance(recipe, bytes) else recipe
 
 
+def _opened(parcels: Sequence[Parcel]) -> list[Environment]:
+    """The environment of each phase. Phases that share a parcel share the environment too."""
+    distinct = {id(parcel): parcel for parcel in parcels}
+    environments = {key: parcel.opened() for key, parcel in distinct.items()}
+    return [environments[id(parcel)] for parcel in parcels]
+
+
 def learn(recipes: Recipes, task: Task) -> RunRecord:
     """Finish a run, from the checkpoint in its record if it has one."""
     record, run = task.record, task.record.run
     if not record.populations:
         record = RunRecord(run.but(started_at=now(), versions=run.versions | installed_versions()))
-    opened = {id(parcel): parcel.opened() for parcel in {id(one): one for one in task.places}.values()}
-    learning = Learning.resumed(record, _unpacked(recipes[str(run.learner)]), [opened[id(one)] for one in task.places])
+    environments = _opened(task.environments)
+    learning = Learning.resumed(record, _unpacked(recipes[str(run.learner)]), environments)
     failure: BaseException | None = None
     try:
         while not learning.finished:
             learning.advance(learning.trials)
     except InputError as error:
         failure = error
-    last, failure = learning.last_snapshot(failure)
-    return learning.record("failed" if failure else "finished", {} if failure and FINAL in last else last, failure)
+    snapshots, failure = learning.last_snapshot(failure)
+    if failure and FINAL in snapshots:  # A failed run may keep a checkpoint, but has no final rules.
+        snapshots = {}
+    return learning.record("failed" if failure else "finished", snapshots, failure)
 
 
 def measure(trials: int, task: Task) -> RunRecord:
-    """The metrics of some labels of a run, with so many trials of play."""
-    record, places, labels = task
-    place, seed = places[-1].opened(), record.run.seed or 0
-    at_random = random_play(record.run.learner, place, seed, budget := Budget(trials))
+    """The metrics of the task's populations, with so many trials of play."""
+    run = task.record.run
+    environment = task.environments[-1].opened()
+    seed, budget = run.seed or 0, Budget(trials)
+    at_random = random_play(run.learner, environment, seed, budget)
     rows = [
-        metric_rows(assess(record.population(name), place, seed, budget) | at_random, label=name) for name in labels
+        metric_rows(assess(task.record.population(label), environment, seed, budget) | at_random, label=label)
+        for label in task.labels
     ]
-    return RunRecord(record.run, metrics=pa.concat_tables(rows))
+    return RunRecord(run, metrics=pa.concat_tables(rows))
 
 
 def make_policies(trials: int, options: Mapping[str, PolicyOptions], task: Task) -> RunRecord:
-    """Those of some labels, measured with so many trials of play. The record has the run's transitions."""
-    record, places, labels = task
-    place = places[-1].opened()
-    made = [make_policy_record(record, FINAL, label, place, options[label], Budget(trials)) for label in labels]
-    populations = {label: entry for one in made for label, entry in one.populations.items()}
-    return RunRecord(record.run, populations, pa.concat_tables(one.metrics for one in made))
+    """The task's policies, measured with so many trials of play. Its record must have the run's transitions."""
+    environment = task.environments[-1].opened()
+    records = [
+        make_policy_record(task.record, FINAL, label, environment, options[label], Budget(trials))
+        for label in task.labels
+    ]
+    policies = {label: policy for record in records for label, policy in record.populations.items()}
+    return RunRecord(task.record.run, policies, pa.concat_tables(record.metrics for record in records))

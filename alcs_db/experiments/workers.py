@@ -28,19 +28,20 @@ Task = TypeVar("Task")
 Result = TypeVar("Result")
 
 _QUEUED_PER_WORKER = 8  # enough to keep workers busy while results are written
-_MOST_ON_WINDOWS = 61  # which is as many as Python can wait for there
+_MOST_ON_WINDOWS = 61  # Python can wait for no more processes there.
+_SECONDS_BETWEEN_YIELDS = 0.5
 
 
 def serve_parent_only() -> None:
     """Leave Ctrl-C to the parent, and do not outlive it."""
     signal.signal(signal.SIGINT, signal.SIG_IGN)
 
-    def follow() -> None:
+    def exit_with_parent() -> None:
         if parent := multiprocessing.parent_process():
             parent.join()
             os._exit(1)
 
-    threading.Thread(target=follow, daemon=True).start()
+    threading.Thread(target=exit_with_parent, daemon=True).start()
 
 
 def _cores() -> int:
@@ -59,6 +60,8 @@ def _dask_client(scheduler: str) -> Any:
 
 
 class Workers:
+    """A pool of processes, a Dask cluster, or for a count of one, a thread of this process."""
+
     def __init__(self, count: int | None = None, scheduler: str | None = None) -> None:
         if count is not None and (count < 1 or scheduler):
             raise InputError("Give at least one worker, or a scheduler, but not both.")
@@ -81,6 +84,7 @@ class Workers:
         return ProcessPoolExecutor(self._count, multiprocessing.get_context("spawn"), serve_parent_only)
 
     def _capacity(self) -> int:
+        """How many tasks may be under way at once."""
         count = sum(self._client.nthreads().values()) if self._client else self._count
         if not count and not self._idle_cluster:
             logger.warning("The Dask scheduler has no workers. Waiting for some; start one with `dask worker ADDRESS`.")
@@ -110,23 +114,27 @@ class Workers:
     ) -> Iterator[list[tuple[Task, Result | BaseException]]]:
         """Tasks with their results or errors, as they finish. It yields at least twice a second."""
         waiting = iter(tasks)
-        running: dict[Future[Result], tuple[Task, bool]] = {}
+        running: dict[Future[Result], Task] = {}
         # A dying process takes every queued task with it. Those are tried again alone, to find the culprit.
         suspects: deque[Task] = deque()
+        is_trying_suspect = False
         while not stop.is_set():
-            if suspects and not running:
-                running[self._submit(work, suspects[0])] = (suspects.popleft(), True)
-            if not suspects and not any(alone for _, alone in running.values()):
+            if not running:
+                is_trying_suspect = bool(suspects)
+                if is_trying_suspect:
+                    suspect = suspects.popleft()
+                    running[self._submit(work, suspect)] = suspect
+            if not suspects and not is_trying_suspect:
                 for task in islice(waiting, max(0, self._capacity() - len(running))):
-                    running[self._submit(work, task)] = (task, False)
+                    running[self._submit(work, task)] = task
             if not running:
                 return
             finished: list[tuple[Task, Result | BaseException]] = []
-            for future in wait(running, 0.5, FIRST_COMPLETED).done:
-                task, alone = running.pop(future)
+            for future in wait(running, _SECONDS_BETWEEN_YIELDS, FIRST_COMPLETED).done:
+                task = running.pop(future)
                 if future.cancelled():
                     raise InputError("The Dask scheduler went away. Run the experiment again to do what is missing.")
-                if isinstance(future.exception(), BrokenExecutor) and not alone:
+                if isinstance(future.exception(), BrokenExecutor) and not is_trying_suspect:
                     suspects.append(task)
                 else:
                     finished.append((task, future.exception() or future.result()))

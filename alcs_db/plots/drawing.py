@@ -19,6 +19,12 @@ from alcs_db.store.records import Schedule
 
 # Okabe and Ito's palette, which stays distinct with the common kinds of colour blindness.
 COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#444444")
+EXIT_FILL, WALL_FILL, INK = "#7fd3b4", "#4a525c", "#14202e"
+_DASHES = ("-", "--", ":")  # These tell curves apart once the colours are used up.
+_LONG_AXIS = 100_000  # From here on, the labels of ticks would overlap unless they are shortened, as in 100k.
+_CHARACTERS_PER_INCH = 13
+_CHARACTERS_BESIDE_LABEL = 8  # the room that a legend's mark and gaps take
+_CELLS_PER_TICK = 25  # Each further so many cells of a maze put its ticks one cell further apart.
 _STYLE = {
     "font.size": 9,
     "axes.spines.top": False,
@@ -46,20 +52,29 @@ def colour(number: int) -> str:
 
 
 def draw_curves(axes: Axes, curves: Mapping[str, Curve], order: list[str]) -> None:
-    """Each curve with its band, coloured by its place in `order`."""
+    """Each curve with its band, coloured by its position in `order`."""
     for name, whole in curves.items():
-        number, curve = order.index(name), whole.thinned()
-        dashes = ("-", "--", ":")[number // len(COLOURS) % 3]
+        number = order.index(name)
+        curve = whole.thinned()
+        dashes = _DASHES[number // len(COLOURS) % len(_DASHES)]
         axes.plot(curve.at, curve.mean, color=colour(number), linestyle=dashes, linewidth=1.3, label=name)
         axes.fill_between(curve.at, curve.low, curve.high, color=colour(number), alpha=0.2, linewidth=0)
     axes.grid(axis="y")
-    if max((curve.at[-1] for curve in curves.values()), default=0) >= 100_000:  # such labels would overlap
+    if max((curve.at[-1] for curve in curves.values()), default=0) >= _LONG_AXIS:
         axes.xaxis.set_major_formatter(EngFormatter(sep=""))
 
 
 def columns_for(figure: Figure, labels: Collection[str]) -> int:
-    """As many as a legend can have within the figure's width."""
-    return max(1, min(len(labels), int(figure.get_figwidth() * 13 // (8 + max(map(len, labels), default=0)))))
+    """As many columns as a legend of these labels can have within the figure's width."""
+    column_width = _CHARACTERS_BESIDE_LABEL + max(map(len, labels), default=0)
+    fitting = int(figure.get_figwidth() * _CHARACTERS_PER_INCH // column_width)
+    return max(1, min(len(labels), fitting))
+
+
+def tick_cells(axes: Axes, height: int, width: int) -> None:
+    """Number the rows and columns of a maze, leaving some out in a large one."""
+    axes.set_xticks(range(0, width, 1 + width // _CELLS_PER_TICK))
+    axes.set_yticks(range(0, height, 1 + height // _CELLS_PER_TICK))
 
 
 def legend_below(figure: Figure, order: Sequence[str] = ()) -> None:
@@ -82,5 +97,9 @@ def save_figure(figure: Figure, path: str | Path) -> None:
 
 
 def mark_phases(axes: Axes, schedules: Iterable[Schedule]) -> None:
-    for start in {start for one in schedules for start in accumulate(phase.trials for phase in one.phases[:-1])}:
+    """Draw a dotted line at each trial where a new phase begins."""
+    starts: set[int] = set()
+    for schedule in schedules:
+        starts.update(accumulate(phase.trials for phase in schedule.phases[:-1]))
+    for start in starts:
         axes.axvline(start, color="#888888", linestyle=":", linewidth=1)

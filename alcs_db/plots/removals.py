@@ -1,37 +1,52 @@
 """The figure of what compactions removed."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 
 from matplotlib.figure import Figure
 
+from alcs_db.compaction.method import reference_of
 from alcs_db.errors import InputError
 from alcs_db.plots.drawing import COLOURS, legend_below, styled
 from alcs_db.rows import Rows
 from alcs_db.rules.text import natural_order
 from alcs_db.store.base import Store, listed, on_store
+from alcs_db.store.scripts import script
 
 _MOST_BARS = 60
-_KEPT = ""  # which no reason can be
+_KEPT = ""  # This stands for the rules that were kept, since no reason can be empty.
 # Each of these has the same colour in every figure.
-_REASONS = ("subsumed", "inexperienced", "no change", "unreliable", "not needed", "matches nothing")
+_USUAL_REASONS = ("subsumed", "inexperienced", "no change", "unreliable", "not needed", "matches nothing")
+_LEAST_SHARE_WRITTEN = 0.06  # of the longest bar. A narrower part has no room for its count.
 
 
-def _by_shown_reason(rows: Rows) -> Counter[tuple[int, str]]:
-    """Each reason needs a colour, so the rarest are pooled."""
-    totals, counts = Counter[str](), Counter[tuple[int, str]]()
+def _compactions_among(store: Store, populations: Sequence[str]) -> dict[int, str]:
+    """The reference of each compaction that is named, or made from one that is, by its id and in natural order."""
+    named = store.resolve(populations)
+    compactions = [row for row in named if row["method"]]
+    if sources := {(row["run"], row["label"]) for row in named if not row["method"]}:
+        of_their_runs = store.populations_of([run for run, _ in sources])
+        compactions += [row for row in of_their_runs if row["method"] and (row["run"], row["source"]) in sources]
+    compactions.sort(key=lambda row: natural_order(reference_of(row)))
+    return {row["population_id"]: reference_of(row) for row in compactions}
+
+
+def _counts_by_reason(rows: Rows) -> dict[int, Counter[str]]:
+    """Each compaction's rules by reason. Each reason needs a colour, so the rarest are pooled."""
+    totals: Counter[str] = Counter()
     for row in sorted(rows, key=lambda row: row["reason"]):
         totals[row["reason"]] += row["rules"]
     del totals[_KEPT]
-    own = totals if len(totals) <= len(COLOURS) else dict(totals.most_common(len(COLOURS) - 1))
+    coloured = totals if len(totals) <= len(COLOURS) else dict(totals.most_common(len(COLOURS) - 1))
+    counts: dict[int, Counter[str]] = defaultdict(Counter)
     for row in rows:
-        reason = row["reason"] if row["reason"] in (_KEPT, *own) else "other reasons"
-        counts[row["population_id"], reason] += row["rules"]
+        reason = row["reason"] if row["reason"] in (_KEPT, *coloured) else "other reasons"
+        counts[row["population_id"]][reason] += row["rules"]
     return counts
 
 
 def _colours(reasons: set[str]) -> dict[str, str]:
-    usual = {reason: COLOURS[at] for at, reason in enumerate(_REASONS) if reason in reasons}
+    usual = {reason: colour for reason, colour in zip(_USUAL_REASONS, COLOURS, strict=False) if reason in reasons}
     spare = (colour for colour in reversed(COLOURS) if colour not in usual.values())
     return usual | dict(zip(sorted(reasons - usual.keys()), spare, strict=False))
 
@@ -39,35 +54,26 @@ def _colours(reasons: set[str]) -> dict[str, str]:
 @on_store
 def plot_removals(store: Store, populations: str | Sequence[str]) -> Figure:
     """A bar for each compaction among these `populations` of the `store`, or made from one of them."""
-    made = {
-        row["population_id"]: f"{row['run']}:{row['label']}"
-        for source in store.resolve(listed(populations))
-        for row in ([source] if source["method"] else store.compactions_of(source))
-    }
-    if not 0 < len(made) <= _MOST_BARS:
-        advice = "Choose fewer runs, or one label, as in 'NAME/*:cracs'." if made else "Compact them first."
-        raise InputError(f"These populations have {len(made)} compactions; a figure shows 1 to {_MOST_BARS}. {advice}")
-    made = dict(sorted(made.items(), key=lambda item: natural_order(item[1])))
-    rows = store.sql(
-        "SELECT population_id, reason, count(*) AS rules FROM verdict "
-        "WHERE NOT kept AND population_id IN (SELECT unnest($ids::INTEGER[])) GROUP BY ALL UNION ALL "
-        "SELECT population_id, '', rules FROM population WHERE list_contains($ids, population_id)",
-        {"ids": list(made)},
-    )
-    counts = _by_shown_reason(rows)
-    shown = {reason for _, reason in counts}
-    totals = [sum(rules for (one, _), rules in counts.items() if one == number) for number in made]
+    compactions = _compactions_among(store, listed(populations))
+    count = len(compactions)
+    if not 0 < count <= _MOST_BARS:
+        advice = "Choose fewer runs, or one label, as in 'NAME/*:cracs'." if count else "Compact them first."
+        raise InputError(f"These populations have {count} compactions; a figure shows 1 to {_MOST_BARS}. {advice}")
+    counts = _counts_by_reason(store.sql(script("plots/removals"), {"compactions": list(compactions)}))
+    colours = _colours({reason for by_reason in counts.values() for reason in by_reason} - {_KEPT})
+    narrowest_written = _LEAST_SHARE_WRITTEN * max(by_reason.total() for by_reason in counts.values())
     with styled():
-        figure = Figure(figsize=(8, 1.3 + 0.4 * len(made)))
-        axes, left = figure.add_subplot(), [0] * len(made)
-        colours = _colours(shown - {_KEPT})
+        figure = Figure(figsize=(8, 1.3 + 0.4 * count))
+        axes = figure.add_subplot()
+        starts = [0] * count
         for reason in (_KEPT, *colours):
-            widths = [counts.get((number, reason), 0) for number in made]
-            shade, ink = ("#cfd4da", "black") if reason == _KEPT else (colours[reason], "white")
-            bars = axes.barh(range(len(made)), widths, 0.65, left, color=shade, label=reason.lstrip("_") or "kept")
-            texts = [f"{width:,}" if width > 0.06 * max(totals) else "" for width in widths]
+            widths = [counts[population_id][reason] for population_id in compactions]
+            fill, ink = ("#cfd4da", "black") if reason == _KEPT else (colours[reason], "white")
+            label = reason.lstrip("_") or "kept"  # Matplotlib leaves a label out of the legend if it begins with _.
+            bars = axes.barh(range(count), widths, 0.65, starts, color=fill, label=label)
+            texts = [f"{width:,}" if width > narrowest_written else "" for width in widths]
             axes.bar_label(bars, texts, label_type="center", color=ink)
-            left = [start + width for start, width in zip(left, widths, strict=True)]
-        axes.set(yticks=range(len(made)), yticklabels=list(made.values()), xlabel="Rules", ylim=(len(made) - 0.4, -0.6))
+            starts = [start + width for start, width in zip(starts, widths, strict=True)]
+        axes.set(yticks=range(count), yticklabels=list(compactions.values()), xlabel="Rules", ylim=(count - 0.4, -0.6))
         legend_below(figure)
     return figure

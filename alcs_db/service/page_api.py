@@ -15,11 +15,12 @@ from alcs_db.service.worker import Opener, held_store, store_for_play
 router = APIRouter(prefix="/api", tags=["page"])
 Paged = Annotated[Paging, Depends()]
 Filtered = Annotated[RuleQuery, Depends()]
-Chosen = Annotated[Options, Depends()]
+CompactionOptions = Annotated[Options, Depends()]
 Count = Annotated[int, Query(ge=0, lt=2**31)]
 
 
 def _view(served: Context, job: Callable[..., Reply], *arguments: Any, opener: Opener = held_store) -> Response:
+    """Have a worker run a view's job within the server's limits."""
     return served.limited(store_jobs.page_view, job, *arguments, opener=opener)
 
 
@@ -119,9 +120,9 @@ def policies(reference: str, served: Served) -> Response:
 
 
 @router.post("/policy-file")
-def policy_file(asked: Download, served: Served) -> Response:
+def policy_file(download: Download, served: Served) -> Response:
     """The `text` of a policy in one of the forms that `alcs export` writes."""
-    return _view(served, pages.policies.policy_file, asked)
+    return _view(served, pages.policies.policy_file, download)
 
 
 @router.post("/policies", dependencies=WRITES)
@@ -133,14 +134,19 @@ def store_policy(reference: str, label: str, content: Upload, served: Served) ->
 
 @router.get("/removals")
 def removals(
-    reference: str, served: Served, query: Filtered, options: Chosen, reason: str | None = None, preview: bool = False
+    reference: str,
+    served: Served,
+    query: Filtered,
+    options: CompactionOptions,
+    reason: str | None = None,
+    preview: bool = False,
 ) -> Response:
     """What a stored compaction removed; or, with `preview`, what compacting this population would remove."""
     return _view(served, pages.compaction.removals, reference, query, options if preview else None, reason)
 
 
 @router.get("/effect")
-def effect(reference: str, served: Served, options: Chosen, preview: bool = False) -> Response:
+def effect(reference: str, served: Served, options: CompactionOptions, preview: bool = False) -> Response:
     """Knowledge and play before and after that compaction."""
     return _view(served, pages.compaction.effect, reference, options if preview else None, opener=store_for_play)
 
@@ -169,6 +175,5 @@ def comparison(
     transitions: Count = 0,
 ) -> Response:
     """Two populations side by side. `policy` and `transitions` are where the pages of those differences begin."""
-    return _view(
-        served, pages.comparison.comparison, a, b, query, relation, {"policy": policy, "transitions": transitions}
-    )
+    offsets = {"policy": policy, "transitions": transitions}
+    return _view(served, pages.comparison.comparison, a, b, query, relation, offsets)

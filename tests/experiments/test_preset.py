@@ -13,8 +13,10 @@ from samples import DATA, population, rule, rules_of
 
 import alcs_db as alcs
 from alcs_db.analysis.rules.choices import greedy_choices
-from alcs_db.analysis.runs.settings import told_apart
+from alcs_db.analysis.runs.settings import runs_named, told_apart
 from alcs_db.formats.peers.unpickling import plain_data
+
+pytestmark = pytest.mark.usefixtures("brief_play")  # No test here reads the play that follows `train`.
 
 THESIS = {"u_max": 1, "beta": 0.2, "epsilon": 0.8, "do_ga": True, "theta_ga": 50, "theta_exp": 50, "mu": 0.03}
 
@@ -48,7 +50,7 @@ def test_a_legend_names_the_preset_and_not_each_of_its_habits(store):
     for name, preset in (("ours", None), ("theirs", "pyalcs")):
         alcs.train(store, "acs2", "Corridor20", name=name, trials=1, preset=preset)
     assert (
-        told_apart(store, ["ours", "theirs"])["theirs"].variant
+        told_apart(runs_named(store, ["ours", "theirs"]))["theirs"].variant
         == "acs2 preset=pyalcs epsilon=0.5 do_ga=False bias=none"
     )
 
@@ -155,23 +157,35 @@ def published(store, experiment):
 
 
 @pytest.mark.slow
-def test_replay_2022_sets_its_figures_beside_the_published_ones(store):
-    alcs.run_experiment(store, "replay-2022", environments=["Maze5"], seeds=8, workers=1, name="mine", compactions=[])
+def test_replay_2022_sets_its_figures_beside_the_published_ones(store, render_only):
+    render_only("learning_knowledge_by_updates.svg")
+    alcs.run_experiment(
+        store,
+        "replay-2022",
+        environments=["Maze5"],
+        seeds=8,
+        workers=1,
+        name="mine",
+        compactions=[],
+        evaluation_trials=0,
+    )
     rows = published(store, "mine")
     assert len(rows) == 12
     assert all(row["agrees"] == "true" for row in rows if not row["figure"].startswith("trials"))
     trials = [float(row["ours"]) for row in rows if row["figure"].startswith("trials")]
     assert trials == pytest.approx([3300, 2200, 650, 200], rel=0.35)
-    assert Path("report/learning_knowledge_by_updates.svg").exists()
+    assert Path("report/learning_knowledge_by_updates.svg").stat().st_size
 
 
 @pytest.mark.slow
-def test_average_reward_2021_does_so_too_but_not_for_runs_of_another_length(store):
+def test_average_reward_2021_does_so_too_but_not_for_runs_of_another_length(store, render_only):
+    render_only("learning_rho.svg")
     options = {"environments": ["Corridor20", "FiniteStateWorld10", "Grid20"], "workers": 1, "evaluation_trials": 0}
+    options["compactions"] = []
     alcs.run_experiment(store, "average-reward-2021", seeds=3, **options)
     rows = published(store, "average-reward-2021")
     assert [row["agrees"] for row in rows] == ["true"] * 7
-    assert Path("report/learning_rho.svg").exists()
+    assert Path("report/learning_rho.svg").stat().st_size
     alcs.run_experiment(store, "average-reward-2021", seeds=1, trials=20, name="short", **options)
     assert set(store.runs(experiment="short")["trials"]) == {20}
     assert "Beside the published" not in alcs.write_report(store, "short", "short").read_text()

@@ -140,7 +140,7 @@ def test_a_preview_that_removes_nothing_plays_the_same_before_and_after(stored, 
 
 
 def test_a_preview_plays_as_many_trials_on_each_side_when_one_runs_out_of_steps(stored, monkeypatch):
-    monkeypatch.setattr(pages.compaction, "unasked_budget", lambda *_: Budget(trials=2000, steps=2000))
+    monkeypatch.setattr(pages.compaction, "default_budget", lambda *_: Budget(trials=2000, steps=2000))
     effect = pages.compaction.effect(stored, "acs2-1", Options(theta_r=1, drop_unreliable=True))
     before, after = (figures_of(effect, side) for side in ("before", "after"))
     assert after["frozen_steps"] > before["frozen_steps"]

@@ -11,6 +11,8 @@ from alcs_db.rules.transitions import Perception
 
 @dataclass(frozen=True)
 class Choice:
+    """What a population does at one perception."""
+
     rule: int | None  # None where no rule can be chosen, and the learner acts at random
     chances: dict[int, float]  # of each first action that can be taken
     text: str
@@ -21,7 +23,8 @@ class Choice:
 def greedy_choices(population: Population, perceptions: Sequence[Perception]) -> list[Choice]:
     """The choice at each of the perceptions."""
     kind, words = population.kind, words_for(population)
-    deciding, values, numbers = kind.deciding(perceptions), kind.values(), population.column("rule_no")
+    deciding = kind.deciding(perceptions)
+    values, numbers = kind.values(), population.column("rule_no")
     choices = {NO_RULE: Choice(None, {}, "at random", None)}
     positions = sorted(set(deciding) - {NO_RULE})
     for position, act in zip(positions, kind.acts(positions), strict=True):

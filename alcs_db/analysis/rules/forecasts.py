@@ -12,11 +12,10 @@ from alcs_db.rules.population import Population
 from alcs_db.rules.text import WILDCARD
 from alcs_db.rules.transitions import Perception
 
-_MOST_COMBINATIONS = 256  # of a rule's distributions; the likeliest are kept
+_MOST_COMBINATIONS = 256  # A rule with distributions on many attributes has more outcomes; the likeliest are kept.
 
-RecordedOutcomes = Mapping[
-    tuple[Perception, int], Counter[Perception]
-]  # what followed each perception and action, how often
+# For each perception and action, how often each perception followed.
+RecordedOutcomes = Mapping[tuple[Perception, int], Counter[Perception]]
 
 
 @dataclass(frozen=True)
@@ -29,8 +28,8 @@ class Forecast:
     rule: int
     quality: float
     reliable: bool
-    steps: int  # on record that had this outcome
-    tries: int  # on record of this action here
+    steps: int  # the steps on record that had this outcome
+    tries: int  # the steps on record that took this action here
 
     @property
     def chance(self) -> float:
@@ -44,6 +43,7 @@ class Forecast:
 
 
 def recorded_outcomes(population: Population, perceptions: Sequence[Perception] | None = None) -> RecordedOutcomes:
+    """The outcomes that the population's run met from these `perceptions`, or from any."""
     record: dict[tuple[Perception, int], Counter[Perception]] = defaultdict(Counter)
     for row in population.recorded_steps(perceptions):
         record[tuple(row["perception"]), row["action"]][tuple(row["next_perception"])] += row["count"]
@@ -51,67 +51,87 @@ def recorded_outcomes(population: Population, perceptions: Sequence[Perception] 
 
 
 def _effects(rule: Mapping[str, Any], perception: Perception) -> Iterator[tuple[float, list[dict[str, float]]]]:
-    """Each effect's share, and the chances that it gives the symbols of each attribute."""
+    """Each effect's share, and for each attribute the chances that the effect gives to its symbols."""
     total = sum(effect.get("count", 1) for effect in rule["effects"])
     for effect in rule["effects"]:
-        cells = zip(perception, effect["symbols"], strict=True)
-        options = [cell if isinstance(cell, dict) else {now if cell == WILDCARD else cell: 1.0} for now, cell in cells]
-        yield effect.get("count", 1) / total, options
+        distributions = [
+            cell if isinstance(cell, dict) else {present if cell == WILDCARD else cell: 1.0}
+            for present, cell in zip(perception, effect["symbols"], strict=True)
+        ]
+        yield effect.get("count", 1) / total, distributions
 
 
-def chance_of(rule: Mapping[str, Any], perception: Perception, following: Perception) -> float:
+def chance_of(rule: Mapping[str, Any], perception: Perception, outcome: Perception) -> float:
     """The probability that a rule in the JSON form gives to one outcome."""
     return sum(
-        share * math.prod(options.get(symbol, 0) for options, symbol in zip(cells, following, strict=True))
-        for share, cells in _effects(rule, perception)
+        share * math.prod(chances.get(symbol, 0) for chances, symbol in zip(distributions, outcome, strict=True))
+        for share, distributions in _effects(rule, perception)
     )
 
 
 def outcomes_of(rule: Mapping[str, Any], perception: Perception) -> list[tuple[Perception, float]]:
-    """With their probabilities, the likeliest first."""
-    found: dict[Perception, float] = {}
-    for share, cells in _effects(rule, perception):
-        partial: list[tuple[Perception, float]] = [((), share)]
-        for options in cells:
-            longer = [((*start, symbol), p * chance) for start, p in partial for symbol, chance in options.items()]
-            partial = sorted(longer, key=lambda entry: -entry[1])[:_MOST_COMBINATIONS]
-        for following, chance in partial:
-            found[following] = found.get(following, 0) + chance
-    return sorted(found.items(), key=lambda entry: -entry[1])
+    """The outcomes that a rule in the JSON form expects, with their probabilities, the likeliest first."""
+    probabilities: dict[Perception, float] = {}
+    for share, distributions in _effects(rule, perception):
+        outcomes: list[tuple[Perception, float]] = [((), share)]  # These grow by one attribute at a time.
+        for chances in distributions:
+            longer = [
+                ((*beginning, symbol), chance_so_far * chance)
+                for beginning, chance_so_far in outcomes
+                for symbol, chance in chances.items()
+            ]
+            outcomes = sorted(longer, key=lambda entry: -entry[1])[:_MOST_COMBINATIONS]
+        for outcome, chance in outcomes:
+            probabilities[outcome] = probabilities.get(outcome, 0) + chance
+    return sorted(probabilities.items(), key=lambda entry: -entry[1])
 
 
 class Forecaster:
-    """Each action's forecast comes from the rule that EP error reads, and from the `record` where that has steps."""
+    """Forecasts for each action, from the rule that EP error reads and from the `record` where that has steps.
+
+    It can be asked about the `starts`, and about any perception that the rules expect to follow.
+    """
 
     def __init__(
-        self, population: Population, first: Sequence[Perception], record: RecordedOutcomes | None = None
+        self, population: Population, starts: Sequence[Perception], record: RecordedOutcomes | None = None
     ) -> None:
-        self.match_sets, self._record = MatchSets(population, first, population.action_span), record or {}
+        self.match_sets = MatchSets(population, starts, population.action_span)
+        self._record = record or {}
         self._numbers = population.column("rule_no")
-        self._documents: dict[int, dict[str, Any]] = {}
+        self._documents: dict[int, dict[str, Any]] = {}  # the JSON form of the rules used so far, by position
 
     def _predictors(self, perception: Perception) -> dict[int, int]:
         """For each action that has one, the position of the rule that predicts."""
         match_sets = self.match_sets.elsewhere([perception])
-        predictors = {action: at for action, at in enumerate(match_sets.predictors()[0].tolist()) if at != NO_RULE}
+        positions = match_sets.predictors()[0].tolist()
+        predictors = {action: position for action, position in enumerate(positions) if position != NO_RULE}
         if new := sorted(set(predictors.values()) - self._documents.keys()):
             self._documents |= zip(new, rule_documents(match_sets.population.keep(self._numbers[new])), strict=True)
         return predictors
 
-    def _forecast(self, perception: Perception, action: int, at: int, following: Perception) -> Forecast:
-        rule, met = self._documents[at], self._record.get((perception, action), Counter())
-        by_rule = chance_of(rule, perception, following), rule["rule_no"], rule["quality"]
-        return Forecast(action, following, *by_rule, bool(self.match_sets.reliable[at]), met[following], met.total())
+    def _forecast(self, perception: Perception, action: int, position: int, outcome: Perception) -> Forecast:
+        rule = self._documents[position]
+        recorded = self._record.get((perception, action), Counter())
+        return Forecast(
+            action=action,
+            perception=outcome,
+            probability=chance_of(rule, perception, outcome),
+            rule=rule["rule_no"],
+            quality=rule["quality"],
+            reliable=bool(self.match_sets.reliable[position]),
+            steps=recorded[outcome],
+            tries=recorded.total(),
+        )
 
     def at(self, perception: Perception) -> Iterator[Forecast]:
-        """Action by action, the likeliest first. The perception is one of the first, or one that the rules expect."""
-        for action, at in self._predictors(perception).items():
-            expected = [following for following, _ in outcomes_of(self._documents[at], perception)]
+        """The forecasts at a perception, action by action, with each action's likeliest outcome first."""
+        for action, position in self._predictors(perception).items():
+            expected = [outcome for outcome, _ in outcomes_of(self._documents[position], perception)]
             outcomes = dict.fromkeys([*expected, *sorted(self._record.get((perception, action), ()))])
-            forecasts = (self._forecast(perception, action, at, following) for following in outcomes)
+            forecasts = (self._forecast(perception, action, position, outcome) for outcome in outcomes)
             yield from sorted(forecasts, key=lambda forecast: -forecast.chance)
 
-    def chance(self, perception: Perception, action: int, following: Perception) -> float | None:
-        """That of one outcome, as `at` gives it. It is None where no rule predicts the action."""
-        at = self._predictors(perception).get(action)
-        return None if at is None else self._forecast(perception, action, at, following).chance
+    def chance(self, perception: Perception, action: int, outcome: Perception) -> float | None:
+        """The chance of one outcome, as `at` gives it. It is None where no rule predicts the action."""
+        position = self._predictors(perception).get(action)
+        return None if position is None else self._forecast(perception, action, position, outcome).chance

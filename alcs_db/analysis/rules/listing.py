@@ -9,7 +9,7 @@ from alcs_db.rules.population import Population
 
 
 def sorted_by(table: pa.Table, column: str) -> pa.Table:
-    """Statistics go from the highest down, and rule numbers and texts from the lowest up."""
+    """The table sorted by a column: statistics from the highest down, and rule numbers and texts from the lowest up."""
     is_rising = column == "rule_no" or pa.types.is_string(table[column].type)
     return table.sort_by([(column, "ascending" if is_rising else "descending")])
 
@@ -25,19 +25,20 @@ def list_rules(
     """Rules, laid out for reading.
 
     Args:
-        population: Holds them.
-        sort: A column. Statistics go from the highest down; rule numbers and texts from the lowest up.
+        population: The population to list.
+        sort: The column to sort by. Statistics go from the highest down; rule numbers and texts from the lowest up.
             Default: fitness, or a policy's own order.
-        reliable: Only those.
-        words: Read each one out in words. A policy always is.
-        limit: Only so many.
+        reliable: List only the reliable rules.
+        words: Read each rule out in words. A policy always is.
+        limit: List only so many rules.
     """
     kind, names = population.kind, words_for(population)
-    table, sort = kind.sortable_table(names), sort or kind.default_sort
+    table = kind.sortable_table(names)
+    sort = sort or kind.default_sort
     sortable = [field.name for field in table.schema if not pa.types.is_list(field.type)]
     if sort not in sortable:
         raise unknown("column", sort, sortable)
     if reliable:
         table = table.filter(kind.reliable())
-    cut = f"The first {limit} of {len(table):,} rules." if limit is not None and limit < len(table) else None
-    return Rows(kind.for_reading(sorted_by(table, sort).slice(0, limit), names, words, sort), cut)
+    note = f"The first {limit} of {len(table):,} rules." if limit is not None and limit < len(table) else None
+    return Rows(kind.for_reading(sorted_by(table, sort).slice(0, limit), names, words, sort), note)

@@ -18,11 +18,15 @@ class Cell:
 
 def maze_cells(population: Population, maze: Maze) -> list[Cell]:
     """The open cells, each with the population's choice there."""
-    paths = maze.seen_from()
-    counts = Counter(paths.values())
-    aliases = {seen: number for number, seen in enumerate((seen for seen in counts if counts[seen] > 1), 1)}
-    choices = dict(zip(counts, greedy_choices(population, list(counts)), strict=True))
-    return [
-        Cell(*at, choices[paths[at]], aliases.get(paths[at])) if at in paths else Cell(*at, None, None)
-        for at in maze.cells
-    ]
+    perception_at = maze.seen_from()
+    cell_counts = Counter(perception_at.values())
+    aliased = [perception for perception, count in cell_counts.items() if count > 1]
+    aliases = {perception: number for number, perception in enumerate(aliased, 1)}
+    choices = dict(zip(cell_counts, greedy_choices(population, list(cell_counts)), strict=True))
+    cells = []
+    for row, column in maze.cells:
+        if perception := perception_at.get((row, column)):
+            cells.append(Cell(row, column, choices[perception], aliases.get(perception)))
+        else:
+            cells.append(Cell(row, column, choice=None, alias=None))
+    return cells

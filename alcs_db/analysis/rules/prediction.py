@@ -28,9 +28,10 @@ class Prediction:
 
     @property
     def summary(self) -> str:
-        why = "no matching rule can be chosen" if self.choice.rule is None else f"rule {self.choice.rule}"
-        why += ", if the mask allows it" * self.masked
-        return f"At {perception_text(self.perception)} the greedy choice is {self.choice.text} ({why})."
+        reason = "no matching rule can be chosen" if self.choice.rule is None else f"rule {self.choice.rule}"
+        if self.masked:
+            reason += ", if the mask allows it"
+        return f"At {perception_text(self.perception)} the greedy choice is {self.choice.text} ({reason})."
 
     def __repr__(self) -> str:
         return f"{self.summary}\n{self.outcomes!r}"
@@ -41,30 +42,40 @@ def _outcomes(population: Population, perception: Perception, choice: Choice) ->
     if not population.kind.has_effects:
         chances = [(action, words.action(action), chance, choice.rule) for action, chance in choice.chances.items()]
         return Rows.of_tuples(chances, ("action", "name", "probability", "rule"))
-    rows: list[tuple[Any, ...]] = []
+    rows: list[dict[str, Any]] = []
     forecaster = Forecaster(population, [perception], recorded_outcomes(population, [perception]))
-    for action, forecasts in groupby(forecaster.at(perception), lambda one: one.action):
-        doing = (action, words.action(action), action in choice.chances)
-        for one in forecasts:
-            change = words.change(perception, one.perception)
-            if not one.probability:
+    for action, group in groupby(forecaster.at(perception), lambda forecast: forecast.action):
+        forecasts = list(group)  # They all come from one rule.
+        shared = dict.fromkeys(_COLUMNS) | {
+            "action": action,
+            "name": words.action(action),
+            "greedy": action in choice.chances,
+            "rule": forecasts[0].rule,
+            "quality": forecasts[0].quality,
+        }
+        for forecast in forecasts:
+            change = words.change(perception, forecast.perception)
+            if not forecast.probability:
                 change += " (the rule does not expect this)"
-            steps = one.steps if one.tries else None
-            rows.append((*doing, one.chance, perception_text(one.perception), one.rule, one.quality, change, steps))
-        if one.unexplained >= _NEGLIGIBLE:
-            rows.append((*doing, one.unexplained, None, one.rule, one.quality, "unexplained by this rule", None))
-    return Rows.of_tuples(sorted(rows, key=lambda row: row[0] not in choice.chances), _COLUMNS)
+            outcome = {"probability": forecast.chance, "next": perception_text(forecast.perception), "change": change}
+            rows.append(shared | outcome | {"steps": forecast.steps if forecast.tries else None})
+        if forecasts[0].unexplained >= _NEGLIGIBLE:
+            rows.append(shared | {"probability": forecasts[0].unexplained, "change": "unexplained by this rule"})
+    return Rows.of(sorted(rows, key=lambda row: not row["greedy"]), _COLUMNS)
 
 
-def matching_rules(population: Population, seen: Perception) -> list[int]:
+def matching_rules(population: Population, perception: Perception) -> list[int]:
     """The numbers of the rules that match a perception."""
-    _, positions = population.kind.matches([seen])
+    _, positions = population.kind.matches([perception])
     return list(population.column("rule_no")[positions].tolist())
 
 
-def prediction_at(population: Population, seen: Perception) -> Prediction:
-    [choice], relevant = greedy_choices(population, [seen]), population.keep(matching_rules(population, seen))
-    return Prediction(seen, choice, _outcomes(population, seen, choice), list_rules(relevant), population.masked)
+def prediction_at(population: Population, perception: Perception) -> Prediction:
+    """What `predict` gives, for a perception that is in symbols already."""
+    [choice] = greedy_choices(population, [perception])
+    match_set = population.keep(matching_rules(population, perception))
+    outcomes = _outcomes(population, perception, choice)
+    return Prediction(perception, choice, outcomes, list_rules(match_set), population.masked)
 
 
 def predict(population: Population, perception: Typed) -> Prediction:

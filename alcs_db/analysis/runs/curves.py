@@ -1,19 +1,22 @@
-"""Learning curves, averaged over groups of runs."""
+"""The learning curves of runs, and their means over groups of runs."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy.special import stdtrit
 
 from alcs_db.store.base import Store
+from alcs_db.store.scripts import script
 
 TRIALS = "trials"
-AXES = {TRIALS: "trial", "steps": "total_steps", "updates": "updates"}  # and what each is among the metrics
-MOST_CURVES = 21  # that colours and dashes can tell apart
-MOST_POINTS = 2000  # of one curve
+AXES = {TRIALS: "trial", "steps": "total_steps", "updates": "updates"}  # each with the metric that measures it
+MOST_CURVES = 21  # Colours and dashes can tell so many apart.
+MOST_POINTS = 2000  # A figure has room for so many points of one curve.
+_WINDOWS_IN_LONG_CURVE = 500  # By default, a curve with more points is smoothed over a 500th of them.
+_UPPER_QUANTILE = 0.975  # of a 95% interval
 TITLES = {
     "steps": "Steps per trial",
     "frozen_steps": "Steps per trial, rules frozen",
@@ -38,9 +41,12 @@ TITLES = {
     "diversity": "Genetic diversity (bits)",
 }
 
-_RANGES = {"knowledge": (0, 100), "accuracy": (0, 100), "specificity": (0, 1)} | dict.fromkeys(
-    ("steps", "greedy_steps", "exploit_steps", "rules", "reliable", "diversity"), (0, np.inf)
-)
+_RANGES = {
+    "knowledge": (0, 100),
+    "accuracy": (0, 100),
+    "specificity": (0, 1),
+    **dict.fromkeys(("steps", "greedy_steps", "exploit_steps", "rules", "reliable", "diversity"), (0, np.inf)),
+}
 
 
 def title_of_curve(metric: str) -> str:
@@ -56,69 +62,97 @@ class Curve:
     runs: int
 
     def thinned(self) -> "Curve":
-        """With no more points than a figure has room for. Each stretch keeps its lowest and its highest."""
+        """The curve with no more points than a figure has room for. Each stretch keeps its lowest and its highest."""
         if len(self.at) <= MOST_POINTS:
             return self
         stretches = np.array_split(np.arange(len(self.at)), MOST_POINTS // 2 - 1)
-        extremes = (one[pick(self.mean[one])] for one in stretches for pick in (np.argmin, np.argmax))
+        extremes = [stretch[pick(self.mean[stretch])] for stretch in stretches for pick in (np.argmin, np.argmax)]
         kept = np.unique([0, *extremes, len(self.at) - 1])
         return Curve(self.at[kept], self.mean[kept], self.low[kept], self.high[kept], self.runs)
 
 
-def _smoothed(run: Mapping[str, Any], points: int) -> dict[str, Any]:
-    """Each mean stands at the last of its points, so that nothing shows before it was learned."""
-    sums, points = np.cumsum(np.append(0, run["values"])), min(points, len(run["values"]))
-    return {"at": run["at"][points - 1 :], "values": (sums[points:] - sums[:-points]) / points}
+class _Points(NamedTuple):
+    """One metric of one run."""
+
+    at: NDArray[Any]
+    values: NDArray[Any]
+
+    def smoothed(self, window: int) -> "_Points":
+        """The moving mean. Each mean stands at the last of its points, so that nothing shows before it was learned."""
+        window = min(window, len(self.values))
+        sums = np.cumsum(np.append(0, self.values))
+        return _Points(self.at[window - 1 :], (sums[window:] - sums[:-window]) / window)
 
 
-def _mean_curve(runs: Sequence[Mapping[str, Any]], metric: str, by: str) -> Curve:
-    """Runs share their trials. Along any other axis each has points of its own, between which it is interpolated."""
-    places = np.unique(np.concatenate([run["at"] for run in runs]))
-    if by != TRIALS and len(runs) > 1:
-        places = np.linspace(places[0], places[-1], max(len(run["at"]) for run in runs))
-        places = np.union1d(places, [end for run in runs for end in (run["at"][0], run["at"][-1])])
-    values = np.ma.masked_invalid([np.interp(places, run["at"], run["values"], np.nan, np.nan) for run in runs])
-    if by == TRIALS:
-        values[[~np.isin(places, run["at"]) for run in runs]] = np.ma.masked
-    elif (shared := values.count(axis=0) == len(runs)).any():  # or the mean would jump as runs drop out
-        places, values = places[shared], values[:, shared]
-    n, mean = values.count(axis=0), values.mean(axis=0).filled(np.nan)
-    margin = stdtrit(np.maximum(n - 1, 1), 0.975) * values.std(axis=0, ddof=1).filled(0) / np.sqrt(np.maximum(n, 1))
-    low, high = np.clip([mean - margin, mean + margin], *_RANGES.get(metric, (-np.inf, np.inf)))
-    return Curve(places, mean, low, high, int(n.max()))
+def _on_one_axis(runs: Sequence[_Points], by: str) -> tuple[NDArray[Any], Any]:
+    """Points along the axis, and a row for each run with its values there, masked where it has none.
 
-
-def recorded_curves(store: Store, runs: Sequence[str]) -> list[str]:
-    query = "SELECT DISTINCT name FROM metrics WHERE label IS NULL AND run IN (SELECT unnest(?::VARCHAR[])) ORDER BY 1"
-    return list(store.sql(query, [list(runs)])["name"])
-
-
-def default_smoothing(store: Store, runs: Sequence[str], metric: str) -> int:
-    """None for a curve whose points can all be drawn, and else over a 500th of them."""
-    query = (
-        "SELECT count(*) AS points FROM metrics "
-        "WHERE label IS NULL AND name = ? AND run IN (SELECT unnest(?::VARCHAR[])) GROUP BY run"
-    )
-    points: int = max(store.sql(query, [metric, list(runs)])["points"], default=0)
-    return points // 500 if points > MOST_POINTS else 1
-
-
-def mean_curves(
-    store: Store, group_of: Mapping[str, str], metric: str, by: str = TRIALS, smooth: int = 1
-) -> dict[str, Curve]:
-    """A curve for each group that has the metric, in the order that the groups first appear.
-
-    Each run is first made `smooth`, by a moving mean over so many of its points.
+    Runs share their trials. Along any other axis each has points of its own, between which it is interpolated.
     """
-    rows = store.sql(
-        'SELECT run, list(place ORDER BY trial) AS "at", list(found ORDER BY trial) AS values FROM ('
-        "SELECT run, trial, any_value(value) FILTER (name = $metric) AS found, "
-        "CASE WHEN $axis = 'trial' THEN trial ELSE any_value(value) FILTER (name = $axis) END AS place FROM metrics "
-        "WHERE label IS NULL AND name IN ($metric, $axis) AND run IN (SELECT unnest($runs::VARCHAR[])) "
-        "GROUP BY run, trial) WHERE found NOTNULL AND place NOTNULL GROUP BY run",
-        {"runs": list(group_of), "metric": metric, "axis": AXES[by]},
-    )
-    runs: dict[str, list[dict[str, Any]]] = {group: [] for group in group_of.values()}
-    for row in sorted(rows, key=lambda row: row["run"]):
-        runs[group_of[row["run"]]].append(_smoothed(row, smooth) if smooth > 1 else row)
-    return {group: _mean_curve(own, metric, by) for group, own in runs.items() if own}
+    axis = np.unique(np.concatenate([run.at for run in runs]))
+    if by != TRIALS and len(runs) > 1:
+        axis = np.linspace(axis[0], axis[-1], max(len(run.at) for run in runs))
+        axis = np.union1d(axis, [end for run in runs for end in (run.at[0], run.at[-1])])
+    values = np.ma.masked_invalid([np.interp(axis, run.at, run.values, np.nan, np.nan) for run in runs])
+    if by == TRIALS:
+        values[[~np.isin(axis, run.at) for run in runs]] = np.ma.masked
+        return axis, values
+    is_shared = values.count(axis=0) == len(runs)  # Beyond these points, the mean would jump as runs drop out.
+    return (axis[is_shared], values[:, is_shared]) if is_shared.any() else (axis, values)
+
+
+def _mean_curve(runs: Sequence[_Points], metric: str, by: str) -> Curve:
+    axis, values = _on_one_axis(runs, by)
+    counts = values.count(axis=0)
+    mean = values.mean(axis=0).filled(np.nan)
+    deviation = values.std(axis=0, ddof=1).filled(0)
+    margin = stdtrit(np.maximum(counts - 1, 1), _UPPER_QUANTILE) * deviation / np.sqrt(np.maximum(counts, 1))
+    low, high = np.clip([mean - margin, mean + margin], *_RANGES.get(metric, (-np.inf, np.inf)))
+    return Curve(axis, mean, low, high, int(counts.max()))
+
+
+class RecordedCurves:
+    """The learning curves of some runs, read in one query. Given `metrics`, only those are read."""
+
+    def __init__(self, store: Store, runs: Sequence[str], metrics: Sequence[str] | None = None) -> None:
+        wanted = {"runs": list(runs), "metrics": None if metrics is None else list(metrics)}
+        table = store.sql(script("analysis/curves"), wanted).arrow
+        self._by_trial = {
+            (run.as_py(), metric.as_py()): _Points(np.asarray(trials.values, float), np.asarray(values.values))
+            for run, metric, trials, values in zip(*table.columns, strict=True)
+        }
+        self.metrics: list[str] = sorted({metric for _, metric in self._by_trial})
+
+    def has(self, run: str, metric: str) -> bool:
+        return (run, metric) in self._by_trial
+
+    def default_smoothing(self, runs: Iterable[str], metric: str) -> int:
+        """The points in a moving mean. It is 1, which is no smoothing, if all points can be drawn."""
+        longest = max((len(self._by_trial[run, metric].at) for run in runs if self.has(run, metric)), default=0)
+        return longest // _WINDOWS_IN_LONG_CURVE if longest > MOST_POINTS else 1
+
+    def _points(self, run: str, metric: str, by: str) -> _Points | None:
+        """A run's metric along an axis, if the run has recorded both at some trials."""
+        points = self._by_trial.get((run, metric))
+        if by == TRIALS or points is None:
+            return points
+        if (axis := self._by_trial.get((run, AXES[by]))) is None:
+            return None
+        shared, in_points, in_axis = np.intersect1d(points.at, axis.at, return_indices=True)
+        return _Points(axis.values[in_axis], points.values[in_points]) if len(shared) else None
+
+    def means(self, group_of: Mapping[str, str], metric: str, by: str = TRIALS, smooth: int = 1) -> dict[str, Curve]:
+        """A curve for each group of runs that has the metric, in the order that the groups first appear.
+
+        Each run is first made `smooth`, by a moving mean over so many of its points.
+        """
+        groups: dict[str, list[_Points]] = {group: [] for group in group_of.values()}
+        for run in sorted(group_of):
+            if points := self._points(run, metric, by):
+                groups[group_of[run]].append(points.smoothed(smooth) if smooth > 1 else points)
+        return {group: _mean_curve(runs, metric, by) for group, runs in groups.items() if runs}
+
+
+def mean_curves(store: Store, group_of: Mapping[str, str], metric: str, by: str = TRIALS) -> dict[str, Curve]:
+    """The mean curve of one metric for each group. `group_of` gives the group of each run."""
+    return RecordedCurves(store, list(group_of), [metric, AXES[by]]).means(group_of, metric, by)

@@ -8,6 +8,8 @@ from typing import Any
 import pyarrow as pa
 
 from alcs_db.analysis.runs.expectation import NO_ESTIMATE, expectation
+from alcs_db.analysis.stored import Row, StoredPopulation
+from alcs_db.compaction.method import reference_of
 from alcs_db.environments.environment import Environment
 from alcs_db.environments.objects import object_of
 from alcs_db.environments.options import EnvironmentRequest
@@ -24,7 +26,8 @@ from alcs_db.rules.population import Population
 from alcs_db.rules.rule_tables import conforming
 from alcs_db.rules.transitions import TRANSITIONS
 from alcs_db.store.base import Store, listed, on_store
-from alcs_db.store.records import Run, RunRecord, metric_rows, split_reference
+from alcs_db.store.records import Run, RunRecord, metric_rows
+from alcs_db.store.scripts import script
 
 logger = logging.getLogger(__name__)
 
@@ -45,18 +48,15 @@ def recorded_transitions(store: Store, run: str, held_out: bool = False) -> pa.T
 
     They are in one order whatever the store, so that a seed repeats a policy.
     """
-    query = """
-        SELECT transition.* EXCLUDE (run_id) FROM transition JOIN run USING (run_id)
-        WHERE name = ? AND (held_out IS true) = ? ORDER BY perception, action, next_perception
-    """
-    return conforming(store.sql(query, [run, held_out]).arrow, TRANSITIONS)
+    rows = store.sql(script("analysis/recorded_transitions"), {"run": run, "held_out": held_out})
+    return conforming(rows.arrow, TRANSITIONS)
 
 
-def with_held_out(store: Store, run: str, place: Environment | None) -> Environment | None:
-    """The record of a log gains the steps that the run held out. Any other environment is left as it is."""
-    if place and place.spec.log and not place.dynamics.log:
-        return place.with_held_out(recorded_transitions(store, run, held_out=True))
-    return place
+def with_held_out(store: Store, run: str, environment: Environment | None) -> Environment | None:
+    """The environment, with the steps that the run held out if it is the record of a log."""
+    if environment and environment.spec.log and not environment.dynamics.log:
+        return environment.with_held_out(recorded_transitions(store, run, held_out=True))
+    return environment
 
 
 def environment_to_measure_in(
@@ -72,7 +72,8 @@ def environment_of_run(
     store: Store, run: Run, population: Population, given: Any = None, args: Mapping[str, Any] | None = None
 ) -> Environment | None:
     """The environment that the run was trained in, if it can be had. One that is `given` must be the same."""
-    recorded, request = population.environment, EnvironmentRequest.of(given, args=args)
+    recorded = population.environment
+    request = EnvironmentRequest.of(given, args=args)
     if given is not None:
         if recorded is None:
             raise InputError("the run has no environment. Give it one with `alcs set-env`.")
@@ -83,49 +84,69 @@ def environment_of_run(
 
 
 @dataclass
-class _Evaluation:
-    """What `evaluate` was asked for, and the random play that it has measured so far."""
+class Evaluation:
+    """Measures populations as `evaluate` was asked to. Those of one run share one measurement of random play."""
 
     store: Store
-    request: EnvironmentRequest
-    trials: int | None
-    seed: int | None
-    save: bool
+    request: EnvironmentRequest = field(default_factory=lambda: EnvironmentRequest.of(None))
+    trials: int | None = None
+    seed: int | None = None
+    is_for_saving: bool = False
     _random_play: dict[tuple[str, Budget], Metrics] = field(default_factory=dict)  # by run and budget
 
-    def measure(self, run: Run, label: str, stored: Population) -> tuple[Metrics, str | None]:
-        """The metrics of one population, and for a log's policy that gets no estimate, the reason."""
-        if self.request.source is None and stored.environment is None:
-            logger.warning(
-                "%s:%s has no environment. For the other metrics, give one with `alcs set-env`.", run.name, label
-            )
-        environment = environment_to_measure_in(self.store, run, stored, self.request)
-        with naming(f"{run.name}:{label}"):
-            point_out_other_bins(stored, environment)
-            population = translated(stored, environment) if environment else stored
-            if stored.environment is None:
-                point_out_other_maze(population, environment)
-            if (
-                self.save
-                and environment
-                and (not stored.environment or environment.spec.difference_from(stored.environment))
-            ):
+    def _rules_in(self, environment: Environment | None, stored: Population) -> Population:
+        """The rules in the terms of the environment, with a warning or an error if they do not belong there."""
+        point_out_other_bins(stored, environment)
+        rules = translated(stored, environment) if environment else stored
+        if stored.environment is None:
+            point_out_other_maze(rules, environment)
+        if self.is_for_saving and environment:
+            is_their_own = stored.environment and not environment.spec.difference_from(stored.environment)
+            if not is_their_own:
                 raise InputError("only metrics from a run's own environment can be saved with it.")
+        return rules
 
+    def measure(self, stored: StoredPopulation) -> tuple[Metrics, str | None]:
+        """The metrics of one population, and for a log's policy that gets no estimate, the reason."""
+        run = stored.record.run
+        if self.request.source is None and stored.rules.environment is None:
+            logger.warning(
+                "%s has no environment. For the other metrics, give one with `alcs set-env`.", stored.reference
+            )
+        environment = environment_to_measure_in(self.store, run, stored.rules, self.request)
+        with naming(stored.reference):
+            rules = self._rules_in(environment, stored.rules)
             # Translation gives the rules another record only where it has put their attributes in another order.
-            can_compare_with_training = not population.kind.is_learned and population.environment is stored.environment
-            met = set(self.store.perceptions(run.name) if can_compare_with_training else ())
+            can_compare_with_training = not rules.kind.is_learned and rules.environment is stored.rules.environment
+            met_in_training = set(self.store.perceptions(run.name) if can_compare_with_training else ())
             seed = (run.seed or 0) if self.seed is None else check_seed(self.seed)
-            budget = default_budget(population, environment, seed) if self.trials is None else Budget(self.trials)
+            budget = default_budget(rules, environment, seed) if self.trials is None else Budget(self.trials)
             if (run.name, budget) not in self._random_play:
-                self._random_play[run.name, budget] = random_play(
-                    population.acting_learner(), environment, seed, budget
-                )
-            metrics = assess(population, environment, seed, budget, met) | self._random_play[run.name, budget]
-            if not (population.kind.is_ordered and environment and environment.spec.log):
+                self._random_play[run.name, budget] = random_play(rules.acting_learner(), environment, seed, budget)
+            metrics = assess(rules, environment, seed, budget, met_in_training) | self._random_play[run.name, budget]
+            if not (rules.kind.is_ordered and environment and environment.spec.log):
                 return metrics, None
-            expected, why_no_estimate = expectation(population, environment, recorded_transitions(self.store, run.name))
+            expected, why_no_estimate = expectation(rules, environment, recorded_transitions(self.store, run.name))
             return metrics | expected, why_no_estimate
+
+    def row_for(self, stored: StoredPopulation) -> dict[str, Any]:
+        """The row that `evaluate` gives for one population."""
+        metrics, why_no_estimate = self.measure(stored)
+        [row] = _metric_table([{"population": stored.reference, **metrics, NO_ESTIMATE: why_no_estimate}])
+        return row
+
+    def table_for(self, sources: Sequence[Row]) -> Rows:
+        """A row of metrics for each of these rows of the `populations` view."""
+        rows: dict[str, dict[str, Any]] = {reference_of(source): {} for source in sources}
+        for batch in StoredPopulation.stream(self.store, sources):
+            records = []
+            for stored in batch:
+                metrics, why_no_estimate = self.measure(stored)
+                rows[stored.reference] = {"population": stored.reference, **metrics, NO_ESTIMATE: why_no_estimate}
+                records.append(RunRecord(stored.run, metrics=metric_rows(metrics, label=stored.label)))
+            if self.is_for_saving:
+                self.store.write(records, create=False)
+        return _metric_table(list(rows.values()))
 
 
 @on_store
@@ -143,85 +164,75 @@ def evaluate(
     """A row of metrics for each population. The stored rules are left alone.
 
     Args:
-        store: Holds them.
-        populations: Each RUN, RUN:LABEL or group.
-        environment: To measure in. Default: each one's own.
+        store: The store that holds the populations.
+        populations: The populations, each as RUN, RUN:LABEL or a group.
+        environment: The environment to measure in. Default: each population's own.
         slip: For a maze, the chance of a random move in place of the chosen one.
         args: More arguments for the environment, such as its secrets.
-        trials: In a round of play. 0 skips play, and None plays as many as training does.
-        seed: Default: the run's.
+        trials: The trials in a round of play. 0 skips play, and None plays as many as training does.
+        seed: The seed of play. Default: the run's.
         save: Keep the figures in the store.
     """
     if trials is not None and trials < 0:
         raise InputError(f"The number of trials cannot be negative: {trials}.")
-    evaluation = _Evaluation(store, EnvironmentRequest.of(environment, slip=slip, args=args), trials, seed, save)
-    sources = store.resolve(listed(populations))
-    rows: dict[tuple[str, str], dict[str, Any]] = {(source["run"], source["label"]): {} for source in sources}
-    for records in store.stream([run for run, _ in rows], sorted({label for _, label in rows})):
-        measured = []
-        for record in records:
-            run = record.run
-            for label in record.populations:
-                if (run.name, label) in rows:
-                    metrics, why_no_estimate = evaluation.measure(run, label, record.population(label))
-                    rows[run.name, label] = {
-                        "population": f"{run.name}:{label}",
-                        **metrics,
-                        NO_ESTIMATE: why_no_estimate,
-                    }
-                    measured.append(RunRecord(run, metrics=metric_rows(metrics, label=label)))
-        if save:
-            store.write(measured, create=False)
-    return _metric_table(list(rows.values()))
+    evaluation = Evaluation(store, EnvironmentRequest.of(environment, slip=slip, args=args), trials, seed, save)
+    return evaluation.table_for(store.resolve(listed(populations)))
 
 
-def is_measured(row: Mapping[str, Any]) -> bool:
-    """Of a row of `populations`. A policy has no count of reliable rules, but always has a specificity."""
+def is_measured(row: Row) -> bool:
+    """Whether a population has stored metrics. A policy has no count of reliable rules, but has a specificity."""
     return row["reliable"] is not None or row["specificity"] is not None
 
 
-def with_play(store: Store, rows: Sequence[dict[str, Any]]) -> list[dict[str, Any]]:
+def lacks_figures(row: Row) -> bool:
+    """Whether a population has no stored metrics, or has an environment but no figures of play."""
+    return not is_measured(row) or bool(row["environment"] and row[FROZEN.steps] is None)
+
+
+def with_gaps_filled(row: Row, measured: Mapping[str, Any]) -> Row:
+    """The row, with the `measured` figures wherever it has none."""
+    return row | {name: value for name, value in measured.items() if row.get(name) is None}
+
+
+def with_play(store: Store, rows: Sequence[Row]) -> list[Row]:
     """Rows of the `populations` view, with whatever the store lacks measured now."""
-    lacking = {
-        f"{row['run']}:{row['label']}": row
-        for row in rows
-        if not is_measured(row) or (row["frozen_steps"] is None and row["environment"])
-    }
-    fresh = {row["population"]: row for row in evaluate(store, list(lacking), trials=None)} if lacking else {}
-    return [
-        row
-        | {
-            name: value
-            for name, value in fresh.get(f"{row['run']}:{row['label']}", {}).items()
-            if row.get(name) is None
-        }
-        for row in rows
-    ]
+    lacking = [row for row in rows if lacks_figures(row)]
+    measured = {row["population"]: row for row in Evaluation(store).table_for(lacking)} if lacking else {}
+    return [with_gaps_filled(row, measured.get(reference_of(row), {})) for row in rows]
 
 
-def on_same_trials(
-    store: Store, references: Sequence[str], figures: Sequence[dict[str, Any]], environment: Environment | None = None
+def level_trials(
+    populations: Sequence[StoredPopulation], figures: Sequence[dict[str, Any]], environment: Environment | None = None
 ) -> list[dict[str, Any]]:
-    """The `figures` of populations in their own `environment` or a given one, measured again if their trials differ,
-    or if they were measured in different versions of it.
+    """The `figures` of the populations, measured again unless they come from the same trials of the same task.
 
-    Trials follow from a run's seed. The first population's are played, as many as the fewest.
+    Trials follow from a run's seed. The first population's trials are played, as many as the fewest that any had.
+    They are played in the given `environment`, or else in each population's own.
     """
-    seeds = [store.run(split_reference(reference)[0]).seed or 0 for reference in references]
-    counts = [own.get(FROZEN.trials) for own in figures]
-    is_alike = len(set(counts)) == len(set(seeds)) == 1
-    is_one_task = len({own["measured_in"] for own in figures if own.get("measured_in")}) <= 1
-    if (is_alike and is_one_task) or any(own.get(FROZEN.steps) is None for own in figures):
+    if any(row.get(FROZEN.steps) is None for row in figures):
         return list(figures)
-    rounds = max(1, min(filter(None, counts), default=ROUNDS * EXPLOIT_TRIALS) // ROUNDS)
-    return [
-        own
-        if is_one_task and (seed, count) == (seeds[0], ROUNDS * rounds)
-        else own | evaluate(store, reference, trials=rounds, seed=seeds[0], environment=environment)[0]
-        for reference, own, seed, count in zip(references, figures, seeds, counts, strict=True)
-    ]
+    seeds = [stored.run.seed or 0 for stored in populations]
+    counts = [row.get(FROZEN.trials) for row in figures]
+    is_one_task = len({row["measured_in"] for row in figures if row.get("measured_in")}) <= 1
+    if is_one_task and len(set(counts)) == len(set(seeds)) == 1:
+        return list(figures)
+    fewest = min(filter(None, counts), default=ROUNDS * EXPLOIT_TRIALS)
+    per_round = max(1, fewest // ROUNDS)
+    levelled = []
+    for stored, row, seed, count in zip(populations, figures, seeds, counts, strict=True):
+        if is_one_task and seed == seeds[0] and count == ROUNDS * per_round:
+            levelled.append(row)
+        else:
+            evaluation = Evaluation(stored.store, EnvironmentRequest.of(environment), per_round, seeds[0])
+            levelled.append(row | evaluation.row_for(stored))
+    return levelled
+
+
+def on_same_trials(store: Store, references: Sequence[str], figures: Sequence[dict[str, Any]]) -> list[dict[str, Any]]:
+    """What `level_trials` gives for the populations with these `references`."""
+    return level_trials(StoredPopulation.each_named(store, references), figures)
 
 
 def stored_metrics(store: Store, populations: Sequence[str]) -> Rows:
     """What `evaluate` would give, as training or `save` left it."""
-    return _metric_table([row | {"population": f"{row['run']}:{row['label']}"} for row in store.resolve(populations)])
+    return _metric_table([row | {"population": reference_of(row)} for row in store.resolve(populations)])

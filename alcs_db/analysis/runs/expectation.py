@@ -13,29 +13,31 @@ from alcs_db.rules.decision_list import DecisionList
 from alcs_db.rules.population import Population
 from alcs_db.rules.transitions import TRANSITIONS
 
-NO_ESTIMATE = "no_estimate"  # the column that says why there is none
+NO_ESTIMATE = "no_estimate"  # the column that says why a policy has no estimate
 
 
 def expectation(policy: Population, log: Environment, learned: pa.Table) -> tuple[dict[str, Any], str | None]:
-    """The figures, and why they lack an estimate if they do. `learned` has the steps of the policy's run."""
+    """A policy's figures on a log, and the reason if they lack an estimate. `learned` has the steps of its run."""
     from alcs_db.inference.estimate import estimate  # SciPy takes a while to import.
 
-    record, own = policy_record_of(policy), policy.environment and policy.environment.log
-    given = log.spec.log
-    is_own_log = bool(own and given and own.digest == given.digest)
-    holds_out_more = bool(own and given and given.holdout > own.holdout)  # Some of those episodes were learned from.
-    found = estimate(
+    record = policy_record_of(policy)
+    training_log = policy.environment.log if policy.environment else None
+    is_training_log = holds_out_more = False
+    if training_log and log.spec.log:
+        is_training_log = training_log.digest == log.spec.log.digest
+        holds_out_more = log.spec.log.holdout > training_log.holdout  # Then some of its episodes were learned from.
+    estimated = estimate(
         DecisionList.of(policy),
-        learned if is_own_log else TRANSITIONS.empty_table(),
+        learned if is_training_log else TRANSITIONS.empty_table(),
         log.dynamics.held_out,
-        record.ignored if is_own_log or policy.attribute_names == log.attribute_names else (),
-        was_chosen_on_all=is_own_log and (record.used_held_out or holds_out_more),
+        record.ignored if is_training_log or policy.attribute_names == log.attribute_names else (),
+        was_chosen_on_all=is_training_log and (record.used_held_out or holds_out_more),
     )
-    return found.figures, found.why_none
+    return estimated.figures, estimated.why_none
 
 
 def expectation_in_words(row: Mapping[str, Any]) -> str | None:
-    """From a policy's row of `populations` or of `evaluate`. It is None unless its environment is a log."""
+    """What to expect of a policy, from its row of `populations` or of `evaluate`. It is None except on a log."""
     sentences = [row.get(NO_ESTIMATE)]
     if row.get(ESTIMATED[0]) is not None:
         reward, low, high = (cell_text(row[name]) for name in ESTIMATED)

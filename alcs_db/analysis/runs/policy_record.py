@@ -7,7 +7,7 @@ from alcs_db.phrasing import listing
 from alcs_db.rules.decision_list import POLICY
 from alcs_db.rules.population import Population
 
-_BASES = {"steps": "the steps that training met", "play": "steps that were played for it"}
+_PLANNED_OVER = {"steps": "the steps that training met", "play": "steps that were played for it"}
 
 
 class PolicyRecord(BaseModel):
@@ -15,14 +15,14 @@ class PolicyRecord(BaseModel):
     teacher: str | None = None
     chosen_by: str | None = None
     play_trials: int = 0
-    ignored: list[int] = []  # attributes
+    ignored: list[int] = []  # the attributes that it leaves out
     lacks: str | None = None
     used_held_out: bool = False
     no_estimate: str | None = None
 
 
 def policy_record_of(policy: Population) -> PolicyRecord:
-    """An imported policy can have anything in the record's place, and then nothing is known of it."""
+    """The policy's record. It is empty if an imported policy has something else where the record belongs."""
     try:
         return PolicyRecord.model_validate(policy.parameters.get(POLICY))
     except ValidationError:
@@ -37,12 +37,14 @@ def _method(record: PolicyRecord) -> str:
         cause = "Play did not bear out the plan" if record.model != "rules" else "No rewards are on record"
         return f"{cause}, so {trials} chose it."
     if record.chosen_by == "model":
-        basis = _BASES.get(str(record.model), "the rules' predictions")
-        return f"It was planned over {basis}" + (f", and checked in {trials}." if record.play_trials else ".")
+        basis = _PLANNED_OVER.get(str(record.model), "the rules' predictions")
+        check = f", and checked in {trials}" if record.play_trials else ""
+        return f"It was planned over {basis}{check}."
     return "How it was chosen is not on record."
 
 
 def how_it_was_chosen(policy: Population) -> str:
+    """A sentence or two on how a policy was chosen, and on what it leaves out."""
     record = policy_record_of(policy)
     ignored = [name for attribute, name in enumerate(words_for(policy).attribute_names) if attribute in record.ignored]
     if not ignored:

@@ -1,49 +1,61 @@
 """What tells runs apart, other than their seeds."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from alcs_db.rules.parameters import completed_parameters
 from alcs_db.rules.presets import by_preset
-from alcs_db.store.base import Store
+from alcs_db.store.base import Store, listed
+from alcs_db.store.records import Run
 
-_PLACE = "environment."
+_PREFIX = "environment."  # of the settings that belong to the environment
 
 
 class Setting(NamedTuple):
-    place: str  # the environment, with whichever of its options vary
+    environment: str  # its id, with whichever of its options vary
     variant: str  # the learner, with whichever of its parameters vary
 
 
-def settings_of(store: Store, names: Sequence[str]) -> dict[str, dict[str, str]]:
-    """Each run's learner, trials and parameters, and its environment with its options, as text."""
-    found = {}
-    for run in (record.run for record in store.read(names, labels=[])):
-        place = (run.schedule and run.schedule.route()) or (run.environment.document() if run.environment else {})
-        own = {"learner": run.learner or run.name, "trials": run.trials}
-        own |= run.schedule.summary() if run.schedule else {}
-        own |= by_preset(completed_parameters(run.learner, run.parameters)) | {
-            f"{_PLACE}{key}": place[key] for key in place
-        }
-        if run.origin:  # it came with the rules, and differs from seed to seed
-            own.pop("rho", None)
-        found[run.name] = {key: str(value) for key, value in own.items()}
-    return found
+def runs_named(store: Store, names: Sequence[str]) -> list[Run]:
+    """The records of these runs, without their rules. It is an error if one is not there."""
+    return [record.run for record in store.read(listed(names), labels=[])]
 
 
-def told_apart(store: Store, names: Sequence[str]) -> dict[str, Setting]:
-    """A parameter counts if it varies within one environment, since each has defaults of its own."""
-    settings, values = settings_of(store, names), defaultdict[tuple[str, str], set[str]](set)
-    for own in settings.values():
-        for key, value in own.items():
-            values["" if key == f"{_PLACE}slip" else own.get(f"{_PLACE}id", ""), key].add(value)
-    varying = {key for (_, key), seen in values.items() if len(seen) > 1} - {"learner", f"{_PLACE}grid"}
+def settings_of(run: Run) -> dict[str, str]:
+    """A run's learner, trials and parameters, and its environment with its options, as text."""
+    settings = {"learner": run.learner or run.name, "trials": run.trials}
+    environment = run.environment.document() if run.environment else {}
+    if run.schedule:
+        settings |= run.schedule.summary()
+        environment = run.schedule.route() or environment
+    settings |= by_preset(completed_parameters(run.learner, run.parameters))
+    settings |= {f"{_PREFIX}{name}": value for name, value in environment.items()}
+    if run.origin:  # Its rho came with the rules, and differs from seed to seed.
+        settings.pop("rho", None)
+    return {name: str(value) for name, value in settings.items()}
 
-    def text(own: dict[str, str], first: str, of_place: bool) -> str:
-        keys = [key for key in own if key in varying and key.startswith(_PLACE) == of_place]
-        return " ".join([own.get(first, ""), *(f"{key.removeprefix(_PLACE)}={own[key]}" for key in keys)])
 
-    return {
-        name: Setting(text(own, f"{_PLACE}id", True), text(own, "learner", False)) for name, own in settings.items()
-    }
+def _varying(settings_of_runs: Iterable[dict[str, str]]) -> set[str]:
+    """The settings that vary within one environment, since each has defaults of its own. Slip counts across all."""
+    values: dict[tuple[str, str], set[str]] = defaultdict(set)
+    for settings in settings_of_runs:
+        for name, value in settings.items():
+            scope = "" if name == f"{_PREFIX}slip" else settings.get(f"{_PREFIX}id", "")
+            values[scope, name].add(value)
+    return {name for (_, name), distinct in values.items() if len(distinct) > 1} - {"learner", f"{_PREFIX}grid"}
+
+
+def told_apart(runs: Iterable[Run]) -> dict[str, Setting]:
+    """The setting of each run, by its name. Runs that differ only in their seeds have the same one."""
+    by_run = {run.name: settings_of(run) for run in runs}
+    varying = _varying(by_run.values())
+    labels = {}
+    for run_name, settings in by_run.items():
+        environment, variant = [settings.get(f"{_PREFIX}id", "")], [settings["learner"]]
+        for name, value in settings.items():
+            if name in varying:
+                words = environment if name.startswith(_PREFIX) else variant
+                words.append(f"{name.removeprefix(_PREFIX)}={value}")
+        labels[run_name] = Setting(" ".join(environment), " ".join(variant))
+    return labels

@@ -9,10 +9,12 @@ from scipy import stats
 
 Values = Sequence[float | None]
 
+_UPPER_QUANTILE = 0.975  # of a 95% interval
+
 
 @dataclass(frozen=True)
 class Sample:
-    """The values that are not null. What needs more of them than there are is None."""
+    """The size, mean and standard deviation of the values that are not null. Too few values give None."""
 
     n: int
     mean: float | None
@@ -21,8 +23,11 @@ class Sample:
     @classmethod
     def of(cls, values: Values) -> "Sample":
         known = np.array([value for value in values if value is not None], float)
-        spread = None if len(known) < 2 else float(known.std(ddof=1)) if np.ptp(known) else 0.0
-        return cls(len(known), float(known.mean()) if len(known) else None, spread)
+        mean = float(known.mean()) if len(known) else None
+        if len(known) < 2:
+            return cls(len(known), mean, None)
+        are_all_equal = not np.ptp(known)  # Rounding could give those a deviation just above 0.
+        return cls(len(known), mean, 0.0 if are_all_equal else float(known.std(ddof=1)))
 
     @property
     def margin(self) -> float | None:
@@ -44,14 +49,14 @@ def _error_of_sum(samples: Sequence[Sample]) -> tuple[float | None, float]:
 
 
 def mean_of_means(samples: Sequence[Sample]) -> tuple[float | None, float | None]:
-    """With half the width of its 95% confidence interval."""
+    """The mean of the samples' means, and half the width of its 95% confidence interval."""
     error, freedom = _error_of_sum(samples)
-    margin = None if error is None else float(stats.t.ppf(0.975, freedom) * error / len(samples))
+    margin = None if error is None else float(stats.t.ppf(_UPPER_QUANTILE, freedom) * error / len(samples))
     return Sample.of([sample.mean for sample in samples]).mean, margin
 
 
 def _t_test(difference: float, samples: Sequence[Sample]) -> Test:
-    """Equal constants have no test, and different ones a p of 0."""
+    """The test of a difference between these samples. Equal constants have no test, and different ones a p of 0."""
     error, freedom = _error_of_sum(samples)
     if error is None or not (error or difference):
         return None, None
@@ -60,12 +65,12 @@ def _t_test(difference: float, samples: Sequence[Sample]) -> Test:
 
 
 def _difference(a: float, b: float) -> float:
-    """Sums in another order differ in their last digits, which a test would take for an effect."""
+    """b minus a, or 0 if they differ only as sums in another order do, which a test would take for an effect."""
     return 0.0 if math.isclose(a, b, rel_tol=1e-9, abs_tol=1e-12) else b - a
 
 
 def welch(a: Sample, b: Sample) -> Test:
-    """For independent samples."""
+    """Welch's test of two independent samples."""
     return stratified([(a, b)])
 
 
@@ -76,16 +81,17 @@ def stratified(strata: Sequence[tuple[Sample, Sample]]) -> Test:
 
 
 def paired(a: Values, b: Values) -> Test:
-    """For two figures of each run."""
+    """The paired test of two figures from each run."""
     changes = Sample.of([_difference(x, y) for x, y in zip(a, b, strict=True) if x is not None and y is not None])
     return _t_test(changes.mean or 0, [changes])
 
 
 def holm(p_values: Values) -> list[float | None]:
     """Holm's step-down correction over the tests that were made."""
-    ranked = sorted((p, at) for at, p in enumerate(p_values) if p is not None)
+    ranked = sorted((p, position) for position, p in enumerate(p_values) if p is not None)
     adjusted: list[float | None] = [None] * len(p_values)
     highest = 0.0
-    for rank, (p, at) in enumerate(ranked):
-        adjusted[at] = highest = min(1.0, max(highest, (len(ranked) - rank) * p))
+    for rank, (p, position) in enumerate(ranked):
+        highest = min(1.0, max(highest, (len(ranked) - rank) * p))
+        adjusted[position] = highest
     return adjusted

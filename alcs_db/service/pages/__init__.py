@@ -1,4 +1,4 @@
-"""What each view of the page shows. These jobs run in a worker, and some import for a second, so they load lazily."""
+"""The data behind each view of the page. A worker runs these jobs. Some take a second to import, so all are lazy."""
 
 import lazy_loader
 

@@ -1,15 +1,16 @@
 """What a compaction removed, or would remove, and what that does to knowledge and play."""
 
 import json
+from collections import Counter
 from collections.abc import Sequence
-from typing import Any
+from typing import NamedTuple
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from alcs_db.analysis.runs.evaluation import evaluate
-from alcs_db.compaction.knowledge import knowledge_change, stored_compaction
-from alcs_db.compaction.method import shown_settings
+from alcs_db.analysis.runs.evaluation import Evaluation
+from alcs_db.compaction.knowledge import knowledge_change
+from alcs_db.compaction.method import Batch, Source, shown_settings
 from alcs_db.compaction.registry import shipped_method
 from alcs_db.environments.environment import Environment
 from alcs_db.errors import InputError
@@ -24,7 +25,7 @@ from alcs_db.rules.population import Population
 from alcs_db.service.compaction_options import Options
 from alcs_db.service.pages.paging import Reply, RuleQuery
 from alcs_db.service.pages.rule_search import page_of_rules
-from alcs_db.service.pages.runs import exactly
+from alcs_db.service.pages.runs import exact_texts
 from alcs_db.service.pages.subject import Subject
 from alcs_db.store.local import LocalStore
 from alcs_db.store.records import Compaction, RunRecord, metric_rows
@@ -33,48 +34,90 @@ _MEASURED = ("rules", "reliable", "knowledge", "specificity", "ep_error")
 _PLAYED = (FROZEN.steps, FROZEN.reward, FROZEN.trials)
 
 
-def _judged(store: LocalStore, reference: str, preview: Options | None) -> tuple[Subject, Compaction, str]:
-    """The source, the compaction and its label. Without options to `preview`, the reference is to a stored one."""
-    subject = Subject(store, reference)
-    row = subject.row
+class _BatchOfOne(Batch):
+    """A batch for compaction that takes its rules from a subject, which reads them once for the whole view."""
+
+    def __init__(self, subject: Subject) -> None:
+        super().__init__(subject.store, [subject.row])
+        self._subject = subject
+
+    def population(self, source: Source) -> Population:
+        return self._subject.rules
+
+
+class _Judged(NamedTuple):
+    """A compaction that is stored or previewed."""
+
+    source: Subject
+    batch: Batch  # of the source alone
+    compaction: Compaction
+    label: str
+
+
+def _judged(subject: Subject, preview: Options | None) -> _Judged:
+    """What the options to `preview` would make of the subject. Without them, the subject is a stored compaction."""
     if preview:
-        request = preview.request().suited_to(row)
-        [verdicts] = request.method.judge(subject.batch, [row], request.options)
-        return subject, request.compaction(row, verdicts), request.label_for(row)
-    if not row["method"]:
+        batch = _BatchOfOne(subject)
+        request = preview.request().suited_to(subject.row)
+        [verdicts] = request.method.judge(batch, [subject.row], request.options)
+        return _Judged(subject, batch, request.compaction(subject.row, verdicts), request.label_for(subject.row))
+    if not subject.row["method"]:
         raise InputError(f"{subject.reference} is not a compaction.")
-    return Subject(store, f"{subject.run}:{row['source']}"), stored_compaction(store, row), row["label"]
+    compaction = subject.record.populations[subject.label]
+    assert isinstance(compaction, Compaction)
+    source = subject.sibling(compaction.source)
+    return _Judged(source, _BatchOfOne(source), compaction, subject.label)
 
 
-def _holder_of(label: str, source: Subject, made: Compaction) -> str | None:
+def _holder_of(label: str, source: Subject, compaction: Compaction) -> str | None:
     """Whether the run has that label already: for the `same` compaction, or for something `other`."""
-    for row in (row for row in source.store.populations_of(source.run) if row["label"] == label):
-        held = row["source"], row["method"], json.loads(row["settings"] or "{}")
-        return "same" if held == (made.source, made.method, dict(made.settings)) else "other"
+    for row in source.siblings:
+        if row["label"] == label:
+            stored = row["source"], row["method"], json.loads(row["settings"] or "{}")
+            return "same" if stored == (compaction.source, compaction.method, dict(compaction.settings)) else "other"
     return None
 
 
+def _removed_rules(source: Population, compaction: Compaction) -> pa.Table:
+    """A row for each rule that is removed, with the reason and the rule's own figures."""
+    verdicts = compaction.verdicts
+    removed = verdicts.filter(pc.invert(verdicts["kept"])).select(["rule_no", "reason", "subsumer"])
+    rules = source.rules.take(pc.index_in(removed["rule_no"], source.rules["rule_no"]))
+    if source.kind.has_effects:
+        removed = removed.append_column("quality", rules["quality"])
+    return removed.append_column("experience", rules["experience"])
+
+
 def removals(store: LocalStore, reference: str, query: RuleQuery, preview: Options | None, reason: str | None) -> Reply:
-    source, made, label = _judged(store, reference, preview)
-    gone = made.verdicts.filter(pc.invert(made.verdicts["kept"])).select(["rule_no", "reason", "subsumer"])
-    own = source.rules.rules.take(pc.index_in(gone["rule_no"], source.rules.rules["rule_no"]))
-    figures = ("quality", "experience") if source.rules.kind.has_effects else ("experience",)
-    rows = Rows(pa.table({name: gone[name] for name in gone.column_names} | {name: own[name] for name in figures}))
-    page = page_of_rules(query, rows, (source.wording, rows["rule_no"]), reason=reason)
-    meanings = ours.reasons if (ours := shipped_method(made.method)) else {}
+    source, batch, compaction, label = _judged(Subject.named(store, reference), preview)
+    removed = Rows(_removed_rules(source.rules, compaction))
+    page = page_of_rules(query, removed, (source.wording, removed["rule_no"]), reason=reason)
+    method = shipped_method(compaction.method)
+    sentences = method.reasons if method else {}
     return {
         "source": source.reference,
-        "method": made.method,
+        "method": compaction.method,
         "label": label,
-        "holder": _holder_of(label, source, made),
-        "settings": exactly(shown_settings(made.settings)),
+        "holder": _holder_of(label, source, compaction),
+        "settings": exact_texts(shown_settings(compaction.settings)),
         "before": source.row["rules"],
-        "knowledge": knowledge_change(source.batch, source.row, made),
-        "reasons": {entry["values"]: entry["counts"] for entry in gone["reason"].value_counts().to_pylist()},
-        "meanings": {key: said.replace("rule {subsumer}", "another rule") for key, said in meanings.items()},
+        "knowledge": knowledge_change(batch, source.row, compaction),
+        "reasons": dict(Counter(removed["reason"])),
+        "meanings": {name: text.replace("rule {subsumer}", "another rule") for name, text in sentences.items()},
         "removed": page,
         "subsumers": source.wording.rules(row["subsumer"] for row in page["rows"]),
     }
+
+
+def _measured(judged: _Judged, pair: Sequence[Population]) -> list[Metrics]:
+    """The metrics of each side. Where the environment lists no transitions, knowledge is of those that were met."""
+    source = judged.source
+    sides = [measure(rules, source.environment) for rules in pair]
+    lacks_knowledge = sides[0]["knowledge"] is None and source.kind.has_effects
+    if lacks_knowledge and (transitions := judged.batch.transitions(source.row)):
+        for side, rules in zip(sides, pair, strict=True):
+            side["knowledge"] = knowledge(MatchSets.over(rules, transitions), transitions)
+    return sides
 
 
 def _on_the_same_trials(pair: Sequence[Population], environment: Environment, seed: int) -> list[Metrics]:
@@ -86,9 +129,8 @@ def _on_the_same_trials(pair: Sequence[Population], environment: Environment, se
         return sides
     if fewer < ROUNDS:
         return [dict.fromkeys(FROZEN) for _ in pair]
-    return [
-        frozen_figures(player_for(rules, environment, seed), budget._replace(trials=fewer // ROUNDS)) for rules in pair
-    ]
+    budget = budget._replace(trials=fewer // ROUNDS)
+    return [frozen_figures(player_for(rules, environment, seed), budget) for rules in pair]
 
 
 def _figure_row(name: str, before: Metrics, after: Metrics) -> Reply:
@@ -99,35 +141,24 @@ def _figure_row(name: str, before: Metrics, after: Metrics) -> Reply:
 
 
 def effect(store: LocalStore, reference: str, preview: Options | None) -> Reply:
-    """Both sides play the same trials. Those are played now, unless both have them stored."""
-    source, made, _ = _judged(store, reference, preview)
-    pair, place = (source.rules, made.apply(source.rules)), source.place
-    sides: list[dict[str, Any]] = [measure(rules, place) for rules in pair]
-    if (
-        sides[0]["knowledge"] is None
-        and source.rules.kind.has_effects
-        and (met := source.batch.transitions(source.row))
-    ):
-        sides = [
-            own | {"knowledge": knowledge(MatchSets.over(rules, met), met)}
-            for own, rules in zip(sides, pair, strict=True)
-        ]
-    stored = [source.row, store.one(reference)]
-    stored_trials = [row[FROZEN.trials] for row in stored]
+    """The figures before and after a compaction. Both sides play the same trials now, unless both have them stored."""
+    subject = Subject.named(store, reference)
+    judged = _judged(subject, preview)
+    source = judged.source
+    pair = source.rules, judged.compaction.apply(source.rules)
     played: list[Metrics] = [{}, {}]
-    if not preview and stored_trials[0] and stored_trials[0] == stored_trials[1]:
-        played = [{name: row[name] for name in FROZEN} for row in stored]
-    elif place and place.playable:
-        played = _on_the_same_trials(pair, place, store.run(source.run).seed or 0)
-    sides = [side | play for side, play in zip(sides, played, strict=True)]
-    names = [name for name in (*_MEASURED, *_PLAYED) if name != "reliable" or source.rules.kind.has_effects]
-    rows = [_figure_row(name, *sides) for name in names if any(side[name] is not None for side in sides)]
+    if not preview and source.row[FROZEN.trials] and source.row[FROZEN.trials] == subject.row[FROZEN.trials]:
+        played = [{name: row[name] for name in FROZEN} for row in (source.row, subject.row)]
+    elif source.environment and source.environment.playable:
+        played = _on_the_same_trials(pair, source.environment, source.run.seed or 0)
+    before, after = (metrics | play for metrics, play in zip(_measured(judged, pair), played, strict=True))
+    names = [name for name in (*_MEASURED, *_PLAYED) if name != "reliable" or source.kind.has_effects]
+    rows = [_figure_row(name, before, after) for name in names if (before[name], after[name]) != (None, None)]
     return {"columns": ["figure", "before", "after"], "rows": rows}
 
 
 def figures_record(store: LocalStore, reference: str) -> RunRecord:
     """The metrics of a population, to be stored with it."""
-    subject = Subject(store, reference)
-    [figures] = evaluate(store, subject.reference, trials=None)
-    del figures["population"]
-    return RunRecord(store.run(subject.run), metrics=metric_rows(figures, label=subject.row["label"]))
+    subject = Subject.named(store, reference)
+    metrics, _ = Evaluation(store).measure(subject)
+    return RunRecord(subject.run, metrics=metric_rows(metrics, label=subject.label))

@@ -20,39 +20,38 @@ from alcs_db.store.local import LocalStore
 
 
 def _maze(subject: Subject) -> Reply | None:
-    if not (subject.place and (maze := maze_of(subject.place))):
+    if not (subject.environment and (maze := maze_of(subject.environment))):
         return None
-    symbol_names = subject.place.symbol_names
+    symbol_names = subject.environment.symbol_names
     names = {sign: symbol_names[symbol] for sign, symbol in SYMBOLS.items() if symbol in symbol_names}
     return {"grid": maze.grid, "names": names, "cells": [asdict(cell) for cell in maze_cells(subject.rules, maze)]}
 
 
 def about(store: LocalStore, reference: str) -> Reply:
-    subject = Subject(store, reference)
+    subject = Subject.named(store, reference)
     kind = subject.rules.kind
-    query = "SELECT label FROM population JOIN run USING (run_id) WHERE name = ? ORDER BY population_id"
     return {
         "population": plain_records(Rows.of([subject.row]))[0],
         "earns_less_than_chance": earns_less_than_chance(subject.row),
         "kind": {"is_learned": kind.is_learned, "has_effects": kind.has_effects},
-        "siblings": store.sql(query, [subject.run]).to_dicts(),
+        "siblings": [{"label": row["label"]} for row in subject.siblings],
         **subject.names,
         "how_to_read": kind.how_to_read(),
         "maze": _maze(subject),
         "unplayable": subject.unplayable,
-        "has_transitions": subject.has_steps or bool(subject.place and subject.place.model),
+        "has_transitions": subject.has_steps or bool(subject.environment and subject.environment.model),
         "has_steps": subject.has_steps,
     }
 
 
 def listing(store: LocalStore, reference: str, query: RuleQuery, reliable: bool, at: str | None) -> Reply:
-    subject = Subject(store, reference)
+    subject = Subject.named(store, reference)
     rules = subject.rules
-    wanted = np.ones(len(rules), bool)
+    is_wanted = np.ones(len(rules), bool)
     if at:
-        seen = read_perceptions(at, rules, subject.place)[0]
-        wanted &= np.isin(rules.column("rule_no"), matching_rules(rules, seen))
+        perception = read_perceptions(at, rules, subject.environment)[0]
+        is_wanted &= np.isin(rules.column("rule_no"), matching_rules(rules, perception))
     if reliable:
-        wanted &= rules.kind.reliable()
-    table = sorted_by(rules.kind.figures().filter(wanted), rules.kind.default_sort)
+        is_wanted &= rules.kind.reliable()
+    table = sorted_by(rules.kind.figures().filter(is_wanted), rules.kind.default_sort)
     return {"rules": page_of_rules(query, Rows(table), (subject.wording, table["rule_no"].to_pylist()))}

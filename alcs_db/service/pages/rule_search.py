@@ -21,13 +21,14 @@ _RULE_NUMBER = re.compile(r"(rule )?(0|[1-9][0-9]{0,8})", re.IGNORECASE)
 
 
 def _testing(rules: Population, term: ValueTerm) -> set[int]:
-    """The numbers of the rules that say so. A rule that leaves the attribute open says nothing about it."""
+    """The numbers of the rules that state what the term does. A wildcard states nothing."""
     if rules.kind.has_ranges:
+        if term.in_outcome:
+            return set()
         return {
             rule.rule_no
             for rule in DecisionList.of(rules).rules
-            if not term.in_outcome
-            and term.attribute in rule.tests
+            if term.attribute in rule.tests
             and any(symbol in rule.tests[term.attribute] for symbol in term.symbols) != term.negated
         }
     part = rules.effects if term.in_outcome else rules.conditions
@@ -52,22 +53,26 @@ def _has_text(line: str, term: TextTerm) -> bool:
 
 
 def _with_text(wording: Wording, term: TextTerm) -> set[int]:
-    """Words group the attributes that share a value, so each attribute's own statement is read as well."""
-    found = set()
+    """The numbers of the rules that have the text, in words or in symbols."""
+    numbers = set()
     for number, rule in wording.every_rule.items():
-        lines = [line for form in ("words", "symbols") for line in (*rule[form][:2], *rule[form][2])]
-        if any(_has_text(line, term) for line in lines):
-            found.add(number)
+        for condition, action, outcomes in (rule["words"], rule["symbols"]):
+            if any(_has_text(line, term) for line in (condition, action, *outcomes)):
+                numbers.add(number)
+                break
     rules = wording.population
-    for part in () if rules.kind.has_ranges else (rules.conditions, rules.effects):
+    if rules.kind.has_ranges:
+        return numbers
+    # Words group the attributes that share a value, so each attribute's own statement is read as well.
+    for part in (rules.conditions, rules.effects):
         for row in part.group_by(["attribute", "symbol"]).aggregate([("rule_no", "list")]).to_pylist():
             if _has_text(wording.words.statement(row["attribute"], row["symbol"]), term):
-                found.update(row["rule_no_list"])
-    return found
+                numbers.update(row["rule_no_list"])
+    return numbers
 
 
 def _with_symbols(rules: Population, symbols: str, parts: Iterable[str]) -> set[int]:
-    """Where spaces part the symbols, 1 is not found in 12 or in -1."""
+    """The numbers of the rules with these symbols in these parts. Between spaces, 1 is not found in 12 or in -1."""
     whole_numbers = re.compile(rf"(?<![\d.-]){re.escape(symbols)}(?!\.?\d)")
     texts = rule_texts(rules)
     return {
@@ -110,13 +115,16 @@ def _filtered(query: RuleQuery, rules: Population) -> set[int]:
 
 
 def _rule_number(query: RuleQuery) -> int | None:
-    return int(found[2]) if (found := _RULE_NUMBER.fullmatch(query.search.strip())) else None
+    """The number, if the search is for one such as "12" or "rule 12"."""
+    match = _RULE_NUMBER.fullmatch(query.search.strip())
+    return int(match[2]) if match else None
 
 
 def _searched(query: RuleQuery, wording: Wording) -> tuple[set[int], list[str]]:
     """The numbers of the rules that fit the search, and how it was read if that tells more than its words."""
-    rules, search = wording.population, " ".join(query.search.split())
-    if _rule_number(query) is not None:  # in an effect, it would find every count and probability
+    rules = wording.population
+    search = " ".join(query.search.split())
+    if _rule_number(query) is not None:  # In effects, a number would find every count and probability.
         return _with_symbols(rules, search, ["condition"]), []
     terms = terms_of(search, rules, wording.words) if search else []
     only_text = all(isinstance(term, TextTerm) for term in terms)
@@ -126,10 +134,13 @@ def _searched(query: RuleQuery, wording: Wording) -> tuple[set[int], list[str]]:
     return numbers, [] if only_text else [_term_in_words(term, wording.words) for term in terms]
 
 
-def _positions_found(
+def _fitting_rows(
     query: RuleQuery, table: pa.Table, wordings: Sequence[Wording], keys: Sequence[tuple[int, int]]
 ) -> tuple[list[int], list[str]]:
-    """The rows with the rule number that was searched for come first."""
+    """The positions of the rows that fit, and how the search was read. `keys` has each row's side and rule number.
+
+    The rows with the rule number that was searched for come first.
+    """
     passing = [_filtered(query, wording.population) for wording in wordings]
     fitting, readings = zip(*(_searched(query, wording) for wording in wordings), strict=True)
     numbered: set[int] = set()
@@ -144,21 +155,25 @@ def _positions_found(
     return sorted(positions, key=lambda position: position not in numbered), readings[0]
 
 
-def page_of_rules(query: RuleQuery, rows: Rows, *whose: tuple[Wording, Sequence[int | None]], **equal: Any) -> Reply:
-    """Each row gains its `rule`. Every wording comes with a rule number for each row, or None if it is another's."""
-    wordings = [wording for wording, _ in whose]
+def page_of_rules(query: RuleQuery, rows: Rows, *sides: tuple[Wording, Sequence[int | None]], **equal: Any) -> Reply:
+    """One page of the `rows` that fit the query and have the `equal` values, each with its `rule` described.
+
+    The rows may be about the rules of several populations. Each of those `sides` is a wording, with a rule number
+    for each row. A row shows the rule of the first side sides number for it is not None.
+    """
+    wordings = [wording for wording, _ in sides]
     keys = [
         next((side, number) for side, number in enumerate(numbers) if number is not None)
-        for numbers in zip(*(numbers for _, numbers in whose), strict=True)
+        for numbers in zip(*(numbers for _, numbers in sides), strict=True)
     ]
-    positions, read_as = _positions_found(query, rows.arrow, wordings, keys)
+    positions, read_as = _fitting_rows(query, rows.arrow, wordings, keys)
     position_column = pa.array(positions, pa.int64())
     table = rows.arrow.take(position_column).append_column("position", position_column)
     page = query.model_copy(update={"search": ""}).of(Rows(table), **equal)
 
     shown_keys = [keys[row.pop("position")] for row in page["rows"]]
     described = [
-        wording.rules(number for own_side, number in shown_keys if own_side == side)
+        wording.rules(number for key_side, number in shown_keys if key_side == side)
         for side, wording in enumerate(wordings)
     ]
     for row, (side, number) in zip(page["rows"], shown_keys, strict=True):

@@ -24,7 +24,7 @@ _WORD = re.compile(r"[^\s,;()]+")
 
 
 def words_of(text: str) -> list[str]:
-    """Hyphens and signs belong to a word, so that "north-east" is not "north", nor "-1" "1"."""
+    """The words of a text. Hyphens and signs belong to a word, so "north-east" is not "north", and "-1" is not "1"."""
     return _WORD.findall(_EQUALS_SIGN.sub(" is ", text))
 
 
@@ -68,7 +68,7 @@ class _Names(Generic[Meaning]):
         self._most_words = max(map(len, self._as_written), default=0)
 
     def longest_at(self, words: Sequence[str], start: int) -> tuple[list[Meaning], int]:
-        """The meanings of the longest name that begins at `start`, and where it ends. Without one, it ends there."""
+        """The meanings of the longest name that begins at `start`, and its end. Without one, the end is `start`."""
         for end in range(min(len(words), start + self._most_words), start, -1):
             name = tuple(words[start:end])
             if meanings := self._as_written.get(name) or self._in_any_case.get(tuple(map(str.casefold, name))):
@@ -77,7 +77,7 @@ class _Names(Generic[Meaning]):
 
 
 def _named_values(population: Population, names: Words) -> Iterable[tuple[str, tuple[int, str]]]:
-    """A value is known by its words and by its symbol."""
+    """Each attribute and symbol under both of its names: its words, and the symbol itself."""
     for attribute, used in enumerate(Layout.covering(population).alphabets):
         for symbol in {*map(str, used), *names.symbol_names.get(attribute, ())}:
             yield names.symbol(attribute, symbol), (attribute, symbol)
@@ -88,10 +88,11 @@ _Read = tuple[list[Term], int] | None  # the terms that begin at some word, and 
 
 
 class _Reader:
-    """Each method that reads tries one way of saying a term, from the word at `start`."""
+    """Reads a search from left to right. Each method tries one way of saying a term, from the word at `start`."""
 
     def __init__(self, search: str, population: Population, names: Words) -> None:
-        self.words, self.has_ranges = words_of(search), population.kind.has_ranges
+        self.words = words_of(search)
+        self.has_ranges = population.kind.has_ranges
         self.attributes = _Names((name, attribute) for attribute, name in enumerate(names.attribute_names))
         self.values = _Names(_named_values(population, names))
         self.actions = _Names((names.action(action), action) for action in range(population.action_span))
@@ -101,23 +102,23 @@ class _Reader:
         terms: list[Term] = []
         start = 0
         while start < len(self.words):
-            read = self._statement(start) or self._action(start) or self._other_words(start)
-            terms += read[0]
-            start = read[1]
+            new_terms, start = self._statement(start) or self._action(start) or self._other_words(start)
+            terms += new_terms
         return terms
 
     def _after(self, start: int, *choices: str) -> int:
-        """Past the word at `start` if that is one of the choices, and else `start` itself."""
+        """The position after the word at `start` if that is one of the choices, and else `start` itself."""
         return start + 1 if start < len(self.words) and self.words[start].casefold() in choices else start
 
     def _attribute_list(self, start: int) -> tuple[list[int], int]:
-        """Such as "north, east and west"."""
+        """The attributes in a list such as "north, east and west", and where the list ends."""
         attributes, end = self.attributes.longest_at(self.words, start)
         listed = attributes[:1]
         while attributes:
             attributes, next_end = self.attributes.longest_at(self.words, self._after(end, "and"))
             if attributes:
-                listed, end = [*listed, attributes[0]], next_end
+                listed.append(attributes[0])
+                end = next_end
         return listed, end
 
     def _value_terms(self, attributes: list[int], values: list[tuple[int, str]], negated: bool) -> list[Term]:
@@ -132,22 +133,24 @@ class _Reader:
         return self._attribute_is_value(start) or self._value_to_the_side(start)
 
     def _attribute_is_value(self, start: int) -> _Read:
-        """Such as "data 0 and data 3 are 1", or "door is not open"."""
+        """Read a statement such as "data 0 and data 3 are 1", or "door is not open"."""
         attributes, verb = self._attribute_list(start)
         after_verb = self._after(verb, "is", "are")
         if not attributes or after_verb in (verb, len(self.words)):
             return None
         for value_start in (after_verb, self._after(after_verb, "not")):  # a value's own name may begin with "not"
             values, end = self.values.longest_at(self.words, value_start)
-            number = "".join(self.words[value_start : value_start + 1])
-            if self.has_ranges and end <= value_start + 1 and not math.isnan(interval_of(number)[0]):
-                values, end = [*values, *((attribute, number) for attribute in attributes)], value_start + 1
+            word = self.words[value_start] if value_start < len(self.words) else ""
+            # Any number may lie in a rule's range, even if no rule names it.
+            if self.has_ranges and end <= value_start + 1 and not math.isnan(interval_of(word)[0]):
+                values = [*values, *((attribute, word) for attribute in attributes)]
+                end = value_start + 1
             if values:
                 return self._value_terms(attributes, values, negated=value_start > after_verb), end
         return [self._text_term(start, after_verb + 1)], after_verb + 1
 
     def _value_to_the_side(self, start: int) -> _Read:
-        """As a maze's rules have it: "wall to the north and east", or "no exit to the south"."""
+        """Read a statement about a maze, such as "wall to the north and east", or "no exit to the south"."""
         value_start = self._after(start, "no")
         values, value_end = self.values.longest_at(self.words, value_start)
         after_to = self._after(value_end, "to")
@@ -157,7 +160,7 @@ class _Reader:
         return self._value_terms(attributes, values, negated=value_start > start), end
 
     def _action(self, start: int) -> _Read:
-        """Such as "go north, then east". Without "go", a name counts only where nothing else has that name."""
+        """Read actions such as "go north, then east". Without "go", a name counts only if nothing else has it."""
         actions, end = self.actions.longest_at(self.words, start)
         if actions:
             if any(names.longest_at(self.words, start)[1] >= end for names in (self.attributes, self.values)):
@@ -166,10 +169,14 @@ class _Reader:
             name_start = self._after(self._after(start, "do"), "go", "action")
             actions, end = self.actions.longest_at(self.words, name_start)
         sequence = actions[:1]
-        while actions and (after_then := self._after(end, "then")) > end and not self._statement(after_then):
+        while actions:
+            after_then = self._after(end, "then")
+            if after_then == end or self._statement(after_then):  # A statement after "then" is an outcome.
+                break
             actions, next_end = self.actions.longest_at(self.words, after_then)
             if actions:
-                sequence, end = [*sequence, actions[0]], next_end
+                sequence.append(actions[0])
+                end = next_end
         return ([ActionTerm(tuple(sequence))], end) if sequence else None
 
     def _text_term(self, start: int, end: int) -> TextTerm:
@@ -177,6 +184,7 @@ class _Reader:
         return TextTerm(text, unfinished=not text[-1].isdigit())
 
     def _other_words(self, start: int) -> tuple[list[Term], int]:
+        """Read a name by itself or any other word as text. Joining words give no term."""
         word = self.words[start].casefold()
         end = max(names.longest_at(self.words, start)[1] for names in (self.attributes, self.values, self.actions))
         if end > start:
@@ -189,5 +197,5 @@ class _Reader:
 
 
 def terms_of(search: str, population: Population, names: Words) -> list[Term]:
-    """A statement is about the condition, unless it comes after "then"."""
+    """The terms of a search. A statement is about the condition, unless it comes after "then"."""
     return _Reader(search, population, names).terms()

@@ -1,6 +1,7 @@
 """A trial, to play step by step."""
 
-from alcs_db.analysis.rules.tracing import trace
+from alcs_db.analysis.rules.tracing import trace_of
+from alcs_db.environments.options import EnvironmentRequest
 from alcs_db.errors import InputError
 from alcs_db.service.pages.paging import Reply
 from alcs_db.service.pages.subject import Subject
@@ -8,20 +9,20 @@ from alcs_db.store.local import LocalStore
 
 
 def trial(store: LocalStore, reference: str, seed: int, start: str | None) -> Reply:
-    subject = Subject(store, reference)
+    subject = Subject.named(store, reference)
     if subject.unplayable:
         raise InputError(f"{subject.unplayable}, so no trial can be played.")
-    found = trace(store, subject.reference, seed=seed, start=start)
+    trace = trace_of(subject, EnvironmentRequest.of(None), seed, start)
     steps = []
-    for symbols, words, step in zip(found.rows(), found.rows(words=True), found.played, strict=True):
-        both = {
+    for symbols, words, step in zip(trace.rows(), trace.rows(words=True), trace.played, strict=True):
+        in_both_forms = {
             name: symbols[name] and {"words": words[name], "symbols": symbols[name]}
             for name in ("perception", "expected", "happened")
         }
-        moved = step.next_cell and "{},{}".format(*step.next_cell)
-        steps.append(symbols | both | {"position": step.position, "next_cell": moved})
+        next_cell = step.next_cell and "{},{}".format(*step.next_cell)
+        steps.append(symbols | in_both_forms | {"position": step.position, "next_cell": next_cell})
     return {
-        "summary": found.summary,
+        "summary": trace.summary,
         "steps": steps,
-        "rules": subject.wording.rules(step.rule_no for step in found.played),
+        "rules": subject.wording.rules(step.rule_no for step in trace.played),
     }

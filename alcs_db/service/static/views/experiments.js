@@ -46,14 +46,14 @@ export function experimentView(state) {
     link("runs", { experiment: name }, "Its runs", "button"),
   );
   if (answer.error) return [top, failed(answer)];
-  return when(answer, ({ places, unfinished, summary, ranking, ranked_by, cells, legend }) => {
-    const place = Object.hasOwn(places, state.place) ? state.place : Object.keys(places)[0];
+  return when(answer, ({ runs_by_environment: runsIn, unfinished, summary, ranking, ranked_by, cells, legend }) => {
+    const environment = Object.hasOwn(runsIn, state.environment) ? state.environment : Object.keys(runsIn)[0];
     return [
       top,
       facts({
-        "finished runs": Object.values(places).flat().length,
+        "finished runs": Object.values(runsIn).flat().length,
         "other runs": unfinished || null,
-        environments: Object.keys(places).length,
+        environments: Object.keys(runsIn).length,
       }),
       card(
         "Means over the environments",
@@ -65,9 +65,11 @@ export function experimentView(state) {
         "Learning curves",
         curves(
           state,
-          places[place],
+          runsIn[environment],
           true,
-          choice("Environment", place, Object.keys(places), (value) => set({ place: value, offset: state.offset })),
+          choice("Environment", environment, Object.keys(runsIn), (value) =>
+            set({ environment: value, offset: state.offset }),
+          ),
         ),
       ),
       card(
