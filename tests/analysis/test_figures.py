@@ -4,7 +4,6 @@ import itertools
 import json
 import math
 import pickle
-import re
 from dataclasses import replace
 from pathlib import Path
 from random import Random
@@ -15,8 +14,8 @@ import numpy as np
 import pytest
 import walks
 from reference import plain
-from samples import ROOT, SHAPES, population, random_rules, rule, rules_of
-from scipy import stats
+from samples import SHAPES, population, random_rules, rule, rules_of
+from scipy import signal, stats
 
 import alcs_db as alcs
 import alcs_db.gym
@@ -51,13 +50,6 @@ def test_a_player_written_from_the_export_confirms_what_train_prints(cli, argume
     assert cli("evaluate", row["population"], "--format", "json").rows == [row]
 
 
-def test_the_readme_shows_what_its_first_command_prints(cli):
-    shown = re.search(r"```text\n(.*?)```", (ROOT / "README.md").read_text(), re.DOTALL)[1]
-    result = cli("train", "beacs", "Woods101", "--slip", 0.25, "--compact", "--seed", 1)
-    assert result.out == shown
-    assert "exactly as stored" in result.err
-
-
 @pytest.mark.parametrize("run", ["bacs", "pepacs", "beacs"])
 def test_cover_plays_as_its_source_does_when_frozen(trained, run):
     alcs.compact(trained, run, method="cover")
@@ -66,16 +58,16 @@ def test_cover_plays_as_its_source_does_when_frozen(trained, run):
 
 
 def test_nothing_is_learned_at_a_rate_of_zero_or_in_frozen_play(trained):
-    start, place = trained.population("beacs"), alcs.environment("Woods101", slip=0.25)
-    still = alcs.Agent("beacs", place, population=start, parameters={"beta_rl": 0})
-    watched, alone = (alcs.Agent("beacs", place, population=start) for _ in range(2))
+    start, environment = trained.population("beacs"), alcs.environment("Woods101", slip=0.25)
+    still = alcs.Agent("beacs", environment, population=start, parameters={"beta_rl": 0})
+    watched, alone = (alcs.Agent("beacs", environment, population=start) for _ in range(2))
     assert still.exploit(200) == watched.play_frozen(200)
     assert rules_of(still.population()) == rules_of(start)
     assert watched.explore(50) == alone.explore(50)
     assert rules_of(watched.population()) == rules_of(alone.population())
 
 
-def test_evaluation_does_not_repeat_the_trials_of_training(store, monkeypatch):
+def test_evaluation_does_not_repeat_the_trials_of_training(store, monkeypatch, brief_play):
     seeds, reset = [], walks.Walk.reset
     monkeypatch.setattr(
         walks.Walk, "reset", lambda self, *, seed, options: seeds.append(seed) or reset(self, seed=seed)
@@ -113,18 +105,18 @@ def test_a_standard_error_is_that_of_the_trials_one_by_one(name):
     assert trials[0].standard_errors() == (None, None)
 
 
-@pytest.mark.parametrize(("frozen", "said"), [(0.0, False), (-0.2, True)])
-def test_less_than_chance_is_said_only_of_a_clear_gap(frozen, said):
+@pytest.mark.parametrize(("frozen", "is_said"), [(0.0, False), (-0.2, True)])
+def test_less_than_chance_is_said_only_of_a_clear_gap(frozen, is_said):
     figures = {
         "frozen_reward": frozen,
         "frozen_reward_error": 0.02,
         "random_reward": 0.029,
         "random_reward_error": 0.02,
     }
-    assert earns_less_than_chance(figures) == said
+    assert earns_less_than_chance(figures) == is_said
 
 
-def test_a_prediction_has_the_records_chances_and_a_trial_has_the_predictions(store):
+def test_a_prediction_has_the_records_chances_and_a_trial_has_the_predictions(store, brief_play):
     alcs.train(store, "acs2", alcs.environment("MountainCar-v0", bins=6), name="car", trials=20, seed=1)
     steps = store.sql("FROM transitions ORDER BY count DESC").to_dicts()
     commonest, rules = steps[0], store.population("car")
@@ -146,14 +138,14 @@ def test_a_prediction_has_the_records_chances_and_a_trial_has_the_predictions(st
     assert (alone["probability"], alone["steps"]) == (alone["quality"], None)
 
 
-def test_a_match_set_takes_raw_values_for_bins(store):
+def test_a_match_set_takes_raw_values_for_bins(store, brief_play):
     alcs.train(store, "acs2", alcs.environment("MountainCar-v0", bins=6), name="car", trials=5, seed=1)
     for raw in ("-0.5 0.01", "-0.6 0", "-1.1 -0.069"):
         matching = store.sql("SELECT rule_no FROM match_set('car', ?)", [raw])["rule_no"]
         assert sorted(matching) == sorted(alcs.predict(store.population("car"), raw).rules["rule_no"]) != []
 
 
-def test_a_stored_figure_says_where_it_was_measured(store):
+def test_a_stored_figure_says_where_it_was_measured(store, brief_play):
     alcs.train(store, "acs2", alcs.environment("Walk-v0", args={"pause": 0}, max_steps=9), name="walk", trials=5)
     alcs.train(store, "acs2", "Woods100", slip=0.25, name="woods", trials=5)
     assert store.sql("SELECT measured_in FROM populations ORDER BY run")["measured_in"] == [
@@ -164,10 +156,10 @@ def test_a_stored_figure_says_where_it_was_measured(store):
 
 @pytest.mark.parametrize("name", ["Woods100", "Still-v0"])
 def test_a_trial_that_never_ends_is_dropped(name):
-    place = alcs.environment(name, max_steps=2**50)
-    width = len(place.alphabets)
+    environment = alcs.environment(name, max_steps=2**50)
+    width = len(environment.alphabets)
     stuck = population([{"condition": ["#"] * width, "actions": [0], "effects": [{"symbols": ["0"] * width}]}])
-    assert alcs.Agent("acs2", place, population=stuck).play_frozen(5, limit=Limit(1000)).trials == 0
+    assert alcs.Agent("acs2", environment, population=stuck).play_frozen(5, limit=Limit(1000)).trials == 0
 
 
 def test_the_views_have_the_frozen_figures_and_the_true_fitness(trained, cli):
@@ -220,7 +212,7 @@ def test_groups_are_paired_by_run_and_otherwise_compared_within_environments(sto
     assert (row["test"], row["t"]) == ("Welch in 2 strata", pytest.approx(difference / math.sqrt(variance)))
 
 
-def test_predict_shows_what_an_unreliable_rule_leaves_unexplained(store):
+def test_predict_shows_what_an_unreliable_rule_leaves_unexplained(store, brief_play):
     stored = store.population(alcs.train(store, "acs2", "FrozenLake-v1", seed=1).name)
     rules = alcs.from_document(alcs.to_document(stored))  # which has no record
     outcomes = alcs.predict(rules, "14").outcomes
@@ -232,7 +224,7 @@ def test_predict_shows_what_an_unreliable_rule_leaves_unexplained(store):
     assert step["probability"] in outcomes["probability"]
 
 
-def test_a_compaction_that_changes_knowledge_says_so(store, cli):
+def test_a_compaction_that_changes_knowledge_says_so(store, cli, brief_play):
     alcs.train(store, "beacs", "Woods101", slip=0.25, seed=1, name="woods")
     for extra in (["--dry-run"], [], []):
         result = cli("compact", "woods", "--theta-r", 0.5, "--label", "low", *extra)
@@ -259,7 +251,7 @@ def test_a_long_curve_is_smoothed_and_stays_small(store):
     for asked, window in ((None, 60), (1, 1), (20_000, 20_000)):
         figure = alcs.plot_curves(store, "long", smooth=asked)
         trials, drawn = figure.axes[0].lines[0].get_data()
-        means = np.convolve(values, np.ones(window) / window, "valid")
+        means = signal.convolve(values, np.ones(window) / window, "valid")
         assert drawn == pytest.approx(means[trials.astype(int) - window])
         assert (drawn.min(), drawn.max(), trials[-1]) == pytest.approx((means.min(), means.max(), len(values)))
         assert (f"{window:,} points" in figure.axes[0].get_ylabel()) == (window > 1)

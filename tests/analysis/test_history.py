@@ -11,6 +11,8 @@ from samples import DATA, rules_of
 import alcs_db as alcs
 from alcs_db.store.records import RunRecord
 
+pytestmark = pytest.mark.usefixtures("brief_play")  # No test here reads the figures of play.
+
 WOODS = {"environment": "Woods101", "slip": 0.25, "seed": 1, "trials": 600}
 ALP = {"covering", "expected case", "unexpected case", "GA"}
 KNOWN = """(
@@ -112,9 +114,9 @@ def test_history_follows_a_rule_through_checkpoints_and_compactions(store, cli):
     descent = cli("history", "run", gone["rule_no"], "--format", "json").rows
     parent_of = {row["rule_id"]: row["parent_id"] for row in store.sql(f"FROM {KNOWN}")}
     assert [row["rule_id"] for row in descent[1:]] + [None] == [parent_of[row["rule_id"]] for row in descent]
-    said = cli("history", "run", gone["rule_no"], "--words").out
-    assert f"born in trial {gone['born_trial']} by" in said
-    assert all(part in said for part in ("Descent:", "covering", "; go ", "Checkpoints:", "removed: "))
+    printed = cli("history", "run", gone["rule_no"], "--words").out
+    assert f"born in trial {gone['born_trial']} by" in printed
+    assert all(part in printed for part in ("Descent:", "covering", "; go ", "Checkpoints:", "removed: "))
 
     [dead] = store.sql("FROM rules_of('run:trial-100') ANTI JOIN rules_of('run:trial-200') USING (rule_id) LIMIT 1")
     assert alcs.history(store, "run:trial-100", dead["rule_no"]).checkpoints["fate"] == ["alive", "deleted"]

@@ -70,7 +70,8 @@ def test_where_no_rule_can_be_chosen_none_has_fired(store, cli):
 
 @pytest.mark.parametrize("reference", ["acs2-1", "acs2-1:policy", "paired"])
 def test_without_slip_the_cells_follow_the_actions_and_the_rules_are_those_of_predict(trained, reference):
-    alcs.policy(trained, "acs2-1")
+    if reference.endswith(":policy"):
+        alcs.policy(trained, "acs2-1")
     trace, rules = alcs.trace(trained, reference, seed=3), trained.population(reference)
     for step in trace.played:
         assert step.next_cell in (
@@ -82,7 +83,7 @@ def test_without_slip_the_cells_follow_the_actions_and_the_rules_are_those_of_pr
     assert trace.played == alcs.trace(trained, reference, seed=3).played
 
 
-def test_a_gymnasium_trial_can_be_repeated_outside_from_its_seed(store, cli):
+def test_a_gymnasium_trial_can_be_repeated_outside_from_its_seed(store, cli, brief_play):
     alcs.train(store, "pepacs", "FrozenLake-v1", name="lake", trials=300, seed=1)
     rows, env = cli("trace", "lake", "--seed", 5, "--format", "json").rows, gymnasium.make("FrozenLake-v1")
     assert rows[0]["perception"] == str(env.reset(seed=5)[0])

@@ -14,6 +14,8 @@ from alcs_db.experiments import tasks
 from alcs_db.training.learning import Learning
 from alcs_db.training.stopping import Condition
 
+pytestmark = pytest.mark.usefixtures("brief_play")  # No test here reads the play that follows `train`.
+
 
 def curve(store, run, name):
     rows = store.sql(
@@ -88,23 +90,23 @@ def test_a_bad_condition_is_refused_before_anything_is_stored(cli, store, until,
 
 
 def test_live_compaction_is_compacting_and_going_on(store):
-    place = alcs.environment("Woods101", slip=0.25)
+    environment = alcs.environment("Woods101", slip=0.25)
     options = {"trials": 900, "seed": 1, "compact_every": 300}
-    alcs.train(store, "beacs", place, name="live", **options)
-    agent = alcs.Agent("beacs", place, seed=1)
+    alcs.train(store, "beacs", environment, name="live", **options)
+    agent = alcs.Agent("beacs", environment, seed=1)
     for trial in (300, 600):
         agent.explore(300)
         assert rules_of(agent.population()) == rules_of(store.population(f"live:trial-{trial}"))
         checkpoint, compacted = agent.checkpoint(), store.population(f"live:trial-{trial}.cracs")
         assert len(compacted) < len(agent.population())
-        (agent := alcs.Agent("beacs", place, seed=1, population=compacted)).restore(checkpoint)
+        (agent := alcs.Agent("beacs", environment, seed=1, population=compacted)).restore(checkpoint)
     agent.explore(300)
     assert rules_of(agent.population()) == rules_of(store.population("live"))
     assert store.sql("SELECT sum(starts) AS trials FROM transitions")["trials"] == [900]
 
     for trial in (300, 450):
         with pytest.raises(KeyboardInterrupt):
-            alcs.train(store, "beacs", place, name=f"at{trial}", progress=interrupt_at(trial), **options)
+            alcs.train(store, "beacs", environment, name=f"at{trial}", progress=interrupt_at(trial), **options)
         alcs.resume(store, f"at{trial}")
         assert store.one(f"at{trial}")["content_hash"] == store.one("live")["content_hash"]
 
@@ -138,7 +140,8 @@ PHASES = {
 }
 
 
-def test_phases_make_one_run_with_one_curve(store):
+def test_phases_make_one_run_with_one_curve(store, render_only):
+    render_only()
     alcs.run_experiment(store, PHASES, workers=1)
     name, agent = "g/beacs/Maze4/1", alcs.Agent("beacs", alcs.environment("Maze4", slip=0.25), seed=1)
     agent.explore(300)
@@ -198,7 +201,8 @@ def test_bad_phases_are_refused(store, changes, words):
         alcs.run_experiment(store, PHASES | changes, workers=1)
 
 
-def test_a_grid_sweeps_trials_and_its_report_ranks_the_settings(store):
+def test_a_grid_sweeps_trials_and_its_report_ranks_the_settings(store, render_only):
+    render_only()
     grid = {"name": "g", "learners": "acs2", "environments": ["Maze4", "Maze5"], "trials": [0, 2000, 30], "seeds": 3}
     alcs.run_experiment(store, grid | {"compactions": [], "evaluation_trials": 30}, workers=1)
     assert store.run("g/acs2/Maze5/trials=30/2").trials == 30

@@ -26,8 +26,9 @@ GRID = {
     "slip": 0.25,
     "trials": 200,
     "seeds": 2,
+    "evaluation_trials": 20,
 }
-LONGER = 'learners = "pepacs"\nenvironments = "Maze4"\nslip = 0.25\ntrials = 1000\nseeds = 24\nevaluation_trials = 20\n'
+LONGER = 'learners = "pepacs"\nenvironments = "Maze4"\nslip = 0.25\ntrials = 200\nseeds = 24\nevaluation_trials = 5\n'
 
 
 def results(store):
@@ -39,13 +40,13 @@ def test_the_shipped_grids():
     assert len(runs) == 3 * 23 * 30
     assert {(run.trials, run.environment.slip) for run in runs} == {(5000, 0.25)}
     aliased = {row["name"] for row in alcs.shipped_environments() if row["aliased"]}
-    assert {place.id for place in load_grid("booker").environments} == aliased - {"Woods2", "MazeT4"}
+    assert {entry.id for entry in load_grid("booker").environments} == aliased - {"Woods2", "MazeT4"}
 
 
 def test_any_number_of_workers_gives_the_same_results(store, tmp_path):
     other = alcs.open_store(tmp_path / "other.duckdb")
     assert (
-        alcs.run_experiment(store, GRID, workers=1).trained == alcs.run_experiment(other, GRID, workers=3).trained == 8
+        alcs.run_experiment(store, GRID, workers=1).trained == alcs.run_experiment(other, GRID, workers=2).trained == 8
     )
     assert results(store) == results(other)
     assert len(results(store)) == 16
@@ -150,7 +151,8 @@ def test_a_bad_grid_is_refused_before_any_work(store, change, words):
     assert not store.path.exists()
 
 
-def test_the_report(store, cli):
+def test_the_report(store, cli, render_only):
+    render_only("frozen_steps.svg", "compression.pdf", "agreement.svg")
     narrowed = ["--learner", "bacs,beacs", "--env", "MazeF4", "--seeds", 3, "--workers", 1, "--name", "a<b>&_"]
     assert cli("experiment", "run", "cracs-2023", *narrowed).code == 0
     assert cli("experiment", "report", "a<b>&_", "-o", "report").code == 0

@@ -4,11 +4,11 @@ import pytest
 from samples import MARKUP, population
 
 import alcs_db as alcs
+from alcs_db.evaluation import budget
 from benchmarks.service import serving
 
 
-def _fill_for_the_page(path, trained_file):
-    store = alcs.open_store(shutil.copy(trained_file, path))
+def _train_more_kinds_of_run(store):
     pole = alcs.environment("CartPole-v1", bins="1,1,-0.03/0/0.03,-0.3/0/0.3")
     alcs.train(store, "acs2", pole, name="pole", trials=90, seed=1, checkpoint_every=10, parameters={"gamma": 0.99999})
     lake = alcs.environment("FrozenLake-v1", args={"is_slippery": True})
@@ -16,6 +16,13 @@ def _fill_for_the_page(path, trained_file):
     for seed in (1, 2):
         alcs.train(store, "acs2", "Multiplexer11", name=f"mux-{seed}", trials=300, seed=seed)
     alcs.train(store, "acs2", "Maze4", name="once", trials=1, seed=1)
+
+
+def _fill_for_the_page(path, trained_file):
+    store = alcs.open_store(shutil.copy(trained_file, path))
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(budget, "MOST_STEPS", 10_000)  # The page needs these runs to have figures, but not precise ones.
+        _train_more_kinds_of_run(store)
     alcs.compact(store, "beacs", label="strict", theta_exp=100)
     alcs.policy(store, "acs2-1")
     turns = range(400)

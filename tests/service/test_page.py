@@ -134,13 +134,15 @@ def test_every_view_is_accessible_and_cuts_nothing_off(either):
             ? box.scrollHeight > box.clientHeight + 1 || box.tabIndex
             : box.scrollWidth > box.clientWidth + 1)
         .map((box) => box.outerHTML.slice(0, 200))"""
+    violations = """async () => (await axe.run({ resultTypes: ["violations"] })).violations
+        .map((fault) => [fault.id, fault.nodes[0].html])"""
+    visit(either, VIEWS[0])
+    either.evaluate(Axe().axe_script)  # Once is enough, since the page is not loaded again between views.
     for view in VIEWS:
         visit(either, view)
         expect(either.locator(".chart:not(:has(svg)), [role=alert]")).to_have_count(0)
         assert either.evaluate(hidden) == [], view
-        assert [(fault["id"], fault["nodes"][0]["html"]) for fault in Axe().run(either).response["violations"]] == [], (
-            view
-        )
+        assert either.evaluate(violations) == [], view
         if view == "sql?q=FROM runs":
             assert max(row.bounding_box()["height"] for row in either.locator("tbody tr").all()) < 80
         if view in ("runs", "sql?q=FROM runs"):
