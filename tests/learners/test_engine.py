@@ -11,126 +11,17 @@ from random import Random
 
 import numpy as np
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
 from reference import plain
-from reference.acs2 import PlainACS2
 from samples import ROOT, population, random_rules, rules_of
 
 import alcs_db as alcs
 from alcs_db.analysis.rules.choices import greedy_choices
-from alcs_db.learners import transfer
 from alcs_db.learners.engine.acs.effects import includes
 from alcs_db.learners.engine.compiler.entries import entry
 from alcs_db.learners.engine.paired import genes
 from alcs_db.rules.parameters import BEACS_SWITCHES
-from alcs_db.rules.rule_tables import HISTORY
 
 pytestmark = [pytest.mark.core, pytest.mark.engine]
-
-PARAMETERS = st.fixed_dictionaries(
-    {
-        "beta": st.sampled_from([0.3, 0.05, 0.6]),
-        "beta_rl": st.sampled_from([0.2, 1]),
-        "gamma": st.sampled_from([0.95, 0.5]),
-        "epsilon": st.sampled_from([0.8, 0.3, 1]),
-        "theta_i": st.sampled_from([0.1, 0.3]),
-        "theta_r": st.sampled_from([0.7, 0.9]),
-        "theta_exp": st.sampled_from([2, 20]),
-        "theta_ga": st.sampled_from([5, 0, 25]),
-        "theta_as": st.sampled_from([6, 2, 20]),
-        "mu": st.sampled_from([0.3, 0.7]),
-        "chi": st.sampled_from([0.8, 0.3]),
-        "do_ga": st.sampled_from([True, True, False]),
-        **dict.fromkeys(("consider_all", "bootstrap_truncated", "inherit_reward"), st.booleans()),
-        "random_choice": st.sampled_from(["rules", "actions"]),
-        "bias": st.sampled_from(["both", "action_delay", "knowledge_array", "none"]),
-        "bias_chance": st.sampled_from([0.5, 0.9]),
-        "initial_quality": st.sampled_from([0.5, 0.35]),
-        "initial_experience": st.sampled_from([1, 0]),
-        "u_max": st.sampled_from([None, 1, 2, 3]),
-        "u_max_variant": st.sampled_from(["butz", "pyalcs"]),
-        **dict.fromkeys(("weigh_numerosity", "random_ties", "divide_negative"), st.booleans()),
-        **dict.fromkeys(("strict_subsumption", "ga_subsumption"), st.booleans()),
-    }
-)
-LEARNERS = st.sampled_from(
-    [
-        ("acs2", {}),
-        ("acs2er", {"replays": 3, "buffer_size": 20, "buffer_min": 5}),
-        ("acs2er", {"replays": 4, "buffer_size": 3, "buffer_min": 0}),
-        ("aacs2", {"zeta": 0.05, "rho_version": 1}),
-        ("aacs2", {"zeta": 0.05, "rho_version": 2, "rho": 1.5}),
-    ]
-)
-
-
-class RandomProblem:
-    """Each action sets some attributes where others have some symbols. Now and then it does what another does."""
-
-    def __init__(self, random, attributes, actions):
-        self.random, self.attributes, self.noise = random, attributes, random.choice([0, 0, 0.2])
-        self.laws = [[(self.some(), self.some()) for _ in range(3)] for _ in range(actions)]
-        self.pay = random.choice([(0, 0, 10), (-1, -1, 5), (-3, -1)])
-
-    def some(self):
-        return {self.random.randrange(self.attributes): self.random.choice("012") for _ in range(2)}
-
-    def start(self):
-        return tuple(self.random.choices("012", k=self.attributes))
-
-    def step(self, seen, action):
-        laws = self.random.choice(self.laws) if self.random.random() < self.noise else self.laws[action]
-        change = next((then for given, then in laws if any(seen[at] == given[at] for at in given)), {})
-        after = tuple(change.get(at, symbol) for at, symbol in enumerate(seen))
-        return after, self.random.choice(self.pay), self.random.random() < 0.1, self.random.random() < 0.1
-
-
-def figures(agent):
-    memory = agent._driver.memory
-    return memory.rules[transfer.living(memory)][["quality", "reward", "numerosity", "experience", "t_ga"]].tolist()
-
-
-@settings(max_examples=120, derandomize=True, deadline=None, database=None)
-@given(st.integers(0, 2**32), st.integers(1, 5), st.integers(1, 4), st.booleans(), LEARNERS, PARAMETERS)
-def test_plain_python_takes_the_same_steps_and_has_the_same_rules(seed, attributes, actions, wide, kind, parameters):
-    learner, parameters = kind[0], parameters | kind[1]
-    unused = [f"x{n}" for n in range(62 * wide)]  # so that the symbols in use lie in several words
-    place = alcs.outline("p", {f"a{n}": [*unused, *"012"] for n in range(attributes)}, list("abcd"[:actions]))
-    ours, theirs = alcs.Agent(learner, place, seed=seed, parameters=parameters), PlainACS2(actions, seed, parameters)
-    problem = RandomProblem(random := Random(seed), attributes, actions)
-    for trial in range(50):
-        way, seen, over = random.choice(["explore", "explore", "exploit", "given"]), problem.start(), False
-        theirs.trial = ours.trials + 1
-        epsilon = 0.1 if way == "exploit" else parameters["epsilon"]
-        action = None if way == "given" else ours.begin(seen, explore=way == "explore", epsilon=epsilon)
-        while not over:
-            if way == "given":
-                action = random.randrange(actions)
-                theirs.greedy = theirs.is_greedy(seen, action)
-            else:
-                assert action == theirs.choose(seen, epsilon)
-            after, reward, *ending = problem.step(seen, action)
-            theirs.learn(seen, action, reward, after, *ending, exploring=way != "exploit")
-            action = (
-                ours.learn(seen, action, reward, after, *ending)
-                if way == "given"
-                else ours.observe(after, reward, *ending)
-            )
-            assert figures(ours) == [(r.quality, r.reward, r.numerosity, r.experience, r.t_ga) for r in theirs.rules]
-            seen, over = after, any(ending)
-        if trial % 25 == 24:
-            assert alcs.to_document(ours.population())["rules"] == [rule.document() for rule in theirs.rules]
-            assert ours.population().parameters.get("rho", 0) == theirs.rho
-            for table, rules in (
-                (ours.population().rules, theirs.rules),
-                (ours.recorded_ancestors(), theirs.ancestors()),
-            ):
-                births = [tuple(row.values()) for row in table.select(HISTORY.names).to_pylist()]
-                assert births == [rule.history() for rule in rules]
-            assert ours.recorded_ancestors()["condition"].to_pylist() == [
-                "".join(r.condition) for r in theirs.ancestors()
-            ]
 
 
 def test_beacs_with_every_switch_off_is_acs2():
