@@ -27,8 +27,12 @@ def record(fields: np.dtype[Any]) -> Any:
 class Variant(NamedTuple):
     """The constants of one build of the engine, by which it holds only the code that a learner needs."""
 
-    mechanisms: tuple[str, ...] | None  # None is one build for all of them, since bounds checks are slow to compile
-    one_word: bool  # whether every bit vector fits in 64 bits
+    mechanisms: tuple[str, ...] | None  # None if the code reads them as it runs
+    one_word: bool  # whether the code takes every bit vector to fit in 64 bits
+
+
+# Code with bounds checks is slow to compile, so one build serves every learner. It checks all the same indices.
+_GENERAL = Variant(mechanisms=None, one_word=False)
 
 
 class Arrays:
@@ -59,7 +63,6 @@ class Arrays:
         rows = [(array.ctypes.data, *array.shape, 0, 0, 0)[:TABLE_COLUMNS] for array in arrays]
         self._table = np.array(rows, np.intp)
         self.address = self._table.ctypes.data
-        self.variant = Variant(
-            mechanisms=None if BOUNDS_CHECKED else tuple(name for name in self.uses.dtype.names if self.uses[name]),
-            one_word=all(array.shape[-1] == 1 for array in arrays if array.dtype == np.uint64),
-        )
+        mechanisms = tuple(name for name in self.uses.dtype.names if self.uses[name])
+        one_word = all(array.shape[-1] == 1 for array in arrays if array.dtype == np.uint64)
+        self.variant = _GENERAL if BOUNDS_CHECKED else Variant(mechanisms, one_word)

@@ -30,7 +30,7 @@ _SOURCE_DIGEST = sha256(b"".join(path.read_bytes() for path in _SOURCES)).digest
 
 @cache
 def _tool_versions() -> list[str]:
-    """Read from the packages' metadata, since importing Numba takes longer than a short run."""
+    """The tools' versions, from their metadata, since importing Numba takes longer than a short run."""
     return [sys.implementation.cache_tag, *map(version, _TOOLS)]
 
 
@@ -41,7 +41,7 @@ def file_name(function_name: str, *made_from: object) -> str:
 
 
 def folders() -> list[Path]:
-    """Machine code is looked for in each, and written to the first that allows it."""
+    """The folders in which machine code is looked for. It is written to the first one that allows it."""
     if chosen := os.environ.get("NUMBA_CACHE_DIR"):
         return [Path(chosen, "alcs-db")]
     return [_ENGINE / "__pycache__", user_cache_path("alcs-db")]
@@ -57,7 +57,7 @@ def writable_folder() -> Path | None:
 
 
 def _checksum(name: str, code: bytes) -> bytes:
-    """It covers the name too, so that whole code of another function does not pass."""
+    """The checksum covers the name too, so that whole code of another function does not pass."""
     return sha256(name.encode() + code).digest()
 
 
@@ -74,7 +74,7 @@ def find(name: str) -> bytes | None:
 
 @contextmanager
 def turn_to_compile(folder: Path | None, name: str) -> Iterator[None]:
-    """Other processes wait meanwhile, and then find the code. Where no lock can be had, each compiles its own."""
+    """Hold a lock, so that other processes wait and then find the code. Without a lock, each compiles its own."""
     with ExitStack() as stack:
         if folder:
             with suppress(OSError):
@@ -83,6 +83,6 @@ def turn_to_compile(folder: Path | None, name: str) -> Iterator[None]:
 
 
 def keep(path: Path, code: bytes) -> None:
-    """On a full disk, the run goes on with the code that it has."""
+    """Write machine code for later runs. On a full disk, this run goes on with the code that it has."""
     with suppress(OSError):
         write_whole(path, _checksum(path.name, code) + code)

@@ -15,22 +15,25 @@ from typing import Any, cast
 import numpy as np
 
 from alcs_db.learners.engine.compiler import code_cache
-from alcs_db.learners.engine.compiler.arrays import Arrays, Variant
+from alcs_db.learners.engine.compiler.arrays import BOUNDS_CHECKED, Arrays, Variant
 from alcs_db.learners.engine.compiler.kernels import Function, kernel
 
 logger = logging.getLogger(__name__)
 
 INTERPRETED = os.environ.get("NUMBA_DISABLE_JIT", "0") != "0"  # for a debugger, or for coverage
-ENTRIES: list[Callable[..., Any]] = []
-while_compiling: list[Callable[[], AbstractContextManager[Any]]] = []  # for whoever must not count that time
+ENTRIES: list[Callable[..., Any]] = []  # every entry point
+# Each of these is entered while machine code is made or waited for, so that a caller can leave that time uncounted.
+while_compiling: list[Callable[[], AbstractContextManager[Any]]] = []
 
 _C_TYPES: dict[Any, Any] = {int: ctypes.c_int64, float: ctypes.c_double, bool: ctypes.c_bool, None: ctypes.c_void_p}
-_X86_64_V3 = ("avx2", "bmi", "bmi2", "f16c", "fma", "lzcnt", "movbe")
+_X86_64_V3_FEATURES = ("avx2", "bmi", "bmi2", "f16c", "fma", "lzcnt", "movbe")
 _UNREAD = ctypes.c_void_p()  # where Numba would describe an exception
 
 
 class _Waited(threading.local):
-    seconds = 0.0  # for machine code
+    """How long this thread has waited for machine code."""
+
+    seconds = 0.0
 
 
 _waited = _Waited()
@@ -42,27 +45,29 @@ def clock() -> float:
 
 
 def _machine() -> tuple[str, Any]:
-    """For a class of processors, so that one build serves an image or a cluster."""
+    """A name and an LLVM target for this class of processors. With a class, one build serves an image or a cluster."""
     from llvmlite import binding as llvm
 
     llvm.initialize_native_target()
     llvm.initialize_native_asmprinter()
     target = llvm.Target.from_triple(llvm.get_process_triple())
-    recent = target.name == "x86-64" and all(map(llvm.get_host_cpu_features().get, _X86_64_V3))
+    recent = target.name == "x86-64" and all(map(llvm.get_host_cpu_features().get, _X86_64_V3_FEATURES))
     cpu = "x86-64-v3" if recent else "generic"
     return f"{target.triple} {cpu}", target.create_target_machine(cpu, opt=3, jit=True)
 
 
 @cache
-def _announce(one_word: bool, kept: bool) -> None:
+def _announce(wide: bool, kept: bool) -> None:
+    """Each form of the message is given once in a process."""
     logger.warning(
         "Compiling the learner%s, which takes a few seconds. This happens %s.",
-        "" if one_word else " for more than 64 symbols",
+        " for more than 64 symbols" if wide else "",
         "once" if kept else "in every run until NUMBA_CACHE_DIR names a folder that can be written",
     )
 
 
 def _object_file(function: Callable[..., Any], memory: Arrays, machine: Any, name: str) -> bytes:
+    """The machine code that is kept under this name, compiled first if there is none."""
     if code := code_cache.find(name):
         return code
     with ExitStack() as stack:
@@ -72,7 +77,7 @@ def _object_file(function: Callable[..., Any], memory: Arrays, machine: Any, nam
         stack.enter_context(code_cache.turn_to_compile(folder, name))
         if code := code_cache.find(name):  # another process was first
             return code
-        _announce(memory.variant.one_word, folder is not None)
+        _announce(wide=not (memory.variant.one_word or BOUNDS_CHECKED), kept=folder is not None)
         from alcs_db.learners.engine.compiler.lowering import machine_code
 
         compiled: bytes = machine_code(function, memory, machine)
@@ -82,6 +87,7 @@ def _object_file(function: Callable[..., Any], memory: Arrays, machine: Any, nam
 
 
 def _loaded(function: Callable[..., Any], memory: Arrays) -> Any:
+    """An entry point's machine code for this memory's variant, as a function of `ctypes`."""
     from llvmlite import binding as llvm
 
     processors, machine = _machine()
@@ -93,15 +99,16 @@ def _loaded(function: Callable[..., Any], memory: Arrays) -> Any:
     loader.finalize_object()
     declared = signature(function)
     result = ctypes.POINTER(_C_TYPES[declared.return_annotation])
-    arguments = [_C_TYPES.get(one.annotation, ctypes.c_void_p) for one in declared.parameters.values()]
-    kind = ctypes.CFUNCTYPE(ctypes.c_int, result, ctypes.POINTER(ctypes.c_void_p), *arguments)
-    compiled: Any = kind(loader.get_function_address(function.__name__))
-    compiled.loader = loader  # which owns the code
+    arguments = [_C_TYPES.get(parameter.annotation, ctypes.c_void_p) for parameter in declared.parameters.values()]
+    # By Numba's convention a function gives a status, and is told where to write its result and any exception.
+    prototype = ctypes.CFUNCTYPE(ctypes.c_int, result, ctypes.POINTER(ctypes.c_void_p), *arguments)
+    compiled: Any = prototype(loader.get_function_address(function.__name__))
+    compiled.loader = loader  # the code is freed with its loader
     return compiled
 
 
 def entry(function: Function) -> Function:
-    """A kernel that Python calls too, with the memory and then numbers."""
+    """Mark a kernel that Python calls too. Its arguments are the memory and then numbers."""
     if INTERPRETED:
         return np.errstate(over="ignore")(function)  # random numbers and hashes wrap around on purpose
     variants: dict[Variant, Any] = {}
@@ -118,7 +125,9 @@ def entry(function: Function) -> Function:
     @wraps(function)
     def call(memory: Arrays, *numbers: float) -> Any:
         result = result_type()
-        if (variants.get(memory.variant) or load(memory))(result, _UNREAD, memory.address, *numbers):
+        compiled = variants.get(memory.variant) or load(memory)
+        failed = compiled(result, _UNREAD, memory.address, *numbers)
+        if failed:
             raise IndexError(f"{function.__name__} went out of an array's bounds")
         return result.value
 
@@ -129,5 +138,6 @@ def entry(function: Function) -> Function:
 
 def prepare(memory: Arrays, *entries: Any) -> None:
     """Load or compile now, and not at the first call."""
-    for one in () if INTERPRETED else entries:
-        one.load(memory)
+    if not INTERPRETED:
+        for entry_point in entries:
+            entry_point.load(memory)
