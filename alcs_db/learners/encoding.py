@@ -1,5 +1,6 @@
 """Which bit of the engine's vectors stands for which symbol, as more symbols turn up."""
 
+import math
 from collections.abc import Iterable, Sequence
 from itertools import accumulate
 from operator import getitem
@@ -9,103 +10,135 @@ import numpy as np
 from alcs_db.environments.environment import Environment, Observation
 from alcs_db.environments.symbols import OpenAlphabet
 from alcs_db.errors import SimulatorError
-from alcs_db.learners.engine.memory import Memory
+from alcs_db.learners.engine.memory import NONE, WORD_BITS, Memory
 from alcs_db.learners.engine.step import lay_out_again
 from alcs_db.rules.bits import Layout
 from alcs_db.rules.limits import MAX_SYMBOLS
 from alcs_db.rules.population import Population
 
-_MOST_CELLS = 200_000  # observations times attributes
+_MOST_CACHED = 200_000  # observations times attributes. Beyond this, the cache of their vectors starts afresh.
+_WORD_BYTES = WORD_BITS // 8
 
 
 def _numbered(symbols: Iterable[str]) -> dict[str, int]:
+    """The distinct symbols, each with its position among them."""
     return {symbol: number for number, symbol in enumerate(dict.fromkeys(symbols))}
 
 
+def _with_spare_bits(symbol_count: int) -> int:
+    return symbol_count + symbol_count // 4
+
+
 class Encoding:
-    """An attribute's bits stay together, so a new symbol moves the later ones. Spare bits make that rare."""
+    """Turns observations into the engine's vectors, and gives each new symbol a bit.
+
+    An attribute's bits stay together, so a new symbol can move those of all later attributes. To make that rare, an
+    attribute that has outgrown its bits is given some to spare.
+    """
 
     def __init__(self, environment: Environment, population: Population | None) -> None:
         self._environment = environment
         self.grows = any(isinstance(alphabet, OpenAlphabet) for alphabet in environment.alphabets)
-        # What others have found in a shared environment must not count, or a seed would not repeat.
-        known = [
-            () if isinstance(one, OpenAlphabet) and not environment.model else one for one in environment.alphabets
+        # An open alphabet starts empty here. It may hold what other agents have met, and then a seed would not repeat.
+        alphabets = [
+            () if isinstance(alphabet, OpenAlphabet) and not environment.model else alphabet
+            for alphabet in environment.alphabets
         ]
-        layout = Layout.covering(population, known) if population else Layout(known)
+        layout = Layout.covering(population, alphabets) if population else Layout(alphabets)
+        # For each attribute: its symbols with their places among its bits, and the number of those bits.
         self.symbols = [_numbered(map(str, alphabet)) for alphabet in layout.alphabets]
-        self._room = [max(1, len(symbols)) for symbols in self.symbols]
+        self._widths = [max(1, len(symbols)) for symbols in self.symbols]
         self._place_bits()
 
     def _place_bits(self) -> None:
-        self._first = [0, *accumulate(self._room)]
+        """Set the attributes side by side, and forget all that was derived from their old places."""
+        *self._first_bits, self._bit_count = [0, *accumulate(self._widths)]
+        self._vector_bytes = _WORD_BYTES * math.ceil(self._bit_count / WORD_BITS)
         self._layout: Layout | None = None
-        self._size = 8 * -(-self._first[-1] // 64)
-        self._bit_of: list[dict[int, int]] = [{} for _ in self.symbols]  # by position in the environment's alphabet
-        self._vectors: dict[Observation, bytes] = {}  # of those met lately
+        # For each attribute, from a position in the environment's alphabet to a number with that symbol's bit set.
+        self._masks: list[dict[int, int]] = [{} for _ in self.symbols]
+        self._vectors: dict[Observation, bytes] = {}  # of the observations met lately
 
     @property
     def layout(self) -> Layout:
+        """The present layout, in which a spare bit has the symbol None."""
         if self._layout is None:
-            padded = zip(self.symbols, self._room, strict=True)
-            self._layout = Layout([*symbols, *[None] * (room - len(symbols))] for symbols, room in padded)
+            self._layout = Layout(
+                [*symbols, *[None] * (width - len(symbols))]
+                for symbols, width in zip(self.symbols, self._widths, strict=True)
+            )
         return self._layout
 
-    def lay_out(self, memory: Memory, symbols: Sequence[Sequence[str]]) -> None:
-        """Give bits to these symbols of each attribute, in this order, and then to the others that have one."""
-        old, first = self.symbols, self._first
-        self.symbols = [_numbered([*new, *had]) for new, had in zip(symbols, old, strict=True)]
-        self._room = [
-            room if len(own) <= room else len(own) * 5 // 4 for own, room in zip(self.symbols, self._room, strict=True)
-        ]
+    def lay_out(self, memory: Memory, leading_symbols: Sequence[Sequence[str]]) -> None:
+        """Give each attribute's bits to these symbols, in this order, and then to its others. The memory follows."""
+        old_symbols, old_first_bits = self.symbols, self._first_bits
+        new_bit_of = np.full(self._bit_count, NONE)
+        self.symbols = [_numbered([*leading, *old]) for leading, old in zip(leading_symbols, old_symbols, strict=True)]
+        for attribute, symbols in enumerate(self.symbols):
+            if len(symbols) > self._widths[attribute]:
+                self._widths[attribute] = _with_spare_bits(len(symbols))
         self._place_bits()
-        moved = np.full(first[-1], -1)
-        for attribute, (had, own) in enumerate(zip(old, self.symbols, strict=True)):
-            moved[first[attribute] : first[attribute] + len(had)] = [self._first[attribute] + own[one] for one in had]
-        memory.lay_out(self.layout, moved)
+        for attribute, symbols in enumerate(self.symbols):
+            old_start, start = old_first_bits[attribute], self._first_bits[attribute]
+            new_bits = [start + symbols[symbol] for symbol in old_symbols[attribute]]
+            new_bit_of[old_start : old_start + len(new_bits)] = new_bits
+        memory.lay_out(self.layout, new_bit_of)
         lay_out_again(memory)
 
-    def _admit(self, memory: Memory, observation: Observation) -> None:
-        place = self._environment
-        if len(observation) != len(self.symbols) or not all(
-            at in range(len(alphabet)) for at, alphabet in zip(observation, place.alphabets, strict=True)
+    def _check_is_observation(self, observation: Observation) -> None:
+        alphabets = self._environment.alphabets
+        if len(observation) != len(alphabets) or not all(
+            position in range(len(alphabet)) for position, alphabet in zip(observation, alphabets, strict=True)
         ):
             raise SimulatorError(
-                f"{place.spec.id} gave the observation {observation!r}, which is outside its alphabets."
+                f"{self._environment.spec.id} gave the observation {observation!r}, which is outside its alphabets."
             )
-        perception = place.symbols_of(observation)
-        new = [attribute for attribute, symbol in enumerate(perception) if symbol not in self.symbols[attribute]]
-        if new and sum(map(len, self.symbols)) + len(new) > MAX_SYMBOLS:
-            most, widest = max((len(own), attribute) for attribute, own in enumerate(self.symbols))
-            name = place.attribute_names[widest] if place.attribute_names else f"attribute {widest}"
-            raise SimulatorError(
-                f"{place.spec.id} has shown over the limit of {MAX_SYMBOLS:,} symbols, {most:,} of them at {name}. "
-                "Cut that with --bins, or leave it out."
-            )
-        if any(len(self.symbols[attribute]) == self._room[attribute] for attribute in new):
-            self.lay_out(memory, [[*had, symbol] for had, symbol in zip(self.symbols, perception, strict=True)])
-        self._layout = None if new else self._layout
-        for own, first, bit_of, at, symbol in zip(
-            self.symbols, self._first, self._bit_of, observation, perception, strict=False
-        ):
-            bit_of[at] = 1 << (first + own.setdefault(symbol, len(own)))
 
-    def _vector(self, memory: Memory, observation: Observation) -> bytes:
+    def _check_room_for(self, new_symbol_count: int) -> None:
+        if sum(map(len, self.symbols)) + new_symbol_count > MAX_SYMBOLS:
+            environment = self._environment
+            most, widest = max((len(symbols), attribute) for attribute, symbols in enumerate(self.symbols))
+            name = environment.attribute_names[widest] if environment.attribute_names else f"attribute {widest}"
+            raise SimulatorError(
+                f"{environment.spec.id} has shown over the limit of {MAX_SYMBOLS:,} symbols, {most:,} of them at "
+                f"{name}. Cut that with --bins, or leave it out."
+            )
+
+    def _give_bits_to(self, memory: Memory, observation: Observation) -> None:
+        """See that each symbol of an observation has a bit, and note its mask."""
+        self._check_is_observation(observation)
+        perception = self._environment.symbols_of(observation)
+        growing = [attribute for attribute, symbol in enumerate(perception) if symbol not in self.symbols[attribute]]
+        if growing:
+            self._check_room_for(len(growing))
+            if any(len(self.symbols[attribute]) == self._widths[attribute] for attribute in growing):
+                self.lay_out(memory, [[*old, symbol] for old, symbol in zip(self.symbols, perception, strict=True)])
+            self._layout = None
+        for attribute, (position, symbol) in enumerate(zip(observation, perception, strict=True)):
+            symbols = self.symbols[attribute]
+            bit = self._first_bits[attribute] + symbols.setdefault(symbol, len(symbols))
+            self._masks[attribute][position] = 1 << bit
+
+    def _as_number(self, observation: Observation) -> int | None:
+        """An observation's vector as one number, or None if any of its symbols has no mask yet."""
         try:
-            bits = sum(map(getitem, self._bit_of, observation)) if len(observation) == len(self._bit_of) else 0
+            return sum(map(getitem, self._masks, observation)) if len(observation) == len(self._masks) else None
         except (KeyError, TypeError):
-            bits = 0
-        if not bits:
-            self._admit(memory, observation)
-            bits = sum(map(getitem, self._bit_of, observation))
-        if len(self._vectors) * len(observation) > _MOST_CELLS:
+            return None
+
+    def _new_vector(self, memory: Memory, observation: Observation) -> bytes:
+        number = self._as_number(observation)
+        if number is None:
+            self._give_bits_to(memory, observation)
+            number = sum(map(getitem, self._masks, observation))
+        if len(self._vectors) * len(observation) > _MOST_CACHED:
             self._vectors.clear()
-        return self._vectors.setdefault(tuple(observation), bits.to_bytes(self._size, "little"))
+        return self._vectors.setdefault(tuple(observation), number.to_bytes(self._vector_bytes, "little"))
 
-    def write(self, memory: Memory, observation: Observation, vector: str) -> None:
-        """Put an observation into the vector with this name."""
+    def write(self, memory: Memory, observation: Observation, vector_name: str) -> None:
+        """Put an observation into the memory's `p1` or `given_p0`."""
         try:
-            found = self._vectors[observation]
-        except (KeyError, TypeError):
-            found = self._vector(memory, observation)
-        memory.bytes_of[vector][:] = found
+            vector = self._vectors[observation]
+        except (KeyError, TypeError):  # a user's simulator may give a list, which is no key
+            vector = self._new_vector(memory, observation)
+        memory.bytes_of[vector_name][:] = vector

@@ -1,4 +1,4 @@
-"""Moving rules and models into the engine's memory, and rules out of it."""
+"""Moving settings, rules and models into the engine's memory, and rules out of it."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -12,7 +12,7 @@ from alcs_db.environments.environment import Environment
 from alcs_db.environments.experience import Experience
 from alcs_db.environments.model import Model
 from alcs_db.learners.engine.compiler.arrays import records
-from alcs_db.learners.engine.memory import BIASES, ENCODINGS, KEPT_MATCH_SETS, MOVE, NONE, SETTINGS, Memory
+from alcs_db.learners.engine.memory import BIASES, ENCODINGS, KEPT_MATCH_SETS, MOVE, NONE, SETTINGS, WORD_BITS, Memory
 from alcs_db.rules.bits import BitRules, Layout, Vectors, expand, state_symbols, unpack
 from alcs_db.rules.genotypes import BINARY, GENES
 from alcs_db.rules.history import OPERATORS
@@ -20,6 +20,8 @@ from alcs_db.rules.limits import MAX_COUNT
 from alcs_db.rules.population import Population
 from alcs_db.rules.rule_tables import ESTIMATES, HISTORY, NEW_RULE, SCHEMAS, STATES, conforming, in_order
 from alcs_db.rules.transitions import Perception
+
+Columns = dict[str, Any]
 
 # Where trials have one step, perceptions seldom recur, and keeping many match sets costs more than it saves.
 _FEW_MATCH_SETS = 8
@@ -65,18 +67,18 @@ def read_aliased(memory: Memory, layout: Layout) -> list[list[str]]:
 
 
 def write_model(memory: Memory, model: Model, layout: Layout) -> None:
+    """Give the engine a model to play, and the transitions on which knowledge is measured."""
     memory.moves = records(len(model.moves), MOVE)
     memory.moves["until"] = model.move_until
     for name in ("next", "reward", "ends"):
         memory.moves[name] = model.moves[name]
-    memory.first_move, memory.start_until, memory.state_perceptions = (
-        model.first_move,
-        model.start_until,
-        layout.encode(model.seen),
-    )
-    _, a_state_of = np.unique(model.perception_of, return_index=True)
-    memory.transitions = model.transitions.triples.astype(np.int64, order="C")
-    memory.transitions[:, ::2] = a_state_of[memory.transitions[:, ::2]]
+    memory.first_move, memory.start_until = model.first_move, model.start_until
+    memory.state_perceptions = layout.encode(model.seen)
+    # A model's transitions are between perceptions. The engine takes, for each, the first state that shows it.
+    _, state_showing = np.unique(model.perception_of, return_index=True)
+    before, action, after = model.transitions.triples.T
+    transitions = np.column_stack([state_showing[before], action, state_showing[after]])
+    memory.transitions = transitions.astype(np.int64, order="C")
 
 
 def first_bits_of(memory: Memory) -> NDArray[np.intp]:
@@ -85,61 +87,81 @@ def first_bits_of(memory: Memory) -> NDArray[np.intp]:
 
 
 def take_moves(memory: Memory, model: Model, experience: Experience) -> None:
-    """Move the counts that compiled play has kept into the record."""
-    if not len(taken := np.flatnonzero(memory.moves["taken"])):
+    """Add to the record the moves that compiled play has counted, and set those counts back to zero."""
+    taken = np.flatnonzero(memory.moves["taken"])
+    if not len(taken):
         return
-    seen = list(
-        map(tuple, (unpack(memory.state_perceptions)[1].reshape(len(model.seen), -1) - first_bits_of(memory)).tolist())
-    )
+    _, bits = unpack(memory.state_perceptions)
+    positions = bits.reshape(len(model.seen), -1) - first_bits_of(memory)  # [state, attribute], in the alphabets
+    observations = list(map(tuple, positions.tolist()))
     moves, counts, starts = model.moves[taken], memory.moves["taken"][taken], memory.moves["starts"][taken]
     columns = (moves["state"], moves["action"], moves["next"], moves["reward"], moves["ends"] * counts, starts, counts)
-    for state, action, following, *figures in zip(*(column.tolist() for column in columns), strict=True):
-        experience.add((seen[state], action, seen[following]), *figures)
+    for state, action, next_state, *figures in zip(*(column.tolist() for column in columns), strict=True):
+        experience.add((observations[state], action, observations[next_state]), *figures)
     memory.moves["taken"] = memory.moves["starts"] = 0
 
 
-def _write_history(memory: Memory, population: Population) -> None:
-    """Rules that come without an identity go by their numbers."""
-    given, rules = population.rules, memory.rules[: len(population)]
-    columns = {name: given[name] for name in HISTORY.names}
-    columns["operator"] = pc.index_in(given["operator"], pa.array(OPERATORS))
-    columns["rule_id"] = pc.coalesce(given["rule_id"], given["rule_no"])
-    for name, values in columns.items():
-        rules[name] = values.fill_null(NONE).to_numpy()
-    rules["parent"], memory.state["births"] = NONE, rules["rule_id"].max(initial=NONE) + 1
-
-
-def _read_history(rules: NDArray[Any]) -> dict[str, pa.Array]:
-    columns = {name: pa.array(np.ascontiguousarray(rules[name]), mask=rules[name] == NONE) for name in HISTORY.names}
-    return columns | {"operator": pa.array(OPERATORS).take(columns["operator"])}
+def _items_of(lengths: NDArray[Any]) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
+    """For lists of these lengths laid end to end: the list that each item is in, and its position there."""
+    return expand(np.zeros(len(lengths), np.intp), lengths)
 
 
 def write_rules(memory: Memory, population: Population, layout: Layout) -> None:
-    """Fill the first slots of an empty memory."""
+    """Fill the first slots of an empty memory. The entry point `take_in_rules` must follow."""
     count, bits = len(population), BitRules.of(population, layout)
     memory.grow(slots=count, outcomes=bits.outcome_total.max(initial=1))
     memory.state["free_count"] -= count
-    rules, lengths, actions = memory.rules[:count], population.lengths("actions"), population.flat("actions")
     for name in NEW_RULE:
-        rules[name] = population.column(name)
+        memory.rules[name][:count] = population.column(name)
     _write_history(memory, population)
     memory.condition[:count], memory.uncertain[:count] = bits.condition, bits.uncertain
     if population.paired:
-        for name in ESTIMATES:
-            rules[name] = population.column(name)
-        texts = [genotype.text.replace(BINARY, "").split() for genotype in population.genotypes()]
-        memory.genes[:count] = [[list(map(GENES.index, channel)) for channel in channels] for channels in texts]
-        return
+        _write_genes(memory, population)
+    else:
+        _write_actions(memory, population)
+        _write_anticipations(memory, population, bits, layout)
+
+
+def _write_history(memory: Memory, population: Population) -> None:
+    """A rule that comes without a rule_id takes its rule_no. Its parent is only named, and has no slot."""
+    table, rules = population.rules, memory.rules[: len(population)]
+    columns = {name: table[name] for name in HISTORY.names}
+    columns["operator"] = pc.index_in(table["operator"], pa.array(OPERATORS))
+    columns["rule_id"] = pc.coalesce(table["rule_id"], table["rule_no"])
+    for name, values in columns.items():
+        rules[name] = values.fill_null(NONE).to_numpy()
+    rules["parent"] = NONE
+    memory.state["births"] = rules["rule_id"].max(initial=NONE) + 1
+
+
+def _write_genes(memory: Memory, population: Population) -> None:
+    for name in ESTIMATES:
+        memory.rules[name][: len(population)] = population.column(name)
+    for slot, genotype in enumerate(population.genotypes()):
+        channels = genotype.text.replace(BINARY, "").split()
+        memory.genes[slot] = [list(map(GENES.index, channel)) for channel in channels]
+
+
+def _write_actions(memory: Memory, population: Population) -> None:
+    rules = memory.rules[: len(population)]
+    lengths, actions = population.lengths("actions"), population.flat("actions")
     starts = np.cumsum(lengths) - lengths
-    _, position = expand(np.zeros(count, np.intp), lengths)
-    rules["actions"] = np.add.reduceat((actions + 1) * memory.digit_value[position], starts)
-    rules["first_action"], rules["length"], rules["outcome_count"] = actions[starts], lengths, bits.outcome_total
-    owner, outcome = expand(np.zeros(count, np.intp), bits.outcome_total)
-    memory.outcomes[owner, outcome], memory.outcome_counts[owner, outcome] = bits.outcome, bits.count
+    _, positions = _items_of(lengths)
+    rules["actions"] = np.add.reduceat((actions + 1) * memory.digit_value[positions], starts)
+    rules["first_action"], rules["length"] = actions[starts], lengths
+
+
+def _write_anticipations(memory: Memory, population: Population, bits: BitRules, layout: Layout) -> None:
+    """Write the effects, the marks, and the perceptions that BEACS keeps with a rule."""
+    count = len(population)
+    memory.rules["outcome_count"][:count] = bits.outcome_total
+    slots, outcomes = _items_of(bits.outcome_total)
+    memory.outcomes[slots, outcomes], memory.outcome_counts[slots, outcomes] = bits.outcome, bits.count
     memory.probabilities[bits.chance_rule, bits.chance_bit] = bits.chance
-    for name, part in {"mark": population.marks, **{s: state_symbols(population, s) for s in STATES}}.items():
-        getattr(memory, name)[:count] = layout.pack(population.owners(part), layout.bits(part), count)
-    rules["marked"] = memory.mark[:count].any(axis=1)
+    symbol_tables = {"mark": population.marks} | {name: state_symbols(population, name) for name in STATES}
+    for name, table in symbol_tables.items():
+        getattr(memory, name)[:count] = layout.pack(population.owners(table), layout.bits(table), count)
+    memory.rules["marked"][:count] = memory.mark[:count].any(axis=1)
 
 
 def living(memory: Memory) -> NDArray[np.uint32]:
@@ -149,72 +171,102 @@ def living(memory: Memory) -> NDArray[np.uint32]:
 
 
 def ancestors(memory: Memory) -> NDArray[np.intp]:
-    """The slots of the deleted rules that living ones descend from."""
-    parent, alive = memory.rules["parent"], memory.rules["alive"]
-    found, line = np.zeros(len(parent), bool), living(memory)
-    while len(line := parent[line]):
-        line = line[line != NONE]
-        line = np.unique(line[~(found[line] | alive[line])])
-        found[line] = True
-    slots = np.flatnonzero(found)
+    """The slots of the deleted rules that living ones descend from, oldest first."""
+    parent_of, is_alive = memory.rules["parent"], memory.rules["alive"]
+    is_ancestor, generation = np.zeros(len(parent_of), bool), living(memory)
+    while len(generation):
+        parents = parent_of[generation]
+        parents = parents[parents != NONE]
+        generation = np.unique(parents[~(is_ancestor[parents] | is_alive[parents])])
+        is_ancestor[generation] = True
+    slots = np.flatnonzero(is_ancestor)
     return slots[np.argsort(memory.rules["rule_id"][slots])]
 
 
 def diversity(memory: Memory, slots: NDArray[np.uint32]) -> float:
     """The mean entropy of a gene, in bits, among the fully specific rules of a niche."""
-    anchors = slots[memory.rules["specified"][slots] == len(memory.attribute_bits)]
-    if not len(anchors):
+    specific = slots[memory.rules["specified"][slots] == len(memory.attribute_bits)]
+    if not len(specific):
         return 0.0
-    _, niche = np.unique(memory.condition[anchors], axis=0, return_inverse=True)
-    genes = memory.genes[anchors].reshape(len(anchors), -1)
-    counts = np.zeros((niche.max() + 1, genes.shape[1], len(GENES)))
-    np.add.at(counts, (niche.reshape(-1, 1), np.arange(genes.shape[1]), genes), 1)
+    _, niche_of = np.unique(memory.condition[specific], axis=0, return_inverse=True)
+    genes = memory.genes[specific].reshape(len(specific), -1)
+    counts = np.zeros((niche_of.max() + 1, genes.shape[1], len(GENES)))  # [niche, gene, value]
+    np.add.at(counts, (niche_of.reshape(-1, 1), np.arange(genes.shape[1]), genes), 1)
     shares = counts / counts.sum(axis=2, keepdims=True)
-    return float(-(shares * np.log2(np.maximum(shares, 1e-300))).sum(axis=2).mean())
+    logarithms = np.log2(shares, out=np.zeros_like(shares), where=shares > 0)
+    return float(-(shares * logarithms).sum(axis=2).mean())
+
+
+def read_rules(memory: Memory, layout: Layout, slots: NDArray[Any]) -> dict[str, pa.Table]:
+    """The four tables of a Population, with the rules of these slots numbered from 0."""
+    columns = {
+        "rules": _rule_columns(memory, layout, slots),
+        "conditions": _vector_columns(memory.condition[slots], layout),
+        "marks": _vector_columns(memory.mark[slots], layout),
+        "effects": _effect_columns(memory, layout, slots),
+    }
+    return {name: in_order(conforming(pa.table(columns[name]), schema)) for name, schema in SCHEMAS.items()}
+
+
+def _symbol_columns(bits: NDArray[np.intp], layout: Layout) -> Columns:
+    return {"attribute": layout.attribute_of[bits], "symbol": layout.symbol_of.take(bits)}
+
+
+def _vector_columns(vectors: Vectors, layout: Layout) -> Columns:
+    """A row for each symbol of each rule's vector."""
+    rule_numbers, bits = unpack(vectors)
+    return {"rule_no": rule_numbers, **_symbol_columns(bits, layout)}
+
+
+def _effect_columns(memory: Memory, layout: Layout, slots: NDArray[Any]) -> Columns:
+    """A row for each symbol of each outcome, which has a probability if it is in a distribution."""
+    rule_numbers, outcomes = _items_of(memory.rules["outcome_count"][slots].astype(np.intp))
+    vector_numbers, bits = unpack(memory.outcomes[slots[rule_numbers], outcomes])
+    rule_numbers, outcomes = rule_numbers[vector_numbers], outcomes[vector_numbers]  # now one for each symbol
+    symbol_slots = slots[rule_numbers]
+    words = memory.uncertain[symbol_slots, bits // WORD_BITS]
+    in_distribution = (words >> (bits % WORD_BITS).astype(np.uint64)) % 2 == 1
+    probabilities = np.zeros(len(bits))
+    probabilities[in_distribution] = memory.probabilities[symbol_slots[in_distribution], bits[in_distribution]]
+    return {
+        "rule_no": rule_numbers,
+        "outcome": outcomes,
+        **_symbol_columns(bits, layout),
+        "probability": pa.array(probabilities, mask=~in_distribution),
+    }
 
 
 def _lists(lengths: NDArray[Any], values: NDArray[Any]) -> pa.Array:
     return pa.ListArray.from_arrays(np.append(0, np.cumsum(lengths)).astype(np.int32), values)
 
 
-def read_rules(memory: Memory, layout: Layout, slots: NDArray[Any]) -> dict[str, pa.Table]:
-    """The four tables of a Population."""
-    rules, zeros = memory.rules[slots], np.zeros(len(slots), np.intp)
-    lengths, totals = rules["length"].astype(np.intp), rules["outcome_count"].astype(np.intp)
-
-    def placed(vectors: Vectors) -> tuple[NDArray[np.intp], NDArray[np.intp], dict[str, Any]]:
-        rows, bits = unpack(vectors)
-        return rows, bits, {"attribute": layout.attribute_of[bits], "symbol": layout.symbol_of.take(bits)}
-
-    columns: dict[str, dict[str, Any]] = {}
-    for name, vectors in (("conditions", memory.condition), ("marks", memory.mark)):
-        rows, _, symbols = placed(vectors[slots])
-        columns[name] = {"rule_no": rows, **symbols}
-
-    owner, outcome = expand(zeros, totals)
-    rows, bits, symbols = placed(memory.outcomes[slots[owner], outcome])
-    holders = slots[owner[rows]]
-    drawn = (memory.uncertain[holders, bits // 64] >> (bits % 64).astype(np.uint64)) % 2 == 1
-    chances = np.zeros(len(rows))
-    chances[drawn] = memory.probabilities[holders[drawn], bits[drawn]]
-    probability = pa.array(chances, mask=~drawn)
-    columns["effects"] = {"rule_no": owner[rows], "outcome": outcome[rows], **symbols, "probability": probability}
-
-    actor, position = expand(zeros, lengths)
-    columns["rules"] = {
+def _rule_columns(memory: Memory, layout: Layout, slots: NDArray[Any]) -> Columns:
+    rules = memory.rules[slots]
+    lengths, outcome_totals = rules["length"].astype(np.intp), rules["outcome_count"].astype(np.intp)
+    action_rules, positions = _items_of(lengths)
+    digits = rules["actions"][action_rules] // memory.digit_value[positions] % memory.digit_value[1]
+    outcome_rules, outcomes = _items_of(outcome_totals)
+    columns = {
         "rule_no": np.arange(len(slots)),
-        "actions": _lists(lengths, rules["actions"][actor] // memory.digit_value[position] % memory.digit_value[1] - 1),
-        "outcome_counts": _lists(totals, memory.outcome_counts[slots[owner], outcome]),
+        "actions": _lists(lengths, digits - 1),
+        "outcome_counts": _lists(outcome_totals, memory.outcome_counts[slots[outcome_rules], outcomes]),
         **{name: np.ascontiguousarray(rules[name]) for name in NEW_RULE},
         **{name: layout.decode(getattr(memory, name)[slots]) for name in STATES},
-        **_read_history(rules),
+        **{name: pa.array(np.ascontiguousarray(rules[name]), mask=rules[name] == NONE) for name in HISTORY.names},
     }
+    columns["operator"] = pa.array(OPERATORS).take(columns["operator"])
     if not memory.uses["behavioural_sequences"]:
-        columns["rules"]["t_bseq"] = zeros
+        columns["t_bseq"] = np.zeros(len(slots), np.intp)
     if memory.uses["paired"]:
-        lead = BINARY * bool(memory.settings["encoding"] == ENCODINGS["binary"])
-        texts = [
-            " ".join(lead + "".join(GENES[g] for g in channel) for channel in rule) for rule in memory.genes[slots]
-        ]
-        columns["rules"] |= {"genotype": texts, **{name: np.ascontiguousarray(rules[name]) for name in ESTIMATES}}
-    return {name: in_order(conforming(pa.table(columns[name]), schema)) for name, schema in SCHEMAS.items()}
+        columns["genotype"] = _genotype_texts(memory, slots)
+        columns |= {name: np.ascontiguousarray(rules[name]) for name in ESTIMATES}
+    return columns
+
+
+def _genotype_texts(memory: Memory, slots: NDArray[Any]) -> list[str]:
+    prefix = BINARY if memory.settings["encoding"] == ENCODINGS["binary"] else ""
+
+    def text_of(channel: NDArray[np.int8]) -> str:
+        return prefix + "".join(GENES[gene] for gene in channel)
+
+    return [" ".join(map(text_of, channels)) for channels in memory.genes[slots]]

@@ -1,33 +1,34 @@
-"""Operations on bit vectors of any number of words."""
+"""Operations on bit vectors of any number of words. One that changes a vector changes its first argument."""
 
 from typing import Any
 
 import numpy as np
 
 from alcs_db.learners.engine.compiler.kernels import count_ones, inlined, inlined_view, trailing_zeros
-from alcs_db.learners.engine.memory import Memory, Vector
+from alcs_db.learners.engine.memory import WORD_BITS, Memory, Vector
 
 ONE = np.uint64(1)
 
 
 @inlined
-def lowest_bit(word: Any, index: int) -> int:
-    """The number, within its vector, of the lowest bit set in word `index`."""
-    return 64 * index + trailing_zeros(word)
+def lowest_bit(word: Any, w: int) -> int:
+    """The position in its vector of the lowest bit set in word `w`."""
+    return WORD_BITS * w + trailing_zeros(word)
 
 
 @inlined
-def size(a: Vector) -> int:
+def size(vector: Vector) -> int:
+    """The number of bits that are set."""
     total = 0
-    for w in range(len(a)):
-        total += count_ones(a[w])
+    for w in range(len(vector)):
+        total += count_ones(vector[w])
     return total
 
 
 @inlined
-def empty(a: Vector) -> bool:
-    for w in range(len(a)):
-        if a[w]:
+def empty(vector: Vector) -> bool:
+    for w in range(len(vector)):
+        if vector[w]:
             return False
     return True
 
@@ -42,6 +43,7 @@ def same(a: Vector, b: Vector) -> bool:
 
 @inlined
 def within(inner: Vector, outer: Vector) -> bool:
+    """Whether `outer` has every bit of `inner`, as a perception has those of a condition that matches it."""
     for w in range(len(inner)):
         if inner[w] & ~outer[w]:
             return False
@@ -49,7 +51,8 @@ def within(inner: Vector, outer: Vector) -> bool:
 
 
 @inlined
-def meet(a: Vector, b: Vector) -> bool:
+def overlap(a: Vector, b: Vector) -> bool:
+    """Whether the two have a bit in common."""
     for w in range(len(a)):
         if a[w] & b[w]:
             return True
@@ -57,54 +60,54 @@ def meet(a: Vector, b: Vector) -> bool:
 
 
 @inlined
-def clear(a: Vector) -> None:
-    for w in range(len(a)):
-        a[w] = 0
+def clear(vector: Vector) -> None:
+    for w in range(len(vector)):
+        vector[w] = 0
 
 
 @inlined
-def assign(a: Vector, b: Vector) -> None:
-    for w in range(len(a)):
-        a[w] = b[w]
+def assign(target: Vector, source: Vector) -> None:
+    for w in range(len(target)):
+        target[w] = source[w]
 
 
 @inlined
-def add(a: Vector, b: Vector) -> None:
-    for w in range(len(a)):
-        a[w] |= b[w]
+def add(target: Vector, source: Vector) -> None:
+    for w in range(len(target)):
+        target[w] |= source[w]
 
 
 @inlined
-def remove(a: Vector, b: Vector) -> None:
-    for w in range(len(a)):
-        a[w] &= ~b[w]
+def remove(target: Vector, source: Vector) -> None:
+    for w in range(len(target)):
+        target[w] &= ~source[w]
 
 
 @inlined
-def take(a: Vector, b: Vector, where: Vector) -> None:
-    """Give `a` the bits that `b` has inside `where`."""
-    for w in range(len(a)):
-        a[w] = (a[w] & ~where[w]) | (b[w] & where[w])
+def take(target: Vector, source: Vector, mask: Vector) -> None:
+    """Inside `mask`, give `target` the bits of `source`."""
+    for w in range(len(target)):
+        target[w] = (target[w] & ~mask[w]) | (source[w] & mask[w])
 
 
 @inlined_view
-def field_of(m: Memory, word: Any, index: int) -> Vector:
-    """The bits of the attribute that holds the lowest bit set in word `index`."""
-    field: Vector = m.attribute_bits[m.attribute_of[lowest_bit(word, index)]]
+def field_of(m: Memory, word: Any, w: int) -> Vector:
+    """The field of the attribute to which the lowest bit set in word `w` belongs."""
+    field: Vector = m.attribute_bits[m.attribute_of[lowest_bit(word, w)]]
     return field
 
 
 @inlined
-def take_where(m: Memory, a: Vector, b: Vector, these: Vector, but_not: Vector) -> None:
-    """Give `a` the symbols of `b` at each attribute where `these` has a symbol that `but_not` lacks."""
-    for w in range(len(a)):
-        word = these[w] & ~but_not[w]
+def take_attributes(m: Memory, target: Vector, source: Vector, wanted: Vector, unless: Vector) -> None:
+    """Give `target` the symbols of `source` at each attribute where `wanted` has a symbol that `unless` lacks."""
+    for w in range(len(target)):
+        word = wanted[w] & ~unless[w]
         while word:
-            take(a, b, field_of(m, word, w))
+            take(target, source, field_of(m, word, w))
             word &= word - ONE
 
 
 @inlined
-def overlay(m: Memory, a: Vector, b: Vector) -> None:
-    """Lay the symbols of `b` over `a`."""
-    take_where(m, a, b, b, a)
+def overlay(m: Memory, target: Vector, source: Vector) -> None:
+    """Lay the symbols of `source` over those of `target`."""
+    take_attributes(m, target, source, source, target)

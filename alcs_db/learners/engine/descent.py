@@ -9,13 +9,14 @@ COVERING, EXPECTED_CASE, UNEXPECTED_CASE, GA, MERGER, SEQUENCE, SPECIALISATION =
 
 @inlined
 def add_second_parent(m: Memory, child: int, parent: int) -> None:
-    """It is only named. Keeping its ancestors too would keep most rules that ever lived."""
+    """Note the second parent's rule_id. Its slot is not held, since that would keep most rules that ever lived."""
     if parent != m.rules[child].parent:
         m.rules[child].second_parent_id = m.rules[parent].rule_id
 
 
 @inlined
 def record_birth(m: Memory, slot: int) -> None:
+    """Give a new rule its identity, and let it hold its parent's slot."""
     rule, state = m.rules[slot], m.state
     rule.rule_id, rule.born_trial, rule.born_step, rule.parent_id = (
         state.births,
@@ -31,13 +32,14 @@ def record_birth(m: Memory, slot: int) -> None:
 
 @inlined
 def release(m: Memory, slot: int) -> None:
+    """Free a slot, such as that of a child that did not join the population."""
     m.free[m.state.free_count] = slot
     m.state.free_count += 1
 
 
 @inlined
-def let_go(m: Memory, slot: int) -> None:
-    """Free a deleted rule's slot unless it has descendants, and so on up its line."""
+def drop_hold(m: Memory, slot: int) -> None:
+    """Take one holder from a deleted rule. With none left its slot is freed, and its parent loses a holder in turn."""
     while slot != NONE:
         rule = m.rules[slot]
         rule.holders -= 1

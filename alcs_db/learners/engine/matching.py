@@ -1,26 +1,28 @@
 """Finding the rules that match: an index of all conditions, and the match sets of the perceptions seen last.
 
-The index is the conditions turned on their side. A symbol's row has a bit for each place in `by_age`, set where that
-rule demands the symbol. The rules that fail at a perception are then the union of the rows that it lacks.
+The index is the table of conditions, transposed. For each symbol it has a bit for each rule of `by_age`, set if that
+rule's condition demands the symbol. The rules that fail at a perception are those that demand any symbol it lacks.
 """
 
 import numpy as np
 
 from alcs_db.learners.engine.bitset import ONE, add, assign, lowest_bit, same, within
 from alcs_db.learners.engine.compiler.kernels import inlined, inlined_view, kernel, trailing_zeros
-from alcs_db.learners.engine.memory import ALLOWED_ROW, HINT_BITS, RULES_IN_BLOCK, Memory, Slots, Vector
+from alcs_db.learners.engine.memory import ALLOWED_ROW, HINT_BITS, RULES_IN_BLOCK, WORD_BITS, Memory, Slots, Vector
 from alcs_db.learners.engine.random import GOLDEN
 from alcs_db.learners.engine.slot_lists import append, withdraw
 
 
 @inlined_view
 def match_set(m: Memory, row: int) -> Slots:
+    """The slots of a match set, oldest first."""
     slots: Slots = m.match_sets[row][: m.match_sizes[row]]
     return slots
 
 
 @inlined
 def flip_in_index(m: Memory, slot: int, symbols: Vector) -> None:
+    """Enter these symbols of a rule's condition in the index, or take them out if they are in it."""
     block, bit = divmod(m.rules[slot].age_rank, RULES_IN_BLOCK)
     add(m.demanded, symbols)
     for w in range(len(symbols)):
@@ -31,7 +33,8 @@ def flip_in_index(m: Memory, slot: int, symbols: Vector) -> None:
 
 
 @kernel
-def index_again(m: Memory) -> None:
+def rebuild_index(m: Memory) -> None:
+    """Make the index anew, after rules have moved in `by_age` or symbols have moved to other bits."""
     for bit in range(len(m.demands)):
         for block in range(m.demands.shape[1]):
             m.demands[bit, block] = 0
@@ -43,7 +46,7 @@ def index_again(m: Memory) -> None:
 
 @inlined
 def join_match_sets(m: Memory, slot: int) -> None:
-    """The youngest rule."""
+    """Add the youngest rule to the index, and to the end of each match set that it belongs in."""
     flip_in_index(m, slot, m.condition[slot])
     for row in range(m.state.match_set_count):
         if within(m.condition[slot], m.match_perceptions[row]):
@@ -59,22 +62,23 @@ def leave_match_sets(m: Memory, slot: int) -> None:
 
 @kernel
 def widen(m: Memory, slot: int, dropped: Vector) -> None:
-    """After a rule of the population has lost these symbols: it joins more match sets, at the place of its age."""
+    """Add a rule whose condition has `dropped` some symbols to the further match sets, at the place of its age."""
     flip_in_index(m, slot, dropped)
     for row in range(m.state.match_set_count):
         if within(m.condition[slot], m.match_perceptions[row]) and not within(dropped, m.match_perceptions[row]):
-            slots, at = m.match_sets[row], m.match_sizes[row]
+            slots, position = m.match_sets[row], m.match_sizes[row]
             m.match_sizes[row] += 1
-            while at and m.rules[slots[at - 1]].age_rank > m.rules[slot].age_rank:
-                slots[at] = slots[at - 1]
-                at -= 1
-            slots[at] = slot
+            while position and m.rules[slots[position - 1]].age_rank > m.rules[slot].age_rank:
+                slots[position] = slots[position - 1]
+                position -= 1
+            slots[position] = slot
 
 
 @inlined
 def _look_up(m: Memory, perception: Vector, row: int) -> None:
-    rules, failing = m.state.by_age_count, m.failing
-    blocks = (rules + RULES_IN_BLOCK - 1) // RULES_IN_BLOCK
+    """Fill a row with a perception's match set, from the index."""
+    rule_count, failing = m.state.by_age_count, m.failing
+    blocks = (rule_count + RULES_IN_BLOCK - 1) // RULES_IN_BLOCK
     for block in range(blocks):
         failing[block] = 0
     for w in range(len(perception)):
@@ -84,22 +88,22 @@ def _look_up(m: Memory, perception: Vector, row: int) -> None:
             for block in range(blocks):
                 failing[block] |= demanding[block]
             lacking &= lacking - ONE
-    found = 0
+    count = 0
     for block in range(blocks):
         passing = np.uint64(failing[block]) ^ np.uint64(2**RULES_IN_BLOCK - 1)
         while passing:
             rank = block * RULES_IN_BLOCK + trailing_zeros(passing)
-            if rank >= rules:
+            if rank >= rule_count:
                 break
-            m.match_sets[row, found] = slot = m.by_age[rank]
-            found += m.rules[slot].alive
+            m.match_sets[row, count] = slot = m.by_age[rank]
+            count += m.rules[slot].alive
             passing &= passing - ONE
-    m.match_sizes[row] = found
+    m.match_sizes[row] = count
 
 
 @kernel
 def _row_for(m: Memory, perception: Vector) -> int:
-    """A new match set takes the place of the least recently used."""
+    """Search the rows for a perception's match set. If none has it, it takes the row that was used least recently."""
     state, oldest = m.state, 0
     for row in range(state.match_set_count):
         if same(m.match_perceptions[row], perception):
@@ -118,11 +122,11 @@ def _row_for(m: Memory, perception: Vector) -> int:
 
 @inlined
 def form_match_set(m: Memory, perception: Vector) -> int:
-    """The row of `matching` for a perception."""
+    """The row of a perception's match set. A hash of the perception usually finds it without a search."""
     digest = ONE
     for word in perception:
         digest = (digest ^ word) * GOLDEN
-    hint = digest >> np.uint64(64 - HINT_BITS)
+    hint = digest >> np.uint64(WORD_BITS - HINT_BITS)
     row = int(m.hints[hint])
     if not same(m.match_perceptions[row], perception):
         m.hints[hint] = row = _row_for(m, perception)
@@ -133,13 +137,13 @@ def form_match_set(m: Memory, perception: Vector) -> int:
 
 @inlined
 def hold_match_sets(m: Memory) -> None:
-    """However many perceptions are looked up, the decision under way needs its own and the one before."""
+    """Count the match sets of the last two decisions as just used, so that other lookups do not take their rows."""
     m.last_lookup[m.state.chosen_row] = m.last_lookup[m.state.previous_row] = m.state.lookups
 
 
 @inlined
 def allowed_part(m: Memory, row: int) -> int:
-    """The row of `matching` with those rules of p1's match set whose first action can be taken."""
+    """The row with those rules of p1's match set whose first action can be taken."""
     if not m.settings.masked:
         return row
     m.match_sizes[ALLOWED_ROW] = 0
@@ -151,9 +155,9 @@ def allowed_part(m: Memory, row: int) -> int:
 
 @inlined
 def form_action_set(m: Memory) -> None:
-    """A becomes the rules that match p0 and have the actions under way."""
-    found, actions = 0, m.state.actions
+    """Let A be the rules that match p0 and have the actions under way."""
+    count, actions = 0, m.state.actions
     for slot in match_set(m, m.state.chosen_row):
-        m.action_set[found] = slot
-        found += m.rules[slot].actions == actions
-    m.state.action_set_size = found
+        m.action_set[count] = slot
+        count += m.rules[slot].actions == actions
+    m.state.action_set_size = count

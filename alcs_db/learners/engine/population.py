@@ -4,21 +4,23 @@ from typing import Any
 
 from alcs_db.learners.engine.bitset import assign, clear, take, within
 from alcs_db.learners.engine.compiler.kernels import inlined, inlined_view, kernel
-from alcs_db.learners.engine.descent import let_go, record_birth
-from alcs_db.learners.engine.matching import index_again, join_match_sets, leave_match_sets
+from alcs_db.learners.engine.descent import drop_hold, record_birth
+from alcs_db.learners.engine.matching import join_match_sets, leave_match_sets, rebuild_index
 from alcs_db.learners.engine.memory import ACTION_BUCKETS, NONE, Memory, Slots
 from alcs_db.learners.engine.slot_lists import append, withdraw
+
+NEW_QUALITY = 0.5  # a new rule starts at this, and a child of anticipatory learning is raised to it
 
 
 @inlined_view
 def action_set(m: Memory) -> Slots:
-    """The action set."""
+    """The slots of A, oldest first."""
     return m.action_set[: m.state.action_set_size]
 
 
 @inlined_view
 def bucket_of(m: Memory, slot: int) -> Slots:
-    """A short list that holds every rule of the population with this rule's actions."""
+    """A short list that has every rule of the population with this rule's actions, among others."""
     row = m.rules[slot].actions % ACTION_BUCKETS
     slots: Slots = m.by_actions[row][: m.by_actions_sizes[row]]
     return slots
@@ -26,30 +28,34 @@ def bucket_of(m: Memory, slot: int) -> Slots:
 
 @inlined
 def _keeps_buckets(m: Memory) -> bool:
-    """Only these mechanisms make children that do not match p0, and with few actions the lists are long."""
+    """Whether `by_actions` is kept up.
+
+    Only these mechanisms make children that do not match p0, and so have rivals outside A. The others are spared the
+    cost, which is high where there are few actions and so the buckets are long.
+    """
     return bool(m.uses.bacs_sequences or m.uses.epe)
 
 
 @inlined
 def trusted(m: Memory, rule: Any) -> bool:
-    """Reliable and experienced."""
+    """Whether a rule is reliable and experienced."""
     return bool((rule.quality > m.settings.theta_r) & (rule.experience > m.settings.theta_exp))
 
 
 @inlined
 def cubed(quality: float) -> float:
-    """Python's `**` would round otherwise than compiled code."""
+    """The third power by multiplying, since Python's `**` rounds otherwise than compiled code."""
     return quality * quality * quality
 
 
 @kernel
 def new_rule(m: Memory, actions: int, first_action: int, length: int, operator: int, parent: int) -> int:
-    """An all-# rule in a slot of its own, not yet in the population."""
+    """The slot of a new all-# rule, which is not yet in the population."""
     m.state.free_count -= 1
     slot = m.free[m.state.free_count]
     rule = m.rules[slot]
     rule.actions, rule.first_action, rule.length = actions, first_action, length
-    rule.quality, rule.operator, rule.parent, rule.second_parent_id = 0.5, operator, parent, NONE
+    rule.quality, rule.operator, rule.parent, rule.second_parent_id = NEW_QUALITY, operator, parent, NONE
     rule.reward = rule.reward_b = rule.immediate_reward = rule.t_av = 0.0
     rule.numerosity = rule.experience = rule.outcome_count = m.outcome_counts[slot, 0] = 1
     rule.t_alp = rule.t_ga = rule.t_bseq = m.state.time
@@ -65,7 +71,7 @@ def new_rule(m: Memory, actions: int, first_action: int, length: int, operator: 
 
 @inlined
 def new_child(m: Memory, parent: int, operator: int) -> int:
-    """A new rule with its parent's condition and actions."""
+    """The slot of a new rule that has its parent's condition and actions."""
     rule = m.rules[parent]
     child = new_rule(m, rule.actions, rule.first_action, rule.length, operator, parent)
     assign(m.condition[child], m.condition[parent])
@@ -74,7 +80,7 @@ def new_child(m: Memory, parent: int, operator: int) -> int:
 
 @kernel
 def copy_rule(m: Memory, parent: int, operator: int) -> int:
-    """A child that starts as its parent, with p1's symbol in place of each distribution."""
+    """The slot of a child that starts as its parent, but with p1's symbol in place of each distribution."""
     slot = new_child(m, parent, operator)
     child, source = m.rules[slot], m.rules[parent]
     child.quality, child.reward, child.reward_b = source.quality, source.reward, source.reward_b
@@ -89,8 +95,8 @@ def copy_rule(m: Memory, parent: int, operator: int) -> int:
 
 
 @kernel
-def enlist(m: Memory, slot: int) -> None:
-    """Add a summarised rule to the population and to the match sets that it belongs in."""
+def add_to_lists(m: Memory, slot: int) -> None:
+    """Add a rule to the population and to its match sets. `summarise` must have been called on it."""
     rule, state = m.rules[slot], m.state
     rule.alive, rule.age_rank, rule.holders = True, state.by_age_count, 1
     m.by_age[state.by_age_count] = slot
@@ -103,14 +109,14 @@ def enlist(m: Memory, slot: int) -> None:
 
 @inlined
 def insert(m: Memory, slot: int) -> None:
-    """A rule that is new."""
+    """Add a newborn rule to the population."""
     record_birth(m, slot)
-    enlist(m, slot)
+    add_to_lists(m, slot)
 
 
 @inlined
-def insert_acting(m: Memory, slot: int) -> None:
-    """Add a rule to the population, and to A if it matches p0 and has A's actions."""
+def insert_in_action_set(m: Memory, slot: int) -> None:
+    """Add a newborn rule to the population, and to A if it matches p0 and has A's actions."""
     insert(m, slot)
     if m.rules[slot].actions == m.state.actions and within(m.condition[slot], m.p0):
         m.action_set[m.state.action_set_size] = slot
@@ -131,14 +137,14 @@ def delete(m: Memory, slot: int) -> None:
 
 @kernel
 def sweep(m: Memory) -> None:
-    """Free the slots of deleted rules, but for the two that a sequence may yet be built from."""
+    """Take the deleted rules out of `by_age`, except the last two chosen, from which a sequence may yet be built."""
     state, kept = m.state, 0
     for slot in m.by_age[: state.by_age_count]:
         if m.rules[slot].alive or slot == state.chosen_rule or slot == state.previous_rule:
             m.by_age[kept] = slot
             kept += 1
         else:
-            let_go(m, slot)
+            drop_hold(m, slot)
             state.deleted_count -= 1
     state.by_age_count = kept
-    index_again(m)
+    rebuild_index(m)

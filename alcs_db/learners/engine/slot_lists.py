@@ -8,19 +8,23 @@ from alcs_db.learners.engine.memory import Slots
 
 @inlined
 def append(lists: Slots, sizes: Any, row: int, slot: int) -> None:
+    """Add a slot to the end of one of several lists."""
     lists[row, sizes[row]] = slot
     sizes[row] += 1
 
 
 @inlined
 def withdraw(slots: Slots, slot: int) -> int:
-    """Close the gap that a slot leaves, and give the new length. Most deleted rules are young."""
-    at = len(slots) - 1
-    while at >= 0 and slots[at] != slot:
-        at -= 1
-    if at < 0:
+    """Take a slot out of a list if it is there, and give the new length.
+
+    The search starts from the end, because most deleted rules are young.
+    """
+    position = len(slots) - 1
+    while position >= 0 and slots[position] != slot:
+        position -= 1
+    if position < 0:
         return len(slots)
-    later = slots[at:]
-    for position in range(len(later) - 1):
-        later[position] = later[position + 1]
+    later = slots[position:]
+    for offset in range(len(later) - 1):
+        later[offset] = later[offset + 1]
     return len(slots) - 1

@@ -6,48 +6,59 @@ from alcs_db.learners.engine.acs.crowding import thin_action_set
 from alcs_db.learners.engine.acs.effects import anticipated, has_distribution, specialise
 from alcs_db.learners.engine.acs.subsumption import add_alp_classifier, decrease_quality, increase_quality
 from alcs_db.learners.engine.acs.u_max import limit_specificity
-from alcs_db.learners.engine.bitset import add, empty, same, size, take, take_where, within
+from alcs_db.learners.engine.bitset import add, empty, same, size, take, take_attributes, within
 from alcs_db.learners.engine.compiler.kernels import inlined, kernel
 from alcs_db.learners.engine.descent import EXPECTED_CASE, UNEXPECTED_CASE
 from alcs_db.learners.engine.memory import NONE, Memory, Vector
-from alcs_db.learners.engine.population import action_set, bucket_of, copy_rule, delete, insert_acting
+from alcs_db.learners.engine.population import (
+    NEW_QUALITY,
+    action_set,
+    bucket_of,
+    copy_rule,
+    delete,
+    insert_in_action_set,
+)
 from alcs_db.learners.engine.random import below
 
 
 @kernel
-def specialise_by_mark(m: Memory, slot: int, here: Vector) -> int:
-    """A copy whose condition tells `here` from where the rule was wrong, if its mark allows."""
-    mark, unseen = m.mark[slot], 0
+def specialise_by_mark(m: Memory, slot: int, perception: Vector) -> int:
+    """A copy whose condition tells a perception from those where the rule was wrong, or NONE if the mark cannot.
+
+    The copy takes one random symbol of the perception that the mark lacks. If the mark lacks none, it takes the
+    perception's symbol wherever the mark has several.
+    """
+    mark, differing_count = m.mark[slot], 0
     for attribute in range(len(m.attribute_bits)):
         field = m.attribute_bits[attribute]
-        seen = marked = False
+        marked = marked_with_symbol = False
         for w in range(len(mark)):
             marked |= (mark[w] & field[w]) != 0
-            seen |= (mark[w] & field[w] & here[w]) != 0
-        m.differing[unseen] = attribute
-        unseen += marked & (not seen)
-    if unseen == 0 and within(mark, here):
+            marked_with_symbol |= (mark[w] & field[w] & perception[w]) != 0
+        m.differing[differing_count] = attribute
+        differing_count += marked & (not marked_with_symbol)
+    if differing_count == 0 and within(mark, perception):
         return NONE
     child = copy_rule(m, slot, EXPECTED_CASE)
-    if unseen:
-        take(m.condition[child], here, m.attribute_bits[m.differing[below(m, unseen)]])
+    if differing_count:
+        take(m.condition[child], perception, m.attribute_bits[m.differing[below(m, differing_count)]])
     else:
-        take_where(m, m.condition[child], here, mark, here)
+        take_attributes(m, m.condition[child], perception, mark, perception)
     return child
 
 
 @inlined
 def expected_case(m: Memory, slot: int, outcome: int) -> int:
-    """Learn from a correct anticipation, and give the child if there is one."""
+    """Learn from a correct anticipation by this `outcome` of the rule, and give the child, or NONE."""
     rule, settings = m.rules[slot], m.settings
-    aliased = rule.marked and same(m.mark[slot], m.p0)
-    here = m.p0
+    aliased = rule.marked and same(m.mark[slot], m.p0)  # it has been right and wrong at p0, and wrong nowhere else
+    perception = m.p0  # which the mark is compared with
     if m.uses.behavioural_sequences:
         behavioural_sequences.note_witness(m, slot, aliased)
     if m.uses.epe:
         epe.note_success(m, slot, outcome, aliased)
         if rule.enhanced and not empty(m.aliased_state[slot]):
-            here = m.aliased_state[slot]
+            perception = m.aliased_state[slot]
     elif m.uses.pep:
         rule.enhanceable |= aliased
         if rule.enhanced:
@@ -55,7 +66,7 @@ def expected_case(m: Memory, slot: int, outcome: int) -> int:
     elif m.uses.bacs_sequences and aliased and rule.length == 1 and behavioural_sequences.can_follow_previous(m, slot):
         behavioural_sequences.add_bacs_sequence(m, slot)
         return NONE
-    child = specialise_by_mark(m, slot, here) if rule.marked and not same(m.mark[slot], here) else NONE
+    child = specialise_by_mark(m, slot, perception) if rule.marked and not same(m.mark[slot], perception) else NONE
     if child == NONE:
         increase_quality(m, slot)
     elif size(m.condition[child]) > settings.u_max:
@@ -65,7 +76,7 @@ def expected_case(m: Memory, slot: int, outcome: int) -> int:
 
 @inlined
 def unexpected_case(m: Memory, slot: int) -> int:
-    """Learn from a wrong anticipation, and give the child if there is one."""
+    """Learn from a wrong anticipation, and give the child, or NONE."""
     rule = m.rules[slot]
     if m.uses.epe and long_lists.is_long(m, slot) and epe.belongs_here(m, slot):
         long_lists.lengthen(m, slot)
@@ -85,6 +96,7 @@ def unexpected_case(m: Memory, slot: int) -> int:
 
 @inlined
 def update_application_average(m: Memory, slot: int) -> None:
+    """Move t_av, the mean time between two tests of the rule, toward the time since the last."""
     rule = m.rules[slot]
     rule.t_av += max(1 / rule.experience, m.settings.beta) * (m.state.time - rule.t_alp - rule.t_av)
     rule.t_alp = m.state.time
@@ -92,11 +104,12 @@ def update_application_average(m: Memory, slot: int) -> None:
 
 @kernel
 def apply_alp(m: Memory) -> None:
+    """Test each rule of A, and then cover, merge and build sequences. New rules join the population at the end."""
     settings, state = m.settings, m.state
     state.newborn_count = state.witness_count = 0
     went_nowhere = m.uses.bacs_sequences and state.length > 1 and empty(m.change)
     any_right, position = False, 0
-    while position < state.action_set_size:
+    while position < state.action_set_size:  # deleting a rule moves the next one to its position
         slot = m.action_set[position]
         rule = m.rules[slot]
         rule.experience += 1
@@ -115,7 +128,7 @@ def apply_alp(m: Memory) -> None:
         else:
             position += 1
         if child != NONE:
-            m.rules[child].quality = max(m.rules[child].quality, 0.5)
+            m.rules[child].quality = max(m.rules[child].quality, NEW_QUALITY)
             rivals = action_set(m) if within(m.condition[child], m.p0) else bucket_of(m, child)
             if m.uses.epe and m.rules[child].outcome_count > 1:
                 long_lists.add_list(m, child, rivals)
@@ -132,5 +145,5 @@ def apply_alp(m: Memory) -> None:
     if witnessed and (not m.settings.pai_detection or pai.suffers_pai(m)):
         behavioural_sequences.add_beacs_sequences(m)
     for child in m.newborn[: state.newborn_count]:
-        insert_acting(m, child)
+        insert_in_action_set(m, child)
     thin_action_set(m)

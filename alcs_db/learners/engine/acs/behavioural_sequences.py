@@ -1,16 +1,17 @@
 """Behavioural sequences, which carry a rule across an aliased perception. BACS and BEACS each build their own."""
 
 from alcs_db.learners.engine.acs.subsumption import add_alp_classifier, decrease_quality
-from alcs_db.learners.engine.bitset import assign, overlay, remove, same, take_where
+from alcs_db.learners.engine.bitset import assign, overlay, remove, same, take_attributes
 from alcs_db.learners.engine.compiler.kernels import inlined, kernel
 from alcs_db.learners.engine.descent import SEQUENCE, add_second_parent
 from alcs_db.learners.engine.matching import match_set
 from alcs_db.learners.engine.memory import NONE, Memory, Vector
-from alcs_db.learners.engine.population import action_set, bucket_of, new_child
+from alcs_db.learners.engine.population import NEW_QUALITY, action_set, bucket_of, new_child
 
 
 @inlined
 def can_follow_previous(m: Memory, slot: int) -> bool:
+    """Whether a sequence may be built from the previous rule and this one."""
     if m.state.previous_rule == NONE:
         return False
     previous, rule = m.rules[m.state.previous_rule], m.rules[slot]
@@ -20,7 +21,7 @@ def can_follow_previous(m: Memory, slot: int) -> bool:
 
 @inlined
 def new_sequence(m: Memory, slot: int) -> int:
-    """A new rule with the previous rule's condition, and its actions followed by this rule's."""
+    """The slot of a new rule with the previous rule's condition, and its actions followed by this rule's."""
     child = new_child(m, m.state.previous_rule, SEQUENCE)
     add_second_parent(m, child, slot)
     sequence = m.rules[child]
@@ -31,9 +32,10 @@ def new_sequence(m: Memory, slot: int) -> int:
 
 @kernel
 def add_bacs_sequence(m: Memory, slot: int) -> None:
+    """Offer the whole population a sequence whose effect is this rule's, laid over the previous rule's."""
     previous = m.state.previous_rule
     child = new_sequence(m, slot)
-    m.rules[child].quality = max(m.rules[previous].quality, 0.5)
+    m.rules[child].quality = max(m.rules[previous].quality, NEW_QUALITY)
     effect = m.outcomes[child, 0]
     assign(effect, m.outcomes[previous, 0])
     overlay(m, effect, m.outcomes[slot, 0])
@@ -43,11 +45,13 @@ def add_bacs_sequence(m: Memory, slot: int) -> None:
 
 @kernel
 def penalise_loop(m: Memory) -> None:
-    """After each step of a sequence: lower the quality of A if the sequence has been here before."""
-    ran = m.state.actions_run
+    """Lower the quality of A if a sequence, past its first action, has come to a perception where it has been."""
+    actions_run = m.state.actions_run
     assign(m.sequence_path[0], m.p0)
-    assign(m.sequence_path[ran], m.p1)
-    for earlier in range(ran if ran > 1 else 0):
+    assign(m.sequence_path[actions_run], m.p1)
+    if actions_run <= 1:
+        return
+    for earlier in range(actions_run):
         if same(m.sequence_path[earlier], m.p1):
             for slot in action_set(m):
                 decrease_quality(m, slot)
@@ -56,7 +60,7 @@ def penalise_loop(m: Memory) -> None:
 
 @inlined
 def note_witness(m: Memory, slot: int, aliased: bool) -> None:
-    """For BEACS, a rule that is right at p0 bears witness if it has been wrong there too, or was enhanced there."""
+    """List a rule that is right at p0 as a witness, if it has been wrong there too or was enhanced there."""
     if aliased or (m.rules[slot].enhanced and same(m.aliased_state[slot], m.p0)):
         m.witnesses[m.state.witness_count] = slot
         m.state.witness_count += 1
@@ -64,7 +68,8 @@ def note_witness(m: Memory, slot: int, aliased: bool) -> None:
 
 @inlined
 def _expect_changes_of(m: Memory, effect: Vector, source: int) -> None:
-    take_where(m, effect, m.p1, m.outcomes[source, 0], effect)
+    """Give an effect p1's symbol wherever the source's first outcome has any symbol, or any outcome has that one."""
+    take_attributes(m, effect, m.p1, m.outcomes[source, 0], effect)
     for k in range(m.rules[source].outcome_count):
         for w in range(len(effect)):
             effect[w] |= m.outcomes[source, k][w] & m.p1[w]
@@ -72,6 +77,7 @@ def _expect_changes_of(m: Memory, effect: Vector, source: int) -> None:
 
 @kernel
 def add_beacs_sequences(m: Memory) -> None:
+    """For each witness, offer a sequence to the match set of the previous rule's decision."""
     state = m.state
     for witness in m.witnesses[: state.witness_count]:
         if can_follow_previous(m, witness):

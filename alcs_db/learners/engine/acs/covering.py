@@ -10,7 +10,7 @@ from alcs_db.learners.engine.population import action_set, new_rule
 
 @kernel
 def inherit_reward(m: Memory, child: int) -> None:
-    """Start a covering rule at the mean of A if that is negative, since at zero it would outrank the tried rules."""
+    """Start a covering rule at A's mean reward if that is negative, since at zero it would outrank the tried rules."""
     total = total_b = weight = 0.0
     for slot in action_set(m):
         rule = m.rules[slot]
@@ -23,7 +23,9 @@ def inherit_reward(m: Memory, child: int) -> None:
 
 @inlined
 def cover_triple(m: Memory) -> None:
-    child = new_rule(m, m.state.actions, m.state.actions - 1, 1, COVERING, NONE)
+    """Offer A a new rule that has just the changes of p0 -> p1 in its condition and effect."""
+    action = m.state.actions - 1  # the decision has a single digit, since sequences are never covered
+    child = new_rule(m, m.state.actions, action, 1, COVERING, NONE)
     m.rules[child].quality, m.rules[child].experience = m.settings.initial_quality, m.settings.initial_experience
     specialise(m, child)
     if m.settings.inherit_reward:

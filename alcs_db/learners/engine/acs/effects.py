@@ -2,14 +2,17 @@
 
 import numpy as np
 
-from alcs_db.learners.engine.bitset import ONE, assign, empty, field_of, meet, same, size, take, within
+from alcs_db.learners.engine.bitset import ONE, assign, empty, field_of, overlap, same, size, take, within
 from alcs_db.learners.engine.compiler.kernels import inlined, kernel
-from alcs_db.learners.engine.memory import NONE, Memory, Vector
+from alcs_db.learners.engine.memory import NONE, WORD_BITS, Memory, Vector
 from alcs_db.learners.engine.random import scramble
+
+_SIGNATURE_HASH_BITS = 6  # which choose one of the 64 bits of a signature
 
 
 @inlined
 def find_outcome(m: Memory, slot: int, outcome: Vector) -> int:
+    """The position of an outcome among the rule's, or NONE."""
     for k in range(m.rules[slot].outcome_count):
         if same(m.outcomes[slot, k], outcome):
             return k
@@ -18,6 +21,7 @@ def find_outcome(m: Memory, slot: int, outcome: Vector) -> int:
 
 @inlined
 def add_outcome(m: Memory, slot: int, outcome: Vector, count: int) -> None:
+    """Add to an outcome's count, and first add the outcome to the rule's list if it is new."""
     k = find_outcome(m, slot, outcome)
     if k == NONE:
         k = m.rules[slot].outcome_count
@@ -34,12 +38,14 @@ def has_distribution(m: Memory, slot: int) -> bool:
 
 @inlined
 def anticipated(m: Memory, slot: int) -> int:
-    """Which outcome of the rule anticipates p0 -> p1, if any."""
+    """The position of the outcome that anticipates p0 -> p1, or NONE."""
     if not has_distribution(m, slot):
         return find_outcome(m, slot, m.change)
     effect, uncertain = m.outcomes[slot, 0], m.uncertain[slot]
     for w in range(len(effect)):
-        if (effect[w] ^ m.change[w]) & ~uncertain[w] or m.p1[w] & uncertain[w] & ~effect[w]:
+        wrong_where_certain = (effect[w] ^ m.change[w]) & ~uncertain[w]
+        outside_distribution = m.p1[w] & uncertain[w] & ~effect[w]
+        if wrong_where_certain or outside_distribution:
             return NONE
     return 0
 
@@ -52,7 +58,7 @@ def specialise(m: Memory, slot: int) -> None:
         word = m.change[w] & ~effect[w]
         while word:
             field = field_of(m, word, w)
-            if not meet(effect, field):
+            if not overlap(effect, field):
                 take(effect, m.p1, field)
                 take(m.condition[slot], m.p0, field)
             word &= word - ONE
@@ -60,6 +66,7 @@ def specialise(m: Memory, slot: int) -> None:
 
 @inlined
 def most_counted(m: Memory, slot: int) -> int:
+    """The position of the outcome with the highest count, which is the first on a tie."""
     best = 0
     for k in range(1, m.rules[slot].outcome_count):
         if m.outcome_counts[slot, k] > m.outcome_counts[slot, best]:
@@ -68,14 +75,15 @@ def most_counted(m: Memory, slot: int) -> int:
 
 
 @inlined
-def sign(m: Memory, slot: int) -> None:
+def update_signature(m: Memory, slot: int) -> None:
+    """Set the bit of each outcome's hash in the rule's signature."""
     rule = m.rules[slot]
     rule.signature = 0
     for k in range(rule.outcome_count):
         digest = ONE
         for word in m.outcomes[slot, k]:
             digest = scramble(digest ^ word)
-        rule.signature |= ONE << (digest >> np.uint64(58))
+        rule.signature |= ONE << (digest >> np.uint64(WORD_BITS - _SIGNATURE_HASH_BITS))
 
 
 @kernel
@@ -85,11 +93,12 @@ def summarise(m: Memory, slot: int) -> None:
     rule.specified = size(m.condition[slot])
     rule.enhanced = rule.outcome_count > 1 or not empty(m.uncertain[slot])
     rule.expects_change = not empty(m.outcomes[slot, most_counted(m, slot)])
-    sign(m, slot)
+    update_signature(m, slot)
 
 
 @inlined
 def has_outcomes_of(m: Memory, general: int, specific: int) -> bool:
+    """Whether every outcome of the specific rule is one of the general rule's."""
     if m.rules[specific].signature & ~m.rules[general].signature:
         return False
     for k in range(m.rules[specific].outcome_count):
@@ -100,7 +109,7 @@ def has_outcomes_of(m: Memory, general: int, specific: int) -> bool:
 
 @inlined
 def same_effect(m: Memory, a: int, b: int) -> bool:
-    """Counts, order and probabilities do not matter."""
+    """Whether two rules have the same outcomes, whatever their order, counts and probabilities."""
     first, second = m.rules[a], m.rules[b]
     return bool(
         first.signature == second.signature and first.outcome_count == second.outcome_count
@@ -109,6 +118,10 @@ def same_effect(m: Memory, a: int, b: int) -> bool:
 
 @inlined
 def includes(m: Memory, general: int, specific: int) -> bool:
+    """Whether the general rule's effect includes the specific rule's.
+
+    A distribution includes its symbols but not #, and a plain symbol includes no distribution.
+    """
     if not within(m.uncertain[specific], m.uncertain[general]):
         return False
     if not has_distribution(m, general):
@@ -117,6 +130,6 @@ def includes(m: Memory, general: int, specific: int) -> bool:
     if not within(inner, outer):
         return False
     for attribute in range(len(m.attribute_bits)):
-        if meet(outer, m.attribute_bits[attribute]) and not meet(inner, m.attribute_bits[attribute]):
+        if overlap(outer, m.attribute_bits[attribute]) and not overlap(inner, m.attribute_bits[attribute]):
             return False
     return True

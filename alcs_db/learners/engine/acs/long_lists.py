@@ -11,6 +11,7 @@ from alcs_db.learners.engine.bitset import assign, empty, same
 from alcs_db.learners.engine.compiler.kernels import inlined, kernel
 from alcs_db.learners.engine.descent import release
 from alcs_db.learners.engine.memory import Memory, Slots, Vector
+from alcs_db.learners.engine.population import NEW_QUALITY
 from alcs_db.rules.limits import MAX_OUTCOMES
 
 LONGEST_LIST = 128  # outcomes. Every rule's slot has room for the longest list, so this bounds the memory.
@@ -34,19 +35,19 @@ def has_long_list(m: Memory, slots: Slots, perception: Vector, actions: int) -> 
 
 @kernel
 def lengthen(m: Memory, slot: int) -> None:
-    """A long list that was wrong at its own perception becomes what its child would be, unless it is full."""
+    """Let a long list that was wrong at its own perception become what its child would be, unless it is full."""
     rule = m.rules[slot]
     decrease_quality(m, slot)
     if rule.outcome_count < LONGEST_LIST:
         add_outcome(m, slot, m.change, 1)
         summarise(m, slot)
-        rule.quality = max(rule.quality, 0.5)
+        rule.quality = max(rule.quality, NEW_QUALITY)
         m.state.most_outcomes = max(m.state.most_outcomes, rule.outcome_count)
 
 
 @kernel
 def add_list(m: Memory, child: int, slots: Slots) -> None:
-    """Offer a new list to a set of rules. It is dropped if its perception has a long list already."""
+    """Offer a new list to a set of rules. It is dropped if they or the newborn have its perception's long list."""
     state, actions = m.state, m.rules[child].actions
     home = m.p0 if empty(m.aliased_state[child]) else m.aliased_state[child]
     if has_long_list(m, slots, home, actions) or has_long_list(m, m.newborn[: state.newborn_count], home, actions):

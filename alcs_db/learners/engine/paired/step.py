@@ -14,21 +14,21 @@ from alcs_db.learners.engine.random import below, uniform
 
 
 @kernel
-def _hold(m: Memory) -> int:
-    """The rule that acts for p1 in this trial, if any matches."""
+def _rule_for_trial(m: Memory) -> int:
+    """The rule that acts at p1 throughout this trial, or NONE. It is settled at the first visit."""
     state = m.state
     for visit in range(state.visit_count):
         if same(m.visited[visit], m.p1):
             return int(m.visits[visit].slot)
     row = form_match_set(m, m.p1)
-    slot = tournament.incumbent(m, row)
-    if m.settings.exploring and (slot == NONE or not tournament.specific(m, slot)):
+    slot = tournament.incumbent_of(m, row)
+    if m.settings.exploring and (slot == NONE or not tournament.is_specific(m, slot)):
         ga.cover(m, row, slot)
-        slot = tournament.incumbent(m, row)
+        slot = tournament.incumbent_of(m, row)
     if state.visit_count == state.tested_visit and uniform(m) < 0.5:
         slot = tournament.challenger(m, row, slot)
     record = m.visits[state.visit_count]
-    record.slot, record.outcome, record.discount = slot, 0.0, 1.0
+    record.slot, record.discounted_return, record.discount = slot, 0.0, 1.0
     assign(m.visited[state.visit_count], m.p1)
     state.visit_count += 1
     return slot
@@ -36,31 +36,33 @@ def _hold(m: Memory) -> int:
 
 @kernel
 def _learn(m: Memory, visit: int) -> None:
-    row, held = form_match_set(m, m.visited[visit]), m.visits[visit].slot
-    if tournament.credit(m, row, held, m.visits[visit].outcome):
-        if tournament.specific(m, held):
-            tournament.promote(m, row, held)
+    """Credit the trial's return to the rule that acted at a visit, promote it if it has won, and perhaps breed."""
+    row, acting = form_match_set(m, m.visited[visit]), m.visits[visit].slot
+    if tournament.credit(m, row, acting, m.visits[visit].discounted_return):
+        if tournament.is_specific(m, acting):
+            tournament.promote(m, row, acting)
         else:
-            ga.specialise(m, row, held)
+            ga.specialise(m, row, acting)
     if uniform(m) < m.settings.ga_rate:
         ga.breed(m, row)
 
 
 @kernel
 def step(m: Memory, reward: float, phase: int) -> int:
+    """Take in the perception in p1, and give the next action, or NONE when the trial is over."""
     settings, state = m.settings, m.state
     if phase == BEGIN:
-        # One place more than the last trial had, so that longer trials can be tested to their end.
+        # One visit more than the last trial had can be drawn, so that longer trials are tested to their end.
         state.tested_visit = below(m, state.visit_count + 1) if settings.exploring else NONE
         state.visit_count = 0
     else:
         state.time += 1
         for visit in range(state.visit_count):
             record = m.visits[visit]
-            record.outcome += record.discount * reward
+            record.discounted_return += record.discount * reward
             record.discount *= settings.gamma
     if phase < END:
-        slot = _hold(m)
+        slot = _rule_for_trial(m)
         if settings.epsilon > 0 and uniform(m) < settings.epsilon:
             slot = NONE
         action = NONE if slot == NONE else resolve(m, slot)
