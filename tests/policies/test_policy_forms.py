@@ -3,6 +3,7 @@
 import ast
 import dataclasses
 import enum
+import re
 import runpy
 import subprocess
 import sys
@@ -313,3 +314,12 @@ def test_an_export_replaces_its_like_and_never_a_users_own_file(store, cli, endi
 def test_only_a_policy_is_written_as_sql(trained, cli):
     assert cli("export", "bacs", "-o", "rules.sql").refused("`alcs policy` makes one")
     assert cli("export", "bacs", "-o", "rules.docx").refused(".parquet, .py, .sql")
+
+
+def test_a_table_that_is_too_wide_for_a_page_wraps_its_text(store):
+    alcs.save(store, "p", policy([("1", [0]), ("#", [1])], attribute_names=["a long name " * 10 + "indeed"]))
+    alcs.export(store, "p", "p.tex")
+    head = Path("p.tex").read_text().splitlines()[0]
+    condition_width, action_width = map(float, re.findall(r"p\{([\d.]+)\\linewidth\}", head))
+    assert head.startswith(r"\begin{tabular}{rp{")
+    assert action_width < condition_width < 1 - action_width

@@ -14,8 +14,11 @@ from users_problems import Hanoi, Machine, Queue, Ring, Ward
 
 import alcs_db as alcs
 from alcs_db.analysis.rules.choices import greedy_choices
+from alcs_db.analysis.runs.evaluation import recorded_transitions
 from alcs_db.learners.evidence import perceptions_hiding_state
 from alcs_db.policies import solving
+from alcs_db.policies.building import perceptions_met, stored_chooser
+from alcs_db.policies.choosing import Chooser, PolicyOptions
 from alcs_db.policies.source_rules import SourceRules
 from alcs_db.progress import reporting_to
 from alcs_db.rules.decision_list import DecisionList
@@ -215,3 +218,35 @@ def test_an_export_that_was_edited_is_left_alone(trained, cli):
         Path(name).write_text(edited := Path(name).read_text() + "\n")
         assert cli("export", "acs2-1:policy", "-o", name).refused("no longer as alcs-db wrote it")
         assert Path(name).read_text() == edited
+
+
+@pytest.mark.usefixtures("brief_search", "brief_play")
+def test_where_bins_hide_the_state_and_nothing_can_be_played_the_list_imitates_the_rules(store):
+    pole = alcs.environment("CartPole-v1", bins="1,1,-0.03/0/0.03,-0.3/0/0.3")
+    alcs.train(store, "acs2", pole, name="run", trials=60, seed=1)
+    rules, steps = store.population("run"), recorded_transitions(store, "run")
+    chooser = Chooser(rules, steps, None, PolicyOptions())
+    chosen = chooser.best()
+    how_chosen = chooser.population(chosen, "final").parameters["policy"]
+    assert (how_chosen["teacher"], how_chosen["chosen_by"]) == ("the rules", "imitation")
+    assert "No play has checked it." in chosen.lacks
+    perceptions = sorted(perceptions_met(steps))
+    for perception, choice in zip(perceptions, greedy_choices(rules, perceptions), strict=True):
+        assert not choice.chances or chosen(perception)[0].chances == choice.chances
+
+
+@pytest.mark.usefixtures("brief_search")
+def test_where_play_chooses_it_gives_one_shorter_list_of_each_length(trained):
+    chooser = stored_chooser(trained, "bacs", "final", alcs.environment("Woods101", slip=0.25), PolicyOptions())
+    best = chooser.best()
+    shorter = chooser.shorter_than(best)
+    lengths = list(map(len, shorter))
+    assert lengths == sorted(set(lengths))
+    assert (lengths[0], lengths[-1] < len(best)) == (1, True)
+    assert chooser.population(shorter[-1], "final").parameters["policy"]["chosen_by"] == "play"
+
+
+def test_rules_without_steps_need_play_to_show_where_trials_begin(trained):
+    alcs.save(trained, "bare", trained.population("acs2-1:cracs"))
+    with pytest.raises(alcs.AlcsError, match="Leave out --play 0"):
+        alcs.policy(trained, "bare", play=0)
