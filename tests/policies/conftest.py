@@ -5,7 +5,7 @@ from alcs_db.policies import choosing, search
 
 @pytest.fixture
 def brief_search(monkeypatch):
-    """A tenth of the usual search and play go into a policy. This is for tests that do not ask how good its list is."""
+    """A tenth of the usual search and play go into a policy, for tests that do not need the very shortest list."""
     for name in ("_EFFORT_PER_PERCEPTION", "_LEAST_EFFORT", "_MOST_EFFORT"):
         monkeypatch.setattr(search, name, getattr(search, name) // 10)
     monkeypatch.setattr(choosing, "_PLAY_STEPS", choosing._PLAY_STEPS // 10)

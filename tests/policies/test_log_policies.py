@@ -64,6 +64,7 @@ def test_perfect_play_stays_perfect_although_it_never_shows_a_mistake(store):
         assert set(rules.matching(tuple(row["perception"]))[0].act.actions) <= set(row["actions"])
 
 
+@pytest.mark.usefixtures("brief_search")
 def test_over_coarse_bins_it_holds_to_the_log(store):
     noise, bins = np.random.default_rng(0), "1,1,-0.03/0/0.03,-0.3/0/0.3"
     log = logged(gymnasium.make("CartPole-v1"), lambda x: int(x[2] + 0.3 * x[3] + noise.normal(0, 0.04) > 0), 10)
@@ -79,11 +80,13 @@ def test_where_places_look_alike_it_keeps_the_shares_that_get_out(store):
     assert 0.4 <= min(rules.rules[-1].act.shares) <= 0.5
 
 
+@pytest.mark.usefixtures("brief_search")
 def test_a_short_random_log_is_improved_on(store):
     policy_from(store, logged(TimeLimit(Queue(), 100), at_random(2), 8))
     assert played(store, Queue, max_steps=100) > 150  # Random play earns 10, and the best 221.
 
 
+@pytest.mark.usefixtures("brief_search")
 def test_no_rule_tests_a_coin(store):
     _, rules = policy_from(store, logged(TimeLimit(Machine(noise=8), 100), at_random(3), 15))
     assert {attribute for rule in rules.rules for attribute in rule.tests} == {8}
@@ -126,6 +129,7 @@ def test_a_time_limit_that_is_logged_as_done_is_no_way_out(store):
     assert rules.matching(("0",))[0].act.actions == (0,)
 
 
+@pytest.mark.usefixtures("brief_search")
 def test_it_takes_no_occupied_cell_even_on_a_board_that_the_log_lacks(store):
     random, rows = np.random.default_rng(0), []
     for board in random.integers(2, size=(4000, 5)).tolist():
@@ -147,6 +151,7 @@ def test_the_record_has_the_order_of_the_log_after_a_resumed_run_too(store):
     assert np.flatnonzero(record.is_last).tolist() == list(range(19, 240, 20))
 
 
+@pytest.mark.usefixtures("brief_search")
 def test_on_random_problems_it_is_safer_than_a_plain_plan():
     gains = [random_logs.outcome(seed, skill=0.9, episodes=50).gains for seed in range(8)]
     ours, plain = ([one[method] for one in gains] for method in ("ours", "plain"))
@@ -163,6 +168,7 @@ def test_a_record_that_filled_up_is_used_as_far_as_it_is_whole(store, monkeypatc
     assert record.action[record.steps].tolist() == log.dynamics.log.steps.action[: len(record.steps)].tolist()
 
 
+@pytest.mark.usefixtures("brief_search")
 def test_a_few_episodes_do_not_lose_the_state_for_want_of_evidence():
     outcomes = [random_logs.outcome(seed, skill=0.5, episodes=10) for seed in range(8)]
     assert min(one.rules for one in outcomes) > 1

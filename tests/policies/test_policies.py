@@ -171,6 +171,7 @@ def test_the_corridor_gets_its_known_best_share(store):
     assert {names[one]: p for one, p in rule.act.chances.items()}["right"] == pytest.approx(2 - 2**0.5, abs=0.1)
 
 
+@pytest.mark.usefixtures("brief_search")
 def test_imported_rules_are_planned_over_without_a_record(trained):
     alcs.save(trained, "bare", trained.population("acs2-1:cracs"))
     [made] = alcs.policy(trained, "bare")
