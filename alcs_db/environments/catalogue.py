@@ -35,6 +35,7 @@ logger = logging.getLogger(__name__)
 
 
 def _refuse_any(what: str, **options: Any) -> None:
+    """Refuse the first of these `options` that is set, since `what` has no use for it."""
     for name, value in options.items():
         if value not in (None, False, {}):
             raise InputError(f"{what} takes no {name.replace('_', ' ')}.")
@@ -55,7 +56,7 @@ def _builtin(spec: EnvironmentSpec, bins: Bins | None) -> Environment:
 
 
 def _gymnasium(spec: EnvironmentSpec, bins: Bins | None, is_named_by_user: bool) -> Environment:
-    """Code that the user has just named is trusted from now on, while a record may only import what is trusted."""
+    """A Gymnasium environment. Code that the user has just named becomes trusted, and a record may import no other."""
     from alcs_db.environments.gymnasium import from_gymnasium, makers
 
     if is_named_by_user:

@@ -145,7 +145,7 @@ class Environment:
             )
 
     def _check_symbols_fit(self, population: Population) -> None:
-        """A few strange symbols are let pass, since a maze may have lost an object, but not most of them."""
+        """Refuse rules if it never shows most of their symbols. A few may be strange, as if a maze lost an object."""
         conditions = population.conditions
         used = {*conditions["symbol"].unique().to_pylist(), *conditions["up_to"].unique().to_pylist()}
         used -= {None, LOWEST, HIGHEST}

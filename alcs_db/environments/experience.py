@@ -1,10 +1,9 @@
-"""The record of the steps that a learner met."""
+"""The record of the steps that a learner met: each distinct transition, with its count and its rewards."""
 
 import math
 from array import array
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from itertools import chain, repeat, starmap
-from operator import itemgetter
 from struct import Struct
 from typing import Any
 
@@ -19,7 +18,10 @@ MAX_TRANSITIONS = 200_000
 MAX_CELLS = 8_000_000  # transitions times attributes, which bounds the memory of wide perceptions
 
 Step = tuple[tuple[int, ...], int, tuple[int, ...]]  # an observation, an action, and the next observation
+
+# A transition's figures are a plain list in this order, which is quick to update and to hand to NumPy.
 _FIGURES = ("count", "reward", "terminated", "starts", "reward_variance")
+_COUNT, _REWARD, _TERMINATED, _STARTS, _VARIANCE = range(len(_FIGURES))
 
 
 def capacity(attributes: int) -> int:
@@ -28,31 +30,39 @@ def capacity(attributes: int) -> int:
 
 
 def _hashed(observations: NDArray[Any]) -> NDArray[np.int64]:
+    """A number for each row, which is the same for equal rows and seldom for others."""
     return np.asarray(observations @ np.random.default_rng(0).integers(2**62, size=observations.shape[1]))
 
 
 class Experience:
-    """Once it is full, the transitions that it has are counted on, and new ones are not taken."""
+    """A record of limited size. Once full, it goes on counting the transitions that it has, and takes no others."""
 
     def __init__(self, alphabets: Sequence[Sequence[str]]) -> None:
-        self._alphabets, self.most = alphabets, capacity(len(alphabets))
+        self._alphabets = alphabets
+        self.most = capacity(len(alphabets))
         self._figures: dict[Step, list[Any]] = {}
-        self._positions: dict[Step, array[float]] = {}  # of the steps of a log, each followed by its reward
+        self._positions: dict[
+            Step, array[float]
+        ] = {}  # for a log: a position, its reward, the next position, and so on
         self._hashes: NDArray[np.int64] | None = None  # of the observations that a full record's steps start from
-        self.unrecorded = 0  # steps
+        self.unrecorded = 0  # the number of steps that found no room
 
     def add(
         self, step: Step, reward: float, terminated: float, starts: float, count: int = 1, variance: float = 0.0
     ) -> None:
-        """`count` steps with this mean `reward`, of which so many `terminated` a trial or were its first."""
-        if known := self._figures.get(step):
-            known[0] += count
-            if reward != known[1] or variance != known[4]:  # kept as a resumed run is given them, and not as sums
-                gap, share = reward - known[1], count / known[0]
-                known[1] += gap * share
-                known[4] += (variance + gap * gap * (1 - share) - known[4]) * share
-            known[2] += terminated
-            known[3] += starts
+        """Add `count` steps of one transition, whose rewards have this mean and `variance`.
+
+        `terminated` says how many of them ended their trial, and `starts` how many began it.
+        """
+        if figures := self._figures.get(step):
+            figures[_COUNT] += count
+            # The mean and variance are kept in place of sums, since those are what a resumed run reads from the store.
+            if reward != figures[_REWARD] or variance != figures[_VARIANCE]:
+                gap, share = reward - figures[_REWARD], count / figures[_COUNT]
+                figures[_REWARD] += gap * share
+                figures[_VARIANCE] += (variance + gap * gap * (1 - share) - figures[_VARIANCE]) * share
+            figures[_TERMINATED] += terminated
+            figures[_STARTS] += starts
         elif len(self._figures) < self.most:
             self._figures[step] = [count, reward, terminated, starts, variance]
         else:
@@ -65,27 +75,32 @@ class Experience:
         elif step in self._figures:
             self._positions[step] = array("d", (position, reward))
 
+    def _may_be_recorded(self, observations: NDArray[Any]) -> NDArray[np.bool_]:
+        """For each observation, whether a transition of the full record may start from it. False is certain."""
+        if self._hashes is None:
+            self._hashes = np.sort(_hashed(np.array([before for before, _, _ in self._figures], np.uint16)))
+        hashes = _hashed(observations)
+        return np.asarray(self._hashes[np.searchsorted(self._hashes, hashes) % self.most] == hashes)
+
     def add_whole_trials(
         self, before: NDArray[Any], actions: NDArray[Any], after: NDArray[Any], rewards: NDArray[Any]
     ) -> None:
-        """A row for each trial of one step. Once the record is full, most are ruled out by a hash."""
-        parts = before, actions, after, rewards
-        if len(self._figures) == self.most:
-            if self._hashes is None:
-                self._hashes = np.sort(_hashed(np.array([step[0] for step in self._figures], np.uint16)))
-            hashes = _hashed(before)
-            known = self._hashes[np.searchsorted(self._hashes, hashes) % self.most] == hashes
-            parts = before[known], actions[known], after[known], rewards[known]
-            self.unrecorded += int((~known).sum())
-        for start, action, end, reward in zip(*(part.tolist() for part in parts), strict=True):
+        """Add trials of one step each, with a row of each array for each trial."""
+        if len(self._figures) == self.most:  # Most rows can then be ruled out at once.
+            kept = self._may_be_recorded(before)
+            before, actions, after, rewards = before[kept], actions[kept], after[kept], rewards[kept]
+            self.unrecorded += int((~kept).sum())
+        rows = zip(before.tolist(), actions.tolist(), after.tolist(), rewards.tolist(), strict=True)
+        for start, action, end, reward in rows:
             self.add((tuple(start), action, tuple(end)), reward, True, True)
 
-    def recall(self, table: pa.Table, positions: Callable[[Sequence[str]], tuple[int, ...]]) -> None:
-        """Count on from an earlier record. What that does not say stays unknown."""
-        for row in (row for batch in table.to_batches(4096) for row in batch.to_pylist() if not row["held_out"]):
-            count, *others = (math.nan if row[name] is None else row[name] for name in _FIGURES)
-            reward, terminated, starts, variance = others
-            step = positions(row["perception"]), row["action"], positions(row["next_perception"])
+    def recall(self, table: pa.Table, positions_of: Callable[[Sequence[str]], tuple[int, ...]]) -> None:
+        """Go on from a stored `table` of TRANSITIONS. A figure that is null there stays unknown, as NaN."""
+        rows = (row for batch in table.to_batches(4096) for row in batch.to_pylist() if not row["held_out"])
+        for row in rows:
+            figures = (math.nan if row[name] is None else row[name] for name in _FIGURES)
+            count, reward, terminated, starts, variance = figures
+            step = positions_of(row["perception"]), row["action"], positions_of(row["next_perception"])
             self.add(step, reward, terminated, starts, int(count), variance)
             for position, paid in zip(row["positions"] or (), row["rewards"] or repeat(reward), strict=False):
                 self.add_position(step, position, paid)
@@ -95,34 +110,42 @@ class Experience:
         self._figures, self.unrecorded = earlier._figures, earlier.unrecorded
         self._positions = earlier._positions
 
-    def _order_of_log(self, rewards_vary: NDArray[np.bool_]) -> dict[str, pa.Array]:
-        lists = [self._positions.get(step, b"") for step in self._figures]
-        positions, rewards = np.frombuffer(b"".join(lists)).reshape(-1, 2).T
-        lengths = np.array([len(own) // 2 for own in lists])
+    def _log_columns(self, rewards_vary: NDArray[np.bool_]) -> dict[str, pa.Array]:
+        """Each transition's positions in the log, and its rewards there unless they are all the same."""
+        pairs_by_step = [self._positions.get(step, b"") for step in self._figures]
+        positions, rewards = np.frombuffer(b"".join(pairs_by_step)).reshape(-1, 2).T
+        lengths = np.array([len(pairs) // 2 for pairs in pairs_by_step])
 
         def by_transition(values: NDArray[Any], wanted: NDArray[np.bool_]) -> pa.Array:
+            """A list of the values for each transition that is `wanted`, and null for the others."""
             offsets = np.append(0, np.cumsum(lengths * wanted)).astype(np.int32)
             return pa.ListArray.from_arrays(offsets, values[np.repeat(wanted, lengths)], mask=pa.array(~wanted))
 
         return {
-            "positions": by_transition(positions.astype(np.int64), np.ones(len(lists), bool)),
+            "positions": by_transition(positions.astype(np.int64), np.ones(len(lengths), bool)),
             "rewards": by_transition(rewards, rewards_vary),
         }
 
-    def table(self) -> pa.Table:
+    def _perceptions(self, observations: Iterable[tuple[int, ...]]) -> pa.Array:
+        """The observations as a column of lists of symbols."""
         width, sizes = len(self._alphabets), list(map(len, self._alphabets))
-        symbols, first = pa.array(chain(*self._alphabets), pa.string()), np.cumsum(sizes) - sizes
+        all_symbols = pa.array(chain(*self._alphabets), pa.string())
+        alphabet_starts = np.cumsum(sizes) - sizes
+        # Packing the tuples is several times quicker than giving them to NumPy.
+        packed = b"".join(starmap(Struct(f"{width}I").pack, observations))
+        positions = np.frombuffer(packed, np.uint32).reshape(-1, width)
+        return pa.FixedSizeListArray.from_arrays(all_symbols.take((positions + alphabet_starts).ravel()), width)
 
-        def perceptions(side: int) -> pa.Array:
-            # Several times quicker than giving NumPy the tuples.
-            packed = b"".join(starmap(Struct(f"{width}I").pack, map(itemgetter(side), self._figures)))
-            positions = np.frombuffer(packed, np.uint32).reshape(-1, width)
-            return pa.FixedSizeListArray.from_arrays(symbols.take((positions + first).ravel()), width)
-
+    def table(self) -> pa.Table:
+        """The record as a table of TRANSITIONS."""
+        columns = {
+            "perception": self._perceptions(before for before, _, _ in self._figures),
+            "action": [action for _, action, _ in self._figures],
+            "next_perception": self._perceptions(after for _, _, after in self._figures),
+        }
         figures = np.fromiter(chain.from_iterable(self._figures.values()), float).reshape(-1, len(_FIGURES)).T
-        columns = {"perception": perceptions(0), "action": [step[1] for step in self._figures]}
-        columns |= {"next_perception": perceptions(2)}
-        columns |= {name: pa.array(values, from_pandas=True) for name, values in zip(_FIGURES, figures, strict=True)}
+        for name, values in zip(_FIGURES, figures, strict=True):
+            columns[name] = pa.array(values, from_pandas=True)  # which turns NaN into null
         if self._positions:
-            columns |= self._order_of_log(rewards_vary=figures[_FIGURES.index("reward_variance")] > 0)
+            columns |= self._log_columns(rewards_vary=figures[_VARIANCE] > 0)
         return conforming(pa.table(columns), TRANSITIONS)

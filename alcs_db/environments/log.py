@@ -13,35 +13,47 @@ LoggedStep = tuple[tuple[int, ...], int, float, tuple[int, ...], bool, bool, boo
 
 
 def are_words(action_names: Sequence[str]) -> bool:
-    """Numbers such as -1, 0 and 1 have an order of their own."""
+    """Whether some action's name is a word. Numbers such as -1, 0 and 1 have an order, while words have none."""
     return not all(name.removeprefix("-").isdecimal() for name in action_names)
 
 
 @dataclass(frozen=True)
 class Steps:
+    """A log's steps in the order in which they happened, with a row of each array for each step.
+
+    The log's digest is taken over these fields in this order.
+    """
+
     before: NDArray[Any]  # [step, attribute]: a position in its alphabet
     action: NDArray[Any]
     reward: NDArray[Any]
-    after: NDArray[Any]
+    after: NDArray[Any]  # like `before`
     terminated: NDArray[Any]
-    truncated: NDArray[Any]
-    first: NDArray[Any]
+    truncated: NDArray[Any]  # whether its episode stops here without having terminated
+    first: NDArray[Any]  # whether it begins an episode
 
     def between(self, start: int, end: int) -> Iterator[LoggedStep]:
+        """The steps from `start` up to `end`, as plain Python values."""
         before, action, reward, after, *flags = (column[start:end].tolist() for column in vars(self).values())
         return zip(map(tuple, before), action, reward, map(tuple, after), *flags, strict=True)
 
 
 @dataclass(frozen=True)
 class Log:
+    """The steps, and the trials among them that a learner goes through. The other trials are held out."""
+
     steps: Steps
-    trials: NDArray[Any]  # to learn from, each as its first step and the one after its last
+    trials: NDArray[Any]  # a row for each trial, with the number of its first step and that of the one after its last
     unordered: bool = False  # its actions are words, and nobody has said in which order
 
     def first_position(self, number: int) -> int:
-        """That of a trial's first step in the record, where a gap of one stands between any two trials."""
-        return int(self.trials[number % len(self.trials), 0]) + number % len(self.trials)
+        """The position that the record of transitions gives to the first step of a trial.
+
+        Each trial is moved along by one more than the one before, so that a gap shows where a trial ends.
+        """
+        trial = number % len(self.trials)
+        return int(self.trials[trial, 0]) + trial
 
     def trial(self, number: int) -> Iterator[LoggedStep]:
-        """After the last comes the first again."""
+        """The steps of the trial of this `number`. After the last trial comes the first again."""
         return self.steps.between(*self.trials[number % len(self.trials)])

@@ -61,6 +61,7 @@ class EnvironmentOptions(Checked):
 
     @property
     def given(self) -> dict[str, Any]:
+        """The options that are not None, by name."""
         values = {name: getattr(self, name) for name in EnvironmentOptions.model_fields}
         return {name: value for name, value in values.items() if value is not None}
 
@@ -93,6 +94,7 @@ class EnvironmentOptions(Checked):
 
     @property
     def log_reading(self) -> LogReading:
+        """The given options that say how to read a log's columns."""
         return LogReading.checked(
             {name: value for name, value in self.given.items() if name in LogReading.model_fields}
         )

@@ -15,15 +15,17 @@ from numpy.typing import NDArray
 from alcs_db.rules.transitions import Transitions
 
 REWARD = 1000.0
-_SAMPLE_SEEDS = range(2**90, 2**90 + 5000)  # beyond those of any trial
+_SAMPLE_SEEDS = range(2**90, 2**90 + 5000)  # These lie beyond the seed of any trial.
 
 
 class Quiz(ABC):
-    alphabets: Sequence[Sequence[str]]
+    """A source of questions. Each trial's seed gives one row of raw inputs, which has one right action."""
+
+    alphabets: Sequence[Sequence[str]]  # of the inputs, and then of the attribute that shows a right answer
 
     @abstractmethod
     def inputs(self, seeds: Sequence[int]) -> NDArray[Any]:
-        """A row of values for each seed."""
+        """The raw inputs of a question, as a row for each seed."""
 
     @abstractmethod
     def answers(self, inputs: NDArray[Any]) -> NDArray[np.intp]:
@@ -31,12 +33,14 @@ class Quiz(ABC):
 
     @abstractmethod
     def positions(self, inputs: NDArray[Any]) -> NDArray[Any]:
-        """Those of each row's symbols in their alphabets."""
+        """For each row of inputs, the positions of its symbols in their alphabets."""
 
     def questions(self, seeds: Sequence[int]) -> tuple[NDArray[Any], NDArray[np.intp]]:
         """The first observation of each trial, and its right action."""
-        positions = self.positions(inputs := self.inputs(seeds))
-        return np.column_stack([positions, np.zeros(len(seeds), positions.dtype)]), self.answers(inputs)
+        inputs = self.inputs(seeds)
+        positions = self.positions(inputs)
+        unanswered = np.zeros(len(seeds), positions.dtype)
+        return np.column_stack([positions, unanswered]), self.answers(inputs)
 
     @cached_property
     def sample(self) -> tuple[NDArray[Any], NDArray[np.intp]]:
@@ -45,13 +49,15 @@ class Quiz(ABC):
 
     @cached_property
     def sampled_transitions(self) -> Transitions:
-        """Those questions, rightly answered."""
+        """The transition that the right answer makes, for each question of the sample."""
         observations, answers = self.sample
-        before = np.column_stack([np.array(own, object)[at] for own, at in zip(self.alphabets, observations.T)])  # noqa: B905
-        after, asked = before.copy(), np.arange(len(answers))
+        columns = zip(self.alphabets, observations.T, strict=True)
+        before = np.column_stack([np.array(alphabet, object)[positions] for alphabet, positions in columns])
+        after = before.copy()
         after[:, -1] = self.alphabets[-1][1]
-        triples = np.column_stack([asked, answers, asked + len(asked)])
-        return Transitions(list(map(tuple, np.vstack([before, after]).tolist())), asked, triples)
+        perceptions = list(map(tuple, np.vstack([before, after]).tolist()))
+        questions = np.arange(len(answers))
+        return Transitions(perceptions, questions, np.column_stack([questions, answers, questions + len(answers)]))
 
 
 @dataclass
@@ -63,8 +69,8 @@ class QuizSimulator:
     _answer: int = 0
 
     def reset(self, seed: int) -> tuple[int, ...]:
-        [question], [self._answer] = (part.tolist() for part in self.quiz.questions([seed]))
-        self._question = tuple(question)
+        [question], [answer] = self.quiz.questions([seed])
+        self._question, self._answer = tuple(question.tolist()), int(answer)
         return self._question
 
     def step(self, action: int) -> tuple[tuple[int, ...], float, bool]:

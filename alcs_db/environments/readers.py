@@ -1,4 +1,4 @@
-"""Which reading of `values.py` each attribute takes, and the symbol that a value then has."""
+"""How each attribute's raw values become symbols: which function of `values.py` reads them, and into which bins."""
 
 import math
 import re
@@ -20,7 +20,8 @@ from alcs_db.rules.environment_spec import EnvironmentSpec, LogField
 from alcs_db.rules.population import Population
 
 _WHOLE_NUMBER = re.compile(r"0|-?[1-9][0-9]{0,14}")  # with more digits, a database's doubles would confuse two of them
-_READINGS = {"text": values.read_text, "truth": values.read_truth}  # Numbers that are not cut are whole.
+# By the kind of a log's field. The other kinds are numbers, which are whole unless they are cut into bins.
+_READINGS = {"text": values.read_text, "truth": values.read_truth}
 
 
 @dataclass(frozen=True)
@@ -28,7 +29,7 @@ class ValueReader:
     """How the values of one attribute become symbols. Exports are written from the same description."""
 
     read: Callable[[Any], Any]  # a function of values.py. Two values are one symbol if it gives the same for both.
-    symbols: Sequence[str] = ()  # those that are known; or with `edges`, the bins
+    symbols: Sequence[str] = ()  # the symbols that are known, or with `edges`, the symbol of each bin
     edges: Sequence[float] | None = None  # the least value of each bin but the first
     decimal_commas: bool = False
 
@@ -46,15 +47,16 @@ class ValueReader:
         spellings: dict[Any, str] = {}
         for symbol in self.symbols:
             with suppress(ValueError):  # no value has this symbol
-                spellings.setdefault(self.read(value_text(symbol) or self._empty(symbol)), symbol)
+                spellings.setdefault(self.read(self._text_of(symbol)), symbol)
         return spellings
 
-    def _empty(self, symbol: str) -> str:
-        """Only an environment can show an empty text. In a log, its symbol is a word like any other."""
-        return "" if self.read is values.exact_text else symbol
+    def _text_of(self, symbol: str) -> str:
+        """The text that a symbol stands for. In a log no text is empty, so "(empty)" is a word like any other."""
+        text = value_text(symbol)
+        return text if text or self.read is values.exact_text else symbol
 
     def symbol(self, value: Any) -> str:
-        """Raises ValueError for a value that is missing, or of another kind."""
+        """The symbol of a raw value. Raises ValueError for a value that is missing, or of another kind."""
         meaning = self.read(values.with_point(value) if self.decimal_commas else value)
         if self.edges is not None:
             return self.symbols[bisect_right(self.edges, meaning)]
@@ -84,11 +86,15 @@ def _float32_edge(cut: float) -> float:
 
 
 def binned_reader(cuts: Sequence[float]) -> ValueReader:
+    """The reader of numbers that are cut at these points."""
     return ValueReader(values.read_number, interval_symbols(cuts), cuts)
 
 
 def fields_of(spec: EnvironmentSpec) -> list[LogField]:
-    """Those of a log, in the order of its file. A record without them has only its attributes' names to go by."""
+    """Where a log's rows hold each attribute, in the order of its file.
+
+    An old record has no fields, so they are worked out from its attributes' names, such as state[2].
+    """
     assert spec.log
     if spec.log.fields:
         return spec.log.fields
@@ -103,11 +109,12 @@ def fields_of(spec: EnvironmentSpec) -> list[LogField]:
 
 
 def log_readers(spec: EnvironmentSpec, symbols: Sequence[Sequence[str]]) -> list[ValueReader]:
-    """For each attribute of a log, given the `symbols` that are known for each."""
+    """A reader for each attribute of a log, given the `symbols` that are known for each."""
     assert spec.log
     if spec.split:
         return [ValueReader(values.read_whole, known) for known in symbols]
-    fields, readers = {field.name: field for field in fields_of(spec)}, []
+    fields = {field.name: field for field in fields_of(spec)}
+    readers = []
     cuts = dict(zip(spec.log.binned, spec.bins or (), strict=False))
     for name, known in zip(spec.log.attributes, symbols, strict=True):
         field = fields[name]
@@ -122,7 +129,7 @@ def log_readers(spec: EnvironmentSpec, symbols: Sequence[Sequence[str]]) -> list
 
 
 def values_in_row(spec: EnvironmentSpec, observation: Any) -> list[Any]:
-    """The raw value of each attribute of a log. Raises ValueError."""
+    """The raw value of each attribute of a log in an `observation`. Raises ValueError if it has none."""
     assert spec.log
     fields = fields_of(spec)
     if spec.split and isinstance(observation, list | tuple | np.ndarray) and len(observation) == len(spec.split) > 1:
@@ -137,7 +144,7 @@ def values_in_row(spec: EnvironmentSpec, observation: Any) -> list[Any]:
 
 
 def _symbols_in(population: Population) -> list[list[str]]:
-    """By attribute, with those of the conditions first."""
+    """The symbols that the rules use at each attribute, with those of the conditions first."""
     symbols: list[dict[str, None]] = [{} for _ in range(population.attributes)]
     columns = [(population.conditions, "symbol"), (population.conditions, "up_to"), (population.effects, "symbol")]
     for table, column in columns:
@@ -152,6 +159,7 @@ def _are_whole_numbers(symbols: Iterable[str]) -> bool:
 
 
 def _reader_of_alphabet(alphabet: Sequence[str], known: Sequence[str], bins: Sequence[Sequence[float]]) -> ValueReader:
+    """The reader for an attribute of an environment. `known` has the symbols that the rules use there."""
     if isinstance(alphabet, OpenAlphabet):
         whole = not alphabet.extent.text and _are_whole_numbers(known)
         return ValueReader(values.read_whole if whole else values.exact_text, known)
@@ -162,7 +170,7 @@ def _reader_of_alphabet(alphabet: Sequence[str], known: Sequence[str], bins: Seq
 
 
 def _reader_of_symbols(known: Sequence[str], bins: Sequence[Sequence[float]]) -> ValueReader:
-    """Without the environment, the rules' own symbols say how an attribute is read."""
+    """The reader for an attribute where there is no environment, so that only the rules' symbols can tell."""
     for cuts in bins:
         if known and set(known) <= set(interval_symbols(cuts)):
             return binned_reader(cuts)
@@ -172,7 +180,7 @@ def _reader_of_symbols(known: Sequence[str], bins: Sequence[Sequence[float]]) ->
 
 
 def value_readers(population: Population, environment: Environment | None) -> list[ValueReader]:
-    """For each attribute of the rules."""
+    """A reader for each attribute of the rules, from the `environment` if there is one, and else from their record."""
     spec = environment.spec if environment else population.environment
     symbols, bins = _symbols_in(population), (spec and spec.bins) or []
     if spec and spec.log and len(spec.log.attributes) == len(symbols):

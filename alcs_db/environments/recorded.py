@@ -19,6 +19,7 @@ from alcs_db.rules.secrets import WITHHELD
 
 logger = logging.getLogger(__name__)
 
+# The fields of a record that are options too, and that say how the environment is seen and played.
 _SHAPING = {"bins", "max_steps", "phenotypes", "resolution", "split", "action_mask", "secrets", "reward_weights"}
 
 
@@ -36,7 +37,10 @@ def _options_in(spec: EnvironmentSpec, **more: Any) -> EnvironmentOptions:
 
 
 def _log_in_its_files_order(source: Any, spec: EnvironmentSpec, options: EnvironmentOptions) -> Environment | None:
-    """The source with its rows in the file's order, as a record without `fields` took them, if it is that log."""
+    """The log with its rows in the file's order, if that gives the recorded steps.
+
+    Old records, which have no `fields`, took the rows so, whether or not they followed on from each other.
+    """
     from alcs_db.environments.logs.from_log import from_log
 
     made = from_log(source, EnvironmentSpec(id=name_of(source), split=spec.split), options, as_filed=True)

@@ -12,11 +12,13 @@ from alcs_db.rules.secrets import MARK, has_free_text
 
 logger = logging.getLogger(__name__)
 
-# Secrets last as long as the process. They go by the whole record, so that no other record can borrow them.
+# The arguments with their secrets, for as long as the process lasts. The key is the id with all the stored arguments,
+# so that a record which differs in any of those cannot borrow the secrets.
 _whole_args: dict[str, list[dict[str, Any]]] = {}
 
 
 def _versions_of(spec: EnvironmentSpec) -> list[dict[str, Any]]:
+    """Each set of full arguments that this process was given, and that is stored as this record's are."""
     return _whole_args.setdefault(spec.model_dump_json(include={"id", "args"}), [])
 
 

@@ -17,24 +17,28 @@ from alcs_db.rules.text import WILDCARD
 
 Split = str | Mapping[str, int]
 
-_MOST_LISTED = 1024
+_MOST_LISTED = 1024  # An attribute with more values than this gets its symbols as they turn up.
+# These texts cannot stand in a rule as they are, so they have other symbols.
 _RESERVED = {WILDCARD: f"\\{WILDCARD}", "": "(empty)"}
 
 
 class Extent(NamedTuple):
-    """The values of one attribute."""
+    """The values that one attribute can have."""
 
     low: float = -math.inf
     high: float = math.inf
-    whole: bool = True
-    box: bool = False  # so it can be cut into bins
-    text: bool = False  # so anything can be a symbol
+    whole: bool = True  # whether its numbers are all whole
+    box: bool = False  # whether it is a quantity, as in Gymnasium's Box, and so can be cut into bins
+    text: bool = False  # whether any text can be one of its symbols
     name: str | None = None
-    in_picture: bool = False  # of an array with rows and columns
+    in_picture: bool = False  # whether it is a cell of an array with rows and columns
 
 
 def symbol_of(value: Any) -> str:
-    """A symbol is its own symbol. Raises ValueError for what cannot be one, such as a fraction."""
+    """The symbol of a value. Raises ValueError for what cannot have one, such as a fraction.
+
+    Given a symbol, it gives that symbol back.
+    """
     if not isinstance(value, Real | np.bool_ | Enum | str | bytes | None):
         raise ValueError
     text = exact_text(value)
@@ -43,43 +47,46 @@ def symbol_of(value: Any) -> str:
 
 def value_text(symbol: str) -> str:
     """The text that a symbol stands for."""
-    return next((text for text, own in _RESERVED.items() if own == symbol), symbol)
+    return next((text for text, escaped in _RESERVED.items() if escaped == symbol), symbol)
 
 
 class OpenAlphabet(Sequence[str]):
-    """The symbols that an attribute has shown so far, in that order. `in` says whether it could show one."""
+    """An alphabet that grows: the symbols that an attribute has shown so far, in that order.
+
+    `symbol in alphabet` says whether the attribute could show the symbol, and not whether it has.
+    """
 
     def __init__(self, extent: Extent, symbols: Sequence[str] = ()) -> None:
         self.extent, self._symbols = extent, list(symbols)
-        self._positions = {symbol: at for at, symbol in enumerate(symbols)}
+        self._positions = {symbol: position for position, symbol in enumerate(symbols)}
 
     def __len__(self) -> int:
         return len(self._symbols)
 
-    def __getitem__(self, at: Any) -> Any:
-        return self._symbols[at]
+    def __getitem__(self, position: Any) -> Any:
+        return self._symbols[position]
 
     def __iter__(self) -> Iterator[str]:
         return iter(self._symbols)
 
     def __contains__(self, symbol: Any) -> bool:
+        if self.extent.text:
+            return True
         try:
-            return self.extent.text or (
-                str(int(symbol)) == symbol and self.extent.low <= int(symbol) <= self.extent.high
-            )
+            number = int(symbol)
         except ValueError:
             return False
+        return str(number) == symbol and self.extent.low <= number <= self.extent.high
 
     def __repr__(self) -> str:
-        low, high = self.extent[:2]
-        return (
-            "any text"
-            if self.extent.text
-            else "a whole number" + f" from {low:.0f} to {high:.0f}" * (high - low < math.inf)
-        )
+        if self.extent.text:
+            return "any text"
+        if self.extent.high - self.extent.low < math.inf:
+            return f"a whole number from {self.extent.low:.0f} to {self.extent.high:.0f}"
+        return "a whole number"
 
     def position(self, symbol: str) -> int:
-        """Raises KeyError for a symbol that it cannot show."""
+        """The position of a symbol, which is added if it is new. Raises KeyError if it is outside the extent."""
         if (symbol := _RESERVED.get(symbol, symbol)) not in self._positions:
             if symbol not in self:
                 raise KeyError(symbol)
@@ -89,7 +96,10 @@ class OpenAlphabet(Sequence[str]):
 
 
 class Scale(dict[Any, int]):
-    """From each value of an attribute to its position in the `alphabet`. Most steps are then one lookup."""
+    """A dictionary from each raw value of an attribute to the position of its symbol in the `alphabet`.
+
+    Most values then cost one lookup. `__missing__` handles those that fall into bins, and those that are new.
+    """
 
     def __init__(self, extent: Extent, cuts: Sequence[float] | None = None) -> None:
         self.extent, self.cuts = extent, cuts
@@ -101,23 +111,30 @@ class Scale(dict[Any, int]):
         else:
             values = range(int(extent.low), int(extent.high) + 1)
             self.alphabet = list(map(str, values))
-            self.update({value: at for at, value in enumerate(values)})
+            self.update({value: position for position, value in enumerate(values)})
 
     def __missing__(self, value: Any) -> int:
-        if self.cuts is not None and value == value:  # which NaN is not
+        if self.cuts is not None and value == value:  # NaN differs from itself, and has no bin.
             return bisect_right(self.cuts, value)
         if not isinstance(self.alphabet, OpenAlphabet):
             raise KeyError(value)
         return self.setdefault(value, self.alphabet.position(symbol_of(value)))
 
 
-def which_are_cut(found: Sequence[Extent], bins: int) -> list[bool]:
-    """The attributes that so many bins are for. Whole numbers are symbols, unless the bins can only mean them too."""
-    real, boxes = [not extent.whole for extent in found], [extent.box for extent in found]
-    return boxes if bins and (bins == sum(boxes) or not any(real)) else real
+def which_are_cut(extents: Sequence[Extent], entry_count: int) -> list[bool]:
+    """For each attribute, whether the user's bins, which have so many entries, are meant for it.
+
+    Bins are for real values, and whole numbers are symbols as they stand. But whole quantities are cut too if there is
+    an entry for every quantity, or if there are no real values that the bins could be for.
+    """
+    is_real = [not extent.whole for extent in extents]
+    is_quantity = [extent.box for extent in extents]
+    cuts_all_quantities = entry_count and (entry_count == sum(is_quantity) or not any(is_real))
+    return is_quantity if cuts_all_quantities else is_real
 
 
 def split_of(split: Split) -> dict[str, int]:
+    """The size of each attribute of a split, which may be written as "row=5,column=5"."""
     if not isinstance(split, str):
         return dict(split)
     parts = [[word.strip() for word in part.split("=")] for part in split.split(",")]
@@ -127,19 +144,24 @@ def split_of(split: Split) -> dict[str, int]:
     return {name: int(size) for name, size in parts}
 
 
-def split_extents(split: Mapping[str, int], found: Sequence[Extent]) -> list[Extent]:
-    if len(found) != 1 or not found[0].whole:
+def split_extents(split: Mapping[str, int], extents: Sequence[Extent]) -> list[Extent]:
+    """The extents of the attributes into which an observation of one whole number is split."""
+    if len(extents) != 1 or not extents[0].whole:
         raise InputError("a split is for an observation that is one whole number.")
-    values, size = found[0].high - found[0].low + 1, math.prod(split.values())
-    if not found[0].box and size != values < math.inf:
-        raise InputError(f"it shows {values:,.0f} values, but the sizes of the split multiply to {size:,}.")
+    [extent] = extents
+    value_count, product = extent.high - extent.low + 1, math.prod(split.values())
+    if not extent.box and value_count < math.inf and product != value_count:
+        raise InputError(f"it shows {value_count:,.0f} values, but the sizes of the split multiply to {product:,}.")
     return [Extent(0, size - 1, name=name) for name, size in split.items()]
 
 
 def digits_of(number: Any, split: Mapping[str, int]) -> list[Any]:
-    """Of a number, or of an array of them. The first digit is out of range if the number is."""
+    """The value of each attribute of a split, for a number or an array of numbers. The last varies fastest.
+
+    If the number is out of range, so is the first digit.
+    """
     digits = []
-    for size in list(split.values())[:0:-1]:
+    for size in reversed(list(split.values())[1:]):
         number, digit = divmod(number, size)
         digits.append(digit)
     return [number, *reversed(digits)]

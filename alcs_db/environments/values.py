@@ -1,4 +1,4 @@
-"""The one reading of raw values, which serves logs, predictions and exports alike.
+"""Reading raw values. Logs, predictions and exports all use these functions, so they read a value alike.
 
 An exported module gets a copy of each definition here that it needs. So this file imports only the standard library,
 and is written for Python 3.8. Every function raises ValueError for what it cannot read.
@@ -30,7 +30,7 @@ PART_BETWEEN_SPACES = QUOTED_PART + r"|[^\s,()\[\]{}]+\(?"
 
 
 def exact_text(value: Any) -> str:
-    """A value of an environment, in which every text is a symbol just as it stands, and so is None."""
+    """An environment's value as text. Unlike a log's cell, a text is taken just as it stands, and so is None."""
     if isinstance(value, enum.Enum) and not isinstance(value, int):
         return value.name
     if isinstance(value, bytes):
@@ -56,6 +56,7 @@ def read_text(value: Any) -> str:
 
 
 def read_number(value: Any) -> float:
+    """A number, which may be written as text. NaN counts as missing."""
     if isinstance(value, (str, bytes)) or not hasattr(value, "__float__"):
         if not re.fullmatch(NUMBER, clean_text(value)):
             raise ValueError(f"is {value!r}, not a number")
@@ -78,13 +79,14 @@ def read_whole(value: Any) -> int:
 
 
 def read_truth(value: Any) -> bool:
+    """A truth value, which may be spelled as true, yes or 1, or as their opposites."""
     if read_text(value) not in ("0", "1"):
         raise ValueError(f"is {value!r}, not true or false")
     return read_text(value) == "1"
 
 
 def with_point(value: Any) -> Any:
-    """For a log that has decimal commas."""
+    """The value with a decimal point in place of a decimal comma."""
     return value.replace(",", ".") if isinstance(value, str) else value
 
 
@@ -108,11 +110,11 @@ def split_digits(number: int, sizes: Sequence[int]) -> list[int]:
     """One number as several, the last varying fastest."""
     if not 0 <= number < math.prod(sizes):
         raise ValueError(f"{number} is outside the split's 0 to {math.prod(sizes) - 1}.")
-    return [number // math.prod(sizes[at + 1 :]) % size for at, size in enumerate(sizes)]
+    return [number // math.prod(sizes[position + 1 :]) % size for position, size in enumerate(sizes)]
 
 
 def folded_name(name: Any) -> str:
-    """Door State, door-state and door_state are one name."""
+    """A name in the form in which names are compared: Door State and door-state both give door_state."""
     return re.sub(r"[\s_-]+", "_", str(name).strip()).lower()
 
 
@@ -129,13 +131,14 @@ def _unwrapped(node: ast.expr) -> Any:
         return {"True_": True, "False_": False}[node.attr]
     if isinstance(node, ast.Dict):
         keys = [_unwrapped(key) for key in node.keys if key]
-        return {keys[at]: _unwrapped(value) for at, value in enumerate(node.values)}
+        return {keys[position]: _unwrapped(value) for position, value in enumerate(node.values)}
     if isinstance(node, (ast.List, ast.Tuple)):
         return [_unwrapped(part) for part in node.elts]
     return ast.literal_eval(node)
 
 
 def _literal(text: str) -> Any:
+    """The value that a text spells in Python. The text is only parsed, and never run."""
     try:
         return _unwrapped(ast.parse(text, mode="eval").body)
     except (ValueError, SyntaxError, TypeError, LookupError, RecursionError, MemoryError):
@@ -154,7 +157,7 @@ def parts_in_text(text: str) -> list[str]:
 
 
 def entries_in(cell: Any) -> dict[str, Any]:
-    """Those of a dictionary, which may be written as text."""
+    """The entries of a dictionary, which may be written as text."""
     entries = _literal(cell.strip(BLANKS)) if isinstance(cell, str) else cell
     if not hasattr(entries, "keys"):
         raise ValueError(f"{cell!r} is no dictionary.")
@@ -162,6 +165,7 @@ def entries_in(cell: Any) -> dict[str, Any]:
 
 
 def _is_sequence(value: Any) -> bool:
+    """Whether it is a list, a tuple or an array, and not a text, a dictionary or a single number."""
     sized = hasattr(value, "__len__") and getattr(value, "ndim", 1) > 0
     return sized and not isinstance(value, (str, bytes)) and not hasattr(value, "keys")
 
@@ -178,7 +182,7 @@ def parts_of_action(action: Any) -> list[Any]:
 
 
 def combined_mask(mask: Any, sizes: Sequence[int]) -> list[bool]:
-    """For each combination of the parts of an action, from a flag for each value of each part."""
+    """Whether each combination of an action's parts is allowed, given a flag for each value of each part."""
     flags = parts_of_action(mask)
     if len(flags) != sum(sizes):
         raise ValueError(f"The mask {mask!r} does not have a flag for each of the {sum(sizes)} values of the parts.")
@@ -188,6 +192,7 @@ def combined_mask(mask: Any, sizes: Sequence[int]) -> list[bool]:
 
 
 def _part_at(cell: Any, path: Sequence[int | str | slice]) -> Any:
+    """The value at the end of a path into a cell. A step is a key, a position, or the slice of one character."""
     part = cell
     try:
         for step in path:
@@ -200,37 +205,47 @@ def _part_at(cell: Any, path: Sequence[int | str | slice]) -> Any:
                 part = (parts_in_text(part) if isinstance(part, str) else _flattened(part))[step]
     except LookupError:
         raise ValueError(f"{cell!r} lacks a value that the log's cells had.") from None
-    alone = _flattened(part)  # A Box of one value gives it in an array.
-    return alone[0] if len(alone) == 1 else part
+    values = _flattened(part)  # A Box of one value gives it in an array.
+    return values[0] if len(values) == 1 else part
+
+
+def _cells_by_name(observation: Any, fields: Sequence[Any], columns: Sequence[str]) -> list[Any]:
+    """From a dictionary of the log's columns, of the attributes, or of the keys within a single column."""
+    row = {folded_name(key): cell for key, cell in entries_in(observation).items()}
+    lacking = [column for column in columns if column not in row]
+    if lacking:
+        names = [folded_name(name) for name, _, _ in fields]
+        if all(name in row for name in names):
+            return [row[name] for name in names]
+        if len(columns) == 1 and all(path and isinstance(path[0], str) for _, _, path in fields):
+            return [_part_at(observation, path) for _, _, path in fields]
+        raise ValueError(f"The observation lacks {', '.join(lacking)}.")
+    return [_part_at(row[folded_name(column)], path) for _, column, path in fields]
+
+
+def _cells_by_position(observation: Any, fields: Sequence[Any], columns: Sequence[str]) -> list[Any]:
+    """From a cell for each of the log's columns, a value for each attribute, or the cell of a single column."""
+    cells = list(observation) if _is_sequence(observation) else [observation]
+    if len(cells) == len(columns):
+        return [_part_at(cells[columns.index(folded_name(column))], path) for _, column, path in fields]
+    values = _flattened(cells)
+    if len(values) == len(fields):
+        return values
+    # A single column's cell has more values than there are attributes if some were left out.
+    positions = [path[0] if path else None for _, _, path in fields]
+    if len(columns) > 1 or positions == list(range(len(fields))) or None in positions:
+        raise ValueError(f"An observation has {len(fields)} values, not {len(values)}.")
+    return [_part_at(observation, path) for _, _, path in fields]
 
 
 def cells_in(observation: Any, fields: Sequence[tuple[str, str, Sequence[int | str | slice]]]) -> list[Any]:
-    """The cell of each field, which is an attribute's name, its column, and its keys and positions within that column.
+    """The raw value of each field in an observation, which has its values by name or in order.
 
-    An observation is a row by the names of its columns or attributes, or their values in order, or a lone state.
+    A field is an attribute's name, its column in the log, and the path to it within that column's cell.
     """
-    names = [folded_name(name) for name, _, _ in fields]
     columns = list(dict.fromkeys(folded_name(column) for _, column, _ in fields))
     if hasattr(observation, "_asdict") and set(columns) <= set(map(folded_name, observation._fields)):
         observation = observation._asdict()
     if hasattr(observation, "keys"):
-        row = {folded_name(key): cell for key, cell in entries_in(observation).items()}
-        lacking = [column for column in columns if column not in row]
-        if lacking and all(name in row for name in names):
-            return [row[name] for name in names]
-        if lacking and all(path and isinstance(path[0], str) for _, _, path in fields) and len(columns) == 1:
-            row = {columns[0]: observation}
-        elif lacking:
-            raise ValueError(f"The observation lacks {', '.join(lacking)}.")
-    else:
-        cells = list(observation) if _is_sequence(observation) else [observation]
-        if len(cells) != len(columns):
-            values, positions = _flattened(cells), [path[0] if path else None for _, _, path in fields]
-            if len(values) == len(fields):
-                return values
-            # Some values of a lone state may have been left out of the attributes.
-            if len(columns) > 1 or positions == list(range(len(fields))) or None in positions:
-                raise ValueError(f"An observation has {len(fields)} values, not {len(values)}.")
-            cells = [observation]
-        row = {column: cells[at] for at, column in enumerate(columns)}
-    return [_part_at(row[folded_name(column)], path) for _, column, path in fields]
+        return _cells_by_name(observation, fields, columns)
+    return _cells_by_position(observation, fields, columns)

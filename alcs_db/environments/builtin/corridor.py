@@ -13,11 +13,12 @@ _NEXT = [(0, 1), (2, 0), (1, _EXIT)]  # by cell and action; the middle cell swap
 
 
 def short_corridor(spec: EnvironmentSpec) -> Environment:
+    """Three cells that look alike, and then the exit. Every step costs 1."""
     moves = np.array(
         [
-            (cell, action, to, 1.0, -1.0, to == _EXIT)
-            for cell, pair in enumerate(_NEXT)
-            for action, to in enumerate(pair)
+            (cell, action, target, 1.0, -1.0, target == _EXIT)
+            for cell, targets in enumerate(_NEXT)
+            for action, target in enumerate(targets)
         ],
         MOVE,
     )

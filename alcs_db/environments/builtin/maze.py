@@ -30,13 +30,15 @@ Cell = tuple[int, int]  # a row and a column
 
 EXIT_REWARD = 1000.0
 MAX_STEPS = 100
-CELL = re.compile(r"(\d{1,9}) *, *(\d{1,9})")
+CELL = re.compile(r"(\d{1,9}) *, *(\d{1,9})")  # as users write one: ROW,COLUMN
 
 _SHIPPED = files("alcs_db.environments.builtin") / "mazes"
-_WILSON = {".": "0", "O": "1", "Q": "2", "F": "9", "G": "8"}  # as pyalcs's woods are seen
+# Our symbol for each of Wilson's, which are what an agent sees in pyalcs's woods.
+_WILSONS_SYMBOLS = {".": "0", "O": "1", "Q": "2", "F": "9", "G": "8"}
 
 
 def shipped_mazes() -> list[str]:
+    """The names of the mazes that ship with alcs-db."""
     return sorted(entry.name.removesuffix(".txt") for entry in _SHIPPED.iterdir())
 
 
@@ -88,32 +90,45 @@ def maze_of(environment: Environment | None) -> Maze | None:
 
 
 def _model(grid: list[str], slip: float) -> Model:
+    """A move into a wall stays put. With the chance `slip`, a random move replaces the chosen one."""
     cells = _open_cells(grid)
     state_of = {cell: state for state, cell in enumerate(cells)}
     exits = np.array([grid[y][x] in EXITS for y, x in cells])
-    around = [[((y + dy) % len(grid), (x + dx) % len(grid[0])) for dy, dx in DIRECTIONS.values()] for y, x in cells]
+    neighbours_by_state = [
+        [((y + dy) % len(grid), (x + dx) % len(grid[0])) for dy, dx in DIRECTIONS.values()] for y, x in cells
+    ]
     moves, knowable = [], []
-    for state, neighbours in enumerate(around):
+    for state, neighbours in enumerate(neighbours_by_state):
         if exits[state]:
             continue
         targets = [state_of.get(cell, state) for cell in neighbours]
         for action, intended in enumerate(targets):
             chances = {intended: 1 - slip}
-            for target in targets if slip else ():
-                chances[target] = chances.get(target, 0) + slip / len(targets)
+            if slip:
+                for target in targets:
+                    chances[target] = chances.get(target, 0) + slip / len(targets)
             for target, chance in chances.items():
                 moves.append((state, action, target, chance, EXIT_REWARD * exits[target], exits[target]))
-                knowable.append(target == intended != state)
-    seen = [tuple(SYMBOLS[grid[y][x]] for y, x in neighbours) for neighbours in around]
-    return Model(seen, ~exits / (~exits).sum(), np.array(moves, MOVE), np.array(knowable))
+                knowable.append(target == intended and target != state)
+    seen = [tuple(SYMBOLS[grid[y][x]] for y, x in neighbours) for neighbours in neighbours_by_state]
+    start = ~exits / (~exits).sum()
+    return Model(seen, start, np.array(moves, MOVE), np.array(knowable))
+
+
+def _symbol_names(grid: Sequence[str]) -> dict[str, str]:
+    """What each symbol of a maze is called. Several kinds of wall or of exit are numbered, as in "wall 2"."""
+    names = {SYMBOLS[PATH]: "path"}
+    for noun, (usual, *others) in (("wall", list(WALLS)), ("exit", list(EXITS))):
+        kinds = [usual, *(kind for kind in others if any(kind in row for row in grid))]
+        for number, kind in enumerate(kinds, 1):
+            names[SYMBOLS[kind]] = f"{noun} {number}" if len(kinds) > 1 else noun
+    return names
 
 
 def maze(spec: EnvironmentSpec) -> Environment:
+    """The maze whose grid is in the record, or else the shipped one of its id."""
     grid = recorded_grid(spec.grid or (_SHIPPED / f"{spec.id}.txt").read_text(encoding="utf-8"))
-    names = {SYMBOLS[PATH]: "path"}
-    for noun, kinds in (("wall", WALLS), ("exit", EXITS)):
-        drawn = [kind for kind in kinds if kind == kinds[0] or any(kind in row for row in grid)]
-        names |= {SYMBOLS[kind]: f"{noun} {n}" if drawn[1:] else noun for n, kind in enumerate(drawn, 1)}
+    names = _symbol_names(grid)
     return Environment(
         spec=spec,
         alphabets=[list(names)] * len(DIRECTIONS),
@@ -123,5 +138,5 @@ def maze(spec: EnvironmentSpec) -> Environment:
         attribute_names=list(DIRECTIONS),
         action_names=list(DIRECTIONS),
         symbol_names=names,
-        synonyms={theirs: ours for theirs, ours in _WILSON.items() if ours in names},
+        synonyms={theirs: ours for theirs, ours in _WILSONS_SYMBOLS.items() if ours in names},
     )

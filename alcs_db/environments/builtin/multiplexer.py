@@ -1,5 +1,6 @@
 """The multiplexer: the address bits pick a data bit, and the action must equal it. Its inputs can be real."""
 
+import math
 from collections.abc import Sequence
 from itertools import product
 from random import Random
@@ -19,19 +20,21 @@ from alcs_db.rules.environment_spec import EnvironmentSpec
 ADDRESS_BITS = {f"Multiplexer{bits + 2**bits}": bits for bits in range(2, 7)}
 REAL_ADDRESS_BITS = {f"RealMultiplexer{bits + 2**bits}": bits for bits in range(1, 4)}
 DEFAULT_BINS = 10
-_MOST_TABULATED = 11
+_MOST_TABULATED = 11  # inputs. A wider multiplexer has too many states to list, and is played as a quiz.
 _BINARY = ["0", "1"]
 
 
 class _Boolean(Quiz):
+    """The multiplexer whose inputs are bits. Its `width` is their number."""
+
     def __init__(self, address_bits: int) -> None:
         self.address_bits, self.width = address_bits, address_bits + 2**address_bits
         self.alphabets = [_BINARY] * (self.width + 1)
 
     def inputs(self, seeds: Sequence[int]) -> NDArray[Any]:
-        width, size = self.width, -(-self.width // 8)
-        drawn = b"".join([Random(seed).getrandbits(width).to_bytes(size) for seed in seeds])
-        return np.unpackbits(np.frombuffer(drawn, np.uint8).reshape(-1, size), axis=1)[:, -width:]
+        width, byte_count = self.width, math.ceil(self.width / 8)
+        drawn = b"".join([Random(seed).getrandbits(width).to_bytes(byte_count) for seed in seeds])
+        return np.unpackbits(np.frombuffer(drawn, np.uint8).reshape(-1, byte_count), axis=1)[:, -width:]
 
     def answers(self, inputs: NDArray[Any]) -> NDArray[np.intp]:
         ones = inputs > 0.5
@@ -42,7 +45,7 @@ class _Boolean(Quiz):
         return inputs
 
     def model(self) -> Model:
-        """Even states are questions, and each is followed by its state once rightly answered."""
+        """Every question as a state of even number. The state after it is the same question, rightly answered."""
         states = list(product((0, 1), repeat=self.width + 1))
         moves = [
             (2 * number, action, 2 * number + (action == answer), 1.0, REWARD * (action == answer), True)
@@ -55,6 +58,8 @@ class _Boolean(Quiz):
 
 
 class _Real(_Boolean):
+    """The multiplexer whose inputs lie between 0 and 1, and count as 1 above a half. Rules see their bins."""
+
     def __init__(self, address_bits: int, cuts: Sequence[Sequence[float]]) -> None:
         super().__init__(address_bits)
         if len(cuts) != self.width:
@@ -62,12 +67,13 @@ class _Real(_Boolean):
         self.cuts, self.alphabets = cuts, [*map(interval_symbols, cuts), _BINARY]
 
     def inputs(self, seeds: Sequence[int]) -> NDArray[Any]:
-        return np.array([[one.random() for _ in range(self.width)] for one in map(Random, seeds)])
+        return np.array([[generator.random() for _ in range(self.width)] for generator in map(Random, seeds)])
 
     def positions(self, inputs: NDArray[Any]) -> NDArray[Any]:
         return np.column_stack([np.digitize(values, cuts) for values, cuts in zip(inputs.T, self.cuts, strict=True)])
 
     def read(self, observation: Any) -> Observation:
+        """The positions of the symbols of a raw observation, which has the inputs and then 0 or 1."""
         try:
             *inputs, correct = np.asarray(observation, float).tolist()
             if correct not in (0, 1) or np.isnan(inputs).any():
@@ -77,7 +83,7 @@ class _Real(_Boolean):
             raise InputError(f"{observation!r} is not {self.width} inputs followed by 0 or 1.") from None
 
 
-def _environment(spec: EnvironmentSpec, quiz: _Boolean, tabulated: bool = False, **more: Any) -> Environment:
+def _environment(spec: EnvironmentSpec, quiz: _Boolean, tabulated: bool = False, **fields: Any) -> Environment:
     return Environment(
         spec=spec,
         alphabets=quiz.alphabets,
@@ -90,17 +96,18 @@ def _environment(spec: EnvironmentSpec, quiz: _Boolean, tabulated: bool = False,
             "correct",
         ],
         action_names=["answer 0", "answer 1"],
-        synonyms={"0.0": "0", "1.0": "1"},  # as pyalcs's are seen
-        **more,
+        synonyms={"0.0": "0", "1.0": "1"},  # pyalcs shows its bits as floats.
+        **fields,
     )
 
 
 def multiplexer(spec: EnvironmentSpec) -> Environment:
     quiz = _Boolean(ADDRESS_BITS[spec.id])
-    return _environment(spec, quiz, quiz.width <= _MOST_TABULATED)
+    return _environment(spec, quiz, tabulated=quiz.width <= _MOST_TABULATED)
 
 
 def real_cuts(name: str, bins: Bins) -> list[list[float]]:
+    """The cut points that `bins` give to each input of the real multiplexer of this name."""
     width = _Boolean(REAL_ADDRESS_BITS[name]).width
     return cut_points(bins, width, lambda: np.array([[0.0, 1.0]] * width))
 

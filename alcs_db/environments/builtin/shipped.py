@@ -26,12 +26,15 @@ GYMNASIUM_NAMESPACE = "alcs"
 
 
 class Shipped(NamedTuple):
+    """How to make a shipped environment, and the time limit with which Gymnasium registers it."""
+
     make: Callable[[EnvironmentSpec], Environment]
     limit: int | None = None  # of a trial's steps, unless every trial ends by itself
 
 
 @cache
 def shipped() -> dict[str, Shipped]:
+    """Every shipped environment, by name."""
     return {
         **dict.fromkeys(shipped_mazes(), Shipped(maze, MAX_STEPS)),
         **dict.fromkeys(ADDRESS_BITS, Shipped(multiplexer)),
@@ -59,18 +62,21 @@ def is_builtin(spec: EnvironmentSpec) -> bool:
 
 
 def is_maze(spec: EnvironmentSpec) -> bool:
+    """Whether the record is that of a maze. This does not make the environment."""
     return is_builtin(spec) and (spec.grid is not None or spec.id in _maze_names())
 
 
 @lru_cache(maxsize=64)
 def _built(spec_json: str) -> Environment:
+    """The environment of a record. That is given as JSON, since the cache needs a key that can be hashed."""
     spec = EnvironmentSpec.model_validate_json(spec_json)
     return (maze if spec.grid is not None else shipped()[spec.id].make)(spec)
 
 
-def check_slip(made: Environment) -> None:
-    if made.spec.slip and not maze_of(made):
-        raise InputError(f"Only mazes have slip, and {made.spec.id} is not one.")
+def check_slip(environment: Environment) -> None:
+    """Refuse slip in anything but a maze."""
+    if environment.spec.slip and not maze_of(environment):
+        raise InputError(f"Only mazes have slip, and {environment.spec.id} is not one.")
 
 
 def builtin_environment(spec: EnvironmentSpec) -> Environment:
@@ -81,13 +87,14 @@ def builtin_environment(spec: EnvironmentSpec) -> Environment:
 
 
 def identify(name: str, args: Mapping[str, Any] | None = None) -> dict[str, Any]:
-    """The record of a shipped environment, a maze file or a Gymnasium id. A file's `args` are its legend."""
+    """The fields of the record for a shipped name, a maze file or a Gymnasium id. A file's `args` are its legend."""
     bare = name.removeprefix(f"{GYMNASIUM_NAMESPACE}/").removesuffix("-v0") if "/" in name else name
     for known in shipped():
         if known.lower() == bare.lower():
             return {"id": known, "args": args or {}}
-    path = Path(name)
-    if path.suffix.lower() in (".txt", ".csv", ".tsv", ".maze") or (os.path.isfile(path) and not names_code(path.name)):  # noqa: PTH113
+    path = Path(name).expanduser()
+    is_file = os.path.isfile(path)  # noqa: PTH113 - Path.is_file raises an error for a name that is too long.
+    if path.suffix.lower() in (".txt", ".csv", ".tsv", ".maze") or (is_file and not names_code(path.name)):
         with naming(path):
             grid = parse_grid(as_text(read_bytes(path)), args or {})
         if wraps(grid):
@@ -100,10 +107,10 @@ def shipped_environments() -> Rows:
     """The shipped environments. `aliased` counts the perceptions that several states share."""
     rows = []
     for name in shipped():
-        made, counts = builtin_environment(EnvironmentSpec(id=name)), {}
-        if model := made.model:
-            looks = [model.seen[state] for state in set(model.moves["state"].tolist())]
-            aliased = sum(cells > 1 for cells in Counter(looks).values())
-            counts = {"states": len(looks), "perceptions": len(set(looks)), "aliased": aliased}
-        rows.append({"name": name, "attributes": len(made.alphabets), "actions": made.actions, **counts})
+        environment, counts = builtin_environment(EnvironmentSpec(id=name)), {}
+        if model := environment.model:
+            perceptions = [model.seen[state] for state in set(model.moves["state"].tolist())]
+            aliased = sum(cells > 1 for cells in Counter(perceptions).values())
+            counts = {"states": len(perceptions), "perceptions": len(set(perceptions)), "aliased": aliased}
+        rows.append({"name": name, "attributes": len(environment.alphabets), "actions": environment.actions, **counts})
     return Rows.of(rows)

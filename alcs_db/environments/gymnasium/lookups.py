@@ -15,18 +15,19 @@ from alcs_db.rules.environment_spec import EnvironmentSpec
 
 
 def _item(path: str, key: Any) -> str:
+    """The expression for an item of what `path` gives. An exported module can only spell keys of plain types."""
     if type(key) not in (str, int, bool):
         raise InputError(f"its observations have the key {key!r}, which only their own code knows.")
     return f"{path}[{key!r}]"
 
 
 def _lookups(space: spaces.Space[Any] | None, value: Any, path: str) -> Iterator[str]:
-    """In the order of `spaces.flatten`."""
+    """An expression for each value within `path`, in the order that `spaces.flattener` gives the values."""
     if isinstance(space, spaces.Tuple | spaces.Dict):
         for key, part in parts_of(space):
             yield from _lookups(part, value[key], _item(path, key))
     elif isinstance(space, ARRAYS) or isinstance(value, np.ndarray):
-        yield from (path + "".join(f"[{index}]" for index in at) for at in np.ndindex(np.shape(value)))
+        yield from (path + "".join(f"[{index}]" for index in indices) for indices in np.ndindex(np.shape(value)))
     elif dataclasses.is_dataclass(value) or hasattr(value, "_asdict"):
         for name in sorted(getattr(value, "_fields", None) or [field.name for field in dataclasses.fields(value)]):
             yield from _lookups(None, getattr(value, name), f"{path}.{name}")

@@ -1,4 +1,7 @@
-"""Seeding an environment of the old API, where a seed has no one way in and a wrapper need not pass it on."""
+"""Seeding an environment of the old API.
+
+Such code may draw from any generator, and a wrapper need not pass a seed on. So every generator in reach is seeded.
+"""
 
 import inspect
 import random
@@ -42,7 +45,7 @@ def layers_of(env: Any) -> list[Any]:
 
 
 def _seed_generators(layer: Any, seeds: random.Random) -> None:
-    """In place, and each with a seed of its own, so that no two draw the same numbers."""
+    """Seed the generators and spaces that a layer holds, each with another seed, so that no two draw alike."""
     getattr(layer, "np_random", None)  # gym makes this one only when it is first asked for
     for value in _attributes(layer):
         if isinstance(value, random.Random | np.random.RandomState):
@@ -62,7 +65,7 @@ def seed_layers(layers: Sequence[Any], seed: int) -> None:
     seeds = random.Random(f"the layers of {seed}")
     for layer in layers:
         _seed_generators(layer, seeds)
-    for layer in reversed(layers):  # the outermost has the last word
+    for layer in reversed(layers):  # The outermost comes last, so its seeding holds.
         if callable(getattr(layer, "seed", None)) and not names_a_seed(layer):
             with suppress(AttributeError):  # a wrapper may pass the call on to a layer that has no such method
                 layer.seed(short_seed)

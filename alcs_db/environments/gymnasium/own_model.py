@@ -20,12 +20,14 @@ from alcs_db.environments.model import MOVE
 _TOY_TEXT = "gymnasium.envs.toy_text."
 _FEWEST_STEPS = 3_000  # enough to meet a slip of one in 500 that the table leaves out
 _FEWEST_RESETS = 100
-_TRIES_IF_CERTAIN, _TRIES_IF_CHANCY = 2, 8  # of each state and action
+_TRIES_IF_CERTAIN, _TRIES_IF_CHANCY = 2, 8  # of each state and action, with one outcome or with several
 _MOST_STEPS_PER_TRY = 200  # spent on getting there, on average, before the table counts as one that cannot be checked
 _SIMULATED_WALKS = 2_000  # a true table is doubted about once in half as many environments
 
 
 class Outcome(NamedTuple):
+    """Where a choice leads."""
+
     state: int
     reward: float
     ends: bool
@@ -36,7 +38,9 @@ _RESET: Choice = (-1, -1)  # stands for the start of a trial, whose outcomes the
 
 
 class Table(NamedTuple):
-    start: NDArray[np.float64]
+    """An environment's own table, in the form that a Model has."""
+
+    start: NDArray[np.float64]  # each state's chance of starting a trial
     moves: NDArray[Any]  # MOVE records
 
 
@@ -65,11 +69,12 @@ def declared_table(env: Any) -> Table | None:
 
 
 def _steps_by_its_table(env: Any) -> bool:
-    """Gymnasium's own toy-text code reads each step from `P`."""
+    """Whether its `step` and `reset` are Gymnasium's own toy-text code, which reads each step from `P`."""
     return all(str(getattr(method, "__module__", "")).startswith(_TOY_TEXT) for method in (env.step, env.reset))
 
 
 def _chances(table: Table) -> dict[Choice, dict[Outcome, float]]:
+    """The chance of each outcome of each choice, the start of a trial included."""
     chances: dict[Choice, dict[Outcome, float]] = defaultdict(lambda: defaultdict(float))
     for state in np.flatnonzero(table.start).tolist():
         chances[_RESET][Outcome(state, 0.0, False)] = table.start[state]
@@ -93,7 +98,7 @@ class _Walk:
         self.steps_needed: dict[int | None, float] = defaultdict(float)  # by state; None is between two trials
 
     def _steps_after(self, choice: Choice) -> float:
-        """How many more it is expected to take, after this choice, to get to one that is still to be tried."""
+        """The expected number of steps, after this choice, to get to one that is still to be tried."""
         outcomes = self.chances[choice].items()
         return sum(chance * self.steps_needed[None if ends else state] for (state, _, ends), chance in outcomes)
 
@@ -122,6 +127,7 @@ class _Walk:
         return None, True
 
     def meets_only_what_the_table_lists(self) -> bool:
+        """Walk until every choice has been tried. False if a step is not in the table, or the walk takes too long."""
         state: int | None = None
         for step in range(_FEWEST_STEPS + _MOST_STEPS_PER_TRY * sum(self.tries_left.values())):
             if self.tries_left:
@@ -143,9 +149,10 @@ class _Walk:
 
 
 def _chances_fit(chances: Mapping[Choice, Mapping[Outcome, float]], counts: Mapping[Choice, Counter[Outcome]]) -> bool:
-    """A G-test, against walks that are drawn from the table itself, since many outcomes are too rare for chi-square.
+    """Whether the `counts` of outcomes fit the table's chances.
 
-    The sum of the deviances finds a small error in many choices, and their maximum a large error in one.
+    This is a G-test against walks that are drawn from the table itself, since many outcomes are too rare for
+    chi-square. The sum of the deviances finds a small error in many choices, and their maximum a large error in one.
     """
     generator, deviances = np.random.default_rng(0), []
     for choice, outcomes in chances.items():

@@ -21,14 +21,15 @@ Env = gymnasium.Env[Any, Any]
 
 
 def close(env: Env) -> None:
+    """Close an environment. A failure is only a warning, since nothing depends on the environment any more."""
     try:
         env.close()
-    except Exception as error:  # nothing depends on it now. Its words are left out, since they may hold a secret.
+    except Exception as error:  # Its message is left out, since that may hold a secret.
         logger.warning("Closing %s raised %s.", type(env.unwrapped).__name__, type(error).__name__)
 
 
 def mask_of(env: Env, observation: Any, info: Mapping[str, Any]) -> Any:
-    """From wherever Gymnasium, PettingZoo or Stable-Baselines3 would have it."""
+    """The action mask, from wherever Gymnasium, PettingZoo or Stable-Baselines3 would have it."""
     for holder in (info, observation):
         if isinstance(holder, Mapping) and MASK in holder:
             return holder[MASK]
@@ -42,35 +43,37 @@ def mask_of(env: Env, observation: Any, info: Mapping[str, Any]) -> Any:
 
 @dataclass
 class GymnasiumSimulator:
-    """Closes an environment that is `ours`, once nothing can step it any more. A user's object stays open."""
+    """The Simulator that steps a Gymnasium object."""
 
     env: Env
     read: Callable[[Any], Observation]
-    first_action: int = 0
-    ours: bool = False
+    first_action: int = 0  # the environment's own number for our action 0
+    closes_env: bool = False  # once nothing can step it any more. An object that the user made stays open.
     masks: Masks | None = None
     reward_weights: Sequence[float] | None = None
-    _here: Observation = ()
+    _observation: Observation = ()
 
     def __post_init__(self) -> None:
-        if self.ours:
+        if self.closes_env:
             weakref.finalize(self, close, self.env)
 
     def __setstate__(self, state: dict[str, Any]) -> None:
+        """A copy that is sent to another process has its own environment to close."""
         vars(self).update(state)
         self.__post_init__()
 
-    def _arrive(self, observation: Any, info: Any, over: bool = False) -> Observation:
-        self._here = self.read(observation)
-        if self.masks and not over:
-            self.masks.note(self._here, mask_of(self.env, observation, info))
-        return self._here
+    def _arrive(self, observation: Any, info: Any, terminated: bool = False) -> Observation:
+        """Read a raw observation, and note its mask unless no action will be taken there."""
+        self._observation = self.read(observation)
+        if self.masks and not terminated:
+            self.masks.note(self._observation, mask_of(self.env, observation, info))
+        return self._observation
 
     def reset(self, seed: int) -> Observation:
         return self._arrive(*self.env.reset(seed=seed))
 
     def step(self, action: int) -> tuple[Observation, float, Ending]:
-        if self.masks and not self.masks.at(self._here)[action]:
+        if self.masks and not self.masks.at(self._observation)[action]:
             raise InputError(
                 f"The learner chose action {action}, which the mask forbids. "
                 "self.environment.allowed(observation) lists those that it may take."

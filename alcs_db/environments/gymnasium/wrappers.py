@@ -16,12 +16,14 @@ from alcs_db.rules.limits import MAX_ACTIONS
 
 
 class WithResetOptions(gymnasium.Wrapper[Any, Any, Any, Any]):
+    """Gives the same options to every `reset`."""
+
     def __init__(self, env: gymnasium.Env[Any, Any], options: Mapping[str, Any]) -> None:
         super().__init__(env)
         self._options = dict(options)
 
     def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> Any:
-        """Each trial gets a copy, since an environment may take options out of its dictionary."""
+        """Reset with a copy of the options, since an environment may take them out of its dictionary."""
         return self.env.reset(seed=seed, options=deepcopy(self._options) | (options or {}))
 
 
@@ -33,6 +35,7 @@ def has_parts(space: Any) -> bool:
 
 
 def _ranges(space: Any) -> Iterator[range]:
+    """The values of each part of an action."""
     if isinstance(space, spaces.Discrete):
         yield range(space.start, space.start + space.n)
     elif isinstance(space, spaces.MultiDiscrete):
@@ -44,7 +47,7 @@ def _ranges(space: Any) -> Iterator[range]:
 
 
 def _assembled(space: Any, values: Iterator[int]) -> Any:
-    """The next of these values, as an action of the space."""
+    """An action of the space, made from as many of the `values` as it has parts."""
     if isinstance(space, spaces.Discrete):
         return next(values)
     if isinstance(space, spaces.Tuple | spaces.Dict):
@@ -67,7 +70,7 @@ class CombinedActions(gymnasium.ActionWrapper[Any, int, Any]):
 
     @property
     def part_names(self) -> list[str] | None:
-        """The keys of a Dict, if each is that of one part."""
+        """The names of the parts, if the actions are a Dict with one part under each key."""
         space = self.env.action_space
         return list(map(str, space)) if isinstance(space, spaces.Dict) and len(space) == len(self.sizes) else None
 

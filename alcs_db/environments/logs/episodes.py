@@ -18,11 +18,11 @@ from alcs_db.errors import InputError, abridged
 from alcs_db.rules.limits import MAX_ACTIONS, MAX_REWARD
 
 _CONTINUOUS = "not a whole number or a name. Cut continuous actions into a few, and log those"
-_GOLDEN = (math.sqrt(5) - 1) / 2
+_GOLDEN_RATIO = (math.sqrt(5) - 1) / 2
 
 
-def _in_one_cell(cells: Cells, names: Sequence[str] | None) -> Cells:
-    """An action of several whole numbers gets the name that it would have in an environment, such as (2, 1)."""
+def _as_single_values(cells: Cells, names: Sequence[str] | None) -> Cells:
+    """The actions with one value in each cell. Several whole numbers are named as in an environment: (2, 1)."""
     if names and pa.types.is_string(cells.values.type) and cells.values[0].as_py() in names:
         return cells
     if len(parts := [part for _, part in cells.attributes(cells.names[0])]) == 1:
@@ -36,11 +36,15 @@ def _in_one_cell(cells: Cells, names: Sequence[str] | None) -> Cells:
 
 
 def actions_of(cells: Cells, names: Sequence[str] | None) -> tuple[NDArray[Any], list[str] | None]:
-    """Each step's, and their names where the log does not number them from 0."""
-    cells = _in_one_cell(cells, names)
+    """The number of each row's action, and the actions' names where the log does not number them from 0.
+
+    `names` lists the actions in the order that the user wants. Without it, they are sorted.
+    """
+    cells = _as_single_values(cells, names)
     numeric = cells.numeric()
     if not numeric.all() and not (names and set(cells.texts.unique().to_pylist()) <= set(names)):
-        cells.refuse(numeric != (numeric.mean() > 0.5), "unlike the other actions")
+        mostly_numbers = numeric.mean() > 0.5
+        cells.refuse(numeric != mostly_numbers, "unlike the other actions")
     numbers = cells.numbers() if numeric.all() else None
     if numbers is not None:
         cells.refuse(numbers % 1 != 0, _CONTINUOUS)
@@ -49,33 +53,40 @@ def actions_of(cells: Cells, names: Sequence[str] | None) -> tuple[NDArray[Any],
             if names:
                 cells.refuse(numbers >= len(names), f"but only {len(names)} actions are named")
             return numbers.astype(np.int32), None
-    found, positions = cells.names_and_positions() if numbers is None else cells.whole_numbers(numbers)
-    if len(found) > MAX_ACTIONS:
-        raise InputError(f"has {len(found):,} different actions; the limit is {MAX_ACTIONS:,}.")
-    order = list(names or found)
+    logged_names, positions = cells.names_and_positions() if numbers is None else cells.whole_numbers(numbers)
+    if len(logged_names) > MAX_ACTIONS:
+        raise InputError(f"has {len(logged_names):,} different actions; the limit is {MAX_ACTIONS:,}.")
+    order = list(names or logged_names)
     if names is None:
-        refuse_other_case(cells, found, positions, "If they differ, list both in --action-names")
-    at = np.array([order.index(name) if name in order else -1 for name in found], np.int32)[positions]
-    cells.refuse(at < 0, f"which is not among {abridged(order, 8)}")
-    return at, order
+        refuse_other_case(cells, logged_names, positions, "If they differ, list both in --action-names")
+    actions = np.array([order.index(name) if name in order else -1 for name in logged_names], np.int32)[positions]
+    cells.refuse(actions < 0, f"which is not among {abridged(order, 8)}")
+    return actions, order
 
 
 def rewards_of(cells: Cells, weights: Sequence[float] | None) -> NDArray[np.float64]:
-    """Each step's. A reward of several values is their weighted sum."""
+    """Each row's reward. One that has several values counts as their weighted sum."""
     parts = [part for _, part in cells.attributes(cells.names[0])]
     if len(parts) != len(weights or [1]):
         raise InputError(wrong_weights(len(parts), weights))
     rewards = np.column_stack([part.numbers() for part in parts]) @ np.array(weights or [1], float)
     cells.refuse(np.abs(rewards) > MAX_REWARD, "which is too large")
-    return np.asarray(rewards + 0.0)
+    return np.asarray(rewards + 0.0)  # which turns -0.0 into 0.0
 
 
 def trials_of(first: NDArray[np.bool_], holdout: float) -> tuple[NDArray[Any], NDArray[Any]]:
-    """Those to learn from, and those held out, which are spread evenly with no period that a log could share."""
-    rows = np.arange(len(first))
-    starts = np.flatnonzero((rows - np.maximum.accumulate(rows * first)) % LONGEST_TRIAL == 0)
+    """The trials to learn from and those held out, each as its first step and the one after its last.
+
+    `first` flags the steps that begin an episode. A long episode is cut into several trials.
+    """
+    steps = np.arange(len(first))
+    steps_into_episode = steps - np.maximum.accumulate(steps * first)
+    starts = np.flatnonzero(steps_into_episode % LONGEST_TRIAL == 0)
     trials = np.column_stack([starts, np.append(starts[1:], len(first))])
-    held = np.arange(1, len(trials) + 1) * _GOLDEN % 1 < holdout
-    held[-1] |= holdout > 0 and not held.any()
-    held[0] &= not held.all()
-    return trials[~held], trials[held]
+    # Multiples of the golden ratio spread the held-out trials evenly, with no period that a log could share.
+    is_held_out = np.arange(1, len(trials) + 1) * _GOLDEN_RATIO % 1 < holdout
+    if holdout > 0 and not is_held_out.any():
+        is_held_out[-1] = True
+    if is_held_out.all():  # Something must be left to learn from.
+        is_held_out[0] = False
+    return trials[~is_held_out], trials[is_held_out]

@@ -29,13 +29,14 @@ USUAL_HEADERS = {
     ),
     "step": (*STEP_COUNTERS, *CLOCKS),
 }
-# Columns that number the rows, or that a learner wrote about itself. They are no attributes unless they are asked for.
+# Columns that number the rows, or that a learner wrote about itself. They are attributes only if the user keeps them.
 ROW_NUMBERS = re.compile(r"unnamed|_?index|row(_no|_number)?$")
 BOOKKEEPING = re.compile(
     r"(prev|action|cumulative|total|episode)_(action|reward|prob|logp|dist|return|length|start|mask)"
     r"|(infos?|returns?|q_values?|vf_preds|advantages|agent_index|unroll_id|propensity|pscore|epsilon|seed)$"
 )
-_TELLING = ("state", "next_state", "action", "reward", "done", "terminated")
+_LETTER = re.compile(r"[^\W\deE]|^[eE]$")  # but not the e of a number such as 1e5
+_ROLES_THAT_SHOW_A_HEADER = ("state", "next_state", "action", "reward", "done", "terminated")
 
 
 def named_by_user(role: str, reading: LogReading) -> str | None:
@@ -44,19 +45,20 @@ def named_by_user(role: str, reading: LogReading) -> str | None:
 
 
 def column_for(role: str, names: Collection[str], reading: LogReading) -> str | None:
-    """Among these plain names: the one that the user has given the role, or else the first of its usual ones."""
-    given = named_by_user(role, reading)
-    found = next((name for name in ([given] if given else USUAL_HEADERS[role]) if name in names), None)
-    return None if found == "a" and "b" in names and not given else found  # Beside b, it is just a letter.
+    """Which of these plain `names` has a role: the one that the user gave it, or else the first of its usual ones."""
+    if chosen := named_by_user(role, reading):
+        return chosen if chosen in names else None
+    usual = next((name for name in USUAL_HEADERS[role] if name in names), None)
+    return None if usual == "a" and "b" in names else usual  # Beside b, a is just a letter, and not the action.
 
 
-def roles_among(headers: Iterable[str], reading: LogReading) -> int:
-    """How many parts of a step these would name, if they were a header."""
+def count_roles(headers: Iterable[str], reading: LogReading) -> int:
+    """How many of the main parts of a step these texts would name, if they were a header."""
     names = set(map(plain_name, headers))
-    return sum(column_for(role, names, reading) is not None for role in _TELLING)
+    return sum(column_for(role, names, reading) is not None for role in _ROLES_THAT_SHOW_A_HEADER)
 
 
 def could_be_header(cells: Sequence[str]) -> bool:
     """Whether a row has several names, all different. Only the first may be empty, as above a frame's index."""
     names = cells if cells and cells[0] else cells[1:]
-    return len(set(names)) == len(names) > 1 and all(re.search(r"[^\W\deE]|^[eE]$", name) for name in names)
+    return len(set(names)) == len(names) > 1 and all(map(_LETTER.search, names))

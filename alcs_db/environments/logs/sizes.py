@@ -2,6 +2,7 @@
 
 from collections import Counter
 from typing import Any
+from zipfile import ZipFile
 
 from alcs_db.errors import InputError
 from alcs_db.rules.limits import MAX_LOG_BYTES, MAX_LOG_CELLS, MAX_LOG_ROWS
@@ -10,7 +11,8 @@ _BLOCK_BYTES = 2**22
 _ADVICE = "Learn from a part of it, and go on with the next part by --from."
 
 
-def check_size(rows: int, cells: int, size_in_bytes: int = 0) -> None:
+def check_size(rows: int = 0, cells: int = 0, size_in_bytes: int = 0) -> None:
+    """Refuse a log that passes a limit in any of these sizes."""
     if rows > MAX_LOG_ROWS:
         raise InputError(f"has more than the limit of {MAX_LOG_ROWS:,} rows. {_ADVICE}")
     if cells > MAX_LOG_CELLS:
@@ -19,8 +21,13 @@ def check_size(rows: int, cells: int, size_in_bytes: int = 0) -> None:
         raise InputError(f"holds more than the limit of {MAX_LOG_BYTES // 2**20:,} MiB. {_ADVICE}")
 
 
+def check_unzipped_size(archive: ZipFile) -> None:
+    """Refuse an archive whose members would pass the limit once they are unpacked."""
+    check_size(size_in_bytes=sum(member.file_size for member in archive.infolist()))
+
+
 def check_text_size(file: Any, lines_before_rows: int, columns: int) -> None:
-    """Read a stream of CSV only as far as the first limit that it passes."""
+    """Refuse a stream of text that passes a limit, without reading further than that."""
     line_ends, size_in_bytes = Counter[bytes](), 0
     while block := file.read(_BLOCK_BYTES):
         size_in_bytes += len(block)

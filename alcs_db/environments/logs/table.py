@@ -1,7 +1,8 @@
 """A log's columns, whatever form they came in."""
 
+import math
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Self
 
@@ -17,23 +18,29 @@ NO_STEPS = "has no steps below its header."
 
 
 def plain_name(header: str) -> str:
-    """Next State, nextState and NEXT-STATE are all next_state."""
+    """A header in the form in which headers are compared: Next State, nextState and NEXT-STATE give next_state."""
     return folded_name(re.sub(r"(?<=^[Nn]ext)(?=[A-Z])", "_", header.strip()))
+
+
+def plain_names(headers: Iterable[str]) -> set[str]:
+    return set(map(plain_name, headers))
 
 
 @dataclass(frozen=True)
 class LogTable:
+    """A log as its reader gives it. Later stages take the columns out as they read them, to free their memory."""
+
     columns: dict[str, pa.ChunkedArray]  # by their plain names
     headers: dict[str, str]  # as they are written, by their plain names
     form: str  # such as CSV
-    numbers: NDArray[Any]  # what a person would call each row
-    noun: str = "row"
-    decimal_commas: bool = False  # whether the file could have them
+    row_numbers: NDArray[Any]  # by which messages name the rows, such as their lines in the file
+    noun: str = "row"  # what messages call a row
+    decimal_commas: bool = False  # whether the file could have commas for decimal points
     remarks: list[str] = field(default_factory=list)  # what was assumed or left out in reading it, for the user
 
     @classmethod
-    def of(cls, table: pa.Table, form: str, numbers: NDArray[Any] | None = None, **others: Any) -> Self:
-        """Columns without a header are left out. Without `numbers`, the rows are counted from 1."""
+    def of(cls, table: pa.Table, form: str, row_numbers: NDArray[Any] | None = None, **others: Any) -> Self:
+        """From an Arrow table, without the columns that have no header. By default the rows are counted from 1."""
         check_size(len(table), len(table) * table.num_columns)
         names = [plain_name(name) for name in table.column_names]
         if twice := [name for name in names if name and names.count(name) > 1]:
@@ -42,22 +49,36 @@ class LogTable:
             raise InputError(NO_STEPS)
         columns = {name: column for name, column in zip(names, table.columns, strict=True) if name}
         headers = {name: header for name, header in zip(names, table.column_names, strict=True) if name}
-        return cls(columns, headers, form, np.arange(len(table)) + 1 if numbers is None else numbers, **others)
+        return cls(columns, headers, form, np.arange(len(table)) + 1 if row_numbers is None else row_numbers, **others)
+
+    @property
+    def row_count(self) -> int:
+        return len(self.row_numbers)
+
+    def row_name(self, row: int) -> str:
+        """What a message calls the row at this position, such as "line 1,204"."""
+        return f"{self.noun} {self.row_numbers[row]:,}"
 
     def bad_row(self, wrong: Any, problem: str) -> InputError:
-        """For the first row that is `wrong`."""
-        return InputError(f"{self.noun} {self.numbers[np.argmax(wrong) % len(self.numbers)]:,}: {problem}")
+        """The error for the first row that `wrong` flags. The flags may be those of two columns, end to end."""
+        return InputError(f"{self.row_name(int(np.argmax(wrong)) % self.row_count)}: {problem}")
+
+
+def text_column(values: Iterable[Any]) -> pa.ChunkedArray:
+    """Python's values as the text that a CSV file would have. None and NaN are empty."""
+    texts = [
+        None if value is None or (isinstance(value, float) and math.isnan(value)) else str(value) for value in values
+    ]
+    return pa.chunked_array([texts], pa.string())
 
 
 def as_text(column: pa.ChunkedArray) -> pa.ChunkedArray:
-    """As a CSV file would have it. Arrow itself cannot write lists and dictionaries."""
-    if not pa.types.is_nested(column.type):
-        return column.cast(pa.string())
-    return pa.chunked_array([[None if cell is None else str(cell) for cell in column.to_pylist()]], pa.string())
+    """The column as text. Arrow itself cannot write lists and dictionaries, so those go through Python."""
+    return text_column(column.to_pylist()) if pa.types.is_nested(column.type) else column.cast(pa.string())
 
 
 def end_to_end(columns: Sequence[pa.ChunkedArray]) -> pa.ChunkedArray:
-    """As text, if no other type holds them all."""
+    """The cells of several columns in one, which is of text if no other type holds them all."""
     try:
         tables = [pa.table([column], ["cells"]) for column in columns]
         return pa.concat_tables(tables, promote_options="permissive")["cells"]
@@ -66,7 +87,7 @@ def end_to_end(columns: Sequence[pa.ChunkedArray]) -> pa.ChunkedArray:
 
 
 def stacked(tables: Sequence[pa.Table]) -> pa.Table:
-    """The rows of them all. A column is empty in the rows of a table that lacks it."""
+    """The rows of all the tables. A column is empty in the rows of a table that lacks it."""
 
     def column(table: pa.Table, name: str) -> pa.ChunkedArray:
         return table[name] if name in table.column_names else pa.chunked_array([pa.nulls(len(table))])

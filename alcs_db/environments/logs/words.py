@@ -39,7 +39,7 @@ def _means_missing(symbol: str) -> bool:
 
 
 def refuse_missing(cells: Cells, symbols: Sequence[str], positions: NDArray[Any]) -> NDArray[np.bool_]:
-    """Refuse NA and its like where all else is a number or a truth value. Gives which symbols are neither."""
+    """Refuse NA and its like where all else is a number or a truth value. Gives whether each symbol is a word."""
     is_word = np.array([not re.fullmatch(NUMBER, read_text(symbol).replace(",", ".")) for symbol in symbols])
     if not is_word.all() and all(map(_means_missing, compress(symbols, is_word))):
         cells.refuse(is_word[positions], "which is a missing value")
@@ -50,7 +50,7 @@ def refuse_other_case(cells: Cells, symbols: Sequence[str], positions: NDArray[A
     """Refuse the rarer of two words that differ only in their letters' case."""
     for folded, count in Counter(map(str.casefold, symbols)).items():
         if count > 1:
-            alike = [at for at, symbol in enumerate(symbols) if symbol.casefold() == folded]
+            alike = [position for position, symbol in enumerate(symbols) if symbol.casefold() == folded]
             rarest = min(alike, key=np.bincount(positions).__getitem__)
             cells.refuse(positions == rarest, f"which other rows write in another case. {advice}")
 
@@ -65,6 +65,8 @@ def words_of(cells: Cells) -> tuple[FieldKind, list[str], NDArray[Any]]:
     is_word = refuse_missing(cells, symbols, positions)
     words = list(compress(symbols, is_word))
     mostly_numbers = is_word[positions].mean() < 0.5
-    if doubtful := words if mostly_numbers else [word for word in OFTEN_MISSING if word in words]:
+    doubtful = words if mostly_numbers else [word for word in OFTEN_MISSING if word in words]
+    if doubtful:
         logger.warning("In %s, %s is read as a value like any other.", cells.names[0], abridged(doubtful, 4))
-    return "truth" if set(map(read_text, symbols)) <= _TRUTH_SYMBOLS.keys() else "text", symbols, positions
+    kind: FieldKind = "truth" if set(map(read_text, symbols)) <= _TRUTH_SYMBOLS.keys() else "text"
+    return kind, symbols, positions

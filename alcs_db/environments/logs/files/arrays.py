@@ -9,8 +9,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from alcs_db.environments.logs.files.frames import table_of
-from alcs_db.environments.logs.roles import column_for, roles_among
-from alcs_db.environments.logs.sizes import check_size
+from alcs_db.environments.logs.roles import column_for, count_roles
+from alcs_db.environments.logs.sizes import check_unzipped_size
 from alcs_db.environments.logs.table import LogTable, plain_name
 from alcs_db.errors import InputError, abridged
 from alcs_db.rules.environment_spec import LogReading
@@ -21,25 +21,25 @@ _FEWEST_UNFILLED = 10  # rows. Fewer may be real steps.
 Arrays = dict[str, NDArray[Any]]
 
 
-def steps_among_states(lengths: NDArray[Any]) -> NDArray[Any]:
-    """Where each step's state stands, if episodes of these lengths have each their last state too."""
+def rows_of_steps(lengths: NDArray[Any]) -> NDArray[Any]:
+    """The row of each step's state, in an array where each episode of these `lengths` has its last state too."""
     return np.arange(lengths.sum()) + np.repeat(np.arange(len(lengths)), lengths)
 
 
 def _without_unfilled_end(arrays: Arrays, rows: int) -> tuple[Arrays, list[str]]:
-    """A replay buffer that is saved before it is full ends in rows of zeros. The user is told if any go."""
+    """The arrays without the zeros that end a replay buffer which was not full, and a remark if there were any."""
     by_row = {name: array for name, array in arrays.items() if len(array) == rows}
     is_filled = np.any([array.astype(bool).reshape(rows, -1).any(axis=1) for array in by_row.values() if array.size], 0)
     filled = int(np.flatnonzero(is_filled).max(initial=-1)) + 1
     has_longer = any(len(array) > rows for array in arrays.values())  # These have last states, as no buffer does.
     if has_longer or not filled or rows - filled < _FEWEST_UNFILLED:
         return arrays, []
-    cut = {name: array[:filled] for name, array in by_row.items()}
-    return arrays | cut, [f"the last {rows - filled:,} rows are all zeros, and are left out"]
+    shortened = {name: array[:filled] for name, array in by_row.items()}
+    return arrays | shortened, [f"the last {rows - filled:,} rows are all zeros, and are left out"]
 
 
 def _one_environment_after_another(arrays: Arrays, reading: LogReading) -> Arrays:
-    """Environments that ran side by side have an axis of their own, after that of the steps."""
+    """The steps of environments that ran side by side, in turn. Their arrays have an axis for the environment."""
     flags = column_for("done", arrays, reading) or column_for("terminated", arrays, reading)
     if not flags or arrays[flags].ndim != 2 or arrays[flags].shape[1] == 1:
         return arrays
@@ -50,24 +50,26 @@ def _one_environment_after_another(arrays: Arrays, reading: LogReading) -> Array
 
 
 def _by_step(arrays: Arrays, steps: int, reading: LogReading) -> Arrays:
-    """With what the file says by the episode said for each step."""
+    """The arrays with a row for each step, where the file has a row for each episode or for each state."""
     lengths, by_step = np.array([steps]), dict(arrays)
-    if "indices" in arrays and len(arrays.get("terminal", ())) == len(arrays["indices"]) + 1:  # imitation's layout
+    # The library imitation saves the steps at which episodes begin, and a flag for each episode that terminated.
+    if "indices" in arrays and len(arrays.get("terminal", ())) == len(arrays["indices"]) + 1:
         lengths = np.diff(by_step.pop("indices").astype(int), prepend=0, append=steps)
         if (lengths < 1).any():
             raise InputError(f"its indices do not divide its {steps:,} steps into episodes.")
         by_step["episode"] = np.repeat(np.arange(len(lengths)), lengths)
         by_step["terminal"] = np.isin(np.arange(steps), (np.cumsum(lengths) - 1)[arrays["terminal"].astype(bool)])
-    for name in (name for name in _EPISODE_STARTS if name in arrays and not column_for("episode", by_step, reading)):
-        by_step["episode"] = np.cumsum(by_step.pop(name).astype(bool))
+    for name in _EPISODE_STARTS:
+        if name in arrays and not column_for("episode", by_step, reading):
+            by_step["episode"] = np.cumsum(by_step.pop(name).astype(bool))
     if (state := column_for("state", arrays, reading)) and len(arrays[state]) == steps + len(lengths):
-        rows = steps_among_states(lengths)
+        rows = rows_of_steps(lengths)
         by_step[state], by_step[f"next_{state}"] = arrays[state][rows], arrays[state][rows + 1]
     return by_step
 
 
 def table_of_arrays(named: Mapping[str, NDArray[Any]], form: str, reading: LogReading) -> LogTable:
-    """Arrays that are not about single steps, such as each episode's return, are left out."""
+    """The table of some named arrays, without those that are not about single steps, such as episodes' returns."""
     arrays = {plain_name(name): array for name, array in named.items() if array.ndim}
     if not (action := column_for("action", arrays, reading)):
         raise InputError(
@@ -76,14 +78,16 @@ def table_of_arrays(named: Mapping[str, NDArray[Any]], form: str, reading: LogRe
         )
     arrays, remarks = _without_unfilled_end(arrays, len(arrays[action]))
     arrays = _one_environment_after_another(arrays, reading)
-    arrays = _by_step(arrays, steps := len(arrays[action]), reading)
-    columns = [(name, array) for name, array in arrays.items() if len(array) == steps or roles_among([name], reading)]
+    steps = len(arrays[action])
+    arrays = _by_step(arrays, steps, reading)
+    columns = [(name, array) for name, array in arrays.items() if len(array) == steps or count_roles([name], reading)]
     return LogTable.of(table_of(columns), form, remarks=remarks)
 
 
 def read_npz(path: Path, reading: LogReading) -> LogTable:
+    """Read an .npz file. An array of Python objects is left out, or refused if the steps need it."""
     with zipfile.ZipFile(path) as archive:
-        check_size(0, 0, sum(member.file_size for member in archive.infolist()))
+        check_unzipped_size(archive)
     arrays = {}
     with np.load(path, allow_pickle=False) as file:
         for name in file:
@@ -92,7 +96,7 @@ def read_npz(path: Path, reading: LogReading) -> LogTable:
             except ValueError as error:
                 if "allow_pickle" not in str(error):
                     raise
-                if roles_among([name], reading):
+                if count_roles([name], reading):
                     raise InputError(
                         f"{name} holds Python objects, and unpickling them could run code. Save it as numbers or text."
                     ) from None

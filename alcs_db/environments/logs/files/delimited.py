@@ -10,8 +10,9 @@ from typing import Any, NamedTuple
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+from numpy.typing import NDArray
 
-from alcs_db.environments.logs.roles import could_be_header, roles_among
+from alcs_db.environments.logs.roles import could_be_header, count_roles
 from alcs_db.environments.logs.sizes import check_text_size
 from alcs_db.environments.logs.table import NO_STEPS, LogTable
 from alcs_db.environments.values import BLANKS
@@ -26,22 +27,26 @@ _SEPARATORS = ",;\t|"
 
 
 class Header(NamedTuple):
+    """A file's header, with where it stands and what divides its cells."""
+
     lines_above: int
     separator: str
     cells: list[str]
 
 
 def opened(path: Path) -> Any:
+    """A stream of the file's bytes, unzipped if its name ends in .gz."""
     return pa.input_stream(path, "gzip" if path.suffix.lower() == ".gz" else None)
 
 
 def head_of(path: Path) -> bytes:
+    """The first bytes of the file, without any byte order mark."""
     with opened(path) as file:
         return bytes(file.read(_HEAD_BYTES).removeprefix(codecs.BOM_UTF8))
 
 
 def _unquoted(cells: Any) -> Any:
-    """A parser leaves the quotes on a cell that has a blank before them."""
+    """The cells without the quotes that a parser leaves on those that have a blank before the quote."""
     if not pc.any(still_quoted := pc.match_substring_regex(cells, r'^\s+".*"\s*$')).as_py():
         return cells
     inside = pc.utf8_slice_codeunits(pc.utf8_trim(cells, BLANKS), 1, -1)
@@ -54,12 +59,13 @@ def _cells(line: bytes, separator: str) -> list[str]:
 
 
 def header_in(head: bytes, reading: LogReading) -> Header | None:
-    """The first line that names parts of a step. Failing that, the first with several names above as many cells."""
+    """The first line that names parts of a step, or else the first with several names above as many cells."""
     lines = [(above, line) for above, line in enumerate(head.splitlines()[:LINES_BEFORE_HEADER]) if line.strip()]
     for above, line in lines:
         for separator in f"{_SEPARATORS} ":
             # A title can have a few of those words too, with spaces between them.
-            if roles_among(cells := _cells(line, separator), reading) > (3 if separator == " " else 1):
+            fewest_roles = 4 if separator == " " else 2
+            if count_roles(cells := _cells(line, separator), reading) >= fewest_roles:
                 return Header(above, separator, cells)
     for (above, line), (_, below) in pairwise(lines):
         for separator in _SEPARATORS:
@@ -72,9 +78,9 @@ def _parsed(path: Path, header: Header) -> tuple[list[pa.ChunkedArray], list[int
     """The columns as text, and the numbers of the empty rows that were skipped for having too few or too many cells."""
     from pyarrow import csv as arrow_csv
 
-    names, uneven = [str(at) for at in range(len(header.cells))], []
+    names, uneven = [str(position) for position in range(len(header.cells))], []
 
-    def note(row: Any) -> str:
+    def on_uneven_row(row: Any) -> str:
         uneven.append(row)
         return "skip" if not row.text.strip(f' \t"{header.separator}') else "error"
 
@@ -82,7 +88,7 @@ def _parsed(path: Path, header: Header) -> tuple[list[pa.ChunkedArray], list[int
         use_threads=False, skip_rows=header.lines_above + 1, column_names=names, encoding="utf-8-sig"
     )
     parsing = arrow_csv.ParseOptions(  # NumPy wraps a long array over several lines.
-        delimiter=header.separator, newlines_in_values=True, ignore_empty_lines=False, invalid_row_handler=note
+        delimiter=header.separator, newlines_in_values=True, ignore_empty_lines=False, invalid_row_handler=on_uneven_row
     )
     try:
         with opened(path) as file:
@@ -100,20 +106,29 @@ def _parsed(path: Path, header: Header) -> tuple[list[pa.ChunkedArray], list[int
         raise InputError(NO_STEPS) from None
 
 
+def _line_numbers(columns: list[pa.ChunkedArray], skipped: list[int], header: Header) -> NDArray[Any]:
+    """The line on which each row begins, given the rows that were `skipped` and the line breaks within cells."""
+    first_line = header.lines_above + 2
+    lines = np.setdiff1d(np.arange(len(columns[0]) + len(skipped)) + first_line, skipped, assume_unique=True)
+    line_breaks = reduce(pc.add, (pc.count_substring(column, "\n") for column in columns)).to_numpy()
+    return np.asarray(lines + np.cumsum(line_breaks) - line_breaks)
+
+
 def read_delimited(path: Path, header: Header) -> LogTable:
+    """Read the rows below the header. Blank rows are left out, and so is the header if it comes again."""
     with opened(path) as file:
         check_text_size(file, header.lines_above + 1, len(header.cells))
     columns, skipped = _parsed(path, header)
-    lines = np.setdiff1d(np.arange(len(columns[0]) + len(skipped)) + header.lines_above + 2, skipped, True)
-    wraps = reduce(pc.add, (pc.count_substring(column, "\n") for column in columns)).to_numpy()
-    lines += np.cumsum(wraps) - wraps
+    lines = _line_numbers(columns, skipped, header)
     is_blank = is_header = pa.scalar(True)
-    for at, name in enumerate(header.cells):  # Each column's memory is freed as it is replaced.
-        columns[at] = _unquoted(columns[at])
-        bare = pc.utf8_trim(columns[at], BLANKS)
-        is_blank, is_header = pc.and_(is_blank, pc.equal(bare, "")), pc.and_(is_header, pc.equal(bare, name))
+    for position, name in enumerate(header.cells):  # Each column's memory is freed as it is replaced.
+        columns[position] = _unquoted(columns[position])
+        trimmed = pc.utf8_trim(columns[position], BLANKS)
+        is_blank = pc.and_(is_blank, pc.equal(trimmed, ""))
+        is_header = pc.and_(is_header, pc.equal(trimmed, name))
     kept = pc.invert(pc.or_(is_blank, is_header))
-    for at in range(len(columns)) if not pc.all(kept).as_py() else ():
-        columns[at] = columns[at].filter(kept)
+    if not pc.all(kept).as_py():
+        for position in range(len(columns)):
+            columns[position] = columns[position].filter(kept)
     table = pa.table(columns, header.cells)
     return LogTable.of(table, "CSV", lines[kept.to_numpy()], noun="line", decimal_commas=header.separator != ",")

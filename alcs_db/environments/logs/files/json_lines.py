@@ -47,24 +47,26 @@ def _documents(path: Path) -> Iterator[tuple[int, Any]]:
             raise InputError(NOT_UTF8) from None
 
 
-class _Steps:
-    """Finds the steps in JSON values."""
+class _StepFinder:
+    """Finds the steps in JSON values, and numbers the episodes that the file only groups."""
 
     def __init__(self, reading: LogReading) -> None:
-        self._reading, self._groups = reading, 0
+        self._reading, self._episode_count = reading, 0
         self._keys_by_role = lru_cache(maxsize=64)(self._find_keys)
 
     def _find_keys(self, keys: tuple[str, ...]) -> dict[str, str]:
+        """The key that has each role, among those of an object."""
         by_name = {plain_name(key): key for key in keys}
         found = {role: column_for(role, by_name, self._reading) for role in USUAL_HEADERS}
         return {role: by_name[name] for role, name in found.items() if name}
 
-    def _numbered(self, keys: dict[str, str]) -> Step:
-        """An object that holds several steps and names no episode is one."""
-        self._groups += 1
-        return {} if "episode" in keys else {"episode": self._groups}
+    def _new_episode(self, keys: dict[str, str]) -> Step:
+        """The entry that makes an episode of an object's steps, unless the object names its episode itself."""
+        self._episode_count += 1
+        return {} if "episode" in keys else {"episode": self._episode_count}
 
-    def _of_batch(self, batch: Step, keys: dict[str, str]) -> Iterator[Step]:
+    def _in_batch(self, batch: Step, keys: dict[str, str]) -> Iterator[Step]:
+        """The steps of an object that has a list for each part of a step."""
         # By default, pandas writes each column as a dictionary from the index.
         by_index = isinstance(batch[keys["reward"]], dict)
         count, columns = len(batch[keys["reward"]]), {}
@@ -73,19 +75,29 @@ class _Steps:
                 columns[key] = unpacked_rows(values, key, count)
             elif isinstance(values, dict if by_index else list):
                 columns[key] = list(values.values()) if isinstance(values, dict) else values
-            elif key != "type":
+            elif key != "type":  # RLlib's name for the kind of batch
                 columns[key] = [values] * count
         if (state := keys.get("state")) and len(columns[state]) == count + 1:
             columns[state], columns[f"next_{state}"] = columns[state][:-1], columns[state][1:]
-        for key in (key for key in keys.values() if len(columns[key]) != count):
-            raise InputError(f"{key} has {len(columns[key]):,} values, but {keys['reward']} has {count:,}.")
+        for key in keys.values():
+            if len(columns[key]) != count:
+                raise InputError(f"{key} has {len(columns[key]):,} values, but {keys['reward']} has {count:,}.")
         columns = {key: values for key, values in columns.items() if len(values) == count}
-        shared = {} if by_index or keys.keys() & {"done", "terminated"} else self._numbered(keys)
+        shared = {} if by_index or keys.keys() & {"done", "terminated"} else self._new_episode(keys)
         return (shared | dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True))
 
-    def __call__(self, value: Any) -> Iterator[Step]:
+    def _in_group(self, group: Step, keys: dict[str, str], inner: list[Step]) -> Iterator[Step]:
+        """The steps of an object that holds a list of `inner` ones. They are one episode, unless they mark theirs."""
+        marks_episodes = self._keys_by_role(tuple(inner[0])).keys() & {"episode", "done", "terminated"}
+        shared = {key: value for key, value in group.items() if key == keys.get("episode") and value is not inner}
+        if not marks_episodes:
+            shared |= self._new_episode(keys)
+        return (shared | step for step in self.steps_in(inner))
+
+    def steps_in(self, value: Any) -> Iterator[Step]:
+        """The steps in a value, which is a step, a batch, an episode, or a list of any of those."""
         if isinstance(value, list) and all(isinstance(item, dict) for item in value):
-            yield from (step for item in value for step in self(item))
+            yield from (step for item in value for step in self.steps_in(item))
             return
         if not isinstance(value, dict):
             raise InputError(f"holds {json.dumps(value)[:40]}, and not an object with names for the parts of a step.")
@@ -93,30 +105,27 @@ class _Steps:
         if "reward" in keys and "action" in keys:
             rewards, actions = value[keys["reward"]], value[keys["action"]]
             is_batch = isinstance(rewards, list | dict) and (type(actions) is type(rewards) or is_packed_array(actions))
-            yield from self._of_batch(value, keys) if is_batch else [value]
+            yield from self._in_batch(value, keys) if is_batch else [value]
         elif isinstance(policies := value.get("policy_batches"), dict):
             if len(policies) > 1:
                 raise InputError(f"has the batches of several policies: {', '.join(policies)}. Keep those of one.")
-            yield from self(list(policies.values()))
-        elif (
-            len(held := [one for one in value.values() if isinstance(one, list) and one and isinstance(one[0], dict)])
-            == 1
-        ):
-            is_episode = not self._keys_by_role(tuple(held[0][0])).keys() & {"episode", "done", "terminated"}
-            shared = {key: one for key, one in value.items() if one is not held[0] and key == keys.get("episode")}
-            shared |= self._numbered(keys) if is_episode else {}
-            yield from (shared | step for step in self(held[0]))
+            yield from self.steps_in(list(policies.values()))
         else:
-            yield value
+            lists = [part for part in value.values() if isinstance(part, list) and part and isinstance(part[0], dict)]
+            yield from self._in_group(value, keys, lists[0]) if len(lists) == 1 else [value]
 
 
 def read_json(path: Path, reading: LogReading) -> LogTable:
+    """Read JSON or JSON Lines. Messages name a row by its line if no two steps share one, and else by its number."""
     with opened(path) as file:
-        check_text_size(file, 0, 1)
-    steps_in, tables, rows, lines = _Steps(reading), [], list[Step](), array("q")
+        check_text_size(file, lines_before_rows=0, columns=1)
+    finder = _StepFinder(reading)
+    tables = []
+    rows: list[Step] = []  # those that are not in a table yet
+    lines = array("q")  # of every step
     for line, document in _documents(path):
         try:
-            for step in steps_in(document):
+            for step in finder.steps_in(document):
                 rows.append(step)
                 lines.append(line)
                 if len(rows) == _ROWS_AT_ONCE:

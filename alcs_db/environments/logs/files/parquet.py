@@ -15,6 +15,7 @@ from alcs_db.rules.limits import MAX_LOG_BYTES
 
 
 def _unpacked(column: pa.ChunkedArray, name: str) -> pa.ChunkedArray:
+    """The column's values, if RLlib has packed each of them into text, and else the column as it is."""
     if not (len(column) and is_packed_array(column[0].as_py())):
         return column
     return column_of([cell and unpacked_rows(cell, name, 1)[0] for cell in column.to_pylist()])
@@ -22,7 +23,7 @@ def _unpacked(column: pa.ChunkedArray, name: str) -> pa.ChunkedArray:
 
 def read_parquet(path: Path, _: LogReading) -> LogTable:
     with path.open("rb") as file:
-        described = parquet.read_metadata(file)
-    check_size(described.num_rows, described.num_rows * described.num_columns, path.stat().st_size)
+        metadata = parquet.read_metadata(file)
+    check_size(metadata.num_rows, metadata.num_rows * metadata.num_columns, path.stat().st_size)
     table = parquet_table(path.read_bytes(), MAX_LOG_BYTES)
     return LogTable.of(pa.table(list(map(_unpacked, table.columns, table.column_names)), table.column_names), "Parquet")
