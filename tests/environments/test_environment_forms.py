@@ -12,6 +12,8 @@ from gymnasium import spaces
 import alcs_db as alcs
 from alcs_db.errors import InputError
 
+pytestmark = pytest.mark.usefixtures("brief_play")
+
 SOURCE = """
 import gymnasium
 import numpy
@@ -77,9 +79,9 @@ SPACES = {
 @pytest.mark.parametrize("kind", SPACES)
 def test_actions_of_several_parts_are_learned_named_and_exported(store, kind):
     space, wanted, count, name = SPACES[kind]
-    place = alcs.environment(env := Dials(space, wanted))
-    assert place.actions == count
-    alcs.train(store, "acs2", place, name="run", trials=400, seed=1)
+    environment = alcs.environment(env := Dials(space, wanted))
+    assert environment.actions == count
+    alcs.train(store, "acs2", environment, name="run", trials=400, seed=1)
     alcs.policy(store, "run", play=0)
     assert alcs.list_rules(store.population("run:policy"))["rule"] == [f"otherwise, action {name}"]
     for population in ("run:policy", "run"):
@@ -89,14 +91,14 @@ def test_actions_of_several_parts_are_learned_named_and_exported(store, kind):
     assert list(module["predict"](0, action)) == [("1",)]
     alcs.export(store, "run:policy", "policy.sql")
     [(values,)] = duckdb.sql(f'SELECT {Path("policy.sql").read_text()} FROM (SELECT 0 AS "attribute 0")').fetchall()
-    assert tuple(values) == place.action_parts[place.action_names.index(name)]
+    assert tuple(values) == environment.action_parts[environment.action_names.index(name)]
 
 
 def test_parts_take_names_and_masks(store):
     env = Dials(spaces.MultiDiscrete([3, 3]), np.array([2, 1]), mask=(np.array([0, 1, 1]), np.array([0, 1, 1])))
-    place = alcs.environment(env, action_names=["left", "right"], action_mask=True)
-    assert place.action_names[7] == "(left=2, right=1)"
-    alcs.train(store, "acs2", place, name="run", trials=100, seed=1)
+    environment = alcs.environment(env, action_names=["left", "right"], action_mask=True)
+    assert environment.action_names[7] == "(left=2, right=1)"
+    alcs.train(store, "acs2", environment, name="run", trials=100, seed=1)
     alcs.policy(store, "run", play=0)
     alcs.export(store, "run:policy", "policy.py")
     decide = runpy.run_path("policy.py")["decide"]

@@ -1,3 +1,5 @@
+"""The shipped environments and Gymnasium's own, from their names to learned rules."""
+
 import gymnasium
 import numpy as np
 import pytest
@@ -18,20 +20,10 @@ def test_shipped_environments_pass_gymnasiums_check(name):
     assert env.action_space.n == alcs.environment(name).actions
 
 
+@pytest.mark.usefixtures("brief_play")
 def test_frozen_lake_by_id_with_arguments(cli):
-    [row] = cli(
-        "train",
-        "acs2",
-        "FrozenLake-v1",
-        "--env-arg",
-        "is_slippery=False",
-        "--trials",
-        2000,
-        "--seed",
-        1,
-        "--format",
-        "json",
-    ).rows
+    options = ["--env-arg", "is_slippery=False", "--trials", 2000, "--seed", 1, "--format", "json"]
+    [row] = cli("train", "acs2", "FrozenLake-v1", *options).rows
     [played] = cli("evaluate", row["population"], "--trials", 50, "--format", "json").rows
     assert (row["knowledge"], played["steps"], played["reward"]) == (100, 6, 1)
     assert "right" in cli("show", row["population"]).out
@@ -53,12 +45,11 @@ def test_the_multiplexer(store):
         assert env.step(int(bits[5 + int("".join(map(str, bits[:5])), 2)]))[1] == 1000
 
 
+@pytest.mark.usefixtures("brief_play")
 def test_bins_are_stored_and_read_in_the_users_units(store, cli):
     assert cli("train", "acs2", "CartPole-v1").refused("--bins")
-    assert (
-        cli("train", "acs2", "CartPole-v1", "--bins", "1,1,-0.05/0/0.05,2:-1:1", "--trials", 100, "--name", "pole").code
-        == 0
-    )
+    bins = "1,1,-0.05/0/0.05,2:-1:1"
+    assert cli("train", "acs2", "CartPole-v1", "--bins", bins, "--trials", 100, "--name", "pole").code == 0
     assert store.run("pole").environment.bins == [[], [], [-0.05, 0, 0.05], [0]]
     angles = store.sql("SELECT DISTINCT symbol FROM conditions WHERE attribute_name = 'angle'")["symbol"]
     assert set(angles) == {"<-0.05", "-0.05..0", "0..0.05", ">=0.05"}
@@ -81,10 +72,10 @@ class Switch(gymnasium.Env):
 
 
 def test_an_object_with_nested_spaces_and_names(store):
-    place = alcs.environment(
+    environment = alcs.environment(
         Switch(), attribute_names=["mode", "light", "power", "dial"], action_names=["wait", "press"]
     )
-    run = alcs.train(store, "acs2", place, trials=200, seed=1)
+    run = alcs.train(store, "acs2", environment, trials=200, seed=1)
     rules = store.population(run.name)
     assert alcs.list_rules(rules, words=True)["rule"][0] == "mode is -1, light is 0; press; then mode is 0, light is 1"
     assert alcs.evaluate(store, run.name, environment=Switch(), trials=20)["steps"] == [1]
@@ -92,11 +83,11 @@ def test_an_object_with_nested_spaces_and_names(store):
 
 def test_your_own_loop_learns_what_the_built_in_loop_does():
     env = gymnasium.make("FrozenLake-v1")
-    own, built_in = (alcs.Agent("beacs", "FrozenLake-v1", seed=0) for _ in range(2))
+    in_own_loop, built_in = (alcs.Agent("beacs", "FrozenLake-v1", seed=0) for _ in range(2))
     built_in.explore(100)
     for trial in range(100):
-        action = own.begin(env.reset(seed=trial)[0])
+        action = in_own_loop.begin(env.reset(seed=trial)[0])
         while action is not None:
             observation, reward, terminated, truncated, _ = env.step(action)
-            action = own.observe(observation, reward, terminated, truncated)
-    assert rules_of(own.population()) == rules_of(built_in.population())
+            action = in_own_loop.observe(observation, reward, terminated, truncated)
+    assert rules_of(in_own_loop.population()) == rules_of(built_in.population())

@@ -57,7 +57,10 @@ def test_compiled_play_records_what_python_would(base):
     agents = [kind(alcs.environment("Woods101", slip=0.25), seed=1) for kind in (base, Stepped)]
     for agent in agents:
         played = agent.explore(100).steps
-        recorded(agent), agent.exploit(20), agent.play_frozen(20)
+        # Neither reading the record nor playing without exploration may add to it.
+        recorded(agent)
+        agent.exploit(20)
+        agent.play_frozen(20)
         played += agent.explore(100).steps
         counts, _, _, starts = zip(*recorded(agent).values(), strict=True)
         assert (sum(counts), sum(starts)) == (played, 200)

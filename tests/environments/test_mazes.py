@@ -24,10 +24,10 @@ def grid_of(text, **args):
 def test_each_mazes_model_has_the_transitions_of_its_grid():
     assert len(shipped_mazes()) == 30
     for name in shipped_mazes():
-        place = alcs.environment(name, slip=0.25)
-        known, moves = place.model.transitions, place.model.moves
+        environment = alcs.environment(name, slip=0.25)
+        known, moves = environment.model.transitions, environment.model.moves
         found = {(known.perceptions[a], action, known.perceptions[b]) for a, action, b in known.triples.tolist()}
-        assert found == plain.maze_transitions(place.dynamics.grid)
+        assert found == plain.maze_transitions(environment.dynamics.grid)
         totals = np.bincount(moves["state"] * 8 + moves["action"], moves["chance"])
         assert totals[totals > 0] == pytest.approx(1)
 
@@ -93,6 +93,13 @@ def test_each_kind_of_obstacle_and_food_is_seen_as_its_own_symbol(store):
     assert alcs.predict(store.population("run"), "0,0").perception == tuple("00210890")
     assert "exit 2 to the" in " ".join(alcs.list_rules(store.population("run"), words=True)["rule"])
     assert len(alcs.plan(store.population("run"), "2,1", "exit")) == 1
+
+
+def test_a_maze_is_found_in_the_home_folder(tmp_path, monkeypatch):
+    for name in ("HOME", "USERPROFILE"):
+        monkeypatch.setenv(name, str(tmp_path))
+    Path("maze.txt").write_text("\n".join(ONE_MAZE))
+    assert alcs.environment("~/maze.txt").dynamics.grid == ONE_MAZE
 
 
 def test_the_woods_wrap():

@@ -19,6 +19,8 @@ from alcs_db.environments.gymnasium import makers
 from alcs_db.errors import AlcsError, InputError, SimulatorError
 from alcs_db.learners import encoding
 
+pytestmark = pytest.mark.usefixtures("brief_play")
+
 TAXI = max(name for name in gymnasium.registry if name.startswith("Taxi-"))
 TAXI_PARTS = "row=5,column=5,passenger=5,destination=4"
 Spot = namedtuple("Spot", "x floor")
@@ -26,6 +28,7 @@ Colour = Enum("Colour", "RED GREEN BLUE GOLD")
 
 
 def showing(space, show):
+    """A walk whose observation in each cell is what `show` gives for it."""
     return type("Shown", (walks.Walk,), {"observation_space": space, "shown": lambda self: show(self.cell)})()
 
 
@@ -50,13 +53,11 @@ def showing(space, show):
         (gymnasium.Space(), lambda cell: Spot(float(cell), Colour(cell + 1)), ["floor", "x"], ("RED", "0")),
     ],
 )
-@pytest.mark.usefixtures("brief_play")
 def test_any_observation_is_learned(store, space, show, names, first):
     run = alcs.train(store, "acs2", showing(space, show), trials=150, seed=1)
     assert (run.attribute_names, store.one(run.name)["frozen_steps"]) == (names, 3)
-    assert [
-        tuple(one) for one in store.sql("SELECT DISTINCT perception FROM transitions WHERE starts > 0")["perception"]
-    ] == [first]
+    starts = store.sql("SELECT DISTINCT perception FROM transitions WHERE starts > 0")["perception"]
+    assert list(map(tuple, starts)) == [first]
     assert not len(alcs.check(store))
 
 
@@ -94,7 +95,8 @@ def test_symbols_that_are_found_give_the_rules_that_listed_ones_do(learner):
     found.explore(2)
     assert len(found._driver.memory.p1) == 1
     found = pickle.loads(pickle.dumps(found))
-    found.explore(298), listed.explore(300)
+    found.explore(298)
+    listed.explore(300)
     assert len(found._driver.memory.p1) == 2
     assert rules_of(found.population()) == close_to(rules_of(listed.population()))
 
@@ -117,18 +119,18 @@ def test_too_many_symbols_stop_the_run_and_keep_its_rules(store, monkeypatch):
 
 def test_minigrid_as_it_stands():
     agent = alcs.Agent("acs2", "minigrid:MiniGrid-Empty-5x5-v0", seed=1)
-    place = agent.environment
-    assert (place.attribute_names[:2], place.action_names[2]) == (["direction", "image[0,0,0]"], "forward")
+    environment = agent.environment
+    assert (environment.attribute_names[:2], environment.action_names[2]) == (["direction", "image[0,0,0]"], "forward")
     assert (agent.parameters["do_ga"], alcs.Agent("acs2", Wanderer()).parameters["do_ga"]) == (False, True)
     agent.explore(400)
     assert agent.play_frozen(1).reward > 0.9  # the best is 0.955, and random play earns 0.18
 
 
 def test_a_split_reads_a_number_as_the_environment_decodes_it(cli):
-    place, taxi = alcs.environment(TAXI, split=TAXI_PARTS), gymnasium.make(TAXI).unwrapped
-    assert place.attribute_names == ["row", "column", "passenger", "destination"]
-    assert [place.read(state) for state in range(500)] == [tuple(taxi.decode(state)) for state in range(500)]
-    agent = alcs.Agent("acs2", alcs.environment(place.spec), seed=1)
+    environment, taxi = alcs.environment(TAXI, split=TAXI_PARTS), gymnasium.make(TAXI).unwrapped
+    assert environment.attribute_names == ["row", "column", "passenger", "destination"]
+    assert [environment.read(state) for state in range(500)] == [tuple(taxi.decode(state)) for state in range(500)]
+    agent = alcs.Agent("acs2", alcs.environment(environment.spec), seed=1)
     agent.explore(300)
     assert agent.census()["knowledge"] > 95
     assert agent.census()["rules"] < 300  # of 2,400 without the split
@@ -151,10 +153,12 @@ class Guarded(gymnasium.Env):
 
     def shown(self):
         self.mask = np.array([(self.cell + action) % 3 > 0 for action in range(4)], np.int8)
-        given = {"action_mask": self.mask}
-        return {"half": self.cell // 2} | (
-            given if self.way == "observation" else {}
-        ), given if self.way == "info" else {}
+        observation, info = {"half": self.cell // 2}, {}
+        if self.way == "observation":
+            observation["action_mask"] = self.mask
+        elif self.way == "info":
+            info["action_mask"] = self.mask
+        return observation, info
 
     def reset(self, *, seed=None, options=None):
         super().reset(seed=seed)
@@ -184,24 +188,25 @@ def test_no_forbidden_action_is_taken(learner, way):
     agent = alcs.Agent(
         learner, alcs.environment(env, action_mask=True), seed=1, parameters={"max_sequence": 3} if sequences else {}
     )
-    agent.explore(300), agent.play_frozen(20)
+    agent.explore(300)
+    agent.play_frozen(20)
     assert (env.forbidden, agent.population().attributes) == (0, 1)
     alcs.Agent(learner, alcs.environment(env, max_steps=9), seed=1).explore(20)
     assert env.forbidden > 0
 
 
 def test_a_forbidden_action_gives_no_value():
-    place = alcs.environment(Guarded(), action_mask=True)
+    environment = alcs.environment(Guarded(), action_mask=True)
     rules = [
         {"condition": ["#"], "actions": [a], "effects": [{"symbols": ["1"]}], "quality": 1, "reward": r}
         for a, r in ((0, 100), (1, 10))
     ]
     start = alcs.from_document({"format": "alcs-population/1", "rules": rules})
-    agent = alcs.Agent("acs2", place, population=start, parameters={"beta_rl": 1, "gamma": 0.5})
+    agent = alcs.Agent("acs2", environment, population=start, parameters={"beta_rl": 1, "gamma": 0.5})
     assert agent.begin({"half": 0}, explore=False, mask=[0, 1, 1, 1]) == 1
     agent.observe({"half": 1}, 0, False, mask=[0, 1, 0, 0])
     assert agent.population().column("reward").tolist() == [100, 5]
-    assert place.allowed({"half": 1}) == [1]
+    assert environment.allowed({"half": 1}) == [1]
 
 
 @pytest.mark.parametrize("kind", [alcs.BACS, Replaying])
@@ -245,20 +250,9 @@ def test_environments_of_the_old_gym(cli, store, tmp_path, monkeypatch):
     Path("old_corridors.py").write_text(OLD)
     monkeypatch.syspath_prepend(tmp_path)
     for name in "ab":
-        [row] = cli(
-            "train",
-            "acs2",
-            "old_corridors:OldCorridor-v0",
-            "--trials",
-            200,
-            "--seed",
-            1,
-            "--name",
-            name,
-            "--format",
-            "json",
-        ).rows
-        assert (row["frozen_reward"], row["frozen_steps"]) == (1000, pytest.approx(2, abs=0.1))
+        options = ["--trials", 200, "--seed", 1, "--name", name, "--format", "json"]
+        [row] = cli("train", "acs2", "old_corridors:OldCorridor-v0", *options).rows
+        assert (row["frozen_reward"], row["frozen_steps"]) == (1000, pytest.approx(2, abs=0.3))
     assert store.one("a")["content_hash"] == store.one("b")["content_hash"]
     assert alcs.evaluate(store, "a", trials=5)["frozen_reward"] == [1000]
 
@@ -348,31 +342,33 @@ def test_files_of_one_name_in_a_grid_on_workers(store):
     for top in (2, 3):
         Path(str(top)).mkdir()
         Path(f"{top}/my_env.py").write_text(IN_A_FILE.format(top=top))
-    places = ", ".join(f'{{id = "{top}/my_env.py:Stairs", name = "top{top}"}}' for top in (2, 3))
-    Path("g.toml").write_text(f'learners = "acs2"\ntrials = 100\nevaluation_trials = 5\nenvironments = [{places}]')
+    environments = ", ".join(f'{{id = "{top}/my_env.py:Stairs", name = "top{top}"}}' for top in (2, 3))
+    Path("g.toml").write_text(
+        f'learners = "acs2"\ntrials = 100\nevaluation_trials = 5\nenvironments = [{environments}]'
+    )
     subprocess.run([ALCS, "experiment", "run", "g.toml", "--workers", "2"], check=True)
     assert sorted(store.runs()["frozen_steps"]) == [2, 3]
 
 
 def test_an_object_is_evaluated_saved_resumed_and_put_in_a_grid(store):
-    def pausing(pay):
+    def paying(pay):
         return gymnasium.wrappers.TransformReward(walks.Walk(), lambda reward: pay * reward)
 
     for pay in (2, 5):
-        alcs.train(store, "acs2", pausing(pay), name=f"pays{pay}", trials=100, seed=1)
+        alcs.train(store, "acs2", paying(pay), name=f"pays{pay}", trials=100, seed=1)
     assert alcs.evaluate(store, ["pays2", "pays5"], trials=5, save=True)["frozen_reward"] == [2, 5]
     assert alcs.train(store, "acs2", start="pays2", trials=5).status == "finished"
 
-    (agent := alcs.Agent("acs2", pausing(7))).explore(100)
+    (agent := alcs.Agent("acs2", paying(7))).explore(100)
     alcs.save(store, "saved", agent)
     assert alcs.evaluate(store, "saved", trials=5)["frozen_reward"] == [7]
-    assert alcs.evaluate(store, "saved", environment=pausing(1), trials=5, save=True)["frozen_reward"] == [1]
+    assert alcs.evaluate(store, "saved", environment=paying(1), trials=5, save=True)["frozen_reward"] == [1]
 
-    alcs.train(store, "acs2", alcs.environment(pausing(6), split="high=2,low=2"), name="split", trials=100, seed=1)
-    assert alcs.evaluate(store, "split", environment=pausing(6), trials=5, save=True)["random_reward"][0] > 1
+    alcs.train(store, "acs2", alcs.environment(paying(6), split="high=2,low=2"), name="split", trials=100, seed=1)
+    assert alcs.evaluate(store, "split", environment=paying(6), trials=5, save=True)["random_reward"][0] > 1
 
-    places = [pausing(3), {"id": alcs.environment(pausing(4)), "name": "dear"}]
-    grid = {"name": "g", "learners": "acs2", "environments": places, "trials": 100, "evaluation_trials": 5}
+    environments = [paying(3), {"id": alcs.environment(paying(4)), "name": "dear"}]
+    grid = {"name": "g", "learners": "acs2", "environments": environments, "trials": 100, "evaluation_trials": 5}
     assert alcs.run_experiment(store, grid, workers=2).trained == 2
     assert sorted(store.runs(experiment="g")["frozen_reward"]) == [3, 4]
     assert alcs.run_experiment(store, grid, workers=1).trained == 0

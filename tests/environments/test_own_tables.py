@@ -85,7 +85,7 @@ def test_a_table_that_the_steps_contradict_is_not_used(kind, slippery):
     assert alcs.environment(kind(is_slippery=slippery)).model is None
 
 
-def test_nor_is_one_with_other_chances():
+def test_a_table_with_other_chances_than_the_steps_is_not_used():
     assert alcs.environment(BetterGrip()).model is None
 
 
@@ -100,6 +100,7 @@ def test_a_large_true_table_is_used():
     assert alcs.environment(HonestTaxi()).model is not None
 
 
+@pytest.mark.usefixtures("brief_play")
 def test_knowledge_is_not_measured_against_a_false_table(store):
     alcs.train(store, "acs2", Mirrored(is_slippery=False), name="run", trials=300, seed=1)
     assert store.one("run")["knowledge"] is None

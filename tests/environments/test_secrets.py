@@ -10,9 +10,10 @@ import walks
 import alcs_db as alcs
 from alcs_db.environments import secret_args
 from alcs_db.errors import InputError, NotFoundError
-from alcs_db.plugins import trust
 from alcs_db.rules.environment_spec import EnvironmentSpec
 from alcs_db.rules.secrets import WITHHELD, withholding
+
+pytestmark = pytest.mark.usefixtures("brief_play")
 
 WORDS = "open: sesame"  # which no pattern knows, and which could name code
 
@@ -84,8 +85,7 @@ def test_an_objects_argument_is_marked_by_name():
         alcs.environment(made, secrets=["word"])
 
 
-def test_a_mark_in_a_record_earns_no_trust(monkeypatch):
-    monkeypatch.setattr(trust, "_named_here", set())
+def test_a_mark_in_a_record_earns_no_trust():
     with pytest.raises(InputError, match="not named yourself"):
         alcs.environment(EnvironmentSpec(id="Door-v0", args={"words": WORDS}, secrets=["words"]))
 

@@ -12,8 +12,8 @@ import numpy as np
 import pandas
 import pyarrow as pa
 import pytest
+from floor_logs import as_tuples, digest, saved, walked
 from pyarrow import feather
-from test_logs import as_tuples, digest, saved, walked
 
 import alcs_db as alcs
 from alcs_db.environments.logs import sizes
@@ -21,6 +21,7 @@ from alcs_db.errors import InputError
 
 
 def arrays(frame):
+    """The log as D4RL has it."""
     return {
         "observations": frame[["x", "y"]].to_numpy(),
         "actions": frame.action.astype("category").cat.codes.to_numpy(),
@@ -74,7 +75,8 @@ def rllib_batches(frame, pack=lambda values: values):
 def rllib_folder(frame):
     Path("out").mkdir()
     batches = [{"type": "MultiAgentBatch", "policy_batches": {"default_policy": one}} for one in rllib_batches(frame)]
-    lines(batches[:3], "out/output-0.json"), lines(batches[3:], "out/output-1.json")
+    lines(batches[:3], "out/output-0.json")
+    lines(batches[3:], "out/output-1.json")
     return "out"
 
 
@@ -130,6 +132,7 @@ def minari_arrow(frame):
 
 
 def table(frame):
+    """The log with its actions as numbers, which is what every other form must come to."""
     return frame.assign(action=arrays(frame)["actions"])
 
 
@@ -157,6 +160,7 @@ FORMS = {
         "s.jsonl.gz",
     ),
     "json records": lambda frame: saved(table(frame).to_json(orient="records", indent=1), "steps.json"),
+    "json under another suffix": lambda frame: saved(table(frame).to_json(orient="records"), "steps.log"),
     "json columns": lambda frame: saved(table(frame).to_json(), "steps.json"),
     "json episodes": lambda frame: lines(episodes(frame)),
     "json steps in episodes": lambda frame: lines(
@@ -174,8 +178,11 @@ FORMS = {
     "a buffer that is not full": lambda frame: npz(
         **{name: np.concatenate([values, np.zeros_like(values)]) for name, values in arrays(frame).items()}
     ),
+    "npz that flags the starts of episodes": lambda frame: npz(
+        **arrays(frame), episode_starts=frame.episode.diff() != 0
+    ),
     "imitation": as_imitation_would,
-    "d4rl": lambda frame: hdf5(arrays(frame) | {"infos/goal": np.zeros(3)}),
+    "d4rl": lambda frame: hdf5(arrays(frame) | {"infos/goal": np.zeros(3), "7": np.zeros(3)}),
     "minari": minari_hdf5,
     "minari with dictionaries": lambda frame: minari_hdf5(frame, "xy"),
     "minari with tuples": lambda frame: minari_hdf5(frame, ["_index_0", "_index_1"]) + "/data",
@@ -244,6 +251,14 @@ REFUSED = {
     "a missing key": (lambda: lines([STEP, {"s": 1, "a": 0, "sp": 0}]), "line 2: r is empty"),
     "lists for objects": (lambda: lines([[0, 0, 0, 1]]), "not an object"),
     "other JSON": (lambda: saved('{"name": "x", "version": 1}', "package.json"), "Its columns are name, version"),
+    "a batch of two lengths": (lambda: lines([{"s": [0], "a": [0] * 3, "r": [0] * 3}]), "s has 1 values, but r has 3"),
+    "several policies": (lambda: lines([{"policy_batches": {"red": STEP, "blue": STEP}}]), "policies: red, blue"),
+    "an empty list": (lambda: saved("[]", "steps.json"), "holds no steps"),
+    "JSON in another encoding": (lambda: saved(b'{"s": "\xe9"}', "steps.json"), "UTF-8"),
+    "indices past the end": (
+        lambda: npz(obs=[0] * 4, acts=[0] * 2, rews=[0] * 2, indices=[5], terminal=[True] * 2),
+        "do not divide its 2 steps",
+    ),
     "two sheets": (lambda: workbook(walked(2), ("One", "Two")), "sheets One, Two"),
     "a far cell": (huge_sheet, "limit of"),
     "a picture": (lambda: saved(b"\x89PNG\r\n\x1a\n\0\0", "steps.png"), "no known form"),
@@ -276,5 +291,6 @@ def test_a_file_that_is_damaged_or_too_large_is_refused(form, monkeypatch):
 
 def test_a_folder_of_results_does_not_hide_the_environment_of_its_name():
     for name in ("Maze4", "FrozenLake-v1"):
-        Path(name).mkdir(), saved("{}", f"{name}/results.json")
+        Path(name).mkdir()
+        saved("{}", f"{name}/results.json")
         assert alcs.environment(name).playable

@@ -8,7 +8,7 @@ import duckdb
 import numpy as np
 import pandas
 import pytest
-from test_logs import as_dictionaries, as_tuples, digest, interleaved, saved, walked, with_steps
+from floor_logs import as_dictionaries, as_tuples, digest, interleaved, saved, walked, with_steps
 
 import alcs_db as alcs
 from alcs_db.errors import AlcsError, InputError
@@ -19,10 +19,10 @@ FLAGS = ["terminated", "truncated"]
 
 def steps_of(source, **options):
     """Each as its state, action, reward, next state, and whether it terminated and began an episode."""
-    place = alcs.environment(source, **options)
+    environment = alcs.environment(source, **options)
     return [
-        (place.symbols_of(before), action, reward, place.symbols_of(after), terminated, first)
-        for before, action, reward, after, terminated, _, first in place.dynamics.log.steps.between(0, None)
+        (environment.symbols_of(before), action, reward, environment.symbols_of(after), terminated, first)
+        for before, action, reward, after, terminated, _, first in environment.dynamics.log.steps.between(0, None)
     ]
 
 
@@ -82,6 +82,10 @@ def test_any_other_headers_are_named_once_and_serve_later_commands(cli, store):
         ({"ignore": "x,y"}, "no column for the state"),
         ({"characters": "board"}, "no column of the state"),
         ({"first_state": 1}, "--split"),
+        ({"split": "row=3,column=3"}, "one whole number"),
+        ({"split": "row=2", "keep": "x"}, "outside the split's 0 to 1"),
+        ({"attribute_names": "row,column"}, "Names can only put those in order"),
+        ({"holdout": 1}, "below 1"),
     ],
 )
 def test_a_mistaken_option_is_named(options, words):
@@ -98,8 +102,8 @@ def test_attributes_are_chosen_or_ignored(store):
     wide = as_tuples(frame).assign(
         **{name: [(9, *own) for own in as_tuples(frame)[name]] for name in ("state", "next_state")}
     )
-    place = alcs.environment(wide, ignore="state[0]")
-    assert place.read((9, 1, 2)) == place.read((1, 2)) == (1, 2)
+    environment = alcs.environment(wide, ignore="state[0]")
+    assert environment.read((9, 1, 2)) == environment.read((1, 2)) == (1, 2)
 
 
 def test_without_done_the_episodes_say_what_terminated():
@@ -113,6 +117,12 @@ def test_without_done_the_episodes_say_what_terminated():
     # Sticking ends a hand, although the state stays and the log elsewhere goes on from it.
     hands = {"episode": [1, 1, 2, 2], "s": [1, 2, 2, 3], "a": [1, 0, 1, 0], "r": [0, 1, 0, 1], "sp": [2, 2, 3, 3]}
     assert [step[4] for step in steps_of(hands)] == [False, True, False, True]
+
+
+def test_what_is_assumed_of_a_log_is_said(caplog):
+    alcs.environment({"episode": [1], "s": ["start"], "a": [0], "r": [0], "sp": ["NA"], "note": ["none"]})
+    for words in ("1 step in 1 episode;", "1 episode is taken to end by itself", "left out: note", "NA is read as"):
+        assert words in caplog.text
 
 
 def timed(frame):
@@ -180,6 +190,8 @@ def test_a_missing_row_gives_no_false_step():
         ("0,3,0.5,4\n4,2,1.25,7\n", ["no header", "'0,3,0.5,4'"]),
         ("These are my notes\non what I tried today.\n", ["no header"]),
         ("", ["is empty"]),
+        ("s,a,r\n0,0,0\n", ["no step has a next state"]),
+        ("""s,a,r,sp\n"{'x': 1}",0,0,"{'x' 2}"\n""", ["line 2", "sp", "cannot be read"]),
         ("s,a,r,sp\n0,0.5,0,1\n", ["line 2", "continuous actions"]),
         ('s,a,r,sp\n0,0,"[1, 2]",1\n', ["2 values", "--reward-weights 1,1"]),
         ('s,a,r,sp\n"[1 2 ... 8 9]",0,0,"[1 2 ... 8 9]"\n', ["line 2", "cut short"]),
@@ -193,8 +205,11 @@ def test_what_is_unclear_is_refused_for_its_cause(cli, store, text, words):
 def test_actions_and_rewards_may_have_several_values():
     log = {"s": [0, 1], "a": [[2, 1], [0, 1]], "r": [[1, -1], [5, -2]], "sp": [1, 0]}
     for source in (log, saved(pandas.DataFrame(log).to_csv())):
-        place = alcs.environment(source, reward_weights="0.5,0.5")
-        assert (place.action_names, place.dynamics.log.steps.reward.tolist()) == (["(0, 1)", "(2, 1)"], [0, 1.5])
+        environment = alcs.environment(source, reward_weights="0.5,0.5")
+        assert (environment.action_names, environment.dynamics.log.steps.reward.tolist()) == (
+            ["(0, 1)", "(2, 1)"],
+            [0, 1.5],
+        )
 
 
 def decisions(store, policy, frame, column):
@@ -233,9 +248,9 @@ def test_a_board_is_read_by_its_characters_on_request(store, empty):
     boards = ["".join(random.permutation(["X", "O", empty])) for _ in range(300)]
     frame = pandas.DataFrame({"board": boards, "action": random.integers(3, size=300), "next_board": "", "done": True})
     frame["reward"] = [float(board[move] == empty) for board, move in zip(boards, frame.action, strict=True)]
-    place = alcs.environment(saved(frame.to_csv()), characters="board")
-    assert place.attribute_names == ["board[0]", "board[1]", "board[2]"]
-    alcs.train(store, "acs2", place, name="run")
+    environment = alcs.environment(saved(frame.to_csv()), characters="board")
+    assert environment.attribute_names == ["board[0]", "board[1]", "board[2]"]
+    alcs.train(store, "acs2", environment, name="run")
     alcs.policy(store, "run")
     assert decisions(store, "run:policy", frame[:20], "board") == [[board.index(empty) for board in boards[:20]]] * 3
     assert alcs.predict(store.population("run"), f"XO{empty}").outcomes

@@ -4,13 +4,13 @@ import codecs
 import gzip
 import random
 import re
-from collections import Counter
 from dataclasses import replace
 from pathlib import Path
 
 import pandas
 import polars
 import pytest
+from floor_logs import MOVES, as_dictionaries, as_tuples, digest, interleaved, saved, walked, with_steps
 from samples import interrupt_at, rules_of
 
 import alcs_db as alcs
@@ -21,42 +21,17 @@ from alcs_db.errors import InputError
 from alcs_db.rules.environment_spec import EnvironmentSpec
 from alcs_db.rules.matching import MatchSets
 
-COLUMNS = ["episode", "x", "y", "action", "reward", "next_x", "next_y", "terminated", "truncated"]
-MOVES = {"east": (1, 0), "north": (0, 1), "south": (0, -1), "west": (-1, 0)}
-
-
-def walked(episodes=60, slip=0.0):
-    """Random walks on a 3 by 3 floor, to its far corner or for 12 steps."""
-    chance, rows = random.Random(1), []
-    for episode in range(episodes):
-        x, y, over = chance.randrange(2), 0, False
-        for step in range(12):
-            action = chance.choice(list(MOVES))
-            dx, dy = (0, 0) if chance.random() < slip else MOVES[action]
-            next_x, next_y = min(2, max(0, x + dx)), min(2, max(0, y + dy))
-            over = (next_x, next_y) == (2, 2)
-            rows.append((episode, x, y, action, 10.0 if over else -0.5, next_x, next_y, over, step == 11 and not over))
-            x, y = next_x, next_y
-            if over:
-                break
-    return pandas.DataFrame(rows, columns=COLUMNS)
-
 
 def is_held_out(frame):
     return (frame.episode + 1) * (1 + 5**0.5) / 2 % 1 < 0.2
 
 
 def learned(source, **options):
-    place = alcs.environment(source, **options)
-    (agent := alcs.Agent("acs2", place, seed=1, parameters={"consider_all": False})).explore(
-        len(place.dynamics.log.trials)
-    )
+    """The rules after one pass over a log."""
+    environment = alcs.environment(source, **options)
+    agent = alcs.Agent("acs2", environment, seed=1, parameters={"consider_all": False})
+    agent.explore(len(environment.dynamics.log.trials))
     return rules_of(agent.population())
-
-
-def saved(content, name="steps.csv"):
-    Path(name).write_bytes(content if isinstance(content, bytes) else content.encode())
-    return name
 
 
 @pytest.mark.engine
@@ -64,8 +39,8 @@ def saved(content, name="steps.csv"):
 def test_a_log_teaches_what_its_steps_do_one_by_one(store, learner):
     frame, fixed = walked(slip=0.2), {"consider_all": False}
     alcs.train(store, learner, frame, name="run", passes=2, seed=1, parameters=fixed)
-    place = alcs.outline("floor", {"x": range(3), "y": range(3)}, list(MOVES))
-    agent = alcs.Agent(learner, place, seed=1, parameters=fixed)
+    environment = alcs.outline("floor", {"x": range(3), "y": range(3)}, list(MOVES))
+    agent = alcs.Agent(learner, environment, seed=1, parameters=fixed)
     for row in 2 * list(frame[~is_held_out(frame)].itertuples()):
         action = list(MOVES).index(row.action)
         agent.learn((row.x, row.y), action, row.reward, (row.next_x, row.next_y), row.terminated, row.truncated)
@@ -80,11 +55,12 @@ def test_figures_are_those_of_the_episodes_held_out(store, cli, learner):
     held = frame[is_held_out(frame)]
     population = alcs.from_document(alcs.to_document(store.population("run")))  # the rules alone, without the record
     right = 0
-    for (x, y, action, *after), count in Counter(
-        zip(held.x, held.y, held.action, held.next_x, held.next_y, strict=True)
-    ).items():
-        outcomes = [one for one in alcs.predict(population, [x, y]).outcomes if one["name"] == action and one["next"]]
-        right += count * (max(outcomes, key=lambda one: one["probability"])["next"] == "{}{}".format(*after))
+    for (x, y), steps in held.groupby(["x", "y"]):
+        predicted = list(alcs.predict(population, [int(x), int(y)]).outcomes)
+        for step in steps.itertuples():
+            outcomes = [outcome for outcome in predicted if outcome["name"] == step.action and outcome["next"]]
+            likeliest = max(outcomes, key=lambda outcome: outcome["probability"])
+            right += likeliest["next"] == f"{step.next_x}{step.next_y}"
     assert row["accuracy"] == pytest.approx(100 * right / len(held))
     assert (row["knowledge"] > 80) == (learner != "acs2")
     totals = "SELECT (SELECT sum(count) FROM transitions) AS learned, (SELECT sum(count) FROM held_out) AS held"
@@ -106,27 +82,6 @@ def test_the_result_needs_no_file(store, cli):
     assert [step["name"] for step in way] == ["north", "north"]
     assert cli("predict", "run", "x=0").refused("lacks y")
     assert cli("train", "acs2", "--from", "run").refused("not stored")
-
-
-def interleaved(frame):
-    """Two episodes at a time, as parallel environments log them."""
-    return (
-        frame.assign(pair=frame.episode // 2, at=frame.groupby("episode").cumcount())
-        .sort_values(["pair", "at"], kind="stable")
-        .drop(columns=["pair", "at"])
-    )
-
-
-def as_tuples(frame):
-    packed = frame.assign(
-        state=list(zip(frame.x, frame.y, strict=True)), next_state=list(zip(frame.next_x, frame.next_y, strict=True))
-    )
-    return packed.drop(columns=["x", "y", "next_x", "next_y"])
-
-
-def as_dictionaries(frame):
-    frame = as_tuples(frame)
-    return frame.assign(**{name: [{"x": x, "y": y} for x, y in frame[name]] for name in ("state", "next_state")})
 
 
 def as_excel_would(frame):
@@ -183,8 +138,8 @@ def test_a_state_is_split_and_real_values_are_cut():
 
 def test_bins_without_names_follow_the_files_order():
     frame = walked(20)[["y", "x", "next_x", "next_y", "action", "reward", "terminated"]]
-    place = alcs.environment(frame, bins="0.5/,1.5/")
-    assert dict(zip(place.attribute_names, place.alphabets, strict=True)) == {
+    environment = alcs.environment(frame, bins="0.5/,1.5/")
+    assert dict(zip(environment.attribute_names, environment.alphabets, strict=True)) == {
         "x": ["<1.5", ">=1.5"],
         "y": ["<0.5", ">=0.5"],
     }
@@ -192,8 +147,8 @@ def test_bins_without_names_follow_the_files_order():
 
 def test_codes_and_words_stay_as_they_are():
     text = "state,action,reward,next_state,done\n007,-1,0,#,0\n#,1,0,7,0\n7,1,1,None,1\n"
-    place = alcs.environment(saved(text), holdout=0)
-    assert (sorted(place.alphabets[0]), place.action_names) == (["007", "7", "None", "\\#"], ["-1", "1"])
+    environment = alcs.environment(saved(text), holdout=0)
+    assert (sorted(environment.alphabets[0]), environment.action_names) == (["007", "7", "None", "\\#"], ["-1", "1"])
 
 
 GOOD = "Title\nstate,action,reward,next_state,done\n0,1,0.5,1,no\n\n1,0,0.5,0,no\n"
@@ -226,12 +181,13 @@ def test_a_bad_row_is_named_and_nothing_is_stored(cli, store, text, words):
 
 
 def test_a_run_on_a_log_resumes_from_the_same_steps_only(store, cli):
-    walked(slip=0.2).to_csv("steps.csv"), walked(59).to_csv("others.csv")
+    walked(slip=0.2).to_csv("steps.csv")
     alcs.train(store, "beacs", "steps.csv", name="straight", passes=3, seed=1)
     with pytest.raises(KeyboardInterrupt):
         alcs.train(store, "beacs", "steps.csv", name="broken", passes=3, seed=1, progress=interrupt_at(30))
     assert cli("train", "--resume", "broken").refused("alcs train beacs LOG --resume broken")
-    Path("elsewhere").mkdir(), Path("others.csv").rename("elsewhere/steps.csv")
+    Path("elsewhere").mkdir()
+    walked(59).to_csv("elsewhere/steps.csv")
     assert cli("train", "beacs", "elsewhere/steps.csv", "--resume", "broken").refused("other steps")
     assert cli("train", "beacs", "steps.csv", "--resume", "broken").code == 0
     assert store.one("broken")["content_hash"] == store.one("straight")["content_hash"]
@@ -239,6 +195,7 @@ def test_a_run_on_a_log_resumes_from_the_same_steps_only(store, cli):
     assert store.sql(seen, ["broken"]).to_dicts() == store.sql(seen, ["straight"]).to_dicts()
 
 
+@pytest.mark.usefixtures("brief_play")
 def test_rules_from_a_log_meet_a_simulator_and_another_log_in_their_order(store):
     lake = alcs.environment("FrozenLake-v1", args={"is_slippery": False}, split="row=4,column=4")
     moves = lake.model.moves
@@ -280,13 +237,13 @@ def test_users_learners_learn_from_a_log(store):
     class Choosing(alcs.Learner):
         begin = observe = population = None
 
-    place = alcs.environment(frame := walked(20), holdout=0)
-    (agent := Counting(place, seed=1, parameters={"consider_all": False})).explore(20)
+    environment = alcs.environment(frame := walked(20), holdout=0)
+    (agent := Counting(environment, seed=1, parameters={"consider_all": False})).explore(20)
     assert (agent.calls, rules_of(agent.population())) == (len(frame), learned(frame, holdout=0))
     with pytest.raises(InputError, match="needs a method learn"):
-        alcs.train(store, Choosing, place)
+        alcs.train(store, Choosing, environment)
     with pytest.raises(InputError, match="whole trials"):
-        alcs.train(store, "paired", place)
+        alcs.train(store, "paired", environment)
     assert not store.names()
 
 
@@ -300,14 +257,6 @@ def test_logs_in_a_grid_are_ranked_by_accuracy(store):
     alcs.write_report(store, "g", "report")
     ranked = pandas.read_csv("report/ranking_by_environment.csv")
     assert (set(ranked.metric), ranked["mean"].is_monotonic_decreasing) == ({"accuracy"}, True)
-
-
-def digest(source, **options):
-    return alcs.environment(source, **options).spec.log.digest
-
-
-def with_steps(frame):
-    return frame.assign(step=frame.groupby("episode").cumcount())
 
 
 ORDERS = {
@@ -405,7 +354,8 @@ def test_a_log_past_a_limit_is_refused(monkeypatch):
     with pytest.raises(InputError, match="9,000 different actions; the limit is 4,096"):
         alcs.environment(log(9000, action=[f"a{number}" for number in numbers]))
     frame = pandas.DataFrame(log(100))
-    frame.to_parquet("steps.parquet"), frame.to_csv("steps.csv.gz", index=False)
+    frame.to_parquet("steps.parquet")
+    frame.to_csv("steps.csv.gz", index=False)
     for name, most in (("ROWS", 100), ("CELLS", 700)):
         for source in (frame, "steps.parquet", "steps.csv.gz"):
             with monkeypatch.context() as patched:
