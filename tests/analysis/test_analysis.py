@@ -220,3 +220,23 @@ def test_subset_pairs_are_those_that_trying_each_pair_finds(inners, outers, word
     expected = ~(inner[:, None] & ~outer[None]).any(axis=2) & (inner_family[:, None] == outer_family[None])
     assert found == list(zip(*np.nonzero(expected), strict=True))
     assert found or not inners * outers
+
+
+def test_a_consensus_that_cannot_be_had_is_refused(store):
+    for name, condition in (("a", "0"), ("b", "1"), ("wide", "00")):
+        alcs.save(store, name, population([rule(condition, 0, "2" * len(condition))]))
+    for runs, share, words in (
+        (["a"], 1, "at least two runs"),
+        (["a", "wide"], 1, "differ in their attributes"),
+        (["a", "b"], 1, "No rule is in 2 of these 2"),
+        (["a", "b"], 0, "above 0"),
+    ):
+        with pytest.raises(InputError, match=words):
+            alcs.consensus(store, runs, min_share=share)
+    assert "Neither has an environment" in alcs.compare(store, "a", "b").not_compared
+
+
+def test_rules_outside_a_maze_are_drawn_as_bars_of_their_chances(store):
+    alcs.save(store, "left", population([rule("#", 0, "1", reward=1)]), environment="Corridor20")
+    first, second = alcs.plot_policy(store, "left").axes[0].containers
+    assert ({bar.get_width() for bar in first}, {bar.get_width() for bar in second}) == ({1}, {0})
