@@ -8,6 +8,7 @@ import alcs_db as alcs
 from alcs_db.errors import InputError, unknown
 
 from . import options as opt
+from .figures import show_all_metrics
 from .output import say, show
 
 app = typer.Typer()
@@ -60,4 +61,8 @@ def consensus(
     target = opt.store_at(store)
     run = alcs.consensus(target, populations, min_share=min_share, name=name)
     say(f"Stored {run.name}.")
-    show(alcs.evaluate(target, run.name, trials=None, save=True), form)
+    figures = alcs.evaluate(target, run.name, trials=None, save=True)
+    if form in (None, opt.Format.TABLE):
+        show_all_metrics(figures)
+    else:
+        show(figures, form)

@@ -56,7 +56,7 @@ def set_env(
 ) -> None:
     """Give an imported run its environment, or correct it."""
     alcs.set_environment(opt.store_at(store), runs, flags.request(env))
-    say(f"The environment of {runs} is now {env}.")
+    say(f"Set the environment of {runs}.")
 
 
 @app.command()

@@ -68,8 +68,11 @@ def predict(
     show(prediction.rules if rules else prediction.outcomes, form)
     if not rules and form in (None, opt.Format.TABLE):
         fittest = prediction.rules.head(_MATCHES_SHOWN)
-        which = f"first {len(fittest)}" if stored_rules.kind.is_ordered else f"{len(fittest)} fittest"
-        headline(f"\nThe {which} of {len(prediction.rules):,} matching rules (--rules lists all):", form)
+        if len(fittest) < len(prediction.rules):
+            which = f"first {len(fittest)}" if stored_rules.kind.is_ordered else f"{len(fittest)} fittest"
+            headline(f"\nThe {which} of {len(prediction.rules):,} matching rules (--rules lists all):", form)
+        else:
+            headline("\nThe matching rules:", form)
         show(fittest, form)
 
 

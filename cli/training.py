@@ -6,6 +6,7 @@ import typer
 
 import alcs_db as alcs
 from alcs_db.errors import InputError, SimulatorError
+from alcs_db.phrasing import counted
 
 from . import options as opt
 from .environment_flags import EnvironmentFlags, with_environment_flags
@@ -49,7 +50,7 @@ def _show_evaluation(rows: "alcs.Rows", form: opt.Format | None) -> None:
 
 def _say_stored(store: "alcs.Store", run: "alcs.Run") -> None:
     trials = store.one(run.name)["trial"]
-    say(f"Stored {run.name} in {store}: {trials:,} trials in {run.seconds:.1f} s, seed {run.seed}.")
+    say(f"Stored {run.name} in {store}: {counted(trials, 'trial')} in {run.seconds:.1f} s, seed {run.seed}.")
     if run.stopped_by:
         say(f"It stopped on {run.stopped_by}.")
     elif run.schedule and run.schedule.until:
