@@ -12,7 +12,7 @@ import duckdb
 import httpx
 
 import alcs_db as alcs
-from alcs_db.store.locking import CONFIG, QUIET
+from alcs_db.store.locking import CONFIG, NO_PROGRESS_BAR
 from alcs_db.store.schema import metadata
 
 from .service import serving
@@ -24,7 +24,7 @@ _COPIES = 9
 def _tenfold(original: Path, path: Path) -> Path:
     """Write a store with ten times the runs of the original. Each copy is an experiment of its own."""
     with duckdb.connect(shutil.copy(original, path), config=CONFIG) as connection:
-        connection.execute(f"{QUIET}; ATTACH '{original}' AS original (READ_ONLY)")
+        connection.execute(f"{NO_PROGRESS_BAR}; ATTACH '{original}' AS original (READ_ONLY)")
         [(runs, populations)] = connection.execute("SELECT max(run_id), max(population_id) FROM population").fetchall()
         for n, table in itertools.product(range(1, _COPIES + 1), metadata.tables.values()):
             changes = {"run_id": f"run_id + {n * runs}"}

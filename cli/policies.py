@@ -36,12 +36,14 @@ def tell_of(store: "alcs.Store", made: dict[str, Any], form: opt.Format | None) 
 
 def _show_beside_its_source(store: "alcs.Store", made: dict[str, Any]) -> None:
     """Print the size and play of a new policy and of the rules that it was made from, on the same trials."""
-    from alcs_db.analysis.runs.evaluation import on_same_trials, with_play
+    from alcs_db.analysis.runs.evaluation import level_trials, with_play
+    from alcs_db.analysis.stored import StoredPopulation
     from alcs_db.metrics.names import EXPECTED, FROZEN, RANDOM_PLAY
 
     run, _, _ = made["population"].partition(":")
     references = [f"{run}:{made['source']}", made["population"]]
-    figures = on_same_trials(store, references, with_play(store, store.resolve(references)))
+    populations = StoredPopulation.each_named(store, references)
+    figures = level_trials(populations, with_play(store, [stored.row for stored in populations]))
     metrics = ("rules", *FROZEN, RANDOM_PLAY.reward, RANDOM_PLAY.reward_error, *EXPECTED)
     rows = [
         {"population": reference} | {name: row[name] for name in metrics}

@@ -1,15 +1,14 @@
 """A stored population that is read at most once, so that the steps of one command can hand it to each other."""
 
 from collections.abc import Iterator, Sequence
-from functools import cached_property, partial
+from functools import cached_property
 from typing import Any, Self
 
-from alcs_db.compaction.method import reference_of
 from alcs_db.rules.kinds.base import RuleKind
 from alcs_db.rules.kinds.registry import kind_of
 from alcs_db.rules.population import Population
 from alcs_db.store.base import Store
-from alcs_db.store.records import Run, RunRecord, split_reference
+from alcs_db.store.records import Run, RunRecord, reference_of, split_reference
 from alcs_db.store.selectors import GROUP, PATTERN
 
 Row = dict[str, Any]  # of the `populations` view
@@ -95,7 +94,7 @@ class StoredPopulation:
     @cached_property
     def rules(self) -> Population:
         """The rules, as `Store.population` gives them."""
-        return self.record.population(self.label).with_record(partial(self.store._steps_from, self.record.run.uuid))
+        return self.store.population_in(self.record, self.label)
 
     @property
     def siblings(self) -> Sequence[Row]:

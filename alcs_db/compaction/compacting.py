@@ -12,7 +12,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from alcs_db.compaction.knowledge import KEPT, is_sure_to_keep, knowledge_change, stored_compaction
-from alcs_db.compaction.method import CODE, Batch, Source, reference_of
+from alcs_db.compaction.method import CODE, Batch, Source
 from alcs_db.compaction.registry import MERGE
 from alcs_db.compaction.request import CompactionRequest
 from alcs_db.environments.builtin.shipped import shipped
@@ -20,9 +20,9 @@ from alcs_db.errors import ConflictError, abridged
 from alcs_db.rows import Rows
 from alcs_db.rules.kinds.registry import kind_of
 from alcs_db.shell import quoted
-from alcs_db.store.base import Store, batches, listed, on_store
+from alcs_db.store.base import Store, batches, name_list, on_store
 from alcs_db.store.local import LocalStore
-from alcs_db.store.records import FINAL, Compaction, RunRecord, content_hash
+from alcs_db.store.records import FINAL, Compaction, RunRecord, content_hash, reference_of
 
 if TYPE_CHECKING:
     from alcs_db.store.remote import RemoteStore
@@ -171,7 +171,7 @@ def _outcome(
 
 
 def _sources(store: Store, populations: str | Sequence[str] | None) -> list[Source]:
-    return _all_sources(store) if populations is None else list(store.resolve(listed(populations)))
+    return _all_sources(store) if populations is None else list(store.resolve(name_list(populations)))
 
 
 def unwritten_compactions(

@@ -14,7 +14,7 @@ from alcs_db.compaction.method import Batch, Method, Source
 from alcs_db.rules.parameters import Count, Share
 from alcs_db.rules.rule_tables import conforming
 from alcs_db.store.local import as_local
-from alcs_db.store.locking import QUIET, Connection
+from alcs_db.store.locking import NO_PROGRESS_BAR, Connection
 from alcs_db.store.reading import split_by
 from alcs_db.store.records import VERDICTS
 from alcs_db.store.scripts import script
@@ -71,7 +71,8 @@ class Cracs(Method):
         # Some steps keep only one core busy, and so does NumPy.
         with as_local(batch.store).connection() as connection, ThreadPoolExecutor(1) as second_thread:
             meanwhile = [
-                second_thread.submit(cracs, connection.cursor().execute(QUIET), half, options) for half in halves[1:]
+                second_thread.submit(cracs, connection.cursor().execute(NO_PROGRESS_BAR), half, options)
+                for half in halves[1:]
             ]
             verdicts = pa.concat_tables(
                 [cracs(connection, halves[0], options), *(future.result() for future in meanwhile)]

@@ -9,10 +9,11 @@ import pyarrow as pa
 from pydantic import create_model
 
 from alcs_db.checking import Checked
-from alcs_db.compaction.method import Batch, Method, Source, reference_of
+from alcs_db.compaction.method import Batch, Method, Source
 from alcs_db.compaction.verdicts import verdicts_of
 from alcs_db.errors import CodeError, InputError, naming
 from alcs_db.plugins.loading import blaming
+from alcs_db.store.records import reference_of
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 

@@ -21,10 +21,6 @@ CODE = "code"  # the key, among a compaction's settings, of what is on record of
 RESERVED = (CODE, "method", "label", "store", "populations", "dry_run", "progress")  # so no option can be named so
 
 
-def reference_of(source: Source) -> str:
-    return f"{source['run']}:{source['label']}"
-
-
 def shown_settings(settings: Mapping[str, Any]) -> dict[str, Any]:
     """The settings of a compaction, with the start of a hash in place of a user's code."""
     code = settings.get(CODE)

@@ -11,10 +11,11 @@ import pyarrow as pa
 from pydantic import JsonValue, create_model
 
 from alcs_db.checking import Checked
-from alcs_db.compaction.method import Batch, Method, Source, reference_of
+from alcs_db.compaction.method import Batch, Method, Source
 from alcs_db.compaction.verdicts import verdicts_of
 from alcs_db.errors import InputError, naming
 from alcs_db.store.queries import blaming_the_query, tokens
+from alcs_db.store.records import reference_of
 
 _SENTENCE = re.compile(r"^\s*--\s*'(.+?)':\s*(.+?)\.?\s*$", re.MULTILINE)
 

@@ -12,7 +12,7 @@ from alcs_db.errors import InputError, abridged
 from alcs_db.rows import Rows
 from alcs_db.rules.limits import check_text
 from alcs_db.store.integrity import verdicts_problem
-from alcs_db.store.records import CHANGEABLE, VERDICTS
+from alcs_db.store.records import CHANGEABLE_FIGURES, VERDICTS
 
 _IN_A_TUPLE = ("rule_no", "reason", "subsumer")
 
@@ -47,7 +47,7 @@ def _typed(table: pa.Table) -> pa.Table:
 
 def _one_for_each_rule(verdicts: pa.Table) -> pa.Table:
     """One verdict for each rule. A join can give several, and then the first reason and its oldest subsumer stand."""
-    verdicts = verdicts.sort_by([(name, "ascending") for name in (*_IN_A_TUPLE, *CHANGEABLE)])
+    verdicts = verdicts.sort_by([(name, "ascending") for name in (*_IN_A_TUPLE, *CHANGEABLE_FIGURES)])
     numbers, kept = verdicts["rule_no"].to_numpy(), verdicts["kept"].to_numpy()
     is_repeat = np.diff(numbers, prepend=np.nan) == 0
     if len(contradicted := numbers[is_repeat & (kept != np.roll(kept, 1))]):
@@ -67,7 +67,7 @@ def verdicts_of(result: Any, rule_numbers: NDArray[Any]) -> pa.Table:
     table = table.filter(pc.or_(table["reason"].is_valid(), pc.invert(table["kept"].fill_null(True))))
     kept = table["kept"].fill_null(False)
     columns = {name: table[name] for name in VERDICTS.names} | {"kept": kept}
-    columns |= {name: pc.if_else(kept, table[name], None) for name in CHANGEABLE}
+    columns |= {name: pc.if_else(kept, table[name], None) for name in CHANGEABLE_FIGURES}
     verdicts = _one_for_each_rule(pa.table(columns, VERDICTS)).combine_chunks()
     if len(strays := np.setdiff1d(verdicts["rule_no"].drop_null().to_numpy(), rule_numbers)):
         raise InputError(f"it names rule {strays[0]}, which the population does not have.")

@@ -13,7 +13,7 @@ from typing import Any, NamedTuple, Self
 from alcs_db.errors import AlcsError, ConflictError, InputError, NotFoundError, StoreError, abridged, naming
 from alcs_db.formats.outputs import ARCHIVE_SUFFIX, replacing
 from alcs_db.shell import quoted
-from alcs_db.store.base import Store, batches, free_name, listed, on_store
+from alcs_db.store.base import Store, batches, free_name, name_list, on_store
 from alcs_db.store.bundle import read_bundle, write_bundle
 from alcs_db.store.integrity import check_storable
 from alcs_db.store.records import Compaction, Placement, Run, RunRecord, Snapshot
@@ -53,7 +53,7 @@ def archive(store: Store, runs: str | Sequence[str], path: str | Path) -> None:
     if path.exists():  # it may be the only copy of runs that have since been deleted
         raise ConflictError(f"{path} exists already. Choose another name for the archive, or remove that file first.")
     with replacing(path, ARCHIVE_SUFFIX) as scratch:
-        write_bundle(scratch, (list(map(_archivable, part)) for part in store.stream(listed(runs))), "parquet")
+        write_bundle(scratch, (list(map(_archivable, part)) for part in store.stream(name_list(runs))), "parquet")
 
 
 def archived_runs(path: Path) -> list[Run]:

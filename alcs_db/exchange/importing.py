@@ -27,10 +27,10 @@ from alcs_db.rules.limits import MAX_NAME_LENGTH
 from alcs_db.rules.parameters import LEARNERS, recorded_learner
 from alcs_db.rules.population import Population
 from alcs_db.shell import quoted
-from alcs_db.store.base import Store, listed, on_store
+from alcs_db.store.base import Store, name_list, on_store
 from alcs_db.store.integrity import hashes_of
 from alcs_db.store.records import Placement, Run, RunRecord, Snapshot, content_hash, now
-from alcs_db.store.selectors import SHADOWING, check_new_name
+from alcs_db.store.selectors import HIDES_A_GROUP, check_new_name
 
 logger = logging.getLogger(__name__)
 
@@ -110,7 +110,7 @@ def _run_names(paths: Sequence[Path]) -> dict[Path, str]:
             if not parts or len(distinct_stems) > 1:
                 parts = (*parts, stem)
             name = "/".join(parts).replace(":", "-")[:MAX_NAME_LENGTH].strip()
-            names[path] = SHADOWING.sub(lambda match: f"{match[1] or ''}-", name)
+            names[path] = HIDES_A_GROUP.sub(lambda match: f"{match[1] or ''}-", name)
     return names
 
 
@@ -156,7 +156,7 @@ def set_environment(store: Store, runs: str | Sequence[str], environment: Any, *
         slip: For a maze, the chance of a random move in place of the chosen one.
     """
     new_environment = make_environment(environment, slip=slip)
-    names, placements = [name for selector in listed(runs) for name in store.group(selector)], {}
+    names, placements = [name for selector in name_list(runs) for name in store.group(selector)], {}
     for record in (record for batch in store.stream(names) for record in batch):
         run, old_spec = record.run, record.run.environment
         with naming(run.name):

@@ -115,7 +115,7 @@ def write_rules(memory: Memory, population: Population, layout: Layout) -> None:
         memory.rules[name][:count] = population.column(name)
     _write_history(memory, population)
     memory.condition[:count], memory.uncertain[:count] = bits.condition, bits.uncertain
-    if population.paired:
+    if memory.uses["paired"]:
         _write_genes(memory, population)
     else:
         _write_actions(memory, population)
@@ -137,8 +137,8 @@ def _write_history(memory: Memory, population: Population) -> None:
 def _write_genes(memory: Memory, population: Population) -> None:
     for name in ESTIMATES:
         memory.rules[name][: len(population)] = population.column(name)
-    for slot, genotype in enumerate(population.genotypes()):
-        channels = genotype.text.replace(BINARY, "").split()
+    for slot, genotype in enumerate(population.rules["genotype"].to_pylist()):
+        channels = genotype.replace(BINARY, "").split()
         memory.genes[slot] = [list(map(GENES.index, channel)) for channel in channels]
 
 

@@ -11,7 +11,7 @@ from alcs_db.environments.builtin.shipped import is_maze
 from alcs_db.errors import InputError, abridged, unknown
 from alcs_db.plots.drawing import draw_curves, legend_below, mark_phases, styled
 from alcs_db.rules.text import natural_order
-from alcs_db.store.base import Store, listed, on_store
+from alcs_db.store.base import Store, name_list, on_store
 from alcs_db.store.records import Run
 
 _MOST_ROWS = 8
@@ -67,12 +67,12 @@ def plot_curves(
         raise InputError(f"Smoothing is over at least one point, not {smooth}.")
     if by not in AXES:
         raise unknown("axis", by, AXES)
-    names = list(dict.fromkeys(name for choice in listed(runs) for name in store.group(store.split(choice)[0])))
+    names = list(dict.fromkeys(name for choice in name_list(runs) for name in store.group(store.split(choice)[0])))
     recorded = RecordedCurves(store, names)
     if not recorded.metrics:
         raise InputError("These runs have no learning curves. Imported populations come without them.")
     records = runs_named(store, names)
-    shown = _metrics_to_show(listed(metrics), recorded.metrics, records)
+    shown = _metrics_to_show(name_list(metrics), recorded.metrics, records)
     if by != TRIALS and (lacking := sorted(name for name in names if not recorded.has(name, AXES[by]))):
         raise InputError(f"There is no curve of {AXES[by]} to draw by in {abridged(lacking, 3)}.")
     rows = _curve_names_by_row(records)

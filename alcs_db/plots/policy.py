@@ -21,7 +21,7 @@ from alcs_db.plots.maze_policy import maze_policies
 from alcs_db.plots.policy_map import policy_map
 from alcs_db.rules.population import Population
 from alcs_db.rules.transitions import Perception
-from alcs_db.store.base import Store, listed, on_store
+from alcs_db.store.base import Store, name_list, on_store
 
 _MOST_PANELS = 9
 _MOST_BARS = 64
@@ -82,7 +82,7 @@ def plot_policy(store: Store, populations: str | Sequence[str], *, environment: 
         populations: The populations, each as RUN, RUN:LABEL or a group.
         environment: The environment to draw them in. Default: their own.
     """
-    shown = [StoredPopulation(store, row) for row in store.resolve(listed(populations))]
+    shown = [StoredPopulation(store, row) for row in store.resolve(name_list(populations))]
     if len(shown) == 1:
         [lone] = shown
         if lone.kind.is_ordered and not _is_in_maze(lone.rules, environment):

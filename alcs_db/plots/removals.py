@@ -5,12 +5,12 @@ from collections.abc import Sequence
 
 from matplotlib.figure import Figure
 
-from alcs_db.compaction.method import reference_of
 from alcs_db.errors import InputError
 from alcs_db.plots.drawing import COLOURS, legend_below, styled
 from alcs_db.rows import Rows
 from alcs_db.rules.text import natural_order
-from alcs_db.store.base import Store, listed, on_store
+from alcs_db.store.base import Store, name_list, on_store
+from alcs_db.store.records import reference_of
 from alcs_db.store.scripts import script
 
 _MOST_BARS = 60
@@ -54,7 +54,7 @@ def _colours(reasons: set[str]) -> dict[str, str]:
 @on_store
 def plot_removals(store: Store, populations: str | Sequence[str]) -> Figure:
     """A bar for each compaction among these `populations` of the `store`, or made from one of them."""
-    compactions = _compactions_among(store, listed(populations))
+    compactions = _compactions_among(store, name_list(populations))
     count = len(compactions)
     if not 0 < count <= _MOST_BARS:
         advice = "Choose fewer runs, or one label, as in 'NAME/*:cracs'." if count else "Compact them first."

@@ -20,7 +20,7 @@ from alcs_db.rules.kinds.registry import kind_of
 from alcs_db.rules.population import Population
 from alcs_db.rules.transitions import Perception
 from alcs_db.shell import quoted
-from alcs_db.store.base import Store, listed, on_store
+from alcs_db.store.base import Store, name_list, on_store
 from alcs_db.store.records import Run, RunRecord, Snapshot, check_name, derived_label, metric_rows
 
 # The columns of the rows that `policy` gives, in their order.
@@ -167,7 +167,7 @@ def policy(
         progress: Called with the populations done, and their number.
     """
     options = PolicyOptions.checked({"max_rules": max_rules, "gamma": gamma, "play": play, "seed": seed}, "option")
-    sources = store.resolve(listed(populations))
+    sources = store.resolve(name_list(populations))
     targets = [(row["run"], check_name(label or label_for(row["label"], options), "label")) for row in sources]
     if len(set(targets)) < len(targets):
         raise InputError(f"Several populations of one run would get the label {label}. Take them one by one.")

@@ -8,7 +8,6 @@ import pyarrow as pa
 
 from alcs_db.rows import Rows
 from alcs_db.rules.environment_spec import EnvironmentSpec
-from alcs_db.rules.genotypes import Genotype
 from alcs_db.rules.parameters import LEARNERS, Parameters
 from alcs_db.rules.rule_tables import RuleTables
 from alcs_db.rules.transitions import Perception
@@ -71,13 +70,6 @@ class Population(RuleTables):
         from alcs_db.rules.kinds.registry import kind_of  # The kinds are written in terms of this class.
 
         return kind_of(self.learner, _FilledColumns(self.rules))(self)
-
-    @property
-    def paired(self) -> bool:
-        return self.kind.learner_name == "paired"
-
-    def genotypes(self) -> list[Genotype]:
-        return [Genotype(text) for text in self.rules["genotype"].drop_null().to_pylist()]
 
     @property
     def masked(self) -> bool:

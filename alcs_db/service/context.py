@@ -19,7 +19,7 @@ Result = TypeVar("Result")
 
 @dataclass(frozen=True)
 class Context:
-    store: LocalStore  # for writing alone. Whatever reads or computes goes through `limited`.
+    store: LocalStore  # for writing alone. Whatever reads or computes uses `run_within_limits`.
     writes: WriteQueue
     sandbox: Sandbox
     uploads: Sandbox  # apart, so that no upload waits behind readers that wait for a write
@@ -30,7 +30,9 @@ class Context:
     def accepts(self) -> str:
         return self.request.headers.get("accept", "")
 
-    def limited(self, job: Callable[..., Result], *arguments: Any, opener: Opener | None = held_store) -> Result:
+    def run_within_limits(
+        self, job: Callable[..., Result], *arguments: Any, opener: Opener | None = held_store
+    ) -> Result:
         """Run a job within the server's limits, and for no longer than the client waits.
 
         The `opener` gives the job its first argument. A job without one has no use for the store.

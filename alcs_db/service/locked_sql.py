@@ -17,7 +17,7 @@ from alcs_db.rows import Rows
 from alcs_db.service.settings import Settings
 from alcs_db.store import queries
 from alcs_db.store.liveness import mark_living
-from alcs_db.store.locking import CONFIG, QUIET, Connection, read_in_new_instance
+from alcs_db.store.locking import CONFIG, NO_PROGRESS_BAR, Connection, read_in_new_instance
 
 _BATCH_ROWS = 2048
 _MOST_MEGABYTES = 64  # of one result, which the server then holds in several forms
@@ -28,7 +28,7 @@ _LOCKED_DOWN = CONFIG | {
 }
 # With external access off, read_blob could still read the store's own file, deleted runs and all.
 _LAST_SETTINGS = (
-    f"{QUIET}; SET enable_external_access = false; "
+    f"{NO_PROGRESS_BAR}; SET enable_external_access = false; "
     "SET disabled_filesystems = 'LocalFileSystem'; SET lock_configuration = true"
 )
 

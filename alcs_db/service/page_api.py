@@ -21,7 +21,7 @@ Count = Annotated[int, Query(ge=0, lt=2**31)]
 
 def _view(served: Context, job: Callable[..., Reply], *arguments: Any, opener: Opener = held_store) -> Response:
     """Have a worker run a view's job within the server's limits."""
-    return served.limited(store_jobs.page_view, job, *arguments, opener=opener)
+    return served.run_within_limits(store_jobs.page_view, job, *arguments, opener=opener)
 
 
 @router.get("/store")
@@ -128,7 +128,7 @@ def policy_file(download: Download, served: Served) -> Response:
 @router.post("/policies", dependencies=WRITES)
 def store_policy(reference: str, label: str, content: Upload, served: Served) -> dict[str, int]:
     """Store the body, one of those policies in the JSON form, beside the rules that it was made from."""
-    record = served.limited(pages.policies.uploaded_policy, reference, label, content, opener=store_for_play)
+    record = served.run_within_limits(pages.policies.uploaded_policy, reference, label, content, opener=store_for_play)
     return {"added": served.store.write([record], create=False)}
 
 
@@ -154,7 +154,7 @@ def effect(reference: str, served: Served, options: CompactionOptions, preview: 
 @router.post("/figures", dependencies=WRITES)
 def store_figures(reference: str, served: Served) -> dict[str, int]:
     """Measure a stored compaction as its preview did, and keep the figures with it."""
-    record = served.limited(pages.compaction.figures_record, reference, opener=store_for_play)
+    record = served.run_within_limits(pages.compaction.figures_record, reference, opener=store_for_play)
     return {"added": served.store.write([record], create=False)}
 
 

@@ -57,7 +57,7 @@ def sql(asked: Query, served: Served) -> Response:
         most_rows, name_of_limit = asked.limit, "the limit asked for"
     order = f"#{asked.sort} {'DESC' if asked.descending else 'ASC'}" if asked.sort else None
     query = LimitedQuery(asked.query, asked.parameters, order, most_rows, name_of_limit)
-    return served.limited(store_jobs.sql, query, served.accepts, asked.as_text, opener=locked_connection)
+    return served.run_within_limits(store_jobs.sql, query, served.accepts, asked.as_text, opener=locked_connection)
 
 
 @router.post("/compact")
@@ -65,7 +65,9 @@ def compact_populations(asked: Compacting, served: Served) -> Response:
     """Compact on the server, and give a row about each population."""
     if not asked.dry_run:
         check_writable(served)
-    reply, records = served.limited(store_jobs.compact, served.accepts, asked.populations, asked.dry_run, asked.options)
+    reply, records = served.run_within_limits(
+        store_jobs.compact, served.accepts, asked.populations, asked.dry_run, asked.options
+    )
     if records:
         served.writes.write(records, create=False)
     return reply
@@ -74,13 +76,13 @@ def compact_populations(asked: Compacting, served: Served) -> Response:
 @router.post("/read", response_class=Response)
 def read(wanted: Wanted, served: Served) -> Response:
     """Runs as a ZIP file of Arrow tables, laid out as an archive is."""
-    return served.limited(store_jobs.read, wanted.runs, wanted.labels, wanted.figures)
+    return served.run_within_limits(store_jobs.read, wanted.runs, wanted.labels, wanted.figures)
 
 
 @router.post("/write", dependencies=WRITES)
 def write(content: Upload, served: Served, create: bool = True) -> dict[str, int]:
     """Store what /api/read gives, all or nothing. Sending it twice stores it once."""
-    records = served.limited(store_jobs.uploaded_records, content, opener=None)
+    records = served.run_within_limits(store_jobs.uploaded_records, content, opener=None)
     return {"added": served.writes.write(records, create)}
 
 
@@ -99,11 +101,11 @@ def annotate(change: Annotation, served: Served) -> None:
 @router.get("/export")
 def export(population: str, served: Served) -> Response:
     """One population in the JSON form."""
-    return served.limited(store_jobs.export, population)
+    return served.run_within_limits(store_jobs.export, population)
 
 
 @router.post("/import", dependencies=WRITES)
 def import_population(name: str, content: Upload, served: Served) -> dict[str, int]:
     """Store the body, a population in the JSON form, as a new run. No other form is read here."""
-    records = served.limited(store_jobs.uploaded_population, name, content, opener=None)
+    records = served.run_within_limits(store_jobs.uploaded_population, name, content, opener=None)
     return {"added": served.writes.write(records, create=True)}

@@ -15,7 +15,7 @@ from alcs_db.formats.json_reading import from_json
 from alcs_db.service.compaction_options import Options
 from alcs_db.service.locked_sql import LimitedQuery, answer
 from alcs_db.service.replies import rows_reply
-from alcs_db.store.base import listed
+from alcs_db.store.base import name_list
 from alcs_db.store.bundle import bundle_bytes, read_bundle
 from alcs_db.store.local import LocalStore
 from alcs_db.store.locking import Connection
@@ -38,7 +38,7 @@ def compact(
 
 def read(store: LocalStore, runs: Sequence[str], labels: Sequence[str] | None, with_run_tables: bool) -> Response:
     with store.connection() as connection:
-        records = read_records(connection, listed(runs), labels, with_run_tables)
+        records = read_records(connection, name_list(runs), labels, with_run_tables)
     return Response(bundle_bytes(records), media_type="application/zip")
 
 

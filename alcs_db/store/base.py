@@ -56,7 +56,7 @@ def batches(items: Sequence[Item], sizes: Sequence[int], most: int) -> Iterator[
         yield batch
 
 
-def listed(names: str | Sequence[str]) -> list[str]:
+def name_list(names: str | Sequence[str]) -> list[str]:
     """One name or several, as a list without repeats."""
     if isinstance(names, Run | Population):
         raise InputError(f"Give a name, such as run.name or 'RUN:LABEL', in place of the {type(names).__name__}.")
@@ -157,6 +157,10 @@ class Store(ABC):
         [record] = self.read([name], [label])
         if label not in record.populations:
             self.resolve([reference])  # which raises the most helpful error, unless the label is a pattern
+        return self.population_in(record, label)
+
+    def population_in(self, record: RunRecord, label: str) -> Population:
+        """One population of a `record` that was read from this store, where it can look up what its run met."""
         return record.population(label).with_record(partial(self._steps_from, record.run.uuid))
 
     def _steps_from(self, run_uuid: str, perceptions: Sequence[Perception] | None) -> Rows:
@@ -176,7 +180,7 @@ class Store(ABC):
 
     def populations_of(self, runs: str | Sequence[str]) -> Rows:
         """The rows of the `populations` view for these `runs`, oldest first."""
-        return self.sql("FROM populations_of_runs(?) ORDER BY population_id", [listed(runs)])
+        return self.sql("FROM populations_of_runs(?) ORDER BY population_id", [name_list(runs)])
 
     def compactions_of(self, source: Mapping[str, Any]) -> list[dict[str, Any]]:
         """The rows of the `populations` view that are compactions of the row `source`."""
@@ -184,7 +188,7 @@ class Store(ABC):
 
     def stream(self, runs: Sequence[str], labels: Sequence[str] | None = None) -> Iterator[list[RunRecord]]:
         """What `read` gives for `runs` and `labels`, a few at a time, so that memory stays small."""
-        names = listed(runs)
+        names = name_list(runs)
         if len(names) == 1:  # a run is never split, so its size does not matter
             yield self.read(names, labels)
             return
@@ -322,7 +326,7 @@ class Store(ABC):
             for name in unfamiliar.difference(known):
                 raise unknown("filter", name, known, "Filter by learner, env, experiment, tag or a parameter.")
         filters = {"pattern": pattern, "learner": learner, "environment": environment, "experiment": experiment}
-        lists = {"tags": listed(tags), "names": list(wanted), "values": list(wanted.values())}
+        lists = {"tags": name_list(tags), "names": list(wanted), "values": list(wanted.values())}
         return self.sql(script("store/find_runs"), filters | lists)
 
 

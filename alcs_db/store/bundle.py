@@ -27,7 +27,7 @@ from alcs_db.store.columns import COLUMNS, JSON, POPULATION_ID, RUN_FIELDS, RUN_
 from alcs_db.store.headers import compaction_header, compaction_of, run_of_row, run_row, snapshot_header, snapshot_of
 from alcs_db.store.integrity import faults_of, hashes_of
 from alcs_db.store.reading import Row, split_by
-from alcs_db.store.records import OF_RUNS, VERDICTS, Compaction, RunRecord, Snapshot, check_name
+from alcs_db.store.records import RUN_TABLES, VERDICTS, Compaction, RunRecord, Snapshot, check_name
 
 FORMAT = "alcs-archive/1"
 Encoding = Literal["parquet", "arrow"]
@@ -59,7 +59,7 @@ _TABLES = {
         ]
     ),
     **{name: _plain_schema([*schema, POPULATION_ID]) for name, schema in _OF_POPULATIONS.items()},
-    **{name: _plain_schema([*schema, RUN_ID]) for name, schema in OF_RUNS.items()},
+    **{name: _plain_schema([*schema, RUN_ID]) for name, schema in RUN_TABLES.items()},
 }
 
 
@@ -77,7 +77,7 @@ def _tables_of(
     for record in records:
         run_id = next(run_ids)
         runs.append(run_row(record.run) | {"run_id": run_id})
-        for name in OF_RUNS:
+        for name in RUN_TABLES:
             pieces[name].append(with_key(getattr(record, name), "run_id", run_id))
         for label, digest in hashes_of(record).items():
             entry, population_id = record.populations[label], next(population_ids)
@@ -171,7 +171,7 @@ def _records_of(tables: Mapping[str, pa.Table]) -> Iterator[tuple[RunRecord, dic
     """Each run of a part, unchecked, with the content hashes that were recorded for its populations."""
     runs, headers = tables["runs"].to_pylist(), tables["populations"].to_pylist()
     run_ids, population_ids = [run["run_id"] for run in runs], [header["population_id"] for header in headers]
-    rows = {name: split_by(tables[name], "run_id", run_ids) for name in OF_RUNS}
+    rows = {name: split_by(tables[name], "run_id", run_ids) for name in RUN_TABLES}
     rows |= {name: split_by(tables[name], "population_id", population_ids) for name in _OF_POPULATIONS}
     for run_id, run in zip(run_ids, map(run_of_row, runs), strict=True):
         entries: dict[str, Snapshot | Compaction] = {}
@@ -184,7 +184,7 @@ def _records_of(tables: Mapping[str, pa.Table]) -> Iterator[tuple[RunRecord, dic
             else:
                 check_name(header["method"], "method")
                 entries[label] = compaction_of(header["source"], header, rows["verdicts"][population_id])
-        yield RunRecord(run, entries, **{name: rows[name][run_id] for name in OF_RUNS}), hashes
+        yield RunRecord(run, entries, **{name: rows[name][run_id] for name in RUN_TABLES}), hashes
 
 
 def _sound_records(tables: Mapping[str, pa.Table], on_left_out: Callable[[str], object] | None) -> Iterator[RunRecord]:

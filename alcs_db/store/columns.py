@@ -12,7 +12,7 @@ import pyarrow as pa
 from pydantic import NaiveDatetime
 
 from alcs_db.rules.rule_tables import NEW_RULE, SCHEMAS
-from alcs_db.store.records import OF_RUNS, VERDICTS, Run
+from alcs_db.store.records import RUN_TABLES, VERDICTS, Run
 
 JSON = pa.json_()
 RUN_ID = pa.field("run_id", pa.int32(), nullable=False)
@@ -109,9 +109,11 @@ COLUMNS: dict[str, pa.Schema] = {
     "effect": _table(POPULATION_ID, SCHEMAS["effects"], required=(*_SYMBOL_OF_RULE, "outcome")),
     "mark": _table(POPULATION_ID, SCHEMAS["marks"], required=_SYMBOL_OF_RULE),
     "verdict": _table(POPULATION_ID, VERDICTS, required=("rule_no", "kept", "reason")),
-    "metric": _table(RUN_ID, OF_RUNS["metrics"], required=("name", "value")),
-    "transition": _table(RUN_ID, OF_RUNS["transitions"], required=("perception", "action", "next_perception", "count")),
-    "ancestor": _table(RUN_ID, OF_RUNS["ancestors"], required=("rule_id", "condition")),
+    "metric": _table(RUN_ID, RUN_TABLES["metrics"], required=("name", "value")),
+    "transition": _table(
+        RUN_ID, RUN_TABLES["transitions"], required=("perception", "action", "next_perception", "count")
+    ),
+    "ancestor": _table(RUN_ID, RUN_TABLES["ancestors"], required=("rule_id", "condition")),
 }
 
 

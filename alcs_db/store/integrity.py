@@ -14,7 +14,7 @@ from alcs_db.rules.invariants import RANGES, distinct_rows, problem_of
 from alcs_db.rules.limits import between
 from alcs_db.rules.parameters import recorded_learner
 from alcs_db.store.columns import lacks_required_values
-from alcs_db.store.records import CHANGEABLE, Compaction, RunRecord, Snapshot, content_hash
+from alcs_db.store.records import CHANGEABLE_FIGURES, Compaction, RunRecord, Snapshot, content_hash
 
 
 class Fault(NamedTuple):
@@ -52,7 +52,7 @@ def verdicts_problem(verdicts: pa.Table, numbers: NDArray[Any]) -> str | None:
     subsumers = verdicts["subsumer"].drop_null().to_numpy()
     if not np.isin(np.concatenate([judged, subsumers]), numbers).all():
         return "a verdict names a rule that its source does not have"
-    changed = (name for name in CHANGEABLE if verdicts[name].null_count < len(verdicts))
+    changed = (name for name in CHANGEABLE_FIGURES if verdicts[name].null_count < len(verdicts))
     if not all(between(verdicts[name].drop_null().to_numpy(), *RANGES[name]) for name in changed):
         return "a verdict sets a value out of range"
     return None

@@ -10,7 +10,7 @@ from alcs_db.formats.outputs import check_name_is_allowed
 from alcs_db.rows import Rows
 from alcs_db.scratch import is_writable
 from alcs_db.store import editing, queries, revisions, writing
-from alcs_db.store.base import Store, Values, listed
+from alcs_db.store.base import Store, Values, name_list
 from alcs_db.store.liveness import mark_living
 from alcs_db.store.locking import (
     Connection,
@@ -100,7 +100,7 @@ class LocalStore(Store):
 
     def read(self, runs: Sequence[str], labels: Sequence[str] | None = None) -> list[RunRecord]:
         with self.connection() as connection:
-            return read_records(connection, listed(runs), labels)
+            return read_records(connection, name_list(runs), labels)
 
     def write(self, records: Sequence[RunRecord], *, create: bool = True) -> int:
         return self.write_prepared(writing.prepare(records), create)
@@ -117,7 +117,7 @@ class LocalStore(Store):
 
     def delete(self, runs: str | Sequence[str]) -> None:
         with self.transaction() as connection:
-            editing.delete(connection, listed(runs))
+            editing.delete(connection, name_list(runs))
 
     def annotate(
         self,
@@ -130,8 +130,8 @@ class LocalStore(Store):
     ) -> None:
         with self.transaction() as connection:
             if placement:
-                editing.set_environment(connection, listed(runs), placement)
-            editing.annotate(connection, listed(runs), listed(add_tags), listed(remove_tags), note)
+                editing.set_environment(connection, name_list(runs), placement)
+            editing.annotate(connection, name_list(runs), name_list(add_tags), name_list(remove_tags), note)
 
 
 def as_local(store: Store) -> LocalStore:

@@ -33,7 +33,7 @@ CONFIG: dict[str, Any] = {
     "python_enable_replacements": False,
     "autoinstall_known_extensions": False,  # or a view in someone's store could have code downloaded
 }
-QUIET = "SET enable_progress_bar = false"
+NO_PROGRESS_BAR = "SET enable_progress_bar = false"
 
 # These are all in seconds.
 _DEFAULT_WAIT = 60.0
@@ -206,7 +206,7 @@ def holding(path: Path, writing: bool) -> Iterator[Connection]:
         use.connections += 1
         try:
             with instance.connect() as connection:
-                connection.execute(QUIET)
+                connection.execute(NO_PROGRESS_BAR)
                 yield connection
         except BaseException as error:
             use.is_reusable = False  # some errors leave an instance unusable, and a new one is cheap beside an error

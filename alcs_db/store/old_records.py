@@ -12,7 +12,7 @@ import pyarrow as pa
 from alcs_db.rules.rule_tables import conforming
 from alcs_db.store.integrity import hashes_of
 from alcs_db.store.records import RunRecord
-from alcs_db.store.selectors import FILTER, SHADOWING
+from alcs_db.store.selectors import FILTER, HIDES_A_GROUP
 
 logger = logging.getLogger(__name__)
 
@@ -37,5 +37,5 @@ def was_stored_unsound(record: RunRecord, recorded_hashes: Mapping[str, str]) ->
 
 def warn_if_name_hides_a_group(name: str) -> None:
     """Say how to choose the group that a run's name hides. Release 0.1.0 allowed names such as tag=x."""
-    if SHADOWING.match(name) and FILTER.match(name):
+    if HIDES_A_GROUP.match(name) and FILTER.match(name):
         logger.warning("%s is the name of a run. For the group, end it with a comma.", name)

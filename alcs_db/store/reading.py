@@ -11,7 +11,7 @@ from alcs_db.rules.rule_tables import SCHEMAS
 from alcs_db.store.columns import TABLE_OF_POPULATION_PART, TABLE_OF_RUN_PART
 from alcs_db.store.headers import compaction_of, run_of_row, snapshot_of
 from alcs_db.store.locking import Connection
-from alcs_db.store.records import OF_RUNS, VERDICTS, Compaction, RunRecord, Snapshot
+from alcs_db.store.records import RUN_TABLES, VERDICTS, Compaction, RunRecord, Snapshot
 
 Row = dict[str, Any]
 
@@ -108,7 +108,7 @@ def read_records(
     run_parts = {}
     if labels is None or with_run_tables:
         run_parts = {
-            part: rows_by_id(connection, table, OF_RUNS[part], "run_id", list(runs))
+            part: rows_by_id(connection, table, RUN_TABLES[part], "run_id", list(runs))
             for part, table in TABLE_OF_RUN_PART.items()
         }
     return [

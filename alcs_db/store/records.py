@@ -29,12 +29,12 @@ from alcs_db.rules.transitions import TRANSITIONS
 FINAL = "final"
 _RULE_NO = RULES.field("rule_no").type
 # The figures of a rule that a compaction may change, with their types.
-CHANGEABLE = {name: RULES.field(name).type for name in ("reward", "immediate_reward", "reward_b", "numerosity")}
+CHANGEABLE_FIGURES = {name: RULES.field(name).type for name in ("reward", "immediate_reward", "reward_b", "numerosity")}
 VERDICTS = pa.schema(
-    {"rule_no": _RULE_NO, "kept": pa.bool_(), "reason": pa.string(), "subsumer": _RULE_NO, **CHANGEABLE}
+    {"rule_no": _RULE_NO, "kept": pa.bool_(), "reason": pa.string(), "subsumer": _RULE_NO, **CHANGEABLE_FIGURES}
 )
 METRICS = pa.schema({"label": pa.string(), "trial": pa.int64(), "name": pa.string(), "value": pa.float64()})
-OF_RUNS = {"metrics": METRICS, "transitions": TRANSITIONS, "ancestors": ANCESTORS}  # the tables of a RunRecord
+RUN_TABLES = {"metrics": METRICS, "transitions": TRANSITIONS, "ancestors": ANCESTORS}  # the tables of a RunRecord
 
 
 def check_name(name: str, kind: str = "run name") -> str:
@@ -43,6 +43,11 @@ def check_name(name: str, kind: str = "run name") -> str:
     if kind == "run name" and ":" in name:
         raise InputError(f"A run name cannot have a colon, which starts the label in RUN:LABEL: {name!r}.")
     return name
+
+
+def reference_of(row: Mapping[str, Any]) -> str:
+    """The RUN:LABEL of a row of the `populations` view."""
+    return f"{row['run']}:{row['label']}"
 
 
 def split_reference(reference: str) -> tuple[str, str]:
@@ -195,7 +200,7 @@ class Compaction:
         numbers, judged = source.rules["rule_no"], self.verdicts["rule_no"]
         verdicts = self.verdicts.take(pc.index_in(numbers, judged))  # a row for each rule, null if it has no verdict
         rules = source.rules
-        for name in CHANGEABLE:
+        for name in CHANGEABLE_FIGURES:
             rules = rules.set_column(rules.column_names.index(name), name, pc.coalesce(verdicts[name], rules[name]))
         return replace(source, rules=rules).keep(numbers.filter(verdicts["kept"].fill_null(True)).to_numpy())
 

@@ -15,7 +15,7 @@ from alcs_db import errors
 from alcs_db.errors import InputError, StoreError, StoreUnavailableError, naming
 from alcs_db.formats.arrow import MEDIA_TYPE
 from alcs_db.rows import Rows
-from alcs_db.store.base import Store, Values, batches, listed
+from alcs_db.store.base import Store, Values, batches, name_list
 from alcs_db.store.bundle import bundle_bytes, read_bundle
 from alcs_db.store.records import Compaction, Placement, RunRecord, Snapshot
 from alcs_db.store.scripts import script
@@ -131,7 +131,7 @@ class RemoteStore(Store):
         return replace(record, populations={label: entries[label] for label in labels})
 
     def read(self, runs: Sequence[str], labels: Sequence[str] | None = None) -> list[RunRecord]:
-        names = listed(runs)
+        names = name_list(runs)
         if labels is None:
             sizes = self.sql(script("store/sizes_of_runs"), {"runs": names})
             populations_of = dict(zip(sizes["run"], sizes["populations"], strict=True))
@@ -144,7 +144,7 @@ class RemoteStore(Store):
         return int(self._post("write", bundle_bytes(records), query={"create": create}).json()["added"])
 
     def delete(self, runs: str | Sequence[str]) -> None:
-        self._post("delete", {"runs": listed(runs)}, repeatable=False)
+        self._post("delete", {"runs": name_list(runs)}, repeatable=False)
 
     def annotate(
         self,
@@ -155,9 +155,10 @@ class RemoteStore(Store):
         note: str | None = None,
         placement: Placement | None = None,
     ) -> None:
-        tags = {"add_tags": listed(add_tags), "remove_tags": listed(remove_tags)}
+        tags = {"add_tags": name_list(add_tags), "remove_tags": name_list(remove_tags)}
         self._post(
-            "annotate", {"runs": listed(runs), "note": note, "placement": placement and placement.model_dump(), **tags}
+            "annotate",
+            {"runs": name_list(runs), "note": note, "placement": placement and placement.model_dump(), **tags},
         )
 
     def compact(self, populations: Sequence[str], dry_run: bool, options: Mapping[str, Any]) -> Rows:

@@ -16,7 +16,7 @@ GROUP = re.compile(rf"^{FILTER.pattern}|{PATTERN.pattern}")  # text that may sta
 _KEYS = ("tag", "env", "environment", "learner", "experiment", *FILTERABLE)
 _COMMA_BETWEEN_FILTERS = re.compile(r",(?=\s*\w+\s*=|$)")
 # A run with such a name would hide the group that the same text stands for.
-SHADOWING = re.compile(rf"^({'|'.join(_KEYS)})=|\*")
+HIDES_A_GROUP = re.compile(rf"^({'|'.join(_KEYS)})=|\*")
 
 
 def filters_in(selector: str) -> list[tuple[str, str]]:
@@ -43,7 +43,7 @@ def fitting_labels(pattern: str, labels: Sequence[str]) -> list[str]:
 
 def check_new_name(name: str) -> str:
     """The name, if a new run may have it."""
-    if SHADOWING.search(check_name(name)):
+    if HIDES_A_GROUP.search(check_name(name)):
         raise InputError(f"The name {name!r} would be taken for a group of runs. Choose one without * or a first KEY=.")
     return name
 

@@ -21,7 +21,7 @@ from alcs_db.formats.peers.objects import population_of
 from alcs_db.rules.parameters import recorded_learner
 from alcs_db.rules.population import Population
 from alcs_db.rules.secrets import secret_parameters, withholding
-from alcs_db.store.base import Store, check_store, listed, on_store
+from alcs_db.store.base import Store, check_store, name_list, on_store
 from alcs_db.store.liveness import this_process
 from alcs_db.store.records import FINAL, METRICS, Run, RunRecord, Snapshot, check_name, now
 from alcs_db.store.selectors import check_new_name, check_new_tags
@@ -126,7 +126,7 @@ class Logbook:
         recorded_parameters |= {
             name: withholding(recorded_parameters[name], name) for name in secret_parameters(recorded_parameters)
         }
-        fields |= {"parameters": recorded_parameters, "tags": check_new_tags(listed(tags))}
+        fields |= {"parameters": recorded_parameters, "tags": check_new_tags(name_list(tags))}
         if learned_in := self._environment:
             fields |= {
                 "environment": learned_in.spec,

@@ -29,7 +29,7 @@ from alcs_db.rules.parameters import AUTO
 from alcs_db.rules.population import Population
 from alcs_db.rules.rule_tables import conforming
 from alcs_db.rules.transitions import TRANSITIONS
-from alcs_db.store.base import Store, free_name, listed, on_store
+from alcs_db.store.base import Store, free_name, name_list, on_store
 from alcs_db.store.records import (
     Run,
     RunRecord,
@@ -227,7 +227,7 @@ def train(
         checkpoint_every=checkpoint_every,
         origin=start,
         schedule=_schedule(stopping, compaction, compact_every, alternate),
-        tags=check_new_tags(listed(tags)),
+        tags=check_new_tags(name_list(tags)),
     )
     first_rules = None if rules is None else Snapshot(_fitted(rules, environment, run))
     if secret_args := environment.spec.secret_args:

@@ -10,7 +10,6 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from alcs_db.analysis.stored import Row, StoredPopulation
-from alcs_db.compaction.method import reference_of
 from alcs_db.errors import InputError
 from alcs_db.exchange.importing import imported_run
 from alcs_db.rules.history import without_history
@@ -18,8 +17,8 @@ from alcs_db.rules.invariants import problem_of
 from alcs_db.rules.kinds.registry import kind_of
 from alcs_db.rules.population import Population
 from alcs_db.rules.rule_tables import SCHEMAS
-from alcs_db.store.base import Store, free_name, listed, on_store
-from alcs_db.store.records import FINAL, Run
+from alcs_db.store.base import Store, free_name, name_list, on_store
+from alcs_db.store.records import FINAL, Run, reference_of
 from alcs_db.store.scripts import script
 
 _AVERAGED = ("quality", "reward", "immediate_reward", "reward_b")
@@ -83,7 +82,7 @@ def consensus(
     """
     if not 0 < min_share <= 1:
         raise InputError(f"The share must be above 0 and at most 1, not {min_share}.")
-    sources = store.resolve(listed(populations))
+    sources = store.resolve(name_list(populations))
     _check_can_agree(sources)
     run_count = len({source["run"] for source in sources})
     needed = math.ceil(round(min_share * run_count, 9))  # Unrounded, 0.28 of 25 runs would come to 8.

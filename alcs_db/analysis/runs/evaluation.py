@@ -9,7 +9,6 @@ import pyarrow as pa
 
 from alcs_db.analysis.runs.expectation import NO_ESTIMATE, expectation
 from alcs_db.analysis.stored import Row, StoredPopulation
-from alcs_db.compaction.method import reference_of
 from alcs_db.environments.environment import Environment
 from alcs_db.environments.objects import object_of
 from alcs_db.environments.options import EnvironmentRequest
@@ -25,8 +24,8 @@ from alcs_db.rules.parameters import check_seed
 from alcs_db.rules.population import Population
 from alcs_db.rules.rule_tables import conforming
 from alcs_db.rules.transitions import TRANSITIONS
-from alcs_db.store.base import Store, listed, on_store
-from alcs_db.store.records import Run, RunRecord, metric_rows
+from alcs_db.store.base import Store, name_list, on_store
+from alcs_db.store.records import Run, RunRecord, metric_rows, reference_of
 from alcs_db.store.scripts import script
 
 logger = logging.getLogger(__name__)
@@ -176,7 +175,7 @@ def evaluate(
     if trials is not None and trials < 0:
         raise InputError(f"The number of trials cannot be negative: {trials}.")
     evaluation = Evaluation(store, EnvironmentRequest.of(environment, slip=slip, args=args), trials, seed, save)
-    return evaluation.table_for(store.resolve(listed(populations)))
+    return evaluation.table_for(store.resolve(name_list(populations)))
 
 
 def is_measured(row: Row) -> bool:
@@ -226,11 +225,6 @@ def level_trials(
             evaluation = Evaluation(stored.store, EnvironmentRequest.of(environment), per_round, seeds[0])
             levelled.append(row | evaluation.row_for(stored))
     return levelled
-
-
-def on_same_trials(store: Store, references: Sequence[str], figures: Sequence[dict[str, Any]]) -> list[dict[str, Any]]:
-    """What `level_trials` gives for the populations with these `references`."""
-    return level_trials(StoredPopulation.each_named(store, references), figures)
 
 
 def stored_metrics(store: Store, populations: Sequence[str]) -> Rows:

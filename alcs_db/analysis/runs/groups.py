@@ -9,7 +9,7 @@ from alcs_db.analysis.runs.settings import runs_named, settings_of
 from alcs_db.analysis.runs.statistics import Sample, holm, mean_of_means, paired, stratified
 from alcs_db.metrics.names import NAMES
 from alcs_db.rows import Rows
-from alcs_db.store.base import Store, listed, on_store
+from alcs_db.store.base import Store, name_list, on_store
 
 logger = logging.getLogger(__name__)
 
@@ -102,7 +102,7 @@ def compare_groups(store: Store, a: str | Sequence[str], b: str | Sequence[str])
             "x/*:cracs" or "study:a.*".
         b: The other group, in any of those forms.
     """
-    first, second = (with_play(store, store.resolve(listed(group))) for group in (a, b))
+    first, second = (with_play(store, store.resolve(name_list(group))) for group in (a, b))
     if pairs := _as_pairs(first, second):
         strata, test = [pairs], "paired"
     else:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from alcs_db.rules.parameters import completed_parameters
 from alcs_db.rules.presets import by_preset
-from alcs_db.store.base import Store, listed
+from alcs_db.store.base import Store, name_list
 from alcs_db.store.records import Run
 
 _PREFIX = "environment."  # of the settings that belong to the environment
@@ -19,7 +19,7 @@ class Setting(NamedTuple):
 
 def runs_named(store: Store, names: Sequence[str]) -> list[Run]:
     """The records of these runs, without their rules. It is an error if one is not there."""
-    return [record.run for record in store.read(listed(names), labels=[])]
+    return [record.run for record in store.read(name_list(names), labels=[])]
 
 
 def settings_of(run: Run) -> dict[str, str]:
