@@ -15,6 +15,7 @@ from alcs_db.compaction.method import RESERVED, Method
 from alcs_db.compaction.sql_method import SqlMethod
 from alcs_db.errors import InputError
 from alcs_db.formats.disk import read_text
+from alcs_db.paths import user_path
 from alcs_db.plugins import loading
 from alcs_db.plugins.digests import digest_of
 from alcs_db.rules.limits import MAX_NAME_LENGTH
@@ -42,7 +43,7 @@ def shipped_method(name: str) -> Method | None:
 
 
 def _from_query(path: Path) -> Method:
-    text = "\n".join(read_text(path.expanduser()).splitlines())
+    text = "\n".join(read_text(user_path(path)).splitlines())
     code = {"sha256": sha256(text.encode()).hexdigest(), "text": text}
     return SqlMethod.of(text, name=path.name, label=path.stem, code=code)
 

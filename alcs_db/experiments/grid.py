@@ -27,7 +27,7 @@ from alcs_db.formats.disk import read_text
 from alcs_db.learners.defaults import check_known
 from alcs_db.learners.registry import Recipe, learner_named
 from alcs_db.plugins.loading import names_code, split_code
-from alcs_db.policies.building import label_for
+from alcs_db.policies.building import policy_label
 from alcs_db.policies.choosing import PolicyOptions
 from alcs_db.rules.parameters import LEARNERS, Count, Share
 from alcs_db.store.records import FINAL, Phase, Run, Schedule, Tag, check_name
@@ -137,7 +137,7 @@ class Grid(Checked):
         """The policies to make of each run, by their labels."""
         by_label = {}
         for policy in self.policies:
-            label = check_name(policy.label or label_for(FINAL, policy), "label")
+            label = check_name(policy.label or policy_label(FINAL, policy), "label")
             by_label[label] = PolicyOptions(**policy.model_dump(exclude={"label"}))
         if len(by_label.keys() - {FINAL, *self.requests()}) < len(self.policies):
             raise InputError("policies: each needs a label of its own.")

@@ -20,6 +20,7 @@ from alcs_db.experiments.targets import SOURCES, beside_targets
 from alcs_db.formats.outputs import check_replaceable
 from alcs_db.formats.row_files import write_rows
 from alcs_db.metrics.names import LEGEND, PLAYED
+from alcs_db.paths import user_path
 from alcs_db.plots.drawing import save_figure, styled
 from alcs_db.rows import Rows
 from alcs_db.scratch import scratch_folder_in
@@ -215,7 +216,7 @@ def write_report(store: Store, experiment: str, folder: str | Path) -> Path:
         folder: The folder for the page, and for each table and figure as files too.
     """
     results = Results.of(store, experiment)
-    folder = Path(folder).expanduser()
+    folder = user_path(folder)
     with naming(folder):
         folder.mkdir(parents=True, exist_ok=True)
     with naming(folder), styled(), scratch_folder_in(folder) as draft:

@@ -14,7 +14,7 @@ from alcs_db.evaluation.budget import Budget
 from alcs_db.experiments.grid_environments import Parcel
 from alcs_db.learners.registry import Recipe
 from alcs_db.plugins.loading import blaming
-from alcs_db.policies.building import make_policy_record
+from alcs_db.policies.building import policy_run_record
 from alcs_db.policies.choosing import PolicyOptions
 from alcs_db.store.records import FINAL, RunRecord, installed_versions, metric_rows, now
 from alcs_db.training.learning import Learning
@@ -88,7 +88,7 @@ def make_policies(trials: int, options: Mapping[str, PolicyOptions], task: Task)
     """The task's policies, measured with so many trials of play. Its record must have the run's transitions."""
     environment = task.environments[-1].opened()
     records = [
-        make_policy_record(task.record, FINAL, label, environment, options[label], Budget(trials))
+        policy_run_record(task.record, FINAL, label, environment, options[label], Budget(trials))
         for label in task.labels
     ]
     policies = {label: policy for record in records for label, policy in record.populations.items()}

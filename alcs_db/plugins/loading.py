@@ -13,6 +13,7 @@ from types import ModuleType
 from typing import Any
 
 from alcs_db.errors import AlcsError, CodeError, InputError, choices, naming, raised, unknown
+from alcs_db.paths import user_path
 from alcs_db.plugins import trust
 from alcs_db.plugins.sources import needed_source
 
@@ -107,7 +108,7 @@ def load_holder(text: str) -> Code:
     trust.check_not_serving(text)
     if holder.lower().endswith(".py"):
         with naming(holder):
-            path = Path(holder).expanduser().resolve()
+            path = user_path(holder).resolve()
             content = path.read_bytes()
         return Code(_module_of(path, content), f"{path.name}:{name}", f"{path}:{name}")
     return Code(_imported(holder), text, text)

@@ -13,6 +13,7 @@ from typing import Any
 from platformdirs import user_config_path
 
 from alcs_db.errors import InputError, naming, unknown
+from alcs_db.paths import user_path
 from alcs_db.rules.environment_spec import EnvironmentSpec
 from alcs_db.rules.secrets import withholding
 from alcs_db.scratch import write_whole
@@ -103,7 +104,7 @@ def _located(name: str, known: Sequence[str]) -> str:
     """A file's name with its folder. An entry for an argument is an environment, a space and the argument."""
     holder, _, part = name.rpartition(":")
     is_file = holder.lower().endswith(".py") and (" " not in name or os.path.isfile(holder))  # noqa: PTH113
-    return f"{Path(holder).expanduser().resolve()}:{part}" if is_file and name not in known else name
+    return f"{user_path(holder).resolve()}:{part}" if is_file and name not in known else name
 
 
 def trust(names: str | Sequence[str] = (), *, remove: bool = False) -> list[str]:

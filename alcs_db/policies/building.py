@@ -54,7 +54,7 @@ def with_run_seed(options: PolicyOptions, run: Run) -> PolicyOptions:
     return options if options.seed is not None else options.model_copy(update={"seed": run.seed or 0})
 
 
-def label_for(source: str, options: PolicyOptions) -> str:
+def policy_label(source: str, options: PolicyOptions) -> str:
     """A policy's default label. It has the limit on the rules, so that lists of several sizes can stand together."""
     return derived_label(source, POLICY if options.max_rules is None else f"{POLICY}-{options.max_rules}")
 
@@ -109,7 +109,7 @@ def measured_policy(
     return RunRecord(run, {label: Snapshot(population)}, metric_rows(figures, label=label))
 
 
-def make_policy_record(
+def policy_run_record(
     record: RunRecord,
     source: str,
     label: str,
@@ -168,7 +168,7 @@ def policy(
     """
     options = PolicyOptions.checked({"max_rules": max_rules, "gamma": gamma, "play": play, "seed": seed}, "option")
     sources = store.resolve(name_list(populations))
-    targets = [(row["run"], check_name(label or label_for(row["label"], options), "label")) for row in sources]
+    targets = [(row["run"], check_name(label or policy_label(row["label"], options), "label")) for row in sources]
     if len(set(targets)) < len(targets):
         raise InputError(f"Several populations of one run would get the label {label}. Take them one by one.")
     for row in sources:
@@ -188,7 +188,7 @@ def policy(
             record = replace(record, transitions=recorded_transitions(store, run))
             with naming(f"{run}:{source}"):
                 run_environment = environment_of_run(store, record.run, record.population(source), environment, args)
-                record = make_policy_record(record, source, target, run_environment, options)
+                record = policy_run_record(record, source, target, run_environment, options)
             store.write([record], create=False)
             status = "stored"
         rows.append(_result_row(store, record, source, target, status))

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeAlias, TypeVar, cast
 
 from alcs_db.errors import InputError, NotFoundError, unknown
+from alcs_db.paths import user_path
 from alcs_db.rows import Rows
 from alcs_db.rules.decision_list import POLICY
 from alcs_db.rules.limits import MAX_NAME_LENGTH
@@ -135,7 +136,7 @@ class Store(ABC):
 
     def output_path(self, path: str | Path) -> Path:
         """The `path` to write a result to, unless it is the store's own."""
-        path = Path(path).expanduser()
+        path = user_path(path)
         if str(path.resolve()) == str(self):
             raise InputError(f"{path} is the name of a store. Choose another for the output.")
         return path

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from alcs_db.errors import DeletedError, InputError, NotFoundError, StoreError
 from alcs_db.formats.outputs import check_name_is_allowed
+from alcs_db.paths import user_path
 from alcs_db.rows import Rows
 from alcs_db.scratch import is_writable
 from alcs_db.store import editing, queries, revisions, writing
@@ -28,7 +29,7 @@ class LocalStore(Store):
     """A store in a file. The file is released between calls, so other programs can use it meanwhile."""
 
     def __init__(self, path: str | Path) -> None:
-        self.path = Path(path).expanduser().resolve()
+        self.path = user_path(path).resolve()
         self._is_checked = False  # whether the file has been found to be a whole store
         self._folder_of_copy: tempfile.TemporaryDirectory[str] | None = None
 

@@ -4,6 +4,7 @@ from pathlib import Path
 
 from alcs_db.errors import InputError
 from alcs_db.formats.outputs import check_name_is_free
+from alcs_db.paths import user_path
 from alcs_db.scratch import scratch_beside
 from alcs_db.store import revisions
 from alcs_db.store.base import Store, on_store
@@ -25,7 +26,7 @@ def _file_of(store: Store) -> Path:
 def backup(store: Store, to: str | Path | None = None) -> Path:
     """Copy the `store` as it stands between two writes, `to` a new file or else beside it. Gives the copy's path."""
     path = _file_of(store)
-    target = Path(to).expanduser() if to else path.with_suffix(f".{now():%Y%m%d-%H%M%S}.duckdb")
+    target = user_path(to) if to else path.with_suffix(f".{now():%Y%m%d-%H%M%S}.duckdb")
     if target.exists() or log_of(target).exists():
         raise InputError(f"{target} exists, and a backup never replaces a file. Choose another name.")
     check_name_is_free(target, ".duckdb")

@@ -165,3 +165,8 @@ def test_ctrl_c_during_a_query_leaves_no_traceback(store):
         finally:
             if process.poll() is None:
                 process.kill()
+
+
+def test_a_name_that_starts_with_a_tilde_but_names_no_user_is_a_plain_path(cli):
+    assert cli("train", "acs2", "~$steps.xlsx").refused("~$steps.xlsx")
+    assert cli("runs", "--store", "~$rules.duckdb").refused("There is no store")

@@ -5,7 +5,6 @@ import os
 from collections import Counter
 from collections.abc import Callable, Mapping
 from functools import cache, lru_cache, partial
-from pathlib import Path
 from typing import Any, NamedTuple
 
 from alcs_db.environments.builtin import chains
@@ -16,6 +15,7 @@ from alcs_db.environments.builtin.multiplexer import ADDRESS_BITS, REAL_ADDRESS_
 from alcs_db.environments.environment import Environment
 from alcs_db.errors import InputError, naming
 from alcs_db.formats.disk import as_text, read_bytes
+from alcs_db.paths import user_path
 from alcs_db.plugins.loading import names_code
 from alcs_db.rows import Rows
 from alcs_db.rules.environment_spec import EnvironmentSpec
@@ -92,7 +92,7 @@ def identify(name: str, args: Mapping[str, Any] | None = None) -> dict[str, Any]
     for known in shipped():
         if known.lower() == bare.lower():
             return {"id": known, "args": args or {}}
-    path = Path(name).expanduser()
+    path = user_path(name)
     is_file = os.path.isfile(path)  # noqa: PTH113 - Path.is_file raises an error for a name that is too long.
     if path.suffix.lower() in (".txt", ".csv", ".tsv", ".maze") or (is_file and not names_code(path.name)):
         with naming(path):

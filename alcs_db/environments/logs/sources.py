@@ -19,6 +19,7 @@ from alcs_db.environments.logs.sizes import check_size
 from alcs_db.environments.logs.table import LogTable, stacked
 from alcs_db.errors import InputError, naming
 from alcs_db.formats.disk import NOT_UTF8
+from alcs_db.paths import user_path
 from alcs_db.rules.environment_spec import LogReading
 
 Reader = Callable[[Path, LogReading], LogTable]
@@ -79,7 +80,7 @@ def name_of(source: Any) -> str:
     """The id that a record gives to a log: the name of its dataset or folder, or of its file without the suffix."""
     if not isinstance(source, str | Path):
         return "log"
-    path = Path(source).expanduser().resolve()
+    path = user_path(source).resolve()
     if path.name == minari.HDF5_FILE:
         path = path.parent
     if path.is_dir():
@@ -102,7 +103,7 @@ def is_log(source: Any, legend: Mapping[str, object] | None = None) -> bool:
     """Whether a source is to be read as a log. Any file is, unless it is code or a maze. Only a maze has a `legend`."""
     if not isinstance(source, str | Path):
         return is_frame(source)
-    path = Path(source).expanduser()
+    path = user_path(source)
     if str(source).lower() in map(str.lower, shipped()) or path.suffix.lower() == ".py":
         return False
     try:
@@ -162,7 +163,7 @@ def read_table(source: Any, reading: LogReading) -> LogTable:
     try:
         if not isinstance(source, str | Path):
             return read_frame(source)
-        path = Path(source).expanduser()
+        path = user_path(source)
         path.stat()  # Every reader would have its own words for a missing file.
         return _read_folder(path, reading) if path.is_dir() else _read_file(path, reading)
     except _ERRORS_OF_DAMAGE as error:

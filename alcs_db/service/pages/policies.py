@@ -15,7 +15,7 @@ from alcs_db.formats.disk import as_text
 from alcs_db.formats.files import population_text
 from alcs_db.formats.json_reading import from_json
 from alcs_db.metrics.names import EXPECTED, FROZEN, RANDOM_PLAY, earns_less_than_chance
-from alcs_db.policies.building import label_for, measured_policy, perceptions_met, stored_chooser, with_run_seed
+from alcs_db.policies.building import measured_policy, perceptions_met, policy_label, stored_chooser, with_run_seed
 from alcs_db.policies.choosing import PolicyOptions
 from alcs_db.policies.exports.exporting import exported_text
 from alcs_db.rows import Rows
@@ -88,7 +88,7 @@ def policies(store: LocalStore, reference: str) -> Reply:
             figures |= expected | {NO_ESTIMATE: why_no_estimate}
         play = None if figures[FROZEN.reward] is None else (figures[FROZEN.reward], -(figures[FROZEN.steps] or 0))
         if play is None or best_play is None or play > best_play or policy is longest:
-            lists.append(_shown(policy, subject.row | figures | {"label": label_for(subject.label, options)}))
+            lists.append(_shown(policy, subject.row | figures | {"label": policy_label(subject.label, options)}))
             best_play = play
     return {"lists": lists, "how_to_read": longest.kind.how_to_read()}
 
