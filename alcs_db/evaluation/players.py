@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from alcs_db.environments.environment import Environment, Observation
 from alcs_db.errors import InputError
-from alcs_db.learners.engine.memory import BEGIN, END, NONE, TRUNCATED
+from alcs_db.learners.engine.memory import BEGIN, NONE, TERMINATED, TRUNCATED
 from alcs_db.learners.playing import FIRST_UNSEEN_TRIAL, Limit, Trials, simulate, unseen_seeds
 from alcs_db.rules.decision_list import Act, DecisionList, ListRule, at_random
 from alcs_db.rules.kinds.registry import kind_of
@@ -109,7 +109,7 @@ class EnginePlayer(Player):
         if phase == BEGIN:
             action: int | None = agent.begin(perception, explore=False)
         else:
-            action = agent.observe(perception, reward, phase == END, phase == TRUNCATED)
+            action = agent.observe(perception, reward, phase == TERMINATED, phase == TRUNCATED)
         if action is None:
             return Move(NONE)
         if (rule := agent.last_rule) is None:
@@ -127,7 +127,7 @@ class Actor:
     _waiting: list[int] = field(default_factory=list)  # the rest of a sequence, with its next action last
 
     def step(self, observation: Observation, _reward: float, phase: int) -> int:
-        if phase >= END:
+        if phase >= TERMINATED:
             return NONE
         masks, waiting = self.environment.masks, self._waiting
         allowed = masks.allowed(observation) if masks else None

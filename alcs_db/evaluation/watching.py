@@ -9,7 +9,7 @@ from alcs_db.environments.dynamics import ModelSimulator
 from alcs_db.environments.environment import Environment, Observation
 from alcs_db.errors import InputError
 from alcs_db.evaluation.players import player_for
-from alcs_db.learners.engine.memory import BEGIN, END
+from alcs_db.learners.engine.memory import BEGIN, TERMINATED
 from alcs_db.learners.playing import Limit, simulate
 from alcs_db.rules.population import Population
 from alcs_db.rules.transitions import Perception
@@ -45,7 +45,7 @@ def watch(population: Population, environment: Environment, seed: int, start: st
         perception = environment.symbols_of(observation)
         cell = maze.cells[simulator.state] if maze and isinstance(simulator, ModelSimulator) else None
         if phase != BEGIN:
-            steps.append(Step(*under_way, perception, cell, reward, phase == END))
+            steps.append(Step(*under_way, perception, cell, reward, phase == TERMINATED))
         move = player.move(observation, reward, phase)
         last_decision = steps[-1].decision if steps else 0
         under_way = perception, cell, last_decision + 1 if move.position == 0 else last_decision, *move

@@ -35,15 +35,15 @@ def extended(inherited: Declared, declared: type) -> Declared:
     return create_model("Parameters", __base__=inherited, __module__=declared.__module__, **fields)
 
 
-def declared_by(model: Declared, ours: bool) -> set[str]:
-    """The names of the parameters that our classes declare, or else those that a user's do."""
-    classes = (cls for cls in model.__mro__ if (cls.__module__ == Parameters.__module__) == ours)
+def declared_by(model: Declared, shipped: bool) -> set[str]:
+    """The names of the parameters that the shipped classes declare, or else those that a user's classes do."""
+    classes = (cls for cls in model.__mro__ if (cls.__module__ == Parameters.__module__) == shipped)
     return {name for cls in classes for name in inspect.get_annotations(cls)} & model.model_fields.keys()
 
 
 def as_recorded(model: Declared, parameters: Mapping[str, Any], population: Population | None = None) -> dict[str, Any]:
     """The parameters as a population records them, under any that it has. A user's are kept apart, in `other`."""
-    shipped = declared_by(model, ours=True)
+    shipped = declared_by(model, shipped=True)
     other = {name: value for name, value in parameters.items() if name not in shipped}
     ours = {name: value for name, value in parameters.items() if name in shipped}
     if population is not None:
@@ -103,7 +103,7 @@ def _defaults(
     learner: str, model: Declared, suited: Mapping[str, Any], start: Population | None, preset: str | None
 ) -> dict[str, Any]:
     """By rising precedence: the environment's defaults, a user's class's, those of the first rules, and a preset's."""
-    users_own = declared_by(model, ours=False)
+    users_own = declared_by(model, shipped=False)
     values = {name: value for name, value in suited.items() if name not in users_own}
     if start is not None:
         values |= _inherited(learner, start)
@@ -135,7 +135,7 @@ def starting_parameters(
         values["strict_subsumption"] = True
     values = {name: value for name, value in values.items() if name in model.model_fields} | dict(chosen)
 
-    can_be_auto = declared_by(model, ours=True) & {"consider_all", "max_sequence"}
+    can_be_auto = declared_by(model, shipped=True) & {"consider_all", "max_sequence"}
     auto = {name: AUTO for name in can_be_auto if values.get(name) == AUTO}
     if isinstance(environment.dynamics, Tabulated) and (auto or values.get("guide_exploring")):
         setting = AUTO if auto else "guide_exploring"

@@ -26,7 +26,7 @@ from alcs_db.learners.engine import step as engine
 from alcs_db.learners.engine import stepwise
 from alcs_db.learners.engine.acs.action_selection import bare
 from alcs_db.learners.engine.compiler.entries import ENTRIES, prepare
-from alcs_db.learners.engine.memory import BEGIN, END, FULL, KEPT_MATCH_SETS, NONE, RUN_TIME_MECHANISMS, Memory
+from alcs_db.learners.engine.memory import BEGIN, FULL, KEPT_MATCH_SETS, NONE, RUN_TIME_MECHANISMS, TERMINATED, Memory
 from alcs_db.learners.evidence import Evidence, Findings
 from alcs_db.learners.guide import Guide, GuideState
 from alcs_db.learners.playing import Limit, Played
@@ -273,7 +273,7 @@ class Driver:
         memory = self.memory
         self._check_reward(reward)
         self._perceive(observation)
-        if self._guided and self._guide and phase < END:
+        if self._guided and self._guide and phase < TERMINATED:
             offered = self._guide.best_actions(observation)
             memory.offered[: len(offered)] = offered
             memory.state["offered_count"] = len(offered)

@@ -24,7 +24,7 @@ from alcs_db.environments.log import Log, LoggedStep
 from alcs_db.errors import InputError, naming
 from alcs_db.formats.peers.objects import population_of
 from alcs_db.learners import attributes, defaults
-from alcs_db.learners.engine.memory import BEGIN, END, NONE, TRUNCATED
+from alcs_db.learners.engine.memory import BEGIN, NONE, TERMINATED, TRUNCATED
 from alcs_db.learners.playing import Limit, Played, Trials, simulate, trial_seeds
 from alcs_db.metrics.measuring import measure, on_steps
 from alcs_db.rules.history import ANCESTORS
@@ -146,23 +146,23 @@ class Learner(ABC):
             f"but those of {self.environment.spec.id} are 0 to {self.environment.actions - 1}."
         )
 
-    def _public_step(self, observation: Observation, reward: float, phase: int, **mode: Any) -> int:
+    def _step_through_methods(self, observation: Observation, reward: float, phase: int, **mode: Any) -> int:
         """A step through `begin` or `observe`, which a user's class may have overridden."""
         perception = self.environment.symbols_of(observation)
         if phase == BEGIN:
             return self._checked_action(self.begin(perception, **mode), "begin")
-        action = self.observe(perception, reward, phase == END, phase == TRUNCATED)
-        return NONE if phase >= END else self._checked_action(action, "observe")
+        action = self.observe(perception, reward, phase == TERMINATED, phase == TRUNCATED)
+        return NONE if phase >= TERMINATED else self._checked_action(action, "observe")
 
-    def _next_trials(self, trials: int) -> range:
+    def _next_trial_numbers(self, trials: int) -> range:
         if trials < 0:
             raise InputError(f"The number of trials cannot be negative: {trials}.")
         return range(self.trials, self.trials + trials)
 
-    def _simulate(
+    def _play_simulated(
         self, trials: int, step: Callable[[Observation, float, int], int], draw: Callable[[], float], limit: Limit
     ) -> Trials:
-        first, numbers = self.trials, self._next_trials(trials)
+        first, numbers = self.trials, self._next_trial_numbers(trials)
 
         def seeds() -> Iterator[int]:
             for number, seed in zip(numbers, trial_seeds(self.environment, self.seed, numbers), strict=True):
@@ -188,7 +188,7 @@ class Learner(ABC):
                 "learn(before, action, reward, after, terminated, truncated)."
             )
 
-    def _go_through(self, log: Log, trials: int) -> Trials:
+    def _learn_from_log(self, log: Log, trials: int) -> Trials:
         """Learn from so many episodes of a log. Only the first pass goes on record, since the later ones show
         nothing new.
         """
@@ -208,17 +208,17 @@ class Learner(ABC):
         """Learn for so many `trials`, and give their total steps and reward. In a log, a trial is an episode."""
         self.check_can_learn()
         if self.environment.dynamics.log:
-            return self._go_through(self.environment.dynamics.log, trials)
+            return self._learn_from_log(self.environment.dynamics.log, trials)
         last: tuple[Observation, int, bool]
 
         def step(observation: Observation, reward: float, phase: int) -> int:
             nonlocal last
             if phase != BEGIN:
-                self._experience.add((*last[:2], observation), reward, phase == END, last[2])
-            last = observation, self._public_step(observation, reward, phase), phase == BEGIN
+                self._experience.add((*last[:2], observation), reward, phase == TERMINATED, last[2])
+            last = observation, self._step_through_methods(observation, reward, phase), phase == BEGIN
             return last[1]
 
-        return self._simulate(trials, step, lambda: float(self.random.random()), Limit())
+        return self._play_simulated(trials, step, lambda: float(self.random.random()), Limit())
 
     def check_can_alternate(self) -> None:
         """Refuse, before any time is spent, where no trial can exploit."""
@@ -234,7 +234,7 @@ class Learner(ABC):
         """
         self.check_can_alternate()
         played, exploit = Played(), cast(Any, self).exploit
-        for number in self._next_trials(trials):
+        for number in self._next_trial_numbers(trials):
             played = played.plus(Played(self.explore(1)) if number % 2 else Played(exploited=exploit(1)))
             self.trials = number + 1
         return played

@@ -25,8 +25,8 @@ def switched_on(
     The parameter `replays` switches experience replay on, unless a user's class declares it for a `learn` of its own.
     """
     active = {name for name in mechanisms if parameters.get(name, True)}
-    replays_for_itself = overrides_learn and "replays" in declared_by(declared, ours=False)
-    if "replays" in declared_by(declared, ours=True) and parameters["replays"] and not replays_for_itself:
+    replays_for_itself = overrides_learn and "replays" in declared_by(declared, shipped=False)
+    if "replays" in declared_by(declared, shipped=True) and parameters["replays"] and not replays_for_itself:
         active.add("replay")
     return frozenset(active)
 

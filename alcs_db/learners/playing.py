@@ -10,12 +10,12 @@ from alcs_db.environments.dynamics import Ending, Simulator
 from alcs_db.environments.environment import Environment, Observation
 from alcs_db.errors import AlcsError, SimulatorError, raised
 from alcs_db.learners.engine import step as engine
-from alcs_db.learners.engine.memory import BEGIN, CONTINUE, END, FULL, NONE, TRUNCATED, Memory
+from alcs_db.learners.engine.memory import BEGIN, CONTINUE, FULL, NONE, TERMINATED, TRUNCATED, Memory
 from alcs_db.progress import stop_request, trials_under_way
 
 FIRST_UNSEEN_TRIAL = 2**30  # A simulator is seeded by the trial's number, and evaluation must not repeat training.
 
-_PHASES: dict[int, int] = {Ending.NO: CONTINUE, Ending.TERMINATED: END, Ending.TRUNCATED: TRUNCATED}
+_PHASES: dict[int, int] = {Ending.NO: CONTINUE, Ending.TERMINATED: TERMINATED, Ending.TRUNCATED: TRUNCATED}
 _GOLDEN = 1_327_217_885  # 2^31 over the golden ratio, which sets the trials of nearby seeds far apart
 _STEPS_BETWEEN_PAUSES = 200_000
 _ROUNDING = 1e-12  # A spread below this share of the sum of squares is only rounding.
@@ -81,7 +81,7 @@ class Limit:
 
 
 def phase_of(terminated: bool, truncated: bool) -> int:
-    return END if terminated else TRUNCATED if truncated else CONTINUE
+    return TERMINATED if terminated else TRUNCATED if truncated else CONTINUE
 
 
 def short_seed(seed: int, number: int) -> int:

@@ -20,7 +20,7 @@ from alcs_db.environments.experience import Experience, Step
 from alcs_db.environments.log import LoggedStep
 from alcs_db.errors import InputError
 from alcs_db.learners.driver import Driver
-from alcs_db.learners.engine.memory import BEGIN, CONTINUE, END, NONE, TRUNCATED
+from alcs_db.learners.engine.memory import BEGIN, CONTINUE, NONE, TERMINATED, TRUNCATED
 from alcs_db.learners.learner import Learner
 from alcs_db.learners.playing import Limit, Played, Trials, phase_of, trial_seeds
 from alcs_db.learners.rule_views import Choice, MatchingRule
@@ -76,10 +76,10 @@ class PythonStepper:
         self._under_way = None
         log = agent.environment.dynamics.log
         if log and self._driver.exploring:
-            totals = agent._go_through(log, trials)
+            totals = agent._learn_from_log(log, trials)
             self._driver.check_rho()
             return totals
-        return agent._simulate(trials, self._step_function(agent), self._driver.draw, limit)
+        return agent._play_simulated(trials, self._step_function(agent), self._driver.draw, limit)
 
     def _step_function(self, agent: Learner) -> Callable[[Observation, float, int], int]:
         return partial(self.step, agent)
@@ -96,8 +96,8 @@ class PythonStepper:
         action = self._learn_and_choose(agent, observation, reward, phase)
         if self._under_way and phase != BEGIN and driver.exploring:
             before, last_action, began_trial = self._under_way
-            self._record((before, last_action, observation), reward, phase == END, began_trial)
-        if phase < END:
+            self._record((before, last_action, observation), reward, phase == TERMINATED, began_trial)
+        if phase < TERMINATED:
             self._under_way = observation, action, phase == BEGIN
         else:
             self._under_way = None
@@ -123,7 +123,7 @@ class PythonStepper:
         began_trial, follows_on = self._outside_trial_at is None, before == self._outside_trial_at
         self._driver.learn_from_outside(step, reward, phase, agent.trials, follows_on)
         self._outside_trial_at = after if phase == CONTINUE else None
-        self._record(step, reward, phase == END, began_trial)
+        self._record(step, reward, phase == TERMINATED, began_trial)
 
     def learn_logged(self, agent: Learner, logged: LoggedStep) -> None:
         """Learn from a step of a log. Only the first pass is evidence, since the later ones show nothing new."""
@@ -158,7 +158,7 @@ class CompiledStepper(PythonStepper):
 
     def _play(self, agent: Learner, trials: int, limit: Limit) -> Played:
         self._under_way = None
-        numbers = agent._next_trials(trials)
+        numbers = agent._next_trial_numbers(trials)
         if quiz := agent.environment.dynamics.quiz:
             seeds = trial_seeds(agent.environment, agent.seed, numbers)
             played = self._driver.play_quiz(quiz, agent.trials, seeds, limit, self._experience)
@@ -201,8 +201,8 @@ class HookedStepper(PythonStepper):
         if not self._overrides.begin_or_observe:
             return super()._step_function(agent)
         if self._driver.exploring:
-            return agent._public_step
-        return partial(agent._public_step, explore=False, epsilon=self._driver.epsilon)
+            return agent._step_through_methods
+        return partial(agent._step_through_methods, explore=False, epsilon=self._driver.epsilon)
 
     def _learn_and_choose(self, agent: Learner, observation: Observation, reward: float, phase: int) -> int:
         driver = self._driver
@@ -213,7 +213,7 @@ class HookedStepper(PythonStepper):
         try:
             if phase != BEGIN:
                 self._learn_from_arrival(agent, observation, reward, phase)
-            if phase >= END:
+            if phase >= TERMINATED:
                 return NONE
             if driver.in_sequence(observation):
                 return driver.continue_sequence(observation)
@@ -285,7 +285,7 @@ def _first_action(choice: Choice) -> int:
 def _call_learn(agent: Any, step: Step, reward: float, phase: int) -> None:
     before, action, after = step
     symbols_of = agent.environment.symbols_of
-    terminated, truncated = phase == END, phase == TRUNCATED
+    terminated, truncated = phase == TERMINATED, phase == TRUNCATED
     agent.learn(symbols_of(before), action, reward, symbols_of(after), terminated=terminated, truncated=truncated)
 
 

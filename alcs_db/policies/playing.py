@@ -11,7 +11,7 @@ import pyarrow as pa
 from alcs_db.environments.environment import Environment, Observation
 from alcs_db.environments.experience import Experience
 from alcs_db.evaluation.players import Actor, first_allowed
-from alcs_db.learners.engine.memory import BEGIN, END
+from alcs_db.learners.engine.memory import BEGIN, TERMINATED
 from alcs_db.learners.playing import Limit, call_simulator, short_seed, simulate
 from alcs_db.progress import Work
 from alcs_db.rules.decision_list import Act
@@ -100,9 +100,9 @@ class Arena:
             trial.observations.append(observation)
             if phase != BEGIN:
                 trial.rewards.append(reward)
-            if phase < END:
+            if phase < TERMINATED:
                 trial.actions.append(action)
-            trial.terminated = phase == END
+            trial.terminated = phase == TERMINATED
             return action
 
         played = simulate(self.environment, self._simulator, step_and_note, seeds(), Limit())

@@ -18,8 +18,8 @@ NONE = -1  # no rule, no action, or no row
 FULL = -2  # an entry point's answer when Python must grow the memory and call it again
 PAUSED = -3  # the answer of `play` at the time `state.pause_at`, so that Python can see to limits and interrupts
 
-# The phases, which say where in a trial a perception arrives. END terminates a trial, and TRUNCATED is its time limit.
-BEGIN, CONTINUE, END, TRUNCATED = 0, 1, 2, 3
+# The phases, which say where in a trial a perception arrives. A trial is TRUNCATED by its time limit.
+BEGIN, CONTINUE, TERMINATED, TRUNCATED = 0, 1, 2, 3
 
 PAIRED, BINARY, SYMBOL = 0, 1, 2
 ENCODINGS = {"paired": PAIRED, "binary": BINARY, "symbol": SYMBOL}  # of action genes

@@ -22,7 +22,7 @@ from alcs_db.learners.engine.matching import (
     match_set,
     rebuild_index,
 )
-from alcs_db.learners.engine.memory import BEGIN, CONTINUE, END, FULL, NONE, PAUSED, TRUNCATED, Memory
+from alcs_db.learners.engine.memory import BEGIN, CONTINUE, FULL, NONE, PAUSED, TERMINATED, TRUNCATED, Memory
 from alcs_db.learners.engine.paired import step as paired
 from alcs_db.learners.engine.paired.genes import express
 from alcs_db.learners.engine.population import add_to_lists, sweep
@@ -126,7 +126,7 @@ def update(m: Memory, reward: float, phase: int, replayed: bool) -> int:
     settings, state = m.settings, m.state
     if m.uses.pep and settings.ga_before_alp and settings.exploring and settings.do_ga:
         apply_ga(m)
-    ended = phase == END or (phase == TRUNCATED and not settings.bootstrap_truncated)
+    ended = phase == TERMINATED or (phase == TRUNCATED and not settings.bootstrap_truncated)
     row = NONE if ended else form_match_set(m, m.p1)
     value, value_b = (0.0, 0.0) if ended or _is_frozen(m) else bootstraps(m, match_set(m, allowed_part(m, row)))
     if settings.exploring:
@@ -205,7 +205,7 @@ def step(m: Memory, reward: float, phase: int) -> int:
         row = learn_from_step(m, reward, phase, False)
     if row == FULL:
         return FULL
-    if phase >= END:
+    if phase >= TERMINATED:
         return NONE
     if row != NONE:  # otherwise a sequence goes on
         guided = state.offered_count > 0
@@ -239,7 +239,7 @@ def _move(m: Memory) -> tuple[float, int]:
             move.starts += state.steps == 0
         state.steps += 1
         state.reward += reward
-        phase = END if move.ends else TRUNCATED if state.steps >= settings.max_steps else CONTINUE
+        phase = TERMINATED if move.ends else TRUNCATED if state.steps >= settings.max_steps else CONTINUE
     assign(m.p1, m.state_perceptions[state.model_state])
     return reward, phase
 
@@ -260,7 +260,7 @@ def play(m: Memory) -> int:
         state.action = step(m, reward, phase)
         if state.action == FULL:
             return FULL
-        if phase >= END:
+        if phase >= TERMINATED:
             totals = m.totals[int(settings.exploring)]
             state.trials -= 1
             state.trials_before += 1

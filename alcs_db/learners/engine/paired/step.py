@@ -7,7 +7,7 @@ the incumbent, and the incumbents act everywhere else, so the two are compared o
 from alcs_db.learners.engine.bitset import assign, same
 from alcs_db.learners.engine.compiler.kernels import kernel
 from alcs_db.learners.engine.matching import form_match_set
-from alcs_db.learners.engine.memory import BEGIN, END, NONE, Memory
+from alcs_db.learners.engine.memory import BEGIN, NONE, TERMINATED, Memory
 from alcs_db.learners.engine.paired import ga, tournament
 from alcs_db.learners.engine.paired.genes import resolve
 from alcs_db.learners.engine.random import below, uniform
@@ -61,7 +61,7 @@ def step(m: Memory, reward: float, phase: int) -> int:
             record = m.visits[visit]
             record.discounted_return += record.discount * reward
             record.discount *= settings.gamma
-    if phase < END:
+    if phase < TERMINATED:
         slot = _rule_for_trial(m)
         if settings.epsilon > 0 and uniform(m) < settings.epsilon:
             slot = NONE
