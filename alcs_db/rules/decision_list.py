@@ -55,10 +55,6 @@ class Range:
         """Whether it ends with a bin, and so stops short of its upper bound."""
         return is_bin(self.last)
 
-    @property
-    def of_bins(self) -> bool:
-        return is_bin(self.first) or self.binned
-
     def __contains__(self, symbol: str) -> bool:
         (low, high), value = self.bounds, interval_of(symbol)[0]
         return low <= value < high if self.binned else low <= value <= high

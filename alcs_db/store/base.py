@@ -183,10 +183,6 @@ class Store(ABC):
         """The rows of the `populations` view for these `runs`, oldest first."""
         return self.sql("FROM populations_of_runs(?) ORDER BY population_id", [name_list(runs)])
 
-    def compactions_of(self, source: Mapping[str, Any]) -> list[dict[str, Any]]:
-        """The rows of the `populations` view that are compactions of the row `source`."""
-        return [row for row in self.populations_of(source["run"]) if row["method"] and row["source"] == source["label"]]
-
     def stream(self, runs: Sequence[str], labels: Sequence[str] | None = None) -> Iterator[list[RunRecord]]:
         """What `read` gives for `runs` and `labels`, a few at a time, so that memory stays small."""
         names = name_list(runs)
