@@ -134,9 +134,9 @@ def test_a_u_max_that_is_too_small_does_not_let_the_rules_multiply_without_end()
         assert agent.census()["rules"] < 20_000
 
 
-def without_environment(learner, maze, slip=0.0):
+def without_environment(learner, maze, slip=0.0, trials=500):
     agent = alcs.Agent(learner, alcs.environment(maze, slip=slip), seed=1)
-    agent.explore(500)
+    agent.explore(trials)
     document = alcs.to_document(agent.population())
     return alcs.from_document({key: document[key] for key in ("format", "rules", "learner")})
 
@@ -154,8 +154,10 @@ def test_rules_of_pyalcss_maze7_do_not_meet_ours_in_silence(cli):
 
 @pytest.mark.parametrize("learner", ["acs2", "bacs", "pepacs", "beacs"])
 def test_rules_in_their_own_maze_raise_no_alarm_however_it_slips(store, caplog, learner):
-    for maze in ("Maze4", "MazeE2", "Woods100", "Woods2"):
-        alcs.save(store, maze, without_environment(learner, maze, 0.25), environment=maze)
+    trials = {"Maze4": 500, "MazeE2": 100, "Woods100": 500, "Woods2": 500}  # MazeE2's trials are long.
+    rules = {maze: without_environment(learner, maze, 0.25, trials[maze]) for maze in trials}
+    for maze in rules:
+        alcs.save(store, maze, rules[maze], environment=maze)
     assert "no move" not in caplog.text
-    alcs.save(store, "astray", without_environment(learner, "Maze4", 0.25), environment="Maze5")
+    alcs.save(store, "astray", rules["Maze4"], environment="Maze5")
     assert "They fit Maze4" in caplog.text

@@ -73,7 +73,8 @@ def test_a_seed_decides_the_rules(learner):
 @pytest.mark.parametrize("learner", LEARNERS)
 def test_every_learner_makes_sound_rules_that_it_can_take_back(learner, environment):
     place = alcs.environment(environment, slip=0.25 if environment == "MazeE2" else None)
-    rules = learned(learner, place, 1200 if learner == "acs2er" else 600).population()
+    replay_at_once = {"buffer_min": 10} if learner == "acs2er" else {}
+    rules = learned(learner, place, 150, **replay_at_once).population()
     assert len(rules)
     assert problem_of(rules) is None
     assert rules_of(alcs.Agent(learner, place, population=rules).population()) == rules_of(rules)

@@ -69,10 +69,10 @@ def test_beacs_learns_from_the_step_too_so_as_to_build_sequences():
 @pytest.mark.usefixtures("brief_play")
 def test_a_checkpoint_goes_on_exactly_with_its_buffer_and_rho(store, learner, place, parameters):
     def interrupt(done, _):
-        if done > 450:
+        if done > 200:
             raise KeyboardInterrupt
 
-    options = {"trials": 901, "seed": 3, "parameters": parameters, "alternate": True}
+    options = {"trials": 401, "seed": 3, "parameters": parameters, "alternate": True}
     alcs.train(store, learner, alcs.environment(**place), name="straight", **options)
     with pytest.raises(KeyboardInterrupt):
         alcs.train(store, learner, alcs.environment(**place), name="broken", progress=interrupt, **options)

@@ -36,7 +36,7 @@ pytestmark = [
     pytest.mark.skipif(CHROMIUM is None, reason="the page's tests need Chromium: apt-get install chromium"),
     pytest.mark.xdist_group("page"),
 ]
-expect.set_options(timeout=30_000)
+expect.set_options(timeout=180_000)  # The first trial that the server plays may have to compile its learner.
 
 
 @pytest.fixture(scope="module")

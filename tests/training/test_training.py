@@ -15,7 +15,7 @@ def curve(store, run):
     ).to_dicts()
 
 
-@pytest.mark.engine
+@pytest.mark.usefixtures("brief_play")
 @pytest.mark.parametrize(
     ("learner", "environment"),
     [*((learner, "Woods101") for learner in LEARNERS), ("beacs", "FrozenLake-v1"), ("acs2", "Multiplexer20")],
