@@ -26,7 +26,7 @@ def tell_of(store: "alcs.Store", made: dict[str, Any], form: opt.Format | None) 
     if rules.cut:
         say(f"{rules.cut} `alcs show` has all, and --max-rules gives a shorter list.")
     say(f"{made['status'].capitalize()} {made['population']}. {how_it_was_chosen(policy)}")
-    if made["unmet"]:
+    if made["unmet"] is not None:
         say(f"{made['unmet']:.3g}% of its decisions are at perceptions that training never met.")
     if expected := expectation_in_words(made):
         say(expected)

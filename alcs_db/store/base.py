@@ -161,7 +161,7 @@ class Store(ABC):
         return self.population_in(record, label)
 
     def population_in(self, record: RunRecord, label: str) -> Population:
-        """One population of a `record` that was read from this store, where it can look up what its run met."""
+        """The population with this `label` in a `record` from this store, which can look up what its run met."""
         return record.population(label).with_record(partial(self._steps_from, record.run.uuid))
 
     def _steps_from(self, run_uuid: str, perceptions: Sequence[Perception] | None) -> Rows:
