@@ -67,11 +67,13 @@ def delete(
     store: opt.StoreOption = None,
 ) -> None:
     """Delete runs, with all their populations and metrics, or single compactions and policies. Asks first."""
+    from alcs_db.store.records import reference_of
+
     target, names = opt.store_at(store), list(dict.fromkeys(names))
     with target.reading():
         runs = [record.run.name for record in target.read([name for name in names if ":" not in name], labels=[])]
         populations = target.resolve([name for name in names if ":" in name])
-    names = runs + [f"{row['run']}:{row['label']}" for row in populations]
+    names = runs + [reference_of(row) for row in populations]
     if not yes:
         whole = ", with every population" if runs else ""
         typer.confirm(f"Delete {abridged(names)}{whole}? This cannot be undone.", abort=True, err=True)

@@ -18,6 +18,7 @@ from alcs_db.rules.decision_list import POLICY
 from alcs_db.rules.kinds.registry import kind_of
 from alcs_db.rules.population import Population
 from alcs_db.store.base import Store, on_store
+from alcs_db.store.records import reference_of
 
 _COMPACTIONS = ("cracs", "cover")
 _COLUMNS = ("population", "rules", *FROZEN)
@@ -52,7 +53,7 @@ def frontier(store: Store, population: str, *, max_rules: int | None = None, env
         environment: The object that the run was trained in, where no record can make it again.
     """
     row = _source_row(store, population)
-    reference = f"{row['run']}:{row['label']}"
+    reference = reference_of(row)
     run = store.run(row["run"])
     source = store.population(reference)
     seed = run.seed or 0

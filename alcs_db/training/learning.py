@@ -64,9 +64,8 @@ class Learning:
             self.curve.restore(checkpoint, start.population.time or 0)
         self.seconds, self._compacted_at = run.seconds or 0.0, checkpoint.get("compacted_at", 0)
         self._labels: set[str] = set()
-        self._earlier_phases: list[
-            pa.Table
-        ] = []  # the rules and ancestors of earlier phases, whose ends are not stored
+        # The rules and ancestors of earlier phases, whose ends are not stored.
+        self._earlier_phases: list[pa.Table] = []
         self._latest: _Taken | None = None
 
     def _agent(self, population: Population | None, checkpoint: Mapping[str, Any]) -> Learner:

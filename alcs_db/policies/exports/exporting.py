@@ -17,6 +17,7 @@ from alcs_db.formats.outputs import replacing
 from alcs_db.rows import Rows, with_error
 from alcs_db.rules.population import Population
 from alcs_db.store.base import Store, on_store
+from alcs_db.store.records import reference_of
 
 _CODE_ENDINGS = (".py", ".sql")
 _TABLE_ENDINGS = (".tex", ".md")
@@ -55,7 +56,7 @@ def _latex(rows: Rows) -> str:
 
 def _about(row: Mapping[str, Any], population: Population) -> list[str]:
     """The sentences at the head of exported code, which say what the rules are and how well they play."""
-    subject = f"{row['run']}:{row['label']}"
+    subject = reference_of(row)
     if row["environment"]:
         subject += f", for {row['environment']}"
     if population.kind.is_ordered:
