@@ -34,7 +34,7 @@ def runs(
         tags=tag or (),
         parameters=opt.assignments(param),
     )
-    show(with_errors(rows) if form in (None, opt.Format.TABLE) else rows, form)
+    show(with_errors(rows) if opt.is_table(form) else rows, form)
 
 
 @app.command()

@@ -42,11 +42,10 @@ def compact(
         raise InputError("Name the populations to compact, or give --all, but not both.")
     switches = {"as_published": as_published, "transfer_rewards": transfer_rewards, "drop_unreliable": drop_unreliable}
     options = opt.assignments(set_) | {name: True for name, on in switches.items() if on}
-    options |= {
-        name: value for name, value in {"theta_r": theta_r, "theta_exp": theta_exp}.items() if value is not None
-    }
-    for name in options.keys() & RESERVED:
-        raise InputError(f"--set is for a method's own options, and {name} cannot be one.")
+    thresholds = {"theta_r": theta_r, "theta_exp": theta_exp}
+    options |= {name: value for name, value in thresholds.items() if value is not None}
+    if reserved := options.keys() & RESERVED:
+        raise InputError(f"--set is for a method's own options, and {min(reserved)} cannot be one.")
     with progress_bar("Compacting") as progress:
         rows = alcs.compact(
             opt.store_at(store),

@@ -62,7 +62,7 @@ def consensus(
     run = alcs.consensus(target, populations, min_share=min_share, name=name)
     say(f"Stored {run.name}.")
     figures = alcs.evaluate(target, run.name, trials=None, save=True)
-    if form in (None, opt.Format.TABLE):
+    if opt.is_table(form):
         show_all_metrics(figures)
     else:
         show(figures, form)

@@ -29,7 +29,7 @@ def show_(
 ) -> None:
     """Show a population's rules, fittest first, or a policy's in their order."""
     rules = opt.store_at(store).population(population)
-    if limit is None and form in (None, opt.Format.TABLE) and not rules.kind.is_ordered:
+    if limit is None and opt.is_table(form) and not rules.kind.is_ordered:
         limit = _SHOWN_IN_A_TABLE
     rows = alcs.list_rules(rules, sort=sort, reliable=reliable, words=words, limit=limit or None)
     show(rows, form)
@@ -47,7 +47,7 @@ def why(
     """Say why a rule was removed and by which, what a kept rule absorbed, or what a policy's rule is for."""
     explanation = alcs.why(opt.store_at(store), population, rule)
     headline(explanation.summary, form)
-    lists_perceptions = form in (None, opt.Format.TABLE) and "perception" in explanation.rules.arrow.column_names
+    lists_perceptions = opt.is_table(form) and "perception" in explanation.rules.arrow.column_names
     show(explanation.rules.head(_SHOWN_IN_A_TABLE) if lists_perceptions else explanation.rules, form)
     if lists_perceptions and len(explanation.rules) > _SHOWN_IN_A_TABLE:
         say(f"The first {_SHOWN_IN_A_TABLE} of {len(explanation.rules):,}. --format csv gives all.")
@@ -66,7 +66,7 @@ def predict(
     prediction = alcs.predict(stored_rules, perception)
     headline(prediction.summary, form)
     show(prediction.rules if rules else prediction.outcomes, form)
-    if not rules and form in (None, opt.Format.TABLE):
+    if not rules and opt.is_table(form):
         fittest = prediction.rules.head(_MATCHES_SHOWN)
         if len(fittest) < len(prediction.rules):
             which = f"first {len(fittest)}" if stored_rules.kind.is_ordered else f"{len(fittest)} fittest"

@@ -69,7 +69,7 @@ def history(
     """Show which operator made a rule and from which parents, and its quality over the checkpoints."""
     rule_history = alcs.history(opt.store_at(store), population, rule, words=words)
     headline(rule_history.summary, form)
-    if part or form not in (None, opt.Format.TABLE):
+    if part or not opt.is_table(form):
         show(rule_history.checkpoints if part == Part.CHECKPOINTS else rule_history.descent, form)
         return
     for title, rows in (

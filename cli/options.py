@@ -19,6 +19,11 @@ class Format(StrEnum):
     MARKDOWN = "markdown"
 
 
+def is_table(form: Format | None) -> bool:
+    """Whether the answer is for a person to read, as it is by default, and not for a program or a document."""
+    return form in (None, Format.TABLE)
+
+
 STORE_HELP = "The store's file or URL. Default: $ALCS_STORE, else ./alcs.duckdb."
 _ENVIRONMENT = "Environment"
 

@@ -14,7 +14,7 @@ from alcs_db.errors import InputError
 from alcs_db.phrasing import counted
 from alcs_db.progress import reporting_to
 
-from .options import Format
+from .options import Format, is_table
 
 _SECONDS_BETWEEN_LINES = 10
 
@@ -32,10 +32,8 @@ def say(message: str) -> None:
 
 
 def headline(text: str, form: Format | None) -> None:
-    """Print a line that belongs to the answer. Beside CSV or JSON it goes to standard error, so that those stay
-    clean.
-    """
-    print(_harmless(text), file=sys.stdout if form in (None, Format.TABLE) else sys.stderr)
+    """Print a line that belongs to the answer. Beside CSV or JSON it goes to standard error, to keep those clean."""
+    print(_harmless(text), file=sys.stdout if is_table(form) else sys.stderr)
 
 
 def _print_data(text: str) -> None:

@@ -71,7 +71,7 @@ def policy(
     options: dict[str, Any] = {"max_rules": max_rules, "label": label, "gamma": gamma, "play": play, "seed": seed}
     with progress_bar("Making policies") as progress:
         rows = alcs.policy(target, populations, **options, args=opt.assignments(env_arg), progress=progress)
-    if len(rows) == 1 and form in (None, opt.Format.TABLE):
+    if len(rows) == 1 and opt.is_table(form):
         tell_of(target, rows[0], form)
         _show_beside_its_source(target, rows[0])
     else:

@@ -28,8 +28,11 @@ def serve(
     """Serve the store to other machines, with a page to browse it."""
     if not all(map(find_spec, ("fastapi", "uvicorn", "plotly"))):
         raise InputError('The server needs its extra. In the alcs-db checkout: pip install -e ".[serve]"')
-    limits = {"max_seconds": max_seconds, "max_memory_mb": max_memory_mb, "max_rows": max_rows}
-    chosen_limits = {
-        name: value for name, value in (limits | {"max_upload_mb": max_upload_mb}).items() if value is not None
+    limits = {
+        "max_seconds": max_seconds,
+        "max_memory_mb": max_memory_mb,
+        "max_rows": max_rows,
+        "max_upload_mb": max_upload_mb,
     }
+    chosen_limits = {name: value for name, value in limits.items() if value is not None}
     alcs.serve(opt.store_at(store), host=host, port=port, token=token, read_only=read_only, **chosen_limits)

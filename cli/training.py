@@ -36,7 +36,7 @@ def _show_evaluation(rows: "alcs.Rows", form: opt.Format | None) -> None:
     from alcs_db.analysis.runs.expectation import NO_ESTIMATE, expectation_in_words
     from alcs_db.metrics.names import LEGEND
 
-    if form not in (None, opt.Format.TABLE):
+    if not opt.is_table(form):
         show(rows, form)
         return
     show_all_metrics(rows.select(*(name for name in rows.arrow.column_names if name != NO_ESTIMATE)))

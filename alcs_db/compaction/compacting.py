@@ -228,9 +228,8 @@ def compact_as(
     with store.reading():
         sources = _sources(store, populations)
         stored = _already_made(store, sources, request)  # A label that is taken stops all of them, before any is made.
-    if any(
-        request.suited_to(source).method.name == MERGE and source["population_id"] not in stored for source in sources
-    ):
+    waiting = [source for source in sources if source["population_id"] not in stored]
+    if any(request.suited_to(source).method.name == MERGE for source in waiting):
         logger.warning(
             "Paired-effector rules have no effects to compare, so those with the same condition and phenotype "
             "are merged instead. The policy stays the same."
@@ -251,9 +250,8 @@ def compact_as(
                     store.write(records, create=False)
             else:
                 options = {"method": request.method.name, "label": request.label, **request.options}
-                summaries = (
-                    cast("RemoteStore", store).compact(list(map(reference_of, batch)), dry_run, options).to_dicts()
-                )
+                references = list(map(reference_of, batch))
+                summaries = cast("RemoteStore", store).compact(references, dry_run, options).to_dicts()
             rows += summaries
             report(0)
     if changed := [row for row in rows if row["knowledge"] not in (KEPT, None)]:

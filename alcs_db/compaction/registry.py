@@ -73,6 +73,6 @@ def _named(source: Any) -> Method:
 def method_named(source: Any) -> Method:
     """The method for a shipped name, file.sql, file.py:function, module:function, an entry point or a function."""
     method = _named(source)
-    for name in method.options.model_fields.keys() & RESERVED:
-        raise InputError(f"{method.name} has an option named {name}, which compact has itself. Rename it.")
+    if reserved := method.options.model_fields.keys() & RESERVED:
+        raise InputError(f"{method.name} has an option named {min(reserved)}, which compact has itself. Rename it.")
     return method

@@ -159,8 +159,8 @@ def environment_from(source: Any, options: EnvironmentOptions) -> Environment:
         trust_args(options.applied_to(record), options.all_args)
     elif is_log(source, options.all_args):
         return _from_log(source, options)
-    for name in options.log_reading.model_dump(exclude_defaults=True):
-        raise InputError(f"--{name.replace('_', '-')} is for a log, and this environment is not one.")
+    if log_options := list(options.log_reading.model_dump(exclude_defaults=True)):
+        raise InputError(f"--{log_options[0].replace('_', '-')} is for a log, and this environment is not one.")
     _refuse_any("An environment that is no log", holdout=options.holdout)
     if options.resolution and not (options.phenotypes or (record and record.phenotypes)):
         raise InputError("A resolution applies to phenotype actions. Say how many genes they have, with --phenotypes.")

@@ -41,9 +41,8 @@ class Experience:
         self._alphabets = alphabets
         self.most = capacity(len(alphabets))
         self._figures: dict[Step, list[Any]] = {}
-        self._positions: dict[
-            Step, array[float]
-        ] = {}  # for a log: a position, its reward, the next position, and so on
+        # For a log, each step has a position, its reward there, the next position, and so on.
+        self._positions: dict[Step, array[float]] = {}
         self._hashes: NDArray[np.int64] | None = None  # of the observations that a full record's steps start from
         self.unrecorded = 0  # the number of steps that found no room
 

@@ -154,19 +154,20 @@ def _symbols_in(population: Population) -> list[list[str]]:
     return [list(known) for known in symbols]
 
 
-def _are_whole_numbers(symbols: Iterable[str]) -> bool:
+def are_whole_numbers(symbols: Iterable[str]) -> bool:
+    """Whether each symbol is a whole number, written in the plainest way."""
     return all(map(_WHOLE_NUMBER.fullmatch, symbols))
 
 
 def _reader_of_alphabet(alphabet: Sequence[str], known: Sequence[str], bins: Sequence[Sequence[float]]) -> ValueReader:
     """The reader for an attribute of an environment. `known` has the symbols that the rules use there."""
     if isinstance(alphabet, OpenAlphabet):
-        whole = not alphabet.extent.text and _are_whole_numbers(known)
+        whole = not alphabet.extent.text and are_whole_numbers(known)
         return ValueReader(values.read_whole if whole else values.exact_text, known)
     for cuts in bins:
         if list(alphabet) == interval_symbols(cuts):
             return binned_reader(cuts)
-    return ValueReader(values.read_whole if _are_whole_numbers(alphabet) else values.exact_text, alphabet)
+    return ValueReader(values.read_whole if are_whole_numbers(alphabet) else values.exact_text, alphabet)
 
 
 def _reader_of_symbols(known: Sequence[str], bins: Sequence[Sequence[float]]) -> ValueReader:

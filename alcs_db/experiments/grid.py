@@ -72,6 +72,11 @@ class PlannedPolicy(PolicyOptions):
     label: str | None = None
 
 
+_ValuesToTry = Annotated[list[ParameterValue], Field(min_length=1), _OneOrMany]
+_AnyCompaction = Annotated[dict[str, Any], BeforeValidator(_compaction_table)]
+_AnyPolicy = Annotated[PlannedPolicy, BeforeValidator(_policy_table)]
+
+
 class PlannedPhase(Checked):
     """A phase as a grid gives it. Whatever it leaves out stays as it was in the phase before."""
 
@@ -102,15 +107,9 @@ class Grid(Checked):
     slip: Annotated[list[Share], Field(min_length=1), _OneOrMany] = Field([0.0])  # of the mazes
     trials: Annotated[list[Count | None], Field(min_length=1), _OneOrMany] = Field([None])
     seeds: Annotated[list[Count], Field(min_length=1), BeforeValidator(_seed_list)] = Field([1])
-    parameters: dict[str, Annotated[list[ParameterValue], Field(min_length=1), _OneOrMany]] = Field(
-        default_factory=dict
-    )
-    compactions: Annotated[list[Annotated[dict[str, Any], BeforeValidator(_compaction_table)]], _OneOrMany] = Field(
-        [{"method": "cracs"}]
-    )
-    policies: Annotated[
-        list[Annotated[PlannedPolicy, BeforeValidator(_policy_table)]], BeforeValidator(_policy_list)
-    ] = Field([])
+    parameters: dict[str, _ValuesToTry] = Field(default_factory=dict)
+    compactions: Annotated[list[_AnyCompaction], _OneOrMany] = Field([{"method": "cracs"}])
+    policies: Annotated[list[_AnyPolicy], BeforeValidator(_policy_list)] = Field([])
     evaluation_trials: Count = EXPLOIT_TRIALS
     tags: list[Tag] = Field(default_factory=list)
     until: Annotated[list[str], _OneOrMany] = Field(default_factory=list)

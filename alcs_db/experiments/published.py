@@ -27,10 +27,9 @@ def _published() -> dict[tuple[str, str], dict[str, str]]:
 def published_mean(learner: str, maze: str, metric: str, after: bool) -> float:
     """A published mean, before or `after` compaction. Their table lacks rates, so those are worked out from means."""
     if falling := RATE_OF.get(metric):
-        share_left = published_mean(learner, maze, falling, after=True) / published_mean(
-            learner, maze, falling, after=False
-        )
-        return 100 * (1 - share_left)
+        before_compaction = published_mean(learner, maze, falling, after=False)
+        after_compaction = published_mean(learner, maze, falling, after=True)
+        return 100 * (1 - after_compaction / before_compaction)
     stage = "_after" if after else "_before"
     if metric == "knowledge":  # Their table has one figure for both.
         stage = ""

@@ -6,11 +6,7 @@ from itertools import chain
 from typing import Annotated, Any, Literal
 
 import pyarrow as pa
-from pydantic import (
-    Field,
-    JsonValue,
-    ValidationError,
-)
+from pydantic import Field, JsonValue, ValidationError
 
 from alcs_db.checking import Checked, explain
 from alcs_db.errors import AlcsError, InputError

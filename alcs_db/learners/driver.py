@@ -1,7 +1,7 @@
 """The Python side of the engine: one learner's memory, and every call into compiled code.
 
-Nothing else holds the memory. The driver lends it to `transfer`, `encoding`, `buffer` and `quizzing`, which each fill
-or read a part of it.
+Nothing else holds the memory. The driver lends it to `transfer`, `encoding`, `buffer`, `compiled_play` and `quizzing`,
+which each fill or read a part of it.
 """
 
 from collections.abc import Collection, Iterable, Iterator, Mapping
@@ -19,7 +19,7 @@ from alcs_db.environments.experience import Experience, Step
 from alcs_db.environments.quiz import Quiz
 from alcs_db.environments.translation import translated
 from alcs_db.errors import DivergedError, InputError, SimulatorError, naming
-from alcs_db.learners import playing, quizzing, transfer
+from alcs_db.learners import compiled_play, quizzing, transfer
 from alcs_db.learners.buffer import Buffer, allocate_buffer, read_buffer, write_buffer
 from alcs_db.learners.encoding import Encoding
 from alcs_db.learners.engine import step as engine
@@ -209,7 +209,7 @@ class Driver:
 
     def play_model(self, trials_before: int, trials: int, limit: Limit) -> Played:
         self.memory.state["trials_before"] = trials_before
-        return playing.play_model(self.memory, trials, limit)
+        return compiled_play.play_model(self.memory, trials, limit)
 
     def play_quiz(
         self, quiz: Quiz, trials_before: int, seeds: Iterable[int], limit: Limit, experience: Experience

@@ -189,9 +189,7 @@ class Learner(ABC):
             )
 
     def _learn_from_log(self, log: Log, trials: int) -> Trials:
-        """Learn from so many episodes of a log. Only the first pass goes on record, since the later ones show
-        nothing new.
-        """
+        """Learn from so many episodes of a log. Only the first pass goes on record, since others add nothing."""
         steps, total = 0, 0.0
         for _ in range(trials):
             for position, step in enumerate(log.trial(self.trials), log.first_position(self.trials)):

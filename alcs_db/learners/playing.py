@@ -1,4 +1,4 @@
-"""Whole trials: in a simulator that Python steps, or in a model that compiled code plays."""
+"""Whole trials in a simulator that Python steps, with their seeds, their limit and their totals."""
 
 import math
 from collections.abc import Callable, Iterable, Iterator
@@ -9,15 +9,13 @@ from alcs_db.environments.builtin.shipped import is_builtin
 from alcs_db.environments.dynamics import Ending, Simulator
 from alcs_db.environments.environment import Environment, Observation
 from alcs_db.errors import AlcsError, SimulatorError, raised
-from alcs_db.learners.engine import step as engine
-from alcs_db.learners.engine.memory import BEGIN, CONTINUE, FULL, NONE, TERMINATED, TRUNCATED, Memory
+from alcs_db.learners.engine.memory import BEGIN, CONTINUE, TERMINATED, TRUNCATED
 from alcs_db.progress import stop_request, trials_under_way
 
 FIRST_UNSEEN_TRIAL = 2**30  # A simulator is seeded by the trial's number, and evaluation must not repeat training.
 
 _PHASES: dict[int, int] = {Ending.NO: CONTINUE, Ending.TERMINATED: TERMINATED, Ending.TRUNCATED: TRUNCATED}
 _GOLDEN = 1_327_217_885  # 2^31 over the golden ratio, which sets the trials of nearby seeds far apart
-_STEPS_BETWEEN_PAUSES = 200_000
 _ROUNDING = 1e-12  # A spread below this share of the sum of squares is only rounding.
 
 
@@ -143,19 +141,3 @@ def simulate(
         if limit.reached(played.steps):
             break
     return played
-
-
-def play_model(memory: Memory, trials: int, limit: Limit) -> Played:
-    """Have the engine play whole trials. It pauses now and then, so that the limit and Ctrl-C are heeded."""
-    state, answer = memory.state, FULL
-    state["trials"], state["action"], state["replays_left"], memory.totals[:] = trials, NONE, 0, 0
-    while answer != NONE:
-        state["pause_at"] = state["time"] + _STEPS_BETWEEN_PAUSES
-        if (answer := engine.play(memory)) == FULL:
-            memory.grow()
-        elif answer != NONE and state["steps"] >= limit.steps:
-            return Played()
-        elif state["trials"] > 1 and limit.reached(int(memory.totals["steps"].sum())):
-            state["trials"] = 1
-    exploited, explored = memory.totals.tolist()
-    return Played(Trials(*explored), Trials(*exploited))

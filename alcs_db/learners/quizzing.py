@@ -15,9 +15,10 @@ from numpy.typing import NDArray
 
 from alcs_db.environments.experience import Experience
 from alcs_db.environments.quiz import REWARD, Quiz
+from alcs_db.learners.compiled_play import play_model
 from alcs_db.learners.engine.compiler.arrays import records
 from alcs_db.learners.engine.memory import MOVE, WORD_BITS, Memory
-from alcs_db.learners.playing import Limit, Played, play_model
+from alcs_db.learners.playing import Limit, Played
 from alcs_db.learners.transfer import first_bits_of
 
 _BATCH = 2000  # questions

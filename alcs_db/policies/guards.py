@@ -16,9 +16,8 @@ from alcs_db.policies.scoring import Scored, Scorer
 
 Guards = Mapping[int, Tests]  # by choice, the commonest first
 
-_MISSED = (
-    30  # A symbol rules an action out if at its usual share it would have been logged so often there, and never was.
-)
+# A symbol rules an action out if at its usual share it would have been logged so often there, and never was.
+_MISSED = 30
 _WELL_VISITED = 3  # A perception is well visited with so many steps for each action.
 _EXPLAINED = 0.8  # The guards must explain this share of the actions that well-visited perceptions lack.
 

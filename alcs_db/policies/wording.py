@@ -1,11 +1,11 @@
 """From the list that a search found to rules over the environment's own symbols."""
 
-import re
 from collections.abc import Sequence
 
 import numpy as np
 
 from alcs_db.environments.environment import Environment
+from alcs_db.environments.readers import are_whole_numbers
 from alcs_db.environments.symbols import OpenAlphabet
 from alcs_db.inference.record import ENDED
 from alcs_db.policies.conditions import Attribute, members
@@ -13,7 +13,6 @@ from alcs_db.policies.model import LearnedModel
 from alcs_db.policies.scoring import Scored, Scorer
 from alcs_db.rules.decision_list import HIGHEST, LOWEST, DecisionList, ListRule, Range, Test, is_bin
 
-_WHOLE_NUMBER = re.compile(r"0|-?[1-9][0-9]{0,14}")
 _FEWEST_ORDERED = 3  # With fewer values, a range says no more than a symbol does.
 _MOST_NAMED = 12  # An attribute with more values is taken for a quantity.
 _COORDINATE = 0.9  # An attribute is taken for a coordinate if more than this share of its changes are by 1.
@@ -36,7 +35,7 @@ def ordered_attributes(model: LearnedModel, environment: Environment | None, has
     ordered = []
     for column in zip(*model.perceptions, strict=True):
         symbols = set(column)
-        if len(symbols) >= _FEWEST_ORDERED and not has_named_symbols and all(map(_WHOLE_NUMBER.fullmatch, symbols)):
+        if len(symbols) >= _FEWEST_ORDERED and not has_named_symbols and are_whole_numbers(symbols):
             is_quantity = len(symbols) > _MOST_NAMED and len(model.perceptions[0]) > 1
             ordered.append(is_quantity or _moves_by_one(model, column))
         else:

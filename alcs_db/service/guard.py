@@ -92,9 +92,8 @@ class Guard:
             if message["type"] == "http.response.start":
                 headers = MutableHeaders(scope=message)
                 headers.update(_HEADERS)
-                if scope.get("path", "").startswith(
-                    f"{CHARTS_PATH}/"
-                ):  # Plotly is large, and holds nothing of the store
+                # Plotly is large, and holds nothing of the store, so a browser may keep it.
+                if scope.get("path", "").startswith(f"{CHARTS_PATH}/"):
                     headers["Cache-Control"] = "private, no-cache"
             await send(message)
 

@@ -320,8 +320,8 @@ class Store(ABC):
         wanted = {name: str(value).lower() for name, value in (parameters or {}).items()}
         if unfamiliar := wanted.keys() - set(FILTERABLE):  # a user's own learner may have such parameters
             known = [*FILTERABLE, *self.sql("SELECT DISTINCT unnest(json_keys(parameters)) AS name FROM run")["name"]]
-            for name in unfamiliar.difference(known):
-                raise unknown("filter", name, known, "Filter by learner, env, experiment, tag or a parameter.")
+            if strange := unfamiliar.difference(known):
+                raise unknown("filter", min(strange), known, "Filter by learner, env, experiment, tag or a parameter.")
         filters = {"pattern": pattern, "learner": learner, "environment": environment, "experiment": experiment}
         lists = {"tags": name_list(tags), "names": list(wanted), "values": list(wanted.values())}
         return self.sql(script("store/find_runs"), filters | lists)

@@ -23,7 +23,7 @@ from alcs_db.store.records import FINAL, Run, RunRecord
 from alcs_db.training.running import Progress, Training
 from alcs_db.training.stopping import Callback
 
-if TYPE_CHECKING:  # they import Numba, which takes a second
+if TYPE_CHECKING:  # The engine takes a while to import, so that is left until a run starts.
     from alcs_db.learners.learner import Learner
     from alcs_db.learners.registry import Recipe
 

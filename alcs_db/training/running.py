@@ -11,12 +11,7 @@ from alcs_db.compaction.compacting import compact_as
 from alcs_db.compaction.request import CompactionRequest
 from alcs_db.environments.environment import Environment
 from alcs_db.environments.objects import keep_object
-from alcs_db.errors import (
-    AlcsError,
-    DeletedError,
-    DivergedError,
-    RewardShapeError,
-)
+from alcs_db.errors import AlcsError, DeletedError, DivergedError, RewardShapeError
 from alcs_db.evaluation.assessing import assess, random_play
 from alcs_db.evaluation.budget import default_budget
 from alcs_db.exchange.archives import rescue
@@ -25,17 +20,11 @@ from alcs_db.progress import StopRequest, setting, stop_request
 from alcs_db.rules.population import Population
 from alcs_db.shell import quoted
 from alcs_db.store.base import Store
-from alcs_db.store.records import (
-    FINAL,
-    Run,
-    RunRecord,
-    Snapshot,
-    metric_rows,
-)
+from alcs_db.store.records import FINAL, Run, RunRecord, Snapshot, metric_rows
 from alcs_db.training.heartbeat import heartbeat
 from alcs_db.training.interrupts import deferring_interrupts
 
-if TYPE_CHECKING:  # they import Numba, which takes a second
+if TYPE_CHECKING:  # The engine takes a while to import, so that is left until a run starts.
     from alcs_db.training.learning import Learning
 
 logger = logging.getLogger(__name__)

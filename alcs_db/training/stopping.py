@@ -98,15 +98,18 @@ class Stopping:
 
     def check_known(self, curves: Collection[str]) -> None:
         """Refuse a condition on a curve that the run does not have."""
-        for metric in (condition.metric for condition in self._on_curves if condition.metric not in curves):
-            if metric == "knowledge":
-                raise InputError(
-                    "This run has no curve of knowledge to stop on. "
-                    "It needs an environment that lists its transitions, or a log with episodes held out."
-                )
-            if metric.startswith("exploit_") and "exploit_steps" not in curves:
-                raise InputError(f"A run has the curve {metric} only with --alternate.")
-            raise unknown("curve to stop on named", metric, [*curves, *_SECONDS_IN])
+        missing = [condition.metric for condition in self._on_curves if condition.metric not in curves]
+        if not missing:
+            return
+        metric = missing[0]
+        if metric == "knowledge":
+            raise InputError(
+                "This run has no curve of knowledge to stop on. "
+                "It needs an environment that lists its transitions, or a log with episodes held out."
+            )
+        if metric.startswith("exploit_") and "exploit_steps" not in curves:
+            raise InputError(f"A run has the curve {metric} only with --alternate.")
+        raise unknown("curve to stop on named", metric, [*curves, *_SECONDS_IN])
 
     def out_of_time(self, seconds: float) -> str | None:
         """The text of the time limit, if so many `seconds` have reached it."""

@@ -16,11 +16,7 @@ from alcs_db.environments.objects import object_of
 from alcs_db.environments.options import EnvironmentRequest
 from alcs_db.environments.recorded import environment_to_go_on_in
 from alcs_db.environments.translation import translated
-from alcs_db.errors import (
-    ConflictError,
-    InputError,
-    StoreUnavailableError,
-)
+from alcs_db.errors import ConflictError, InputError, StoreUnavailableError
 from alcs_db.evaluation.belonging import point_out_other_bins, point_out_other_maze
 from alcs_db.learners.defaults import unfollowed_settings
 from alcs_db.rules.history import without_history
@@ -30,19 +26,12 @@ from alcs_db.rules.population import Population
 from alcs_db.rules.rule_tables import conforming
 from alcs_db.rules.transitions import TRANSITIONS
 from alcs_db.store.base import Store, free_name, name_list, on_store
-from alcs_db.store.records import (
-    Run,
-    RunRecord,
-    Schedule,
-    Snapshot,
-    installed_versions,
-    split_reference,
-)
+from alcs_db.store.records import Run, RunRecord, Schedule, Snapshot, installed_versions, split_reference
 from alcs_db.store.selectors import check_new_name, check_new_tags
 from alcs_db.training.running import Progress, Training
 from alcs_db.training.stopping import Stopping, Until
 
-if TYPE_CHECKING:  # they import Numba, which takes a second
+if TYPE_CHECKING:  # The engine takes a while to import, so that is left until a run starts.
     from alcs_db.learners.learner import Learner
     from alcs_db.learners.registry import Recipe
     from alcs_db.training.learning import Learning

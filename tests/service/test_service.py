@@ -26,6 +26,7 @@ from benchmarks.service import serving, under_load
 from benchmarks.tools import Side
 
 TOKEN = "a-token-for-these-tests"
+ENDLESS = "SELECT count(*) FROM range(10000000000000) AS t(n) WHERE hash(n) = 1"
 SMALL = population([rule("0", 0, "1")])
 
 
@@ -33,10 +34,9 @@ SMALL = population([rule("0", 0, "1")])
 def served(tmp_path_factory):
     path = tmp_path_factory.mktemp("served") / "store.duckdb"
     alcs.import_files(alcs.open_store(path), reference_path("beacs-MazeF4"), name="rules")
-    with serving(path, "--max-seconds", 3, "--max-rows", 1000, "--max-upload-mb", 1, "--max-memory-mb", 400) as (
-        url,
-        _,
-    ):
+    # Its time is ample, so that a slow machine reaches the other limits first.
+    limits = ("--max-seconds", 600, "--max-rows", 1000, "--max-upload-mb", 1, "--max-memory-mb", 400)
+    with serving(path, *limits) as (url, _):
         yield url, path
 
 
@@ -109,8 +109,6 @@ def test_sql_cannot_reach_files_or_settings(served, tmp_path, query):
 @pytest.mark.parametrize(
     ("query", "setting"),
     [
-        ("SELECT count(*) FROM range(10000000000000) AS t(n) WHERE hash(n) = 1", "--max-seconds"),
-        ("SELECT levenshtein(repeat('a', 300000), repeat('b', 300000))", "--max-seconds"),
         ("SELECT length(repeat('x', 2000000000))", "--max-memory-mb"),
         ("SELECT len(list(n)) FROM range(1000000000) AS t(n)", "--max-memory-mb"),
         ("FROM range(1000000000000)", "--max-rows"),
@@ -121,6 +119,15 @@ def test_limits_hold_and_name_their_setting(url, query, setting):
     with pytest.raises(InputError, match=setting):
         store.sql(query)
     assert len(store.sql("FROM range(1000)")) == 1000
+
+
+def test_the_limit_on_time_holds_even_where_duckdb_cannot_be_interrupted(store):
+    with serving(store.path, "--max-seconds", 3) as (url, _):
+        served_store = alcs.open_store(url)
+        for query in (ENDLESS, "SELECT levenshtein(repeat('a', 300000), repeat('b', 300000))"):
+            with pytest.raises(InputError, match="--max-seconds"):
+                served_store.sql(query)
+            assert len(served_store.sql("FROM range(1000)")) == 1000
 
 
 def test_a_cut_result_says_so(url, cli):
@@ -265,12 +272,11 @@ def test_every_route_that_reads_is_held_to_the_limits(heavy):
 
 
 def test_work_stops_when_its_client_leaves(heavy):
-    endless = {"query": "SELECT count(*) FROM range(10000000000000) AS t(n) WHERE hash(n) = 1"}
     with serving(heavy, "--max-seconds", 600) as (url, _):
         with pytest.raises(httpx.ReadTimeout):
             httpx.get(f"{url}/api/compare?a=a&b=b", timeout=0.3)
         with pytest.raises(httpx.ReadTimeout):
-            httpx.post(f"{url}/api/sql", json=endless, timeout=1)
+            httpx.post(f"{url}/api/sql", json={"query": ENDLESS}, timeout=1)
         alcs.open_store(url).annotate("a", note="A writer gets the file.")
         assert alcs.open_store(url).run("a").note
 

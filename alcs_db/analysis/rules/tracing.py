@@ -24,7 +24,7 @@ from alcs_db.rules.transitions import Perception
 from alcs_db.rules.words import Words
 from alcs_db.store.base import Store, on_store
 
-if TYPE_CHECKING:  # That module imports Numba, which takes a second
+if TYPE_CHECKING:  # The engine takes a while to import, so that is left until a trial is played.
     from alcs_db.evaluation.watching import Step
 
 UNEXPECTED, LESS_LIKELY = "unexpected", "less likely"

@@ -31,6 +31,10 @@ from alcs_db.store.scripts import script
 logger = logging.getLogger(__name__)
 
 
+def _row(stored: StoredPopulation, metrics: Metrics, why_no_estimate: str | None) -> dict[str, Any]:
+    return {"population": stored.reference, **metrics, NO_ESTIMATE: why_no_estimate}
+
+
 def _metric_table(rows: Sequence[dict[str, Any]]) -> Rows:
     """The rows with their metrics in the usual order. Those of logs and policies stand only if some row has them."""
     unused = {name for name in OF_LOGS_AND_POLICIES if all(row[name] is None for row in rows)}
@@ -130,8 +134,7 @@ class Evaluation:
 
     def row_for(self, stored: StoredPopulation) -> dict[str, Any]:
         """The row that `evaluate` gives for one population."""
-        metrics, why_no_estimate = self.measure(stored)
-        [row] = _metric_table([{"population": stored.reference, **metrics, NO_ESTIMATE: why_no_estimate}])
+        [row] = _metric_table([_row(stored, *self.measure(stored))])
         return row
 
     def table_for(self, sources: Sequence[Row]) -> Rows:
@@ -141,7 +144,7 @@ class Evaluation:
             records = []
             for stored in batch:
                 metrics, why_no_estimate = self.measure(stored)
-                rows[stored.reference] = {"population": stored.reference, **metrics, NO_ESTIMATE: why_no_estimate}
+                rows[stored.reference] = _row(stored, metrics, why_no_estimate)
                 records.append(RunRecord(stored.run, metrics=metric_rows(metrics, label=stored.label)))
             if self.is_for_saving:
                 self.store.write(records, create=False)

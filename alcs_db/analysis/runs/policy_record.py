@@ -34,8 +34,8 @@ def _method(record: PolicyRecord) -> str:
     if record.chosen_by == "imitation":
         return f"It follows {record.teacher}."
     if record.chosen_by == "play":
-        cause = "Play did not bear out the plan" if record.model != "rules" else "No rewards are on record"
-        return f"{cause}, so {trials} chose it."
+        cause = "no rewards are on record" if record.model == "rules" else "the learned model misleads"
+        return f"It was chosen in {trials}, since {cause}."
     if record.chosen_by == "model":
         basis = _PLANNED_OVER.get(str(record.model), "the rules' predictions")
         check = f", and checked in {trials}" if record.play_trials else ""

@@ -76,8 +76,8 @@ def _entries_in_order(named: Mapping[str, Entry], shape: Shape, names: Sequence[
     if names is None:
         raise InputError("its values have no names, so its bins go in their order.")
     known = [name for name, extent in zip(names, shape.extents, strict=True) if extent.box]
-    for name in named.keys() - set(known):
-        raise unknown("value to cut named", name, known)
+    if strange := named.keys() - set(known):
+        raise unknown("value to cut named", min(strange), known)
     wanted = list(compress(names, which_are_cut(shape.extents, len(named))))
     if lacking := [name for name in wanted if name not in named]:
         raise InputError(f"no bins were given for {abridged(lacking, 8)}. One bin leaves a value out.")

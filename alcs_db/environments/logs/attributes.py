@@ -139,8 +139,8 @@ def attributes_of(
 ) -> tuple[dict[str, Attribute], list[LogField]]:
     """The attributes by name, in the order of the file, and the field that says where the rows hold each."""
     kept, ignored, boards = plain_names(reading.keep), plain_names(reading.ignore), plain_names(reading.characters)
-    for name in boards - layout.attributes.keys():
-        raise unknown("column of the state named", name, layout.attributes)
+    if strange := boards - layout.attributes.keys():
+        raise unknown("column of the state named", min(strange), layout.attributes)
     attributes: dict[str, Attribute] = {}
     fields = []
     known_names = list(table.headers)
@@ -156,8 +156,8 @@ def attributes_of(
                 raise InputError(f"has more than the limit of {MAX_ATTRIBUTES} attributes.")
             attributes[name] = _attribute_in(cells, is_character=column in boards, has_next_column=bool(following))
             fields.append(_field(name, table.headers[column], cells, attributes[name], character))
-    for name in sorted((kept | ignored) - set(known_names)):
-        raise unknown("column or attribute", name, known_names)
+    if strange := (kept | ignored) - set(known_names):
+        raise unknown("column or attribute", min(strange), known_names)
     if not attributes:
         raise InputError("has no attribute left, once those are ignored.")
     return attributes, fields
@@ -212,8 +212,8 @@ def cuts_of(attributes: Mapping[str, Attribute], bins: Bins | None) -> dict[str,
     numbers = {name: attribute.numbers for name, attribute in attributes.items() if attribute.numbers is not None}
     if named := entries_by_name(bins):
         named = {name if name in attributes else plain_name(name): entry for name, entry in named.items()}
-        for name in named.keys() - numbers.keys():
-            raise unknown("attribute of numbers named", name, numbers)
+        if strange := named.keys() - numbers.keys():
+            raise unknown("attribute of numbers named", min(strange), numbers)
         names, bins = list(named), list(named.values())
     else:
         extents = [Extent(whole=not attributes[name].needs_bins, box=True) for name in numbers]

@@ -70,9 +70,8 @@ def to_peer(population: Population, configuration: Any) -> Any:
         ]
 
     classifiers = container()
-    would_weigh = (
-        package == "lcs.agents.acs2" and not population.settings.weigh_numerosity
-    )  # and so would choose otherwise
+    # That library weighs each rule by its numerosity, so it would choose otherwise than these rules were meant to.
+    would_weigh = package == "lcs.agents.acs2" and not population.settings.weigh_numerosity
     for rule in rule_documents(population):
         classifier = classifier_class(action=rule["actions"][0], cfg=configuration)
         classifier.condition = _filled(classifier.condition, cells(rule["condition"]))

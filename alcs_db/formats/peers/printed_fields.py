@@ -111,8 +111,9 @@ def _check_whole(rules: list[PrintedRule]) -> None:
         wanted = ["q", *(name for name in _ALWAYS_OR_NEVER if 2 * usual[name] >= len(rules))]
         if rule.labelled or rule.fields.keys() & {"tga", "talp"}:
             wanted += ["exp", "num", "tav"]
-        for name in (name for name in [*wanted, *rule.fields.keys() & _FIGURES] if not rule.fields.get(name)):
-            raise InputError(f"line {rule.line}: the rule is cut short or damaged: it has no {name}.")
+        for name in [*wanted, *sorted(rule.fields.keys() & _FIGURES)]:
+            if not rule.fields.get(name):
+                raise InputError(f"line {rule.line}: the rule is cut short or damaged: it has no {name}.")
 
 
 def _starts_like(rule: PrintedRule, text: str) -> bool:
