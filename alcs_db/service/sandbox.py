@@ -4,7 +4,6 @@ DuckDB's own limits on time and memory are only best effort.
 """
 
 import math
-import multiprocessing
 import time
 from collections.abc import Callable
 from contextlib import nullcontext, suppress
@@ -16,6 +15,7 @@ import psutil
 
 from alcs_db.errors import AlcsError, InputError
 from alcs_db.service import worker
+from alcs_db.service.processes import process_context
 from alcs_db.service.settings import Settings
 from alcs_db.store.locking import turn
 
@@ -29,7 +29,7 @@ class _Worker:
     """The server's end of a child process that runs `worker.work`."""
 
     def __init__(self, path: Path, settings: Settings) -> None:
-        context = multiprocessing.get_context("spawn")
+        context = process_context()
         self.pipe, childs_end = context.Pipe()
         self.process = context.Process(target=worker.work, args=(childs_end, path, settings), daemon=True)
         self.process.start()

@@ -17,14 +17,10 @@ from alcs_db.store.local import LocalStore
 
 # What a worker tells its parent besides its replies. The limits count from STARTED, and pause at COMPILING.
 READY, STARTED, COMPILING = "ready", "started", "compiling"
-_MODULES_OF_USUAL_JOBS = (
-    "store_jobs",
-    "pages.runs",
-    "pages.rule",
-    "pages.prediction",
-    "pages.comparison",
-    "pages.compaction",
-)
+MODULES_OF_USUAL_JOBS = [
+    f"alcs_db.service.{name}"
+    for name in ("store_jobs", "pages.runs", "pages.rule", "pages.prediction", "pages.comparison", "pages.compaction")
+]
 
 Opener = Callable[[Path, Settings], AbstractContextManager[Any]]  # gives a job its first argument
 
@@ -60,8 +56,8 @@ def work(pipe: Pipe, path: Path, settings: Settings) -> None:
     serve_parent_only()
     trust_nothing()
     while_compiling.append(partial(_telling_of_compilation, pipe))
-    for module in _MODULES_OF_USUAL_JOBS:  # now, so that no request's time pays for it
-        import_module(f"alcs_db.service.{module}")
+    for module in MODULES_OF_USUAL_JOBS:  # now, so that no request's time pays for it
+        import_module(module)
     pipe.send(READY)
     while True:
         try:
