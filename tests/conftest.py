@@ -13,6 +13,7 @@ import alcs_db as alcs
 from alcs_db.environments import secret_args
 from alcs_db.evaluation import budget
 from alcs_db.plugins import trust
+from alcs_db.store import locking, revisions
 
 # These fork, and set limits on a process, which Windows cannot.
 collect_ignore = ["system/test_faults.py", "system/test_fuzzing.py"] if sys.platform == "win32" else []
@@ -53,6 +54,22 @@ def brief_play(monkeypatch):
     monkeypatch.setattr(budget, "MOST_STEPS", 2000)
 
 
+@pytest.fixture
+def render_only(monkeypatch):
+    """Call this with the figures of a report that a test reads. The others are built, but their files stay empty."""
+    from alcs_db.experiments import report  # here, since Matplotlib takes a while to import
+
+    def choose(*names):
+        save_figure = report.save_figure
+        monkeypatch.setattr(
+            report,
+            "save_figure",
+            lambda figure, path: save_figure(figure, path) if path.name in names else path.touch(),
+        )
+
+    return choose
+
+
 def _built_once(tmp_path_factory, name, build):
     """By whichever of pytest-xdist's workers needs it first."""
     base = tmp_path_factory.getbasetemp()
@@ -62,6 +79,22 @@ def _built_once(tmp_path_factory, name, build):
             build(scratch := tmp_path_factory.mktemp(name) / path.name)
             scratch.rename(path)
     return path
+
+
+@pytest.fixture(scope="session")
+def _empty_file(tmp_path_factory):
+    return _built_once(tmp_path_factory, "empty", revisions.create)
+
+
+@pytest.fixture(autouse=True)
+def _copied_schema(request, monkeypatch, _empty_file):
+    """A new store starts as a copy of an empty one, which is much quicker than making its tables and views.
+
+    The tests of the store, and those of the whole system, make theirs as a user's program does.
+    """
+    if request.path.parent.name not in ("store", "system"):
+        monkeypatch.setattr(revisions, "new_file", lambda path: locking.new_file(shutil.copy(_empty_file, path)))
+        monkeypatch.setattr(revisions, "empty_store_script", lambda: "SELECT 1")
 
 
 def _train_every_learner(path):

@@ -196,7 +196,7 @@ def test_the_tests_against_scipy_and_closed_forms():
 
 
 def test_groups_are_paired_by_run_and_otherwise_compared_within_environments(store):
-    grid = {"name": "g", "learners": ["bacs", "beacs"], "environments": ["MazeF4", "MazeE2"], "slip": 0.25}
+    grid = {"name": "g", "learners": ["bacs", "beacs"], "environments": ["MazeF4", "Woods101"], "slip": 0.25}
     alcs.run_experiment(store, grid, trials=200, seeds=3, evaluation_trials=20, workers=1)
 
     def rules(selector):

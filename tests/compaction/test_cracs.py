@@ -7,6 +7,7 @@ from samples import EXPECTED, SHAPES, load_json, population, random_rules, refer
 import alcs_db as alcs
 from alcs_db.compaction.cracs import cracs
 from alcs_db.errors import ConflictError, InputError
+from alcs_db.exchange.importing import imported_run
 
 pytestmark = pytest.mark.core
 
@@ -37,9 +38,7 @@ def _random_store(store, seed):
         for attributes, symbols in ((1, "012"), (3, "012"), (5, "012"), (40, ["a", "bb", "c c", "10"]), (256, "012")):
             made[f"{shape}-{attributes}"] = random_rules(random, shape, random.randint(30, 70), attributes, symbols)
     made["empty"] = []
-    with alcs.Logbook(store, "random") as run:
-        for label, rules in made.items():
-            run.log_population(population(rules), label=label)
+    store.write([imported_run("random", {label: population(rules) for label, rules in made.items()}, origin=None)])
     return made
 
 

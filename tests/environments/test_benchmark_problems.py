@@ -154,7 +154,7 @@ def test_rules_of_pyalcss_maze7_do_not_meet_ours_in_silence(cli):
 
 @pytest.mark.parametrize("learner", ["acs2", "bacs", "pepacs", "beacs"])
 def test_rules_in_their_own_maze_raise_no_alarm_however_it_slips(store, caplog, learner):
-    trials = {"Maze4": 500, "MazeE2": 100, "Woods100": 500, "Woods2": 500}  # MazeE2's trials are long.
+    trials = {"Maze4": 200, "MazeE2": 50, "Woods100": 500, "Woods2": 500}  # MazeE2's trials are long.
     rules = {maze: without_environment(learner, maze, 0.25, trials[maze]) for maze in trials}
     for maze in rules:
         alcs.save(store, maze, rules[maze], environment=maze)

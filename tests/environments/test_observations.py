@@ -350,7 +350,9 @@ def test_files_of_one_name_in_a_grid_on_workers(store):
     assert sorted(store.runs()["frozen_steps"]) == [2, 3]
 
 
-def test_an_object_is_evaluated_saved_resumed_and_put_in_a_grid(store):
+def test_an_object_is_evaluated_saved_resumed_and_put_in_a_grid(store, render_only):
+    render_only()
+
     def paying(pay):
         return gymnasium.wrappers.TransformReward(walks.Walk(), lambda reward: pay * reward)
 

@@ -28,7 +28,7 @@ GRID = {
     "seeds": 2,
     "evaluation_trials": 20,
 }
-LONGER = 'learners = "pepacs"\nenvironments = "Maze4"\nslip = 0.25\ntrials = 200\nseeds = 24\nevaluation_trials = 5\n'
+LONGER = 'learners = "acs2"\nenvironments = "MazeF4"\nslip = 0.25\ntrials = 200\nseeds = 24\nevaluation_trials = 5\n'
 
 
 def results(store):
@@ -85,7 +85,7 @@ def test_a_dask_cluster_that_loses_a_worker(store, tmp_path):
     Path("long.toml").write_text(LONGER)
     (elsewhere := tmp_path / "elsewhere").mkdir()
     dask, address_file = Path(ALCS).with_name("dask"), tmp_path / "scheduler.json"
-    alcs.Agent("pepacs", "Maze4")
+    alcs.Agent("acs2", "MazeF4")  # so that no worker has to compile
     with ExitStack() as stack:
 
         def start(*arguments):

@@ -73,7 +73,8 @@ def test_a_command_replaces_its_own_earlier_output(trained, cli, arguments):
     assert len(versions) == 2
 
 
-def test_a_report_replaces_only_a_report(store, cli):
+def test_a_report_replaces_only_a_report(store, cli, render_only):
+    render_only("compression.svg", "compression.pdf")
     alcs.run_experiment(store, GRID, workers=1)
     for folder, name in (("site", "index.html"), ("paper", "summary.tex")):
         Path(folder).mkdir()

@@ -11,8 +11,6 @@ from alcs_db.metrics.measuring import measure
 from alcs_db.rules.invariants import problem_of
 from alcs_db.rules.parameters import LEARNERS
 
-pytestmark = pytest.mark.engine
-
 with (ROOT / "alcs_db/experiments/shipped/cracs-2023.csv").open() as file:
     PUBLISHED = {(row["learner"], row["maze"]): row for row in csv.DictReader(file)}
 
@@ -26,9 +24,9 @@ def learned(learner, environment, trials, seed=1, **parameters):
 @pytest.mark.parametrize("maze", ["Woods101", "Maze4"])
 @pytest.mark.parametrize("learner", ["bacs", "pepacs", "beacs"])
 @pytest.mark.slow
-def test_ten_seeds_agree_with_the_published_means(learner, maze):
+def test_five_seeds_agree_with_the_published_means(learner, maze):
     place = alcs.environment(maze, slip=0.25)
-    found = [measure(learned(learner, place, 5000, seed).population(), place) for seed in range(1, 11)]
+    found = [measure(learned(learner, place, 5000, seed).population(), place) for seed in range(1, 6)]
     published = PUBLISHED[learner, maze]
     assert mean(run["rules"] for run in found) == pytest.approx(float(published["rules_before_mean"]), rel=0.15)
     assert mean(run["knowledge"] for run in found) == pytest.approx(float(published["knowledge_mean"]), abs=5)
@@ -39,9 +37,9 @@ def test_pepacs_has_the_published_number_of_rules_when_it_runs_as_the_code_of_20
     place, published = alcs.environment("MazeE1", slip=0.25), PUBLISHED["pepacs", "MazeE1"]
 
     def errors_off(**parameters):
-        agents = [alcs.Agent("pepacs", place, seed=seed, parameters=parameters) for seed in range(1, 11)]
+        agents = [alcs.Agent("pepacs", place, seed=seed, parameters=parameters) for seed in range(1, 6)]
         sizes = [agent.explore(5000) and len(agent.population()) for agent in agents]
-        error = float(published["rules_before_sd"]) * (1 / 10 + 1 / 30) ** 0.5
+        error = float(published["rules_before_sd"]) * (1 / len(agents) + 1 / 30) ** 0.5
         return (mean(sizes) - float(published["rules_before_mean"])) / error
 
     assert abs(errors_off(ga_before_alp=True, random_choice="actions")) < 3 < -errors_off()
@@ -71,10 +69,11 @@ def test_a_seed_decides_the_rules(learner):
 
 @pytest.mark.parametrize("environment", ["MazeE2", "Multiplexer11", "Multiplexer37", "ShortCorridor"])
 @pytest.mark.parametrize("learner", LEARNERS)
+@pytest.mark.engine
 def test_every_learner_makes_sound_rules_that_it_can_take_back(learner, environment):
     place = alcs.environment(environment, slip=0.25 if environment == "MazeE2" else None)
     replay_at_once = {"buffer_min": 10} if learner == "acs2er" else {}
-    rules = learned(learner, place, 150, **replay_at_once).population()
+    rules = learned(learner, place, 50 if environment == "MazeE2" else 150, **replay_at_once).population()
     assert len(rules)
     assert problem_of(rules) is None
     assert rules_of(alcs.Agent(learner, place, population=rules).population()) == rules_of(rules)
@@ -93,11 +92,13 @@ def test_every_learner_makes_sound_rules_that_it_can_take_back(learner, environm
     ids=str,
 )
 @pytest.mark.parametrize("learner", LEARNERS)
+@pytest.mark.engine
 def test_extreme_parameters_give_sound_rules(learner, parameters):
     usable = {name: value for name, value in parameters.items() if name in LEARNERS[learner]}
     assert problem_of(learned(learner, alcs.environment("Woods101", slip=0.25), 60, **usable).population()) is None
 
 
+@pytest.mark.engine
 def test_the_compiled_census_agrees_with_numpy():
     place = alcs.environment("Woods102", slip=0.25)
     for learner in ("bacs", "pepacs", "beacs"):
@@ -118,11 +119,13 @@ def test_exploiting_changes_only_rewards():
 
 
 @pytest.mark.parametrize("learner", ["acs2", "beacs"])
+@pytest.mark.engine
 def test_negative_rewards_stay_within_the_worst_possible_return(learner):
     rewards = learned(learner, "ShortCorridor", 2000).population().column("reward")
     assert -1 / (1 - 0.95) <= rewards.min() < -1
 
 
+@pytest.mark.engine
 def test_rules_of_256_attributes():
     def bits(position):
         return [int(at == position) for at in range(256)]

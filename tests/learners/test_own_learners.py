@@ -300,7 +300,8 @@ def test_a_grid_tells_a_changed_learner_from_a_changed_comment(store):
 
 
 @pytest.mark.slow
-def test_a_grid_on_processes_with_a_file_a_local_class_and_an_own_loop_gives_a_report(store, tmp_path):
+def test_a_grid_on_processes_with_a_file_a_local_class_and_an_own_loop_gives_a_report(store, tmp_path, render_only):
+    render_only()
     grid = GRID | {"learners": ["acs2", NAME, passing_on(alcs.ACS2)], "parameters": {"replays": [1, 2]}}
     with alcs.Logbook(store, "loop", learner="My ACS", environment="MazeF1", experiment="g") as run:
         (agent := alcs.Agent("bacs", "MazeF1")).explore(20)

@@ -14,8 +14,6 @@ from alcs_db import Genotype
 from alcs_db.analysis.rules.choices import greedy_choices
 from alcs_db.errors import InputError
 
-pytestmark = pytest.mark.engine
-
 
 def test_the_table_for_two_genes():
     table = {0: ["00"], 0.25: ["0?", "?0"], 0.5: ["01", "10", "??"], 0.75: ["1?", "?1"], 1: ["11"]}
@@ -71,6 +69,7 @@ def test_sql_gives_the_same_probabilities(store, actions, resolution):
 
 
 @pytest.mark.parametrize("genotype", ["0?", "??", "1?"])
+@pytest.mark.engine
 def test_the_corridor_follows_its_closed_form(genotype):
     [p] = Genotype(genotype).phenotype
     rules = population([{"condition": ["#"], "genotype": genotype}])
@@ -95,6 +94,7 @@ def test_without_aliasing_choices_become_deterministic(store):
     assert any("#" in rule["condition"] for rule in rules_of(store.population("run")))
 
 
+@pytest.mark.engine
 def test_general_rules_act_where_the_learner_has_never_been():
     agent = alcs.Agent(
         "paired",

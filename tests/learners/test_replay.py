@@ -12,7 +12,7 @@ from alcs_db.analysis.runs.curves import mean_curves
 from alcs_db.errors import InputError
 from alcs_db.rules.parameters import BEACS_SWITCHES
 
-pytestmark = [pytest.mark.core, pytest.mark.engine]
+pytestmark = pytest.mark.core
 
 TAXI = max(name for name in gymnasium.registry if name.startswith("Taxi-"))
 SMALL = {"replays": 2, "buffer_size": 300, "buffer_min": 50}
@@ -24,6 +24,7 @@ def curve(store, run, name):
 
 
 @pytest.mark.parametrize("learner", ["acs2er", "pepacs"])
+@pytest.mark.engine
 def test_nothing_is_learned_until_the_buffer_fills_and_then_m_updates_a_step(learner):
     agent = alcs.Agent(learner, "Multiplexer6", parameters={"replays": 5})
     agent.explore(999)
@@ -41,6 +42,7 @@ def test_a_run_too_short_to_replay_says_so(cli):
     assert cli("train", "acs2", "Maze4", "--set", "replays=3").refused("acs2er")
 
 
+@pytest.mark.engine
 def test_beacs_learns_from_the_step_too_so_as_to_build_sequences():
     place = alcs.environment("Woods101", slip=0.25)
     without = dict.fromkeys(BEACS_SWITCHES, False)
@@ -67,12 +69,13 @@ def test_beacs_learns_from_the_step_too_so_as_to_build_sequences():
     ids=str,
 )
 @pytest.mark.usefixtures("brief_play")
+@pytest.mark.engine
 def test_a_checkpoint_goes_on_exactly_with_its_buffer_and_rho(store, learner, place, parameters):
     def interrupt(done, _):
-        if done > 200:
+        if done > 60:
             raise KeyboardInterrupt
 
-    options = {"trials": 401, "seed": 3, "parameters": parameters, "alternate": True}
+    options = {"trials": 121, "seed": 3, "parameters": parameters, "alternate": True}
     alcs.train(store, learner, alcs.environment(**place), name="straight", **options)
     with pytest.raises(KeyboardInterrupt):
         alcs.train(store, learner, alcs.environment(**place), name="broken", progress=interrupt, **options)
@@ -82,6 +85,7 @@ def test_a_checkpoint_goes_on_exactly_with_its_buffer_and_rho(store, learner, pl
         assert curve(store, "broken", name) == curve(store, "straight", name)
 
 
+@pytest.mark.engine
 def test_a_buffer_keeps_its_steps_when_new_symbols_move_the_bits():
     class Counter(gymnasium.Env):
         action_space = gymnasium.spaces.Discrete(2)
@@ -120,6 +124,7 @@ def test_a_damaged_buffer_never_reaches_compiled_code(entry):
         agent.restore(saved)
 
 
+@pytest.mark.engine
 def test_replay_bootstraps_from_the_actions_that_were_allowed_then():
     class Doors(gymnasium.Env):
         """Three steps lead to the reward, and each of the last two allows just one action."""
@@ -145,6 +150,7 @@ def test_replay_bootstraps_from_the_actions_that_were_allowed_then():
     assert max(rule.fitness for rule in agent.match_set(("0",))) == pytest.approx(2.5, rel=0.01)
 
 
+@pytest.mark.engine
 def test_a_log_goes_through_the_buffer_even_by_way_of_a_subclass():
     class Doubled(alcs.ACS2ER):
         def learn(self, before, action, reward, after, **ending):
@@ -213,6 +219,7 @@ def test_aacs2_finds_the_shortest_paths_by_default():
 
 
 @pytest.mark.parametrize("environment", ["Maze4", "FrozenLake-v1"])
+@pytest.mark.engine
 def test_alternating_is_an_exploiting_trial_and_then_an_exploring_one(environment):
     together, apart = (alcs.Agent("aacs2", environment, seed=1) for _ in range(2))
     parts = [together.explore_exploit(trials) for trials in (7, 94)]

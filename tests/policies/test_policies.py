@@ -320,7 +320,8 @@ def test_outside_a_maze_the_figure_maps_the_rules(store):
 
 
 @pytest.mark.usefixtures("brief_search")
-def test_a_grid_makes_policies_once_and_its_report_has_them(store):
+def test_a_grid_makes_policies_once_and_its_report_has_them(store, render_only):
+    render_only("rules.svg")
     grid = {"name": "g", "learners": "acs2", "environments": "Maze4", "trials": 300, "seeds": 2, "policies": [True, 3]}
     alcs.run_experiment(store, grid, workers=1)
     assert [(row["label"], row["rules"]) for row in store.resolve(["g/acs2/Maze4/1:policy*"])] == [

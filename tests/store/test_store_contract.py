@@ -110,7 +110,8 @@ def test_tags_notes_filters_and_groups(store):
 
 
 @pytest.mark.slow
-def test_the_whole_workflow(store, tmp_path):
+def test_the_whole_workflow(store, tmp_path, render_only):
+    render_only()
     alcs.import_files(store, reference_path("beacs-Woods101"), name="old")
     alcs.train(store, "beacs", start="old", name="new", trials=200, seed=1, checkpoint_every=100)
     assert alcs.compact(store, "old")["after"] < [len(store.population("old"))]

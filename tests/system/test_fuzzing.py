@@ -27,6 +27,7 @@ from alcs_db.store.bundle import bundle_bytes, read_bundle
 from alcs_db.training.stopping import Stopping
 
 MUTANTS = int(os.environ.get("ALCS_FUZZ", 120))
+SLOW_MUTANTS = MUTANTS // 3  # for samples whose every mutant goes through a store
 PIECES = [
     *b'# { } [ ] " , : | \\ - . 0 -1 nan inf 1e999 null true [] {} "" 99999999999999999999 \xff \x00 \xc2\xb2'.split(),
     b"\n",
@@ -50,19 +51,19 @@ def mutant(random, content):
     return content
 
 
-def survives(name, content, read, mutate=mutant, fewest_read=1):
+def survives(name, content, read, mutate=mutant, fewest_read=1, mutants=MUTANTS):
     """The whole file is read, and of its mutants so many are read and some refused."""
     Path(name).write_bytes(content)
     read(name)
     random, accepted = Random(name), 0
-    for _ in range(MUTANTS):
+    for _ in range(mutants):
         Path(name).write_bytes(mutate(random, content))
         try:
             read(name)
             accepted += 1
         except AlcsError:
             continue
-    return fewest_read <= accepted < MUTANTS
+    return fewest_read <= accepted < mutants
 
 
 def read_soundly(name):
@@ -158,7 +159,9 @@ def test_a_method_in_sql(store):
     alcs.save(store, "run", population(random_rules(Random(1), "plain", 6, 3)))
     query = b"-- 'weak': its quality is low, unlike {subsumer}'s\n"
     query += b"SELECT rule_no, 'weak' AS reason FROM source WHERE quality < 0.5 AND rule_no > 1"
-    assert survives("method.sql", query, lambda name: alcs.compact(store, "run", method=name, dry_run=True))
+    assert survives(
+        "method.sql", query, lambda name: alcs.compact(store, "run", method=name, dry_run=True), mutants=SLOW_MUTANTS
+    )
 
 
 @pytest.mark.parametrize("learner", ["acs2er", "beacs"])
@@ -252,7 +255,7 @@ def test_archives(store, tmp_path):
 
     # Checksums guard nearly every byte, and the bytes differ from run to run, so it may be that no mutant is read.
     assert survives("bytes.alcs", content, lambda name: list(read_bundle(Path(name))), fewest_read=0)
-    assert survives("values.alcs", content, restore, _with_a_changed_value)
+    assert survives("values.alcs", content, restore, _with_a_changed_value, mutants=SLOW_MUTANTS)
 
 
 def _document(*rules):

@@ -24,7 +24,6 @@ def old(store):
     return store
 
 
-@pytest.mark.engine
 def test_the_same_seed_gives_the_same_rules_and_steps_in_every_maze():
     expected = json.loads((STORES / "0.1.0-mazes.json").read_text())
     assert len(expected) == 5 * 23
@@ -68,7 +67,8 @@ def test_its_runs_in_gymnasium_resume_under_the_parameters_that_they_began_with(
     assert old.population(resumed.name).settings == old.population(whole.name).settings
 
 
-def test_its_experiment_takes_more_seeds_once_the_grid_names_its_defaults_and_gains_frozen_figures(old):
+def test_its_experiment_takes_more_seeds_once_the_grid_names_its_defaults_and_gains_frozen_figures(old, render_only):
+    render_only()
     assert "no frozen figures yet" in alcs.write_report(old, "grid", "report").read_text()
     with pytest.raises(alcs.AlcsError, match="since it has consider_all = false, bootstrap_truncated = false"):
         alcs.run_experiment(old, GRID, seeds=3, workers=1)

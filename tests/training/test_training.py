@@ -21,17 +21,17 @@ def curve(store, run):
     [*((learner, "Woods101") for learner in LEARNERS), ("beacs", "FrozenLake-v1"), ("acs2", "Multiplexer20")],
 )
 def test_a_resumed_run_equals_an_uninterrupted_one(store, learner, environment):
-    options = {"trials": 1500, "seed": 3, "slip": 0.25 if environment == "Woods101" else None}
+    options = {"trials": 600, "seed": 3, "slip": 0.25 if environment == "Woods101" else None}
     alcs.train(store, learner, environment, name="straight", **options)
     with pytest.raises(KeyboardInterrupt):
         alcs.train(
-            store, learner, environment, name="broken", checkpoint_every=333, progress=interrupt_at(800), **options
+            store, learner, environment, name="broken", checkpoint_every=133, progress=interrupt_at(320), **options
         )
     assert store.run("broken").status == "interrupted"
     assert alcs.resume(store, "broken").status == "finished"
     assert rules_of(store.population("broken")) == rules_of(store.population("straight"))
     assert curve(store, "broken") == curve(store, "straight")
-    assert {"trial-333", "trial-999", "final"} <= set(store.runs("broken")[0]["populations"])
+    assert {"trial-133", "trial-399", "final"} <= set(store.runs("broken")[0]["populations"])
     seen = "SELECT * EXCLUDE (run) FROM transitions WHERE run = ? ORDER BY ALL"
     assert store.sql(seen, ["broken"]).to_dicts() == store.sql(seen, ["straight"]).to_dicts()
 

@@ -204,7 +204,7 @@ def machine_code(entry: Callable[..., Any], memory: Arrays, machine: Any) -> byt
         if not definition.is_declaration and definition.name != entry_symbol:
             definition.linkage = "internal"  # so that LLVM may inline it and drop it
     whole.get_function(entry_symbol).name = entry.__name__
-    tuning = llvm.PipelineTuningOptions(speed_level=3)
+    tuning = llvm.PipelineTuningOptions(speed_level=1 if BOUNDS_CHECKED else 3)  # A checked build runs only briefly.
     tuning.loop_unrolling = False  # the loops are short, so it only makes compiling slower
     builder = llvm.create_pass_builder(machine, tuning)
     builder.getModulePassManager().run(whole, builder)
