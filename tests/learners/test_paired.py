@@ -108,6 +108,18 @@ def test_general_rules_act_where_the_learner_has_never_been():
     assert [agent.begin((answer, 4), explore=False) for answer in (0, 1) for _ in range(10)] == [0] * 10 + [1] * 10
 
 
+@pytest.mark.engine
+@pytest.mark.parametrize(
+    ("resolution", "epsilon", "share"), [("random", 0, 0.75), ("majority", 0, 1), ("majority", 0.8, 0.6)]
+)
+def test_the_engine_resolves_votes_as_it_is_told_and_explores_by_epsilon(resolution, epsilon, share):
+    rules = population([{"condition": ["0"], "genotype": "1?"}], action_count=2)
+    room = alcs.outline("room", {"x": [0]}, ["left", "right"])
+    agent = alcs.Agent("paired", room, population=rules, parameters={"resolution": resolution})
+    actions = [agent.begin([0], explore=False, epsilon=epsilon) for _ in range(2000)]
+    assert mean(actions) == pytest.approx(share, abs=0.04)
+
+
 def test_compacting_merges_and_says_so(trained, cli):
     result = cli("compact", "paired", "--label", "again")
     assert "same condition and phenotype are merged" in result.err
