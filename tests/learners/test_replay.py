@@ -72,10 +72,10 @@ def test_beacs_learns_from_the_step_too_so_as_to_build_sequences():
 @pytest.mark.engine
 def test_a_checkpoint_goes_on_exactly_with_its_buffer_and_rho(store, learner, place, parameters):
     def interrupt(done, _):
-        if done > 60:
+        if done > 120:  # by when even trials of one step have filled the buffer to buffer_min
             raise KeyboardInterrupt
 
-    options = {"trials": 121, "seed": 3, "parameters": parameters, "alternate": True}
+    options = {"trials": 161, "seed": 3, "parameters": parameters, "alternate": True}
     alcs.train(store, learner, alcs.environment(**place), name="straight", **options)
     with pytest.raises(KeyboardInterrupt):
         alcs.train(store, learner, alcs.environment(**place), name="broken", progress=interrupt, **options)

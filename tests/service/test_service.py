@@ -5,6 +5,7 @@ import os
 import pickle
 import re
 import socket
+import sys
 import threading
 import zipfile
 from http.server import BaseHTTPRequestHandler, HTTPServer
@@ -18,6 +19,7 @@ from samples import population, reference_path, rule, rules_of
 
 import alcs_db as alcs
 from alcs_db.errors import InputError, StoreError
+from alcs_db.service import processes
 from alcs_db.service.server import create_app
 from alcs_db.service.settings import Settings
 from alcs_db.store import remote
@@ -128,6 +130,22 @@ def test_the_limit_on_time_holds_even_where_duckdb_cannot_be_interrupted(store):
             with pytest.raises(InputError, match="--max-seconds"):
                 served_store.sql(query)
             assert len(served_store.sql("FROM range(1000)")) == 1000
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="workers are forked only on Linux")
+def test_a_file_in_the_working_folder_is_not_imported_in_place_of_a_package(store):
+    Path("numpy.py").write_text("open('imported', 'w')")
+    with serving(store.path) as (url, _):
+        assert alcs.open_store(url).sql("SELECT 1 AS one")["one"] == [1]
+    assert not Path("imported").exists()
+
+
+def test_without_a_temporary_folder_each_worker_starts_from_nothing(monkeypatch):
+    def fail():
+        raise FileNotFoundError("No usable temporary directory")
+
+    monkeypatch.setattr(processes, "_start_fork_server", fail)
+    assert processes.process_context.__wrapped__().get_start_method() == "spawn"
 
 
 def test_a_cut_result_says_so(url, cli):
