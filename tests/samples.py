@@ -3,6 +3,7 @@
 import gzip
 import json
 import os
+import re
 import shutil
 import signal
 import subprocess
@@ -106,12 +107,16 @@ def random_rules(random, shape, count, attributes, symbols="012"):
 
 
 def interrupt_at(trial):
-    def progress(done, _):
+    def progress(done, *_):
         if done >= trial and not sent:
             sent.append(signal.raise_signal(signal.SIGINT))
 
     sent = []
     return progress
+
+
+def rescued_file(message):
+    return re.search(r"alcs import (\S+)", message)[1]
 
 
 def wait_for(condition, process=None):

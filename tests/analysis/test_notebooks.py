@@ -1,7 +1,5 @@
 """What results show in a notebook, and the rarer things that they say."""
 
-import logging
-
 import pytest
 from samples import policy, population
 
@@ -46,8 +44,7 @@ def test_a_comparison_shows_schedules_and_says_why_it_leaves_policies_out(store)
     ("other", "words"),
     [(["acs2-1", "acs2-2"], "not independent"), (["acs2-1:cracs", "acs2-2:cracs"], "in only one group")],
 )
-def test_groups_that_overlap_or_do_not_pair_up_are_pointed_out(trained, caplog, monkeypatch, other, words):
-    monkeypatch.setattr(logging.getLogger("alcs_db"), "handlers", [caplog.handler])
+def test_groups_that_overlap_or_do_not_pair_up_are_pointed_out(trained, caplog, other, words):
     alcs.compare_groups(trained, "tag=plain", other)
     assert words in caplog.text
 

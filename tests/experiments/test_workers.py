@@ -1,12 +1,11 @@
 """Workers that die, and a grid that is stopped or cannot be stored."""
 
 import os
-import re
-import signal
 import threading
 from concurrent.futures import BrokenExecutor
 
 import pytest
+from samples import interrupt_at, rescued_file
 
 import alcs_db as alcs
 from alcs_db.errors import StoreError
@@ -29,13 +28,8 @@ def test_a_task_that_kills_its_process_fails_alone():
 
 
 def test_ctrl_c_stores_the_finished_runs_and_the_same_call_does_the_rest(store):
-    def interrupt(done, _total, _stage):
-        if done and not sent:
-            sent.append(signal.raise_signal(signal.SIGINT))
-
-    sent = []
     with pytest.raises(KeyboardInterrupt):
-        alcs.run_experiment(store, GRID, workers=1, progress=interrupt)
+        alcs.run_experiment(store, GRID, workers=1, progress=interrupt_at(1))
     stored = len(store.names())
     assert 0 < stored < 20
     assert alcs.run_experiment(store, GRID, workers=1).trained == 20 - stored
@@ -51,5 +45,5 @@ def test_runs_that_the_store_refuses_are_rescued_into_a_file(store, monkeypatch)
     with monkeypatch.context() as patch, pytest.raises(StoreError, match="safe in a file") as refusal:
         patch.setattr(store, "write", write)
         alcs.run_experiment(store, GRID, seeds=1, workers=1)
-    alcs.import_files(store, re.search(r"alcs import (\S+)", str(refusal.value))[1])
+    alcs.import_files(store, rescued_file(str(refusal.value)))
     assert store.run("g/acs2/MazeF1/1").status == "finished"

@@ -3,7 +3,6 @@
 import gzip
 import multiprocessing
 import os
-import re
 import resource
 import shutil
 import signal
@@ -18,7 +17,7 @@ from random import Random
 import duckdb
 import killed
 import pytest
-from samples import ALCS, DATA, unprivileged
+from samples import ALCS, DATA, rescued_file, unprivileged
 
 import alcs_db as alcs
 from alcs_db.errors import StoreError, StoreUnavailableError
@@ -106,10 +105,6 @@ def test_eight_processes_create_and_write_one_file(store, forks):
     assert [child.exitcode for child in children] == [0] * 8
     assert store.names() == {f"{who}-{n}" for who in range(8) for n in range(3)}
     assert not len(alcs.check(store))
-
-
-def rescued_file(message):
-    return re.search(r"alcs import (\S+)", message)[1]
 
 
 @pytest.mark.usefixtures("brief_play")
